@@ -1,0 +1,57 @@
+"""Schema compatibility as registries judge it, by Apache Avro's own checker.
+
+It never looks at logical types, so it can back up a comparison of contracts but not replace one.
+"""
+
+import warnings
+from collections.abc import Sequence
+from functools import lru_cache
+
+import avro.errors
+import avro.schema
+from avro.compatibility import ReaderWriterCompatibilityChecker, SchemaCompatibilityType
+
+LEVELS = (
+    "FULL_TRANSITIVE",
+    "FULL",
+    "BACKWARD_TRANSITIVE",
+    "BACKWARD",
+    "FORWARD_TRANSITIVE",
+    "FORWARD",
+    "NONE",
+)
+
+
+@lru_cache(maxsize=256)
+def parse(text: str) -> avro.schema.Schema:
+    """Raises ValueError for text that is not an Avro schema."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # It warns of each logical type that it lacks.
+            return avro.schema.parse(text)
+    except (avro.errors.AvroException, TypeError, RecursionError) as fault:
+        raise ValueError(str(fault).splitlines()[0][:300]) from None
+
+
+def conflicts(level: str, candidate: str, history: Sequence[str]) -> list[str]:
+    """Why a registry at this level would refuse the candidate after that history, oldest first."""
+    direction, _, transitive = level.partition("_")
+    reasons = []
+    for earlier in history if transitive else history[-1:]:
+        if direction in ("FULL", "BACKWARD"):
+            reasons += [f"it can't read earlier records: {why}" for why in _unreadable(candidate, earlier)]
+        if direction in ("FULL", "FORWARD"):
+            reasons += [f"earlier readers can't read it: {why}" for why in _unreadable(earlier, candidate)]
+    return reasons
+
+
+@lru_cache(maxsize=4096)
+def _unreadable(reader: str, writer: str) -> tuple[str, ...]:
+    try:
+        result = ReaderWriterCompatibilityChecker().get_compatibility(parse(reader), parse(writer))
+    except ValueError as fault:
+        return (f"a schema is not valid Avro ({fault})",)
+    if result.compatibility is SchemaCompatibilityType.compatible:
+        return ()
+    kinds = ", ".join(sorted({kind.name.replace("_", " ") for kind in result.incompatibilities}))
+    return (f"{kinds} ({'; '.join(sorted(result.messages))})",)

@@ -1,0 +1,1 @@
+"""YAML text to one typed model with positions. All spellings end here."""

@@ -1,0 +1,98 @@
+"""Building blocks of record rules, shared by `logicalTypeOptions` and `quality`."""
+
+from collections.abc import Collection
+from fractions import Fraction
+from typing import Literal
+
+from gatekeeper.contract import literals, patterns
+from gatekeeper.contract.fields import (
+    MAX_COMPARABLE_PRECISION,
+    NUMBERS,
+    TEXTS,
+    TIMES,
+    Field,
+    Kind,
+    Path,
+    is_repeated,
+    show_path,
+)
+from gatekeeper.contract.findings import Code, RefusalError
+from gatekeeper.contract.node import Node, suggestion
+from gatekeeper.contract.rules import Bound, Key, Matches, OneOf, OnlyWritten, Rule, Test
+
+_SHOWN_VALUES = 8
+
+
+class NotEnforceableError(Exception):
+    """The promise is understood, but can't be checked on a topic. It is reported as only written."""
+
+
+class AlreadyReportedError(Exception):
+    """Part of the rule could not be read, and a finding says why."""
+
+
+def only_written(node: Node, reason: object, *, expected: bool = False) -> OnlyWritten:
+    """`expected` is for promises that nobody would take for enforced, which need no warning."""
+    if not expected:
+        node.warn(Code.NOT_ENFORCED, f"this is only written, not enforced: {reason}")
+    return OnlyWritten(str(reason), node.notes({"id"}) if node.is_mapping else str(node.data()))
+
+
+def require_kind(field: Field, kinds: Collection[Kind], what: str) -> None:
+    if field.type.kind not in kinds or field.type.json:
+        raise NotEnforceableError(f"{what} doesn't apply to a {field.type}")
+    if field.type.kind is Kind.DECIMAL and not field.type.comparable:
+        raise NotEnforceableError("decimals of more than 38 digits can't be compared")
+
+
+def one_of(field: Field, entries: list[Node]) -> OneOf:
+    require_kind(field, TEXTS | NUMBERS | TIMES | {Kind.BOOLEAN}, "a list of values")
+    values = [entry.parsed(field.value) for entry in entries if entry]
+    if None in values:
+        raise AlreadyReportedError
+    texts = [entry.text() for entry in entries if entry]
+    more = f" and {len(texts) - _SHOWN_VALUES} more" if len(texts) > _SHOWN_VALUES else ""
+    return OneOf(frozenset(value for value in values if value is not None), ", ".join(texts[:_SHOWN_VALUES]) + more)
+
+
+def matches(field: Field, node: Node, pattern: str | None) -> Matches:
+    require_kind(field, TEXTS, "a pattern")
+    if pattern is None:
+        raise AlreadyReportedError
+    try:
+        patterns.translate(pattern)
+    except patterns.UnsupportedPatternError as limit:
+        raise NotEnforceableError(limit) from None
+    except ValueError as fault:
+        node.error(Code.INVALID_RULE, f"the pattern is malformed: {fault}", "correct it")
+        raise AlreadyReportedError from None
+    return Matches(pattern)
+
+
+def value_bound(field: Field, node: Node, side: Literal["lower", "upper"], *, inclusive: bool) -> Bound:
+    require_kind(field, NUMBERS | TIMES, "a bound")
+    limit = node.parsed(field.value)
+    if not isinstance(limit, Fraction):
+        raise AlreadyReportedError
+    shown = literals.show_number(limit) if field.type.kind in NUMBERS else node.text()
+    return Bound("value", side, limit, inclusive, shown)
+
+
+def key(fields: list[Field], horizon_ms: int) -> Key:
+    for field in fields:
+        if is_repeated(field.path):
+            raise NotEnforceableError("a field inside an array or a map has many values in one record")
+        if field.children or field.type.kind is Kind.UNION or field.type.precision > MAX_COMPARABLE_PRECISION:
+            raise NotEnforceableError(f"a {field.type} can't be a key")
+    return Key(tuple(sorted({field.path for field in fields})), horizon_ms)
+
+
+def named_field(record: Field, node: Node, name: str) -> Field:
+    if not (field := record.lookup(name)):
+        fix = suggestion(name, record.by_name)
+        raise RefusalError(node.position, Code.UNKNOWN_FIELD, f"the object has no field {name!r}", fix)
+    return field
+
+
+def implied_rule(node: Node, path: Path, kind: str, test: Test, dimension: str) -> Rule:
+    return Rule(f"{show_path(path)}.{kind}".removeprefix("."), test, path, dimension, position=node.position)

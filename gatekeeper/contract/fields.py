@@ -1,0 +1,163 @@
+"""The shape of a topic's records."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from enum import StrEnum
+from fractions import Fraction
+from functools import cached_property
+
+from gatekeeper.contract import literals
+from gatekeeper.contract.findings import Position
+
+Path = tuple[str, ...]
+"""Field names from the record's root, with a marker for each step into an array or a map."""
+
+ITEM = "[]"
+MAP_KEY = "{key}"
+MAP_VALUE = "{}"
+REPEATED_STEPS = (ITEM, MAP_KEY, MAP_VALUE)
+
+MAX_COMPARABLE_PRECISION = 38
+
+Value = str | bool | Fraction
+"""A value as rules hold it. Dates and times are exact seconds since the epoch, or since midnight."""
+
+
+def show_path(path: Path) -> str:
+    return "".join(step if step in REPEATED_STEPS else f".{step}" for step in path).removeprefix(".")
+
+
+def is_repeated(path: Path) -> bool:
+    return any(step in REPEATED_STEPS for step in path)
+
+
+class Kind(StrEnum):
+    STRING = "string"
+    ENUM = "enum"
+    BYTES = "bytes"
+    BOOLEAN = "boolean"
+    INT = "int"
+    LONG = "long"
+    FLOAT = "float"
+    DOUBLE = "double"
+    DECIMAL = "decimal"
+    DATE = "date"
+    TIME = "time"
+    TIMESTAMP = "timestamp"
+    RECORD = "record"
+    ARRAY = "array"
+    MAP = "map"
+    UNION = "union"
+
+
+TEXTS = frozenset({Kind.STRING, Kind.ENUM})
+INTEGERS = frozenset({Kind.INT, Kind.LONG})
+FLOATS = frozenset({Kind.FLOAT, Kind.DOUBLE})
+NUMBERS = INTEGERS | FLOATS | {Kind.DECIMAL}
+INSTANTS = frozenset({Kind.DATE, Kind.TIMESTAMP})
+TIMES = INSTANTS | {Kind.TIME}
+CONTAINERS = frozenset({Kind.RECORD, Kind.ARRAY, Kind.MAP})
+
+TIME_UNITS = {3: "millis", 6: "micros", 9: "nanos"}
+
+
+@dataclass(frozen=True)
+class Type:
+    """One level of a type: a container's contents are its field's children."""
+
+    kind: Kind
+    scale: int = 0
+    """Decimal places: of a decimal, or of the seconds in a time."""
+    precision: int = 0
+    local: bool = False
+    uuid: bool = False
+    json: bool = False
+    symbols: tuple[str, ...] = ()
+    """An enum's symbols, or the primitive types that a union chooses between."""
+
+    @property
+    def comparable(self) -> bool:
+        """Whether rules can read its values."""
+        return self.kind not in CONTAINERS | {Kind.BYTES, Kind.UNION} and self.precision <= MAX_COMPARABLE_PRECISION
+
+    def __str__(self) -> str:
+        if self.kind is Kind.DECIMAL:
+            return f"decimal({self.precision},{self.scale})"
+        if self.kind in (Kind.TIME, Kind.TIMESTAMP):
+            return f"{'local-' * self.local}{self.kind}-{TIME_UNITS[self.scale]}"
+        if self.kind is Kind.UNION:
+            return f"union of {', '.join(self.symbols)}"
+        return "uuid" if self.uuid else "string holding JSON" if self.json else self.kind.value
+
+
+@dataclass(frozen=True)
+class Field:
+    """A field at any depth. The record itself is the field with the empty path."""
+
+    path: Path
+    type: Type
+    required: bool = True
+    children: tuple["Field", ...] = ()
+    default_json: str | None = None
+    """The default as Avro writes it, where one is stated."""
+    label: str = ""
+    """The contract's `name`, which `physicalName` replaces on the wire."""
+    type_name: str = ""
+    namespace: str = ""
+    aliases: tuple[str, ...] = ()
+    timezone: str = "UTC"
+    description: str = ""
+    meaning: str = ""
+    hidden: bool = False
+    deprecated: bool = False
+    notes: str = ""
+    position: Position = field(default=Position(), compare=False)
+
+    @property
+    def name(self) -> str:
+        return self.path[-1]
+
+    @property
+    def may_be_absent(self) -> bool:
+        return not self.required or self.default_json is not None
+
+    @cached_property
+    def by_name(self) -> dict[str, "Field"]:
+        return {child.name: child for child in self.children}
+
+    def walk(self) -> Iterator["Field"]:
+        yield self
+        for child in self.children:
+            yield from child.walk()
+
+    def find(self, path: Path) -> "Field | None":
+        if not path:
+            return self
+        child = self.by_name.get(path[0])
+        return child.find(path[1:]) if child else None
+
+    def at(self, path: Path) -> "Field":
+        return self.by_name[path[0]].at(path[1:]) if path else self
+
+    def lookup(self, dotted: str) -> "Field | None":
+        """Finds a field as a person names it: by wire name or label, in any letter case."""
+        found = self
+        for step in dotted.replace(ITEM, f".{ITEM}").split("."):
+            loose = (c for c in found.children if step.lower() in (c.name.lower(), c.label.lower()))
+            if not (child := found.by_name.get(step) or next(loose, None)):
+                return None
+            found = child
+        return found
+
+    def value(self, text: str) -> Value:
+        """Reads a literal of this field's type, or raises ValueError."""
+        kind = self.type.kind
+        if kind in TEXTS:
+            return text
+        if kind is Kind.BOOLEAN:
+            return literals.flag(text)
+        if kind is Kind.TIME:
+            return literals.day_seconds(text)
+        if kind in INSTANTS:
+            return literals.epoch_seconds(text, self.timezone, local=self.type.local or kind is Kind.DATE)
+        return literals.number(text)

@@ -1,0 +1,162 @@
+"""Typed reads from the YAML tree. A read that fails records a finding and yields nothing."""
+
+import difflib
+import json
+import re
+from collections import abc
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from gatekeeper.contract import literals
+from gatekeeper.contract.findings import Code, Finding, Position, error, warning
+from gatekeeper.contract.tree import Mapping, Scalar, Sequence, Tree
+
+T = TypeVar("T")
+
+_VARIABLE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)(?::-([^}]*))?\}")
+
+
+@dataclass
+class Context:
+    """What one reading of a contract is given, and what it collects."""
+
+    variables: abc.Mapping[str, str]
+    api_version: tuple[int, int] = (3, 2)
+    used_variables: dict[str, str] = field(default_factory=dict)
+    findings: list[Finding] = field(default_factory=list)
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    by_lower_case = {name.lower(): name for name in known}
+    nearest = difflib.get_close_matches(word.lower()[:100], by_lower_case, n=1)
+    return f"did you mean {by_lower_case[nearest[0]]!r}?" if nearest else ""
+
+
+@dataclass(frozen=True, slots=True)
+class Node:
+    """A place in the contract. It is false when nothing, or null, stands there."""
+
+    context: Context
+    tree: Tree | None
+    key: str
+    position: Position
+
+    def __bool__(self) -> bool:
+        return self.tree is not None and not (isinstance(self.tree, Scalar) and self.tree.is_null)
+
+    def __getitem__(self, key: str) -> "Node":
+        if isinstance(self.tree, Mapping) and key in self.tree.values:
+            child = self.tree.values[key]
+            position = child.position if isinstance(child, Scalar) and child.text else self.tree.key_positions[key]
+            return Node(self.context, child, key, position)
+        return Node(self.context, None, key, self.position)
+
+    @property
+    def is_mapping(self) -> bool:
+        return isinstance(self.tree, Mapping)
+
+    @property
+    def is_list(self) -> bool:
+        return isinstance(self.tree, Sequence)
+
+    def error(self, code: Code, message: str, fix: str = "") -> None:
+        self.context.findings.append(error(self.position, code, message, fix))
+
+    def warn(self, code: Code, message: str, fix: str = "") -> None:
+        self.context.findings.append(warning(self.position, code, message, fix))
+
+    def needs_api(self, version: tuple[int, int], what: str) -> None:
+        if self.context.api_version < version:
+            name = "v{}.{}.0".format(*version)
+            self.warn(Code.NONSTANDARD, f"{what} is from ODCS {name}", f"set apiVersion: {name}")
+
+    def names(self) -> list[str]:
+        return list(self.tree.values) if isinstance(self.tree, Mapping) else []
+
+    def unknown_keys(self, known: Collection[str]) -> list[str]:
+        """Warns of each key that is not known, and returns them."""
+        if not isinstance(self.tree, Mapping):
+            if self:
+                self.error(Code.INVALID_VALUE, f"{self.key} must be a mapping", "write it as key: value lines")
+            return []
+        unknown = [key for key in self.tree.values if key not in known]
+        for key in unknown:
+            fix = suggestion(key, known) or "remove it, or move it to customProperties"
+            message = f"unknown key {key!r} is ignored"
+            self.context.findings.append(warning(self.tree.key_positions[key], Code.UNKNOWN_KEY, message, fix))
+        return unknown
+
+    def items(self) -> list["Node"]:
+        if isinstance(self.tree, Sequence):
+            return [Node(self.context, item, self.key, item.position) for item in self.tree.items]
+        if self:
+            self.error(Code.INVALID_VALUE, f"{self.key} must be a list", "start each entry with '- '")
+        return []
+
+    def mappings(self) -> list["Node"]:
+        items = self.items()
+        for item in items:
+            if item and not item.is_mapping:
+                item.error(Code.INVALID_VALUE, f"each entry of {self.key} must be a mapping", "use key: value")
+        return [item for item in items if item.is_mapping]
+
+    def prose(self) -> str:
+        """Text for people, in which ${...} is not a variable."""
+        return self.tree.text.strip() if self and isinstance(self.tree, Scalar) else ""
+
+    def exact_text(self, placeholders: Collection[str] = ()) -> str | None:
+        if not self:
+            return None
+        if not isinstance(self.tree, Scalar):
+            self.error(Code.INVALID_VALUE, f"{self.key} must be a single value", "quote it if it is text")
+            return None
+        try:
+            return _VARIABLE.sub(
+                lambda found: found[0] if found[1] in placeholders else self._variable(found), self.tree.text
+            )
+        except KeyError as unset:
+            name = unset.args[0]
+            self.error(Code.UNSET_VARIABLE, f"${{{name}}} is not set", f"pass --var {name}=..., or export it")
+            return None
+
+    def _variable(self, found: re.Match[str]) -> str:
+        name, default = found.groups()
+        if default is not None and not self.context.variables.get(name):
+            return default
+        self.context.used_variables[name] = self.context.variables[name]
+        return self.context.variables[name]
+
+    def text(self) -> str:
+        return (self.exact_text() or "").strip()
+
+    def word(self) -> str:
+        return self.text().lower()
+
+    def parsed(self, parse: Callable[[str], T]) -> T | None:
+        text = self.exact_text()
+        try:
+            return None if text is None else parse(text)
+        except ValueError as fault:
+            self.error(Code.INVALID_VALUE, f"{self.key}: {fault}")
+            return None
+
+    def flag(self) -> bool | None:
+        return self.parsed(literals.flag)
+
+    def data(self) -> object:
+        """The subtree as plain data, with every scalar as text."""
+        return _data(self.tree)
+
+    def notes(self, without: Collection[str]) -> str:
+        """All but the named keys, in a form that is equal however it was spelled."""
+        rest = {key: self[key].data() for key in self.names() if key not in without and self[key]}
+        return json.dumps(rest, sort_keys=True)
+
+
+def _data(tree: Tree | None) -> object:
+    if isinstance(tree, Mapping):
+        return {key: _data(value) for key, value in tree.values.items()}
+    if isinstance(tree, Sequence):
+        return [_data(item) for item in tree.items]
+    return None if tree is None or tree.is_null else tree.text.strip()

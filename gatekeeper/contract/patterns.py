@@ -1,0 +1,116 @@
+"""ECMA-262 patterns, rewritten for the linear-time engine that runs them.
+
+That engine can't be stalled, but it has no back-references and no look-around, and its
+`\\d`, `\\w` and `\\b` take in all of Unicode.
+"""
+
+import re
+from typing import NamedTuple
+
+_SPACE = r"\t\n\v\f\r \xA0\u1680\u2000-\u200A\u2028\u2029\u202F\u205F\u3000\uFEFF"
+_CLASSES = {"d": "0-9", "w": "0-9A-Za-z_", "s": _SPACE}
+_CONTROLS = {"t": "\t", "n": "\n", "v": "\v", "f": "\f", "r": "\r", "0": "\0"}
+_ESCAPE = (
+    r"\\(?:u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|u\{[0-9a-fA-F]{1,6}\}"
+    r"|x[0-9a-fA-F]{2}|c[A-Za-z]|[pP]\{[\w=]+\}|k<\w+>|.)"
+)
+_TOKEN = re.compile(
+    rf"{_ESCAPE}|\[(?:\\.|[^\]\\])*+\]|\(\?(?:<?[=!]|P?<\w+>|[ims-]*[:)])|\{{\d+(?:,\d*)?\}}|.", re.DOTALL
+)
+_CLASS_TOKEN = re.compile(rf"{_ESCAPE}|.", re.DOTALL)
+
+
+class UnsupportedPatternError(Exception):
+    """The pattern is valid ECMA-262, but needs an engine that backtracks."""
+
+
+class Requirement(NamedTuple):
+    regex: str
+    must_match: bool
+
+
+def translate(pattern: str) -> list[Requirement]:
+    """Look-aheads right after a leading ^ become requirements of their own. Raises ValueError if malformed."""
+    tokens = _TOKEN.findall(pattern)
+    requirements = []
+    while tokens[:1] == ["^"] and tokens[1:2] in (["(?="], ["(?!"]) and "|" not in _outermost(tokens).values():
+        end = min(index for index in _outermost(tokens) if index > 1)
+        requirements.append(Requirement(f"^(?:{_rewrite(tokens[2:end])})", tokens[1] == "(?="))
+        tokens = ["^", *tokens[end + 1 :]]
+    _outermost(tokens)
+    return [*requirements, Requirement(_rewrite(tokens), must_match=True)]
+
+
+def _outermost(tokens: list[str]) -> dict[int, str]:
+    """The tokens outside every group, with the brackets of the outermost groups."""
+    found, depth = {}, 0
+    for index, token in enumerate(tokens):
+        depth -= token == ")"
+        if depth == 0:
+            found[index] = token
+        elif depth < 0:
+            break
+        depth += token.startswith("(") and not token.endswith(")")
+    if depth:
+        raise ValueError("its parentheses don't match")
+    return found
+
+
+def _rewrite(tokens: list[str]) -> str:
+    return "".join(map(_token, tokens))
+
+
+def _token(token: str) -> str:
+    if token in ("(?=", "(?!", "(?<=", "(?<!"):
+        raise UnsupportedPatternError("look-around works only as a look-ahead right after a leading ^")
+    if re.fullmatch(r"\\([1-9]|k<\w+>)", token):
+        raise UnsupportedPatternError("a back-reference could stall a worker")
+    if token in ("[", "\\"):
+        raise ValueError("a [ is never closed" if token == "[" else "it ends in a backslash")
+    if token in (r"\A", r"\Z", r"\z"):
+        raise ValueError(f"{token} is not an anchor in ECMA-262, which has ^ and $")
+    if token in (r"\b", r"\B"):
+        return f"(?-u:{token})"
+    if token == ".":
+        return r"[^\n\r\u2028\u2029]"
+    if token.startswith("["):
+        return _character_class(token[1:-1])
+    if re.fullmatch(r"\(\?P?<\w+>", token):
+        return "(?:"
+    if token[0] in "()|^$*+?" or (token[0] == "{" and len(token) > 1):
+        return token
+    return _set(token) or _literal(token)
+
+
+def _character_class(body: str) -> str:
+    negated = body.startswith("^")
+    tokens = _CLASS_TOKEN.findall(body[negated:])
+    if not tokens:
+        return r"[\s\S]" if negated else r"[^\s\S]"
+    parts = []
+    while tokens:
+        first = tokens.pop(0)
+        if len(tokens) > 1 and tokens[0] == "-" and not _set(first) and not _set(tokens[1]):
+            parts.append(f"{_literal(first)}-{_literal(tokens[1])}")
+            del tokens[:2]
+        else:
+            parts.append(_set(first) or _literal(first))
+    return f"[{'^' * negated}{''.join(parts)}]"
+
+
+def _set(token: str) -> str:
+    if len(token) == 2 and token[1].lower() in _CLASSES:
+        return f"[{'^' * token[1].isupper()}{_CLASSES[token[1].lower()]}]"
+    return token if token[:3] in (r"\p{", r"\P{") else ""
+
+
+def _literal(token: str) -> str:
+    character = token[-1]
+    if len(token) == 2:
+        character = "\b" if character == "b" else _CONTROLS.get(character, character)
+    elif token.startswith(r"\c"):
+        character = chr(ord(character) % 32)
+    elif len(token) > 2:
+        units = "".join(chr(int(digits, 16)) for digits in re.findall("[0-9a-fA-F]+", token))
+        character = units.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return character if character.isalnum() else f"\\x{{{ord(character):X}}}"

@@ -1,0 +1,287 @@
+"""`quality` entries to rules."""
+
+from dataclasses import dataclass, replace
+from fractions import Fraction
+
+from gatekeeper.contract import conditions, literals, vocabulary
+from gatekeeper.contract.conditions import (
+    AlreadyReportedError,
+    NotEnforceableError,
+    implied_rule,
+    only_written,
+)
+from gatekeeper.contract.custom import Custom, read_custom, span_ms
+from gatekeeper.contract.fields import INSTANTS, Field, Value, is_repeated
+from gatekeeper.contract.findings import Code, RefusalError
+from gatekeeper.contract.node import Node, suggestion
+from gatekeeper.contract.read_constraints import horizon_ms
+from gatekeeper.contract.read_fields import Declaration, allowed_values, listed
+from gatekeeper.contract.rules import (
+    DIMENSIONS,
+    Age,
+    Check,
+    Condition,
+    Key,
+    Measure,
+    Offenders,
+    Operator,
+    Present,
+    RowCount,
+    Rule,
+    Test,
+    Threshold,
+    Window,
+)
+from gatekeeper.contract.thresholds import read_thresholds, tolerates_none
+
+DEFAULT_WINDOW_MS = 3_600_000
+DEFAULT_GRACE_MS = 30_000
+MAX_AGE_WINDOW_MS = 60_000
+
+METRIC_DIMENSIONS = {
+    "nullValues": "completeness",
+    "missingValues": "completeness",
+    "invalidValues": "conformity",
+    "duplicateValues": "uniqueness",
+    "rowCount": "coverage",
+    "freshness": "timeliness",
+    "validValues": "conformity",
+    "regex": "conformity",
+    "between": "accuracy",
+}
+_SHORTHAND_METRICS = {
+    "nullCount": "nullValues",
+    "nullCheck": "nullValues",
+    "missingCount": "missingValues",
+    "invalidCount": "invalidValues",
+    "duplicateCount": "duplicateValues",
+    "pattern": "regex",
+}
+_METRICS = {name.lower(): name for name in METRIC_DIMENSIONS} | {
+    name.lower(): meant for name, meant in _SHORTHAND_METRICS.items()
+}
+_ARGUMENTS = ("validValues", "missingValues", "pattern", "properties")
+_SQL_PLACEHOLDERS = ("object", "model", "table", "property", "field", "column")
+
+
+@dataclass(frozen=True)
+class Scope:
+    """The object that a rule is about."""
+
+    record: Field
+    names: frozenset[str]
+    """What SQL and service levels may call it, in lower case."""
+    frequency_ms: int | None = None
+
+    def window(self, custom: Custom, measure: Measure, thresholds: tuple[Threshold, ...]) -> Window:
+        length = custom.setting("window", span_ms, self.frequency_ms or DEFAULT_WINDOW_MS)
+        if isinstance(measure, Age):
+            length = min(length, MAX_AGE_WINDOW_MS)
+        grace = custom.setting("grace", literals.duration_ms, DEFAULT_GRACE_MS)
+        return Window(measure, thresholds, length, min(grace, length))
+
+    def freshness(self, node: Node, custom: Custom, field: Field | None, limits: tuple[Threshold, ...]) -> Window:
+        if any(limit < 1 for threshold in limits for limit in threshold.limits):
+            raise NotEnforceableError("a limit under a second is finer than windows can judge")
+        if field and field.type.kind in INSTANTS:
+            return self.window(custom, Age((field.path,)), limits)
+        message = "this names no date or timestamp field, so freshness is judged on the Kafka timestamp"
+        node.warn(Code.ASSUMED_TIMESTAMP, message, "name the field that holds the event's time")
+        return self.window(custom, Age(), limits)
+
+
+def labelled(rule: Rule, node: Node, custom: Custom, meaning: frozenset[str]) -> Rule:
+    """Adds what a `quality` or `slaProperties` entry says about its rule."""
+    dimension = node["dimension"].word()
+    if dimension and dimension not in DIMENSIONS:
+        fix = suggestion(dimension, DIMENSIONS) or f"use one of {', '.join(DIMENSIONS)}"
+        node["dimension"].warn(Code.NONSTANDARD, f"{dimension!r} is not a dimension of the standard", fix)
+    return replace(
+        rule,
+        id=node["id"].text() or rule.id,
+        named=bool(node["id"].text()),
+        dimension=dimension if dimension in DIMENSIONS else rule.dimension,
+        severity=node["severity"].word() or rule.severity,
+        notes=custom.notes(meaning | {"severity", "dimension"}),
+    )
+
+
+def read_quality(scope: Scope, field: Field, declared: Declaration) -> list[Rule]:
+    rules = []
+    for node in declared.node["quality"].mappings():
+        node.unknown_keys(vocabulary.RULE)
+        entry = _Entry(scope, field, declared, node, read_custom(node, "rule", declared.custom))
+        try:
+            test = entry.test()
+        except NotEnforceableError as reason:
+            test = only_written(node, reason)
+        except RefusalError as refusal:
+            node.context.findings.append(refusal.finding)
+            continue
+        except AlreadyReportedError:
+            continue
+        counts_rows = isinstance(test, Window) and isinstance(test.measure, RowCount)
+        kind = "rowCount" if counts_rows else entry.kind
+        rule = implied_rule(node, field.path, kind, test, METRIC_DIMENSIONS.get(kind, "consistency"))
+        rules.append(labelled(rule, node, entry.custom, vocabulary.RULE_MEANING))
+    return rules
+
+
+@dataclass(frozen=True)
+class _Entry:
+    scope: Scope
+    field: Field
+    declared: Declaration
+    node: Node
+    custom: Custom
+
+    @property
+    def kind(self) -> str:
+        declared = self.node["type"].word()
+        if declared in ("text", "custom", "sql"):
+            return declared
+        if metric := (self.node["metric"] or self.node["rule"]).text():
+            return _METRICS.get(metric.lower().replace("_", ""), metric)
+        return "sql" if self.node["query"] else "custom" if self.node["engine"] else "rule"
+
+    def test(self) -> Test:
+        node, kind = self.node, self.kind
+        if kind == "text":
+            return only_written(node, "it is text, for people to read", expected=True)
+        if kind == "custom":
+            return only_written(node, f"it is for the engine {node['engine'].prose()!r}", expected=True)
+        if kind == "sql":
+            return self._sql()
+        if kind == "rule":
+            raise NotEnforceableError("it names no metric or query, so there is nothing to measure")
+        if kind == "referentialIntegrity":
+            return only_written(node, "it needs another object's data", expected=True)
+        if kind not in METRIC_DIMENSIONS:
+            raise NotEnforceableError(
+                f"the metric {kind!r} is not known; {suggestion(kind, METRIC_DIMENSIONS)}".rstrip("; ")
+            )
+        if node["rule"] and (node.context.api_version >= (3, 1) or node["rule"].text() != "rowCount"):
+            node["rule"].warn(Code.NONSTANDARD, f"rule: {node['rule'].text()} is shorthand", "use metric")
+        if unknown := node["arguments"].unknown_keys(_ARGUMENTS):
+            raise NotEnforceableError(f"the argument {unknown[0]!r} is not known")
+        return self._library(kind)
+
+    def _library(self, kind: str) -> Test:
+        if kind == "rowCount":
+            return self._row_count()
+        if kind == "freshness":
+            limits = read_thresholds(self.node, self._seconds)
+            # A bare duration is a limit: nobody promises to be exactly that stale.
+            limits = tuple(
+                replace(each, operator=Operator.AT_MOST) if each.operator is Operator.EQUAL else each for each in limits
+            )
+            return self.scope.freshness(self.node, self.custom, self.field, limits)
+        if kind == "duplicateValues":
+            return self._counted(self._key())
+        if not self.field.path:
+            raise NotEnforceableError(f"{kind} belongs on a property, not on the object")
+        if kind in ("nullValues", "missingValues"):
+            return self._counted(Check(self.field.path, (Present(self._missing()),)))
+        if kind == "invalidValues":
+            return self._counted(Check(self.field.path, self._validity()))
+        return self._shorthand(kind)
+
+    def _shorthand(self, kind: str) -> Test:
+        operand, field = self.node["mustBe"] or self.node["mustBeBetween"], self.field
+        if kind != "between" and (self._valid_values() or self.node["arguments"]["pattern"]):
+            check = Check(field.path, self._validity())
+            return self._counted(check) if any(self.node[name] for name in Operator) else check
+        if not operand:
+            raise NotEnforceableError(f"{kind} has no mustBe to go by")
+        if kind == "validValues":
+            return Check(field.path, (conditions.one_of(field, listed(operand)),))
+        if kind == "regex":
+            pattern = operand.exact_text()
+            if pattern and len(pattern) > 1 and pattern[0] == pattern[-1] and pattern[0] in "'\"":
+                pattern = pattern[1:-1]
+            return Check(field.path, (conditions.matches(field, operand, pattern),))
+        sides = zip(listed(operand), ("lower", "upper"), strict=False)
+        bounds = [conditions.value_bound(field, end, side, inclusive=True) for end, side in sides]  # type: ignore[arg-type]
+        if len(listed(operand)) != 2 or bounds[0].limit > bounds[1].limit:
+            raise RefusalError(operand.position, Code.INVALID_RULE, "between needs two values, the smaller first")
+        return Check(field.path, tuple(bounds))
+
+    def _valid_values(self) -> Node:
+        return self.node["arguments"]["validValues"] or self.node["validValues"]
+
+    def _validity(self) -> tuple[Condition, ...]:
+        pattern = self.node["arguments"]["pattern"]
+        values = listed(self._valid_values())
+        if not values and not pattern:
+            values = allowed_values(self.declared.node, self.declared.custom)
+        found: list[Condition] = [conditions.one_of(self.field, values)] if values else []
+        if pattern:
+            found.append(conditions.matches(self.field, pattern, pattern.exact_text()))
+        if not found:
+            raise NotEnforceableError("it says neither validValues nor a pattern under arguments")
+        return tuple(found)
+
+    def _missing(self) -> frozenset[Value]:
+        values = set()
+        for entry in listed(self.node["arguments"]["missingValues"]):
+            if self.field.type.comparable and (text := entry.exact_text()) is not None:
+                try:
+                    values.add(self.field.value(text))
+                except ValueError:
+                    continue  # Such as "N/A" for an integer, which no record can hold.
+        return frozenset(values)
+
+    def _key(self) -> Key:
+        named = listed(self.node["arguments"]["properties"])
+        within = self.field if self.field.children else self.scope.record
+        fields = [conditions.named_field(within, entry, entry.text()) for entry in named]
+        if not fields and not self.field.path:
+            raise NotEnforceableError("on an object, duplicateValues needs arguments.properties")
+        return conditions.key(fields or [self.field], horizon_ms(self.custom))
+
+    def _is_percent(self) -> bool:
+        unit = self.node["unit"].word()
+        if unit not in ("", "row", "rows", "count", "records", "percent", "percentage", "pct", "%"):
+            raise NotEnforceableError(f"the unit {unit!r} is neither rows nor percent")
+        return unit[:1] in ("p", "%") or any("%" in str(self.node[name].data()) for name in Operator)
+
+    def _counted(self, test: Check | Key) -> Test:
+        percent = self._is_percent()
+        limits = read_thresholds(self.node, lambda text: literals.number(text.strip().removesuffix("%")))
+        if tolerates_none(limits, percent=percent):
+            return test
+        return self.scope.window(self.custom, Offenders(test, percent), limits)
+
+    def _row_count(self) -> Window:
+        if self._is_percent():
+            raise NotEnforceableError("a row count can't be a percentage")
+        limits = read_thresholds(self.node, literals.number)
+        if not self.custom.nearest("gatekeeper.window") and not self.scope.frequency_ms:
+            fix = "set the custom property gatekeeper.window, or an SLA frequency"
+            self.node.warn(Code.ASSUMED_WINDOW, "rows are counted per hour, as no window is stated", fix)
+        return self.scope.window(self.custom, RowCount(), limits)
+
+    def _seconds(self, text: str) -> Fraction:
+        return Fraction(literals.duration_ms(with_unit(text, self.node["unit"].text())), 1000)
+
+    def _sql(self) -> Test:
+        from gatekeeper.contract import sql
+
+        place = self.node["query"]
+        if not place:
+            raise NotEnforceableError("it has no query")
+        if (text := place.exact_text(_SQL_PLACEHOLDERS)) is None:
+            raise AlreadyReportedError
+        if is_repeated(self.field.path):
+            raise NotEnforceableError("SQL can't read the fields of an array's items")
+        query = sql.read_query(text, place, self.scope.record, self.scope.names, self.field.path)
+        if isinstance(query, RowCount):
+            return self._row_count()
+        if isinstance(query, Check):
+            return self._counted(query)
+        return self.scope.window(self.custom, query, read_thresholds(self.node, literals.number))
+
+
+def with_unit(value: str, unit: str) -> str:
+    """A value that carries its own unit, such as `500ms`, ignores a separate one."""
+    return value if value.strip()[-1:].isalpha() else f"{value} {unit}".strip()

@@ -1,0 +1,156 @@
+"""The contract's `schema` and `servers` to topics with their rules."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, replace
+
+from gatekeeper.contract import conditions, literals, vocabulary
+from gatekeeper.contract.conditions import NotEnforceableError, implied_rule, only_written
+from gatekeeper.contract.custom import Custom, read_custom, rejects
+from gatekeeper.contract.fields import Field, Path
+from gatekeeper.contract.findings import Code, error
+from gatekeeper.contract.model import Format, Topic
+from gatekeeper.contract.node import Context, Node
+from gatekeeper.contract.read_constraints import horizon_ms, read_constraints
+from gatekeeper.contract.read_fields import Declaration, FieldReader
+from gatekeeper.contract.read_quality import Scope, read_quality
+from gatekeeper.contract.read_service_levels import ServiceLevel, service_level_rule
+from gatekeeper.contract.rules import PASSING_SEVERITIES, OnlyWritten, Rule, Test
+
+TOPIC_NAME = re.compile(r"(?!\.\.?$)[A-Za-z0-9._-]{1,249}")
+BUILT_IN_RULES = ("malformed", "schema", "notice", "too-large")
+
+
+@dataclass(frozen=True)
+class Shape:
+    """An object whose fields are read, and whose rules are not yet."""
+
+    topic: str
+    format: Format
+    scope: Scope
+    declarations: dict[Path, Declaration]
+
+    @property
+    def custom(self) -> Custom:
+        return self.declarations[()].custom
+
+
+def read_shapes(root: Node, custom: Custom) -> list[Shape]:
+    objects = root["schema"].mappings()
+    if not objects and (root["schema"].is_list or not root["schema"]):
+        root["schema"].error(Code.MISSING_KEY, "the contract describes no topic", "add an object under schema")
+    servers = [server for server in root["servers"].mappings() if server["type"].prose().lower() == "kafka"]
+    format_ = _format(servers)
+    server_topic = next((server["topic"] for server in servers if server["topic"] and len(objects) == 1), None)
+    shapes: dict[str, Shape] = {}
+    for node in objects:
+        node.unknown_keys(vocabulary.OBJECT)
+        place = node["physicalName"] or server_topic or node["name"]
+        topic, name = place.text(), node["name"].text()
+        if not place.prose():
+            node.error(Code.MISSING_KEY, "an object has no name", "add name")
+        elif topic and not TOPIC_NAME.fullmatch(topic):
+            fix = "set physicalName to the topic, using letters, digits, '.', '_' and '-'"
+            place.error(Code.INVALID_NAME, f"{topic!r} is not a legal Kafka topic name", fix)
+        elif topic in shapes:
+            place.error(Code.DUPLICATE_NAME, f"two objects describe the topic {topic!r}", "set physicalName")
+        if not node["properties"] or (node["properties"].is_list and not node["properties"].items()):
+            node.error(Code.MISSING_KEY, f"{name or topic!r} has no properties", "list the record's fields")
+        reader = FieldReader(avro_names=format_ == "avro")
+        record = reader.record(node, read_custom(node, "object", custom), name or topic)
+        names = frozenset(filter(None, (topic.lower(), name.lower(), node["id"].prose().lower())))
+        shapes[topic] = Shape(topic, format_, Scope(record, names), reader.declarations)
+    return list(shapes.values())
+
+
+def _format(servers: list[Node]) -> Format:
+    stated: set[str] = set()
+    for server in servers:
+        server.unknown_keys(vocabulary.KAFKA_SERVER)
+        place = server["format"]
+        if not place:
+            message = "this Kafka server has no format: Avro is assumed, though the standard's default is JSON"
+            server.warn(Code.FORMAT, message, "add format: avro")
+        elif place.word() not in ("avro", "json"):
+            place.error(Code.FORMAT, f"the format {place.text()!r} is not supported", "use avro or json")
+        elif stated - {place.word()}:
+            place.error(Code.FORMAT, "the Kafka servers disagree on the format", "use one format for all")
+        else:
+            stated.add(place.word())
+    return "json" if "json" in stated else "avro"
+
+
+def read_topic(shape: Shape, scopes: list[Scope], levels: list[ServiceLevel]) -> Topic:
+    targets = [(level, field) for level in levels for field in level.fields_in(shape.scope, scopes)]
+    frequencies = [level.limit_ms for level, _ in targets if level.kind == "frequency"]
+    scope = replace(shape.scope, frequency_ms=min(frequencies, default=None))
+    key_fields = _primary_key(shape)
+    rules = []
+    for field in scope.record.walk():
+        declared = shape.declarations[field.path]
+        if field.path:
+            rules += read_constraints(field, declared)
+        if key_fields and field is key_fields[0]:
+            rules.append(_primary_key_rule(key_fields, declared))
+        rules += read_quality(scope, field, declared)
+        for node in declared.node["relationships"].items():
+            written = only_written(node, "it needs another object's data", expected=True)
+            rules.append(implied_rule(node, field.path, "relationship", written, "consistency"))
+    rules += [service_level_rule(level, scope, field, shape.custom) for level, field in targets]
+    node = shape.declarations[()].node
+    return Topic(
+        name=shape.topic,
+        format=shape.format,
+        record=scope.record,
+        rules=settle_ids(rules, node.context),
+        primary_key=tuple(field.path for field in key_fields),
+        changelog=shape.custom.nearest("gatekeeper.changelog").flag(),
+        rejects_unknown_fields=shape.custom.setting("unknownFields", rejects, default=False),
+        position=node.position,
+    )
+
+
+def _primary_key(shape: Shape) -> list[Field]:
+    def place(field: Field) -> float:
+        stated = shape.declarations[field.path].node["primaryKeyPosition"].parsed(literals.number)
+        return float(stated) if stated and stated > 0 else float("inf")
+
+    fields = [each for each in shape.scope.record.walk() if shape.declarations[each.path].node["primaryKey"].flag()]
+    return sorted(fields, key=place)
+
+
+def _primary_key_rule(fields: list[Field], declared: Declaration) -> Rule:
+    node = declared.node["primaryKey"]
+    test: Test
+    try:
+        test = conditions.key(fields, horizon_ms(declared.custom))
+    except NotEnforceableError as reason:
+        test = only_written(node, reason)
+    return implied_rule(node, fields[0].path if len(fields) == 1 else (), "primaryKey", test, "uniqueness")
+
+
+def settle_ids(rules: list[Rule], context: Context) -> tuple[Rule, ...]:
+    """Rules that say the same thing count once; the others get distinct ids."""
+    distinct: dict[object, Rule] = {}
+    for index, rule in enumerate(rules):
+        meaning = index if isinstance(rule.test, OnlyWritten) else (rule.test, rule.severity in PASSING_SEVERITIES)
+        # A later one is a `quality` entry, which may say more about itself.
+        first = distinct.get(meaning, rule)
+        namer = rule if rule.named and not first.named else first
+        distinct[meaning] = replace(rule, id=namer.id, named=namer.named, position=namer.position)
+    taken = set(BUILT_IN_RULES)
+    for rule in (each for each in distinct.values() if each.named):
+        if rule.id in taken:
+            message = f"the rule id {rule.id!r} is already in use"
+            context.findings.append(error(rule.position, Code.DUPLICATE_NAME, message, "choose another"))
+        taken.add(rule.id)
+    repeats: Counter[str] = Counter()
+    settled = []
+    for rule in distinct.values():
+        name = rule.id
+        while not rule.named and name in taken:
+            repeats[rule.id] += 1
+            name = f"{rule.id}.{repeats[rule.id] + 1}"
+        taken.add(name)
+        settled.append(replace(rule, id=name))
+    return tuple(settled)
