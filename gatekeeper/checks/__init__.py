@@ -1,0 +1,1 @@
+"""A frame to violations, duplicates and window verdicts."""

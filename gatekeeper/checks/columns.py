@@ -1,0 +1,58 @@
+"""Reaching a field's values in a frame, and reading them exactly."""
+
+from collections.abc import Callable
+from fractions import Fraction
+
+import polars as pl
+
+from gatekeeper.contract import patterns
+from gatekeeper.contract.fields import ITEM, MAP_KEY, REPEATED_STEPS, Kind, Path, Type
+from gatekeeper.contract.literals import DAY_SECONDS
+
+Transform = Callable[[pl.Expr], pl.Expr]
+
+CLOCK_COLUMN = "gatekeeper.now"
+"""Epoch milliseconds, for SQL that asks the time. No Avro field can have this name."""
+
+
+def column(path: Path) -> pl.Expr:
+    """For a path that passes through no array or map."""
+    expression = pl.col(path[0])
+    for step in path[1:]:
+        expression = expression.struct.field(step)
+    return expression
+
+
+def over_values(path: Path, leaf: Transform, gather: Transform) -> pl.Expr:
+    """Applies `leaf` to each value at the path, and `gather` to each list of results. Null where a parent is."""
+
+    def descend(expression: pl.Expr, steps: Path) -> pl.Expr:
+        if not steps:
+            return leaf(expression)
+        step, rest = steps[0], steps[1:]
+        if step not in REPEATED_STEPS:
+            return pl.when(expression.is_not_null()).then(descend(expression.struct.field(step), rest))
+        item = pl.element() if step == ITEM else pl.element().struct.field("key" if step == MAP_KEY else "value")
+        return gather(expression.list.eval(descend(item, rest)))
+
+    return descend(pl.col(path[0]), path[1:])
+
+
+def ticks_per_unit(type_: Type) -> Fraction:
+    """How many of the column's physical integers make 1, or make one second."""
+    if type_.kind is Kind.DATE:
+        return Fraction(1, DAY_SECONDS)
+    return Fraction(10) ** (9 if type_.kind is Kind.TIME else type_.scale)
+
+
+def integer(value: int) -> pl.Expr:
+    """A literal no wider than it must be, so that a comparison doesn't widen the whole column."""
+    value = max(-(2**127), min(value, 2**127 - 1))
+    return pl.lit(value, pl.Int64 if abs(value) < 2**63 else pl.Int128)
+
+
+def matches(text: pl.Expr, pattern: str) -> pl.Expr:
+    return pl.all_horizontal(
+        text.str.contains(regex) if must_match else ~text.str.contains(regex)
+        for regex, must_match in patterns.translate(pattern)
+    )

@@ -1,0 +1,85 @@
+"""What keys and window rules take from each record, as polars expressions."""
+
+import dataclasses
+import hashlib
+import json
+from collections.abc import Iterator
+
+import polars as pl
+
+from gatekeeper.checks import sql
+from gatekeeper.checks.columns import column
+from gatekeeper.checks.conditions import values_read, violated
+from gatekeeper.contract.fields import FLOATS, TEXTS, Field, Kind, Path
+from gatekeeper.contract.literals import DAY_SECONDS
+from gatekeeper.contract.rules import Age, Aggregate, Check, Key, Measure, Offenders, Window
+
+
+def key_bytes(key: Key, record: Field) -> pl.Expr:
+    """Null if any part is. Hashes of these bytes are stored, so their form must never change."""
+    parts = [_key_part(record.at(path)) for path in key.reads]
+    if len(parts) > 1:
+        parts = [piece for part in parts for piece in (part.str.len_bytes().cast(pl.String), pl.lit(":"), part)]
+    return (pl.concat_str(parts) if len(parts) > 1 else parts[0]).cast(pl.Binary)
+
+
+def _key_part(field: Field) -> pl.Expr:
+    value, kind = column(field.path), field.type.kind
+    if kind in TEXTS:
+        return value
+    if kind is Kind.BYTES:
+        return value.bin.encode("hex")
+    if kind in FLOATS:
+        # Its bits, as polars' text for a float may change. Adding 0 makes -0.0 equal 0.0.
+        return (value.cast(pl.Float64) + 0.0).reinterpret(dtype=pl.Int64).cast(pl.String)
+    return value.to_physical().cast(pl.String)
+
+
+def contribution(measure: Measure, record: Field) -> pl.Expr | None:
+    """Each record's number for a window rule. None where the record's being there is all that counts."""
+    match measure:
+        case Age(reads=(path,)):
+            return _newest_ms(record.at(path))
+        case Offenders(of=Check() as check):
+            return violated(check, record).cast(pl.Int8)
+        case Offenders():
+            return pl.lit(0)  # Repeats are marked once the remembered keys have been consulted.
+        case Aggregate():
+            value = sql.expression(measure.argument, record)
+            return pl.when(sql.expression(measure.where, record)).then(value) if measure.where else value
+    return None
+
+
+def measured_values(measure: Measure, record: Field) -> Iterator[Path]:
+    if isinstance(measure, Offenders) and isinstance(measure.of, Check):
+        yield from values_read(measure.of, record)
+    else:
+        yield from measure.reads
+
+
+def _newest_ms(field: Field) -> pl.Expr:
+    """A date is fresh until its day's end; a local time is in the field's time zone."""
+    ticks = column(field.path).to_physical().cast(pl.Int64)
+    is_date = field.type.kind is Kind.DATE
+    milliseconds = (ticks + 1) * (DAY_SECONDS * 1000) if is_date else ticks // 10 ** (field.type.scale - 3)
+    if field.timezone == "UTC" or not (is_date or field.type.local):
+        return milliseconds
+    zoned = milliseconds.cast(pl.Datetime("ms")).dt.replace_time_zone(
+        field.timezone, ambiguous="latest", non_existent="null"
+    )
+    return zoned.to_physical().fill_null(milliseconds)
+
+
+def signature(window: Window, record: Field) -> str:
+    """Names a rule's definition in stored state. If it changed, open windows would get no verdict."""
+    fields = [(str(field.type), field.timezone) for field in map(record.at, window.reads)]
+    return hashlib.sha256(json.dumps([_canonical(window), fields]).encode()).hexdigest()[:16]
+
+
+def _canonical(value: object) -> object:
+    if dataclasses.is_dataclass(value):
+        parts = (getattr(value, field.name) for field in dataclasses.fields(value) if field.compare)
+        return [type(value).__name__, *map(_canonical, parts)]
+    if isinstance(value, frozenset):
+        return sorted(map(str, value))
+    return list(map(_canonical, value)) if isinstance(value, tuple) else str(value)

@@ -1,0 +1,77 @@
+"""The keys that one partition remembers, in chunks that are stored and forgotten whole."""
+
+import heapq
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from gatekeeper.checks.repeats import TIME_BITS, TIME_MASK, Sightings, forget
+
+
+@dataclass(frozen=True, order=True)
+class Chunk:
+    """The keys that one commit added."""
+
+    newest_ms: int
+    first_offset: int
+    last_offset: int
+    digests: list[bytes] = field(compare=False)
+
+    @classmethod
+    def of(cls, sightings: Sightings) -> "Chunk":
+        values = sightings.values()
+        newest = max(map(TIME_MASK.__and__, values))
+        return cls(newest, min(values) >> TIME_BITS, max(values) >> TIME_BITS, list(sightings))
+
+
+@dataclass(frozen=True)
+class MemoryChange:
+    added: Sightings
+    chunk: Chunk | None
+    dropped: list[Chunk]
+    dropped_early: int
+    """Keys dropped within their horizon, to stay under the cap."""
+
+
+class KeyMemory:
+    def __init__(self) -> None:
+        self.sightings: Sightings = {}
+        self._chunks: list[Chunk] = []  # A heap, so that a stray date holds up no other chunk.
+
+    def __len__(self) -> int:
+        return len(self.sightings)
+
+    def has_expired(self, expired_before_ms: int) -> bool:
+        return bool(self._chunks) and self._chunks[0].newest_ms < expired_before_ms
+
+    def change(self, added: Sightings, expired_before_ms: int, room: int) -> MemoryChange:
+        """What adding these keys entails. Nothing changes until `apply`."""
+        excess = len(self) + len(added) - room
+        dropped, early = [], 0
+        for chunk in self._oldest_first():
+            if chunk.newest_ms >= expired_before_ms:
+                if excess <= 0:
+                    break
+                early += len(chunk.digests)
+            excess -= len(chunk.digests)
+            dropped.append(chunk)
+        return MemoryChange(added, Chunk.of(added) if added else None, dropped, early)
+
+    def apply(self, change: MemoryChange) -> None:
+        for _ in change.dropped:
+            chunk = heapq.heappop(self._chunks)
+            forget(self.sightings, chunk.digests, chunk.last_offset)
+        if change.chunk:
+            self.sightings.update(change.added)
+            heapq.heappush(self._chunks, change.chunk)
+
+    def restore(self, sightings: Sightings) -> None:
+        self.apply(MemoryChange(sightings, Chunk.of(sightings), [], 0))
+
+    def _oldest_first(self) -> Iterator[Chunk]:
+        """Reads the heap in order without changing it."""
+        frontier = [(chunk, 0) for chunk in self._chunks[:1]]
+        while frontier:
+            chunk, index = heapq.heappop(frontier)
+            yield chunk
+            for child in range(2 * index + 1, min(2 * index + 3, len(self._chunks))):
+                heapq.heappush(frontier, (self._chunks[child], child))

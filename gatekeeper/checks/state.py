@@ -1,0 +1,70 @@
+"""What windows keep between commits. These are stored formats: see docs/formats.md before changing one."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from gatekeeper.checks.timeline import UNKNOWN
+
+Tally = tuple[int, int | float | None]
+"""The rows counted in a window, and their sum, minimum or maximum where the rule has one."""
+
+
+class Stored(BaseModel):
+    model_config = ConfigDict(frozen=True, ser_json_inf_nan="constants")
+
+    format: Literal[1] = 1
+
+
+class Track(BaseModel):
+    """One rule definition on one partition."""
+
+    model_config = Stored.model_config
+
+    since_ms: int = 0
+    """Earlier records were read before the rule existed."""
+    open: dict[int, Tally] = {}
+    """By window start."""
+
+
+class Cursor(Stored):
+    """How far one partition has been judged."""
+
+    next_offset: int
+    started_ms: int
+    partitions: int
+    """How many the topic had when the group first read this one."""
+    trimmed: bool = False
+    """Whether records before the first one read had been deleted or skipped."""
+    progress_ms: int = UNKNOWN
+    previous_ms: int = UNKNOWN
+    newest_ms: int = UNKNOWN
+    first_ms: int = UNKNOWN
+    gaps: list[tuple[int, int]] = []
+    """Spans of time in which records were deleted or skipped unread."""
+    open_gap: tuple[int, int] | None = None
+    """The start of a gap whose end is not yet known, and the offset at which it ends."""
+    tracks: dict[str, Track] = {}
+    """By rule signature."""
+
+
+class Sealed(Stored):
+    """One partition's final share of one window, kept until the window's verdict is committed."""
+
+    due_ms: int
+    tally: Tally
+
+
+class Mark(BaseModel):
+    """How far one rule definition has been judged over the whole topic."""
+
+    model_config = Stored.model_config
+
+    judged_until_ms: int
+    seen_from_ms: int
+    newest_ms: int | None = None
+
+
+class Ledger(Stored):
+    marks: dict[str, Mark] = {}
+    """By rule signature."""

@@ -1,0 +1,132 @@
+"""Why a record was rejected, in words. A classified field's values never appear."""
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any, NamedTuple, assert_never
+
+import polars as pl
+
+from gatekeeper.checks.columns import over_values
+from gatekeeper.checks.conditions import fails, size
+from gatekeeper.contract.fields import ITEM, REPEATED_STEPS, TEXTS, Field, Kind, Path, is_repeated, show_path
+from gatekeeper.contract.literals import show_number
+from gatekeeper.contract.rules import (
+    Bound,
+    Check,
+    Condition,
+    FitsPrecision,
+    HasFormat,
+    Matches,
+    MultipleOf,
+    Never,
+    OneOf,
+    Present,
+    UniqueItems,
+)
+
+_SHOWN_CHARACTERS = 60
+_SHOWN_ITEMS = 5
+_POLARS_UNITS: dict[int, Any] = {3: "ms", 6: "us", 9: "ns"}
+_SIDES = {
+    ("lower", True): "at least",
+    ("lower", False): "above",
+    ("upper", True): "at most",
+    ("upper", False): "below",
+}
+
+
+class Violation(NamedTuple):
+    rule: str
+    field: str
+    message: str
+
+
+class Explainer:
+    """Turns one rule's failures into violations that name the exact place, such as `stops[1].minutes`."""
+
+    def __init__(self, rule_id: str, check: Check, record: Field) -> None:
+        self._rule_id = rule_id
+        self._path = check.path
+        self._name = show_path(check.path)
+        self._demand = demand(check)
+        self._is_sql = isinstance(check.conditions[0], Never)
+        self._is_repeated = is_repeated(check.path)
+        field = record.at(check.path)
+        self.evidence = (
+            pl.repeat("", pl.len())
+            if self._is_sql
+            else over_values(
+                check.path,
+                lambda value: pl.when(fails(check, field, value)).then(_shown(check, field, value)),
+                lambda found: found,
+            )
+        )
+        """For each offending value the words that show it, nested as the values are."""
+
+    def explain(self, evidence: Any) -> list[Violation]:
+        if not self._is_repeated:
+            return [Violation(self._rule_id, self._name, self._demand + evidence)]
+        places = islice(_places(self._path, "", evidence), _SHOWN_ITEMS)
+        return [Violation(self._rule_id, place[1:], self._demand + found) for place, found in places]
+
+
+def _places(steps: Path, place: str, evidence: Any) -> Iterator[tuple[str, str]]:
+    if evidence is None:
+        return
+    if not steps:
+        yield place, evidence
+    elif steps[0] in REPEATED_STEPS:
+        for index, inner in enumerate(evidence):
+            # A map's keys are data, and may be classified.
+            yield from _places(steps[1:], place + (f"[{index}]" if steps[0] == ITEM else steps[0]), inner)
+    else:
+        yield from _places(steps[1:], f"{place}.{steps[0]}", evidence)
+
+
+def _shown(check: Check, field: Field, value: pl.Expr) -> pl.Expr:
+    first, kind = check.conditions[0], field.type.kind
+    if field.hidden or first == Present():
+        return pl.lit("")
+    if isinstance(first, Bound) and first.of != "value":
+        return ", found " + size(first, field, value).cast(pl.String)
+    if not field.type.comparable:
+        return pl.lit("")
+    if kind in TEXTS:
+        return (", found '" + value.str.head(_SHOWN_CHARACTERS) + "'").fill_null(", found null")
+    if kind is Kind.DATE:
+        value = value.cast(pl.Date)
+    elif kind is Kind.TIMESTAMP:
+        value = value.to_physical().cast(pl.Datetime(_POLARS_UNITS[field.type.scale]))
+    return ", found " + value.cast(pl.String).fill_null("null")
+
+
+def demand(check: Check) -> str:
+    return " and ".join(map(_demand, check.conditions))
+
+
+def _demand(condition: Condition) -> str:
+    match condition:
+        case Present():
+            return "must not be missing" if condition.missing else "must not be null"
+        case OneOf():
+            return f"must be one of {condition.shown[:200]}"
+        case Matches():
+            return f"must match {condition.pattern[:200]}"
+        case HasFormat():
+            return f"must be a valid {condition.name}"
+        case Bound():
+            amount = f"{_SIDES[condition.side, condition.inclusive]} {condition.shown}"
+            counted = {"length": "a length of {}", "items": "{} item(s)", "properties": "{} properties"}
+            return (
+                f"must be {amount}" if condition.of == "value" else f"must have {counted[condition.of].format(amount)}"
+            )
+        case MultipleOf():
+            return f"must be a multiple of {show_number(condition.step)}"
+        case FitsPrecision():
+            return f"must have at most {condition.digits} digits"
+        case UniqueItems():
+            return "must not repeat an item"
+        case Never():
+            return f"must not satisfy {condition.shown[:200]}"
+        case _:
+            assert_never(condition)

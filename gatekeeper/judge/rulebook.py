@@ -1,0 +1,99 @@
+"""One topic's live majors, and which of them judges a record."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from gatekeeper.checks.measures import signature
+from gatekeeper.checks.violations import Violation
+from gatekeeper.contract.fields import Field
+from gatekeeper.contract.literals import rfc3339
+from gatekeeper.contract.major import Major
+from gatekeeper.contract.model import key_of
+from gatekeeper.contract.rules import Rule, Window
+from gatekeeper.judge.plan import Plan
+from gatekeeper.records.batch import SchemaRef
+from gatekeeper.records.fit import misfits
+from gatekeeper.records.writer import Shape
+
+JSON_NOT_RUN = "the service reads only Avro, and pauses a topic whose format is json"
+
+_MAX_CACHED_SCHEMAS = 256
+_SHOWN_MISFITS = 10
+
+
+@dataclass(frozen=True)
+class Watch:
+    """A window rule's definition, which several majors may share."""
+
+    rule: Rule
+    window: Window
+    record: Field
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """The majors that may judge one schema's records, oldest first; or why none may."""
+
+    plans: dict[int, Plan]
+    objections: list[Violation]
+
+
+class Rulebook:
+    def __init__(self, majors: Sequence[Major], *, compacted: bool) -> None:
+        """The majors come oldest first. With none, records pass unchecked."""
+        self.majors = majors
+        self.rules = [major.topic.active_rules(compacted=compacted) for major in majors]
+        self.windows: list[dict[str, list[Rule]]] = [{} for _ in majors]
+        """For each major, its window rules by signature."""
+        self.watches: dict[str, Watch] = {}
+        self.horizons: dict[str, int] = {}
+        for major, rules, windows in zip(majors, self.rules, self.windows, strict=True):
+            for rule in rules:
+                if isinstance(rule.test, Window):
+                    name = signature(rule.test, major.topic.record)
+                    windows.setdefault(name, []).append(rule)
+                    self.watches[name] = Watch(rule, rule.test, major.topic.record)
+                if key := key_of(rule):
+                    self.horizons[key.name] = max(key.horizon_ms, self.horizons.get(key.name, 0))
+        self._candidates: dict[SchemaRef, Candidates] = {}
+
+    def in_effect(self, time_ms: int, among: Sequence[int] | None = None) -> int:
+        """The index of the newest major in effect at that time, else of the oldest."""
+        among = among or range(len(self.majors))
+        return max((index for index in among if self.majors[index].effective_ms <= time_ms), default=among[0])
+
+    def notice(self, index: int, time_ms: int) -> Violation | None:
+        """For a record that only this major would take."""
+        major = self.majors[index]
+        if index == 0 or not major.under_notice(time_ms):
+            return None
+        version, start = major.contract.version, rfc3339(major.effective_ms)
+        return Violation("notice", "", f"only {version} takes this schema, and it is under notice until {start}")
+
+    def candidates(self, schema: SchemaRef, writer: Shape) -> Candidates:
+        if schema not in self._candidates:
+            if len(self._candidates) >= _MAX_CACHED_SCHEMAS:
+                self._candidates.clear()
+            self._candidates[schema] = self._find_candidates(schema, writer)
+        return self._candidates[schema]
+
+    def _find_candidates(self, schema: SchemaRef, writer: Shape) -> Candidates:
+        reasons = [misfits(major.topic, writer) for major in self.majors]
+        fitting = [index for index, found in enumerate(reasons) if not found]
+        registered = [index for index in fitting if schema in self.majors[index].schema_ids]
+        prefix = f"schema {schema} doesn't fit {self.majors[-1].contract.version}"
+        objections = [Violation("schema", field, f"{prefix}: {why}") for field, why in reasons[-1][:_SHOWN_MISFITS]]
+        return Candidates({index: self.plan(index, writer) for index in registered or fitting}, objections)
+
+    def plan(self, index: int, writer: Shape) -> Plan:
+        """A record counts in any live major's window rule whose fields its own major has too."""
+        topic = self.majors[index].topic
+        windows = {
+            name: watch.rule
+            for name, watch in self.watches.items()
+            if all(
+                (own := topic.record.find(path)) and own.type == watch.record.at(path).type
+                for path in watch.window.reads
+            )
+        }
+        return Plan(topic, self.rules[index], windows, writer)

@@ -1,0 +1,1 @@
+"""Message bytes to a frame."""

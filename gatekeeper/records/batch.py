@@ -1,0 +1,98 @@
+"""Kafka records as parallel lists, and the schema that each one's framing names.
+
+Compiled by mypyc where a compiler exists: this runs once for every record.
+"""
+
+from typing import Final
+from uuid import UUID
+
+Headers = list[tuple[str, bytes | None]]
+SchemaRef = int | str
+"""A registry's schema id, or a schema's GUID."""
+
+UNFRAMED: Final = -1
+SCHEMA_HEADER: Final = "__value_schema_id"
+REPLAYED_HEADER: Final = "gatekeeper.replayed"
+
+_ID_FRAME_BYTES: Final = 5
+_GUID_FRAME_BYTES: Final = 17
+
+
+class Records:
+    def __init__(self) -> None:
+        self.offsets: list[int] = []
+        self.timestamps: list[int] = []
+        self.keys: list[bytes | None] = []
+        self.values: list[bytes | None] = []
+        self.headers: list[Headers | None] = []
+        # None for a tombstone.
+        self.schemas: list[SchemaRef | None] = []
+        self.body_starts: list[int] = []
+        self.replayed_offsets: set[int] = set()
+
+    def __len__(self) -> int:
+        return len(self.offsets)
+
+    def append(
+        self, offset: int, timestamp: int, key: bytes | None, value: bytes | None, headers: Headers | None
+    ) -> None:
+        frame = value
+        in_header = False
+        if headers is not None:
+            for name, content in headers:
+                if name == SCHEMA_HEADER and content is not None:
+                    frame = content  # The last one wins, as for Java's consumers.
+                    in_header = True
+                elif name == REPLAYED_HEADER:
+                    self.replayed_offsets.add(offset)
+        self.offsets.append(offset)
+        self.timestamps.append(timestamp)
+        self.keys.append(key)
+        self.values.append(value)
+        self.headers.append(headers)
+        if value is None or frame is None:
+            self.schemas.append(None)
+            self.body_starts.append(0)
+        elif len(frame) >= _ID_FRAME_BYTES and frame[0] == 0 and frame[1] < 0x80:
+            self.schemas.append(((frame[1] * 256 + frame[2]) * 256 + frame[3]) * 256 + frame[4])
+            self.body_starts.append(0 if in_header else _ID_FRAME_BYTES)
+        elif len(frame) >= _GUID_FRAME_BYTES and frame[0] == 1:
+            self.schemas.append(str(UUID(bytes=frame[1:_GUID_FRAME_BYTES])))
+            self.body_starts.append(0 if in_header else _GUID_FRAME_BYTES)
+        else:
+            self.schemas.append(UNFRAMED)
+            self.body_starts.append(0)
+
+    def extend(self, other: "Records", start: int, end: int) -> None:
+        self.offsets.extend(other.offsets[start:end])
+        self.timestamps.extend(other.timestamps[start:end])
+        self.keys.extend(other.keys[start:end])
+        self.values.extend(other.values[start:end])
+        self.headers.extend(other.headers[start:end])
+        self.schemas.extend(other.schemas[start:end])
+        self.body_starts.extend(other.body_starts[start:end])
+        if other.replayed_offsets:
+            self.replayed_offsets.update(other.replayed_offsets.intersection(other.offsets[start:end]))
+
+    def part(self, start: int, end: int) -> "Records":
+        if start == 0 and end == len(self.offsets):
+            return self
+        records = Records()
+        records.extend(self, start, end)
+        return records
+
+    def rows_by_schema(self) -> dict[SchemaRef | None, list[int]]:
+        groups: dict[SchemaRef | None, list[int]] = {}
+        rows: list[int] = []
+        previous: object = self
+        for row, schema in enumerate(self.schemas):
+            if schema is not previous:
+                previous = schema
+                rows = groups.setdefault(schema, [])
+            rows.append(row)
+        return groups
+
+
+def scatter(target: list[object], rows: list[int], values: list[object]) -> None:
+    for index, row in enumerate(rows):
+        target[row] = values[index]

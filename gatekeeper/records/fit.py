@@ -1,0 +1,72 @@
+"""Whether a producer's schema fits a contract: by its fields, whatever its records are called."""
+
+from collections.abc import Iterator
+
+from gatekeeper.contract.fields import FLOATS, INTEGERS, TEXTS, Field, Kind, Path, Type, show_path
+from gatekeeper.contract.model import Topic
+from gatekeeper.records.writer import Shape
+
+
+def writer_name(field: Field, record: Shape) -> str | None:
+    return next((name for name in (field.name, *field.aliases) if name in record.children), None)
+
+
+def value_shapes(shape: Shape) -> list[Shape]:
+    return [branch for branch in shape.branches if branch.type]
+
+
+def written(field: Field, shape: Shape) -> dict[Path, Shape]:
+    """The writer's shape for each of the contract's fields that it can give a value."""
+    found = {field.path: shape}
+    for branch in value_shapes(shape)[:1]:
+        for child, inner in _pairs(field, branch):
+            if inner and value_shapes(inner):
+                found |= written(child, inner)
+    return found
+
+
+def misfits(topic: Topic, shape: Shape) -> list[tuple[str, str]]:
+    """Each field that keeps the schema from fitting, and why."""
+    if not shape.type or shape.type.kind is not Kind.RECORD:
+        return [("", "the schema is not a record")]
+    return [(show_path(path), why) for path, why in _misfits(topic, topic.record, shape)]
+
+
+def _misfits(topic: Topic, field: Field, shape: Shape) -> Iterator[tuple[Path, str]]:
+    branches = value_shapes(shape)
+    types = [branch.type for branch in branches if branch.type]
+    if field.type.kind is Kind.UNION:
+        fits = all(str(type_) in field.type.symbols for type_ in types)
+    else:
+        fits = len(types) <= 1 and all(_alike(field.type, type_) for type_ in types)
+    if not fits:
+        yield (
+            field.path,
+            f"it is written as {' or '.join(map(str, types))}, but the contract says {field.type}",
+        )
+        return
+    for branch in branches:
+        for child, inner in _pairs(field, branch):
+            if inner:
+                yield from _misfits(topic, child, inner)
+            elif not child.may_be_absent:
+                yield child.path, "it is required, but the schema lacks it"
+        if topic.rejects_unknown_fields and field.type.kind is Kind.RECORD:
+            known = {writer_name(child, branch) for child in field.children}
+            for name in branch.children:
+                if name not in known:
+                    yield (*field.path, name), "the contract lacks this field, and rejects unknown fields"
+
+
+def _pairs(field: Field, shape: Shape) -> list[tuple[Field, Shape | None]]:
+    if field.type.kind is Kind.RECORD:
+        return [(child, shape.children.get(writer_name(child, shape) or child.name)) for child in field.children]
+    if field.type.kind is Kind.MAP:
+        return [(field.children[0], Shape(Type(Kind.STRING))), (field.children[1], shape.contents)]
+    return [(child, shape.contents) for child in field.children]
+
+
+def _alike(promised: Type, written: Type) -> bool:
+    if any({promised.kind, written.kind} <= family for family in (TEXTS, INTEGERS, FLOATS)):
+        return True
+    return (promised.kind, promised.scale, promised.local) == (written.kind, written.scale, written.local)

@@ -1,0 +1,95 @@
+"""A writer's shapes to the walker's steps, for values that are checked and not copied."""
+
+from collections.abc import Iterable
+
+from gatekeeper.contract.fields import Kind, Type
+from gatekeeper.contract.literals import DAY_SECONDS
+from gatekeeper.records import walker
+from gatekeeper.records.walker import Step
+from gatekeeper.records.writer import Shape
+
+# The years 1 to 9999: what consumers' date types can hold.
+_FIRST_DAY, _LAST_DAY = -719_162, 2_932_896
+_SIMPLE = {Kind.BOOLEAN: walker.BOOLEAN, Kind.LONG: walker.LONG, Kind.STRING: walker.STRING}
+
+
+def parent(operation: int, children: Iterable[Step], names: Iterable[str] = ()) -> Step:
+    step = Step(operation)
+    step.children = list(children)
+    step.names = [f".{name}" for name in names]
+    return step
+
+
+def replaced(step: Step, replacement: bytes = b"") -> Step:
+    wrapper = parent(walker.REPLACE, [step])
+    wrapper.replacements = [replacement]
+    return wrapper
+
+
+def rewriting(step: Step, replacements: Iterable[bytes] = ()) -> Step:
+    step.rewrites = True
+    step.replacements = list(replacements)
+    return step
+
+
+def scalar(type_: Type | None, size: int | None = None) -> Step:
+    if type_ is None:
+        return Step(walker.NULL)
+    kind = type_.kind
+    if kind in _SIMPLE or (kind, type_.scale) == (Kind.TIMESTAMP, 9):
+        return Step(walker.UUID if type_.uuid else _SIMPLE.get(kind, walker.LONG))
+    if kind in (Kind.INT, Kind.DATE, Kind.TIME, Kind.TIMESTAMP):
+        step = Step(walker.BOUNDED)
+        step.low, step.high = _range(type_)
+        return step
+    step = Step({Kind.DECIMAL: walker.DECIMAL, Kind.ENUM: walker.ENUM}.get(kind, walker.BYTES))
+    sizes = {Kind.FLOAT: 4, Kind.DOUBLE: 8, Kind.ENUM: len(type_.symbols)}
+    step.size = sizes.get(kind, -1 if size is None else size)
+    if kind is Kind.DECIMAL:
+        step.limit = 10**type_.precision
+        step.high = (step.limit - 1).bit_length() // 8  # So few bytes can't exceed the limit.
+    return step
+
+
+def _range(type_: Type) -> tuple[int, int]:
+    day = DAY_SECONDS * 10**type_.scale
+    return {
+        Kind.INT: (-(2**31), 2**31 - 1),
+        Kind.DATE: (_FIRST_DAY, _LAST_DAY),
+        Kind.TIME: (0, day - 1),
+        Kind.TIMESTAMP: (_FIRST_DAY * day, (_LAST_DAY + 1) * day - 1),
+    }[type_.kind]
+
+
+class Checker:
+    """Builds each shape's step once, so that a recursive schema gives a cyclic graph."""
+
+    def __init__(self) -> None:
+        self._steps: dict[Shape, Step] = {}
+
+    def step(self, shape: Shape) -> Step:
+        # Named types can chain far deeper than they nest, so this keeps a stack of its own.
+        unlinked: list[Shape] = []
+        root = self._declare(shape, unlinked)
+        while unlinked:
+            shape = unlinked.pop()
+            children = [self._declare(child, unlinked) for child in shape.children.values()]
+            if shape.type and shape.type.kind is Kind.MAP:
+                children = [parent(walker.RECORD, [Step(walker.STRING), *children], ["key", "value"])]
+            self._steps[shape].children = children
+        return root
+
+    def _declare(self, shape: Shape, unlinked: list[Shape]) -> Step:
+        if shape not in self._steps:
+            nested = {
+                Kind.RECORD: walker.RECORD,
+                Kind.UNION: walker.UNION,
+                Kind.ARRAY: walker.ARRAY,
+                Kind.MAP: walker.ARRAY,
+            }
+            if shape.type and shape.type.kind in nested:
+                self._steps[shape] = parent(nested[shape.type.kind], [], shape.children)
+                unlinked.append(shape)
+            else:
+                self._steps[shape] = scalar(shape.type, shape.size)
+        return self._steps[shape]
