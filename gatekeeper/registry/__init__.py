@@ -1,0 +1,1 @@
+"""Registration, and the contracts stored in the schema registry."""

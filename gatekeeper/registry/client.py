@@ -1,0 +1,136 @@
+"""The part of Confluent's REST API that every compatible registry has."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, TypeVar
+
+from confluent_kafka.schema_registry import Schema, SchemaRegistryClient, SchemaRegistryError
+
+from gatekeeper.compiler.references import inline
+from gatekeeper.errors import UnavailableError, UsageError
+
+T = TypeVar("T")
+
+SCHEMA_NOT_FOUND = 40403
+
+_DEFAULTS = {"timeout": 6, "max.retries": 2, "retries.wait.ms": 200, "retries.max.wait.ms": 1000}
+_NUMERIC = (*_DEFAULTS, "cache.capacity", "cache.latest.ttl.sec")
+_ALL = 1_000_000  # Apicurio lists only the first 1,000 unless told.
+
+
+class RegistryError(UnavailableError):
+    def __init__(self, message: str, status: int = 0, code: int = 0) -> None:
+        super().__init__(message)
+        self.status = status
+        self.code = code
+
+
+@dataclass(frozen=True)
+class Registered:
+    id: int
+    text: str
+    """With its references inlined."""
+    guid: str | None = None
+    is_avro: bool = True
+
+
+class Registry:
+    """Nothing is cached here: each answer is the registry's own, as of now."""
+
+    def __init__(self, url: str, options: Mapping[str, Any]) -> None:
+        self.address = re.sub(r"//[^,]*@", "//", url)
+        config: dict[str, Any] = {**_DEFAULTS, **options, "url": url}
+        if "bearer.auth.token" in config:
+            config.setdefault("bearer.auth.credentials.source", "STATIC_TOKEN")
+        if "bearer.auth.credentials.source" in config:
+            # The client insists on these, though only Confluent Cloud reads them.
+            config.setdefault("bearer.auth.logical.cluster", "")
+        if not re.match(r"https?://", url):
+            raise UsageError(
+                f"the registry URL must start with http:// or https://, but is {self.address.rpartition('@')[2]!r}"
+            )
+        try:
+            self._client = SchemaRegistryClient(
+                config | {name: float(config[name]) for name in _NUMERIC if name in config}
+            )
+        except (ValueError, TypeError, OSError) as fault:
+            raise UsageError(f"the registry settings are wrong: {str(fault).replace(url, self.address)}") from None
+
+    def subjects(self, prefix: str = "", *, deleted: bool = False) -> list[str]:
+        listed = self._call(lambda: self._client.get_subjects(prefix or None, deleted=deleted, limit=_ALL))
+        if not isinstance(listed, list):
+            raise RegistryError(f"{self.address} doesn't answer like a schema registry")
+        return sorted(name for name in listed if name.startswith(prefix))
+
+    def versions(self, subject: str, *, deleted: bool = False) -> list[int]:
+        return sorted(self._optional(lambda: self._client.get_versions(subject, deleted=deleted, limit=_ALL)) or [])
+
+    def version(self, subject: str, number: int, *, deleted: bool = False) -> Registered:
+        found = self._call(lambda: self._client.get_version(subject, number, deleted=deleted))
+        return Registered(found.schema_id or 0, self.text(found.schema), found.guid, is_avro(found.schema))
+
+    def schema(self, reference: int | str) -> Schema:
+        if isinstance(reference, int):
+            return self._call(lambda: self._client.get_schema(reference))
+        return self._call(lambda: self._client.get_schema_by_guid(reference))
+
+    def text(self, schema: Schema) -> str:
+        """The schema with its references inlined, or as it is if that can't be done."""
+        found: dict[tuple[str, int], str] = {}
+        pending = list(schema.references or []) if is_avro(schema) else []
+        while pending:
+            reference = pending.pop()
+            place = (reference.subject or "", reference.version or 0)
+            if place not in found:
+                referenced = self._call(partial(self._client.get_version, *place, deleted=True)).schema
+                found[place] = referenced.schema_str or ""
+                pending += referenced.references or []
+        try:
+            return inline(schema.schema_str or "", list(reversed(found.values())))
+        except ValueError:
+            return schema.schema_str or ""
+
+    def register(self, subject: str, schema: Schema | str) -> int:
+        body = (
+            Schema(schema)
+            if isinstance(schema, str)
+            else Schema(schema.schema_str, schema.schema_type, schema.references)
+        )
+        return self._call(lambda: self._client.register_schema(subject, body))
+
+    def level(self, subject: str) -> str | None:
+        return self._optional(lambda: self._client.get_compatibility(subject))
+
+    def set_level(self, subject: str, level: str) -> None:
+        # Apicurio answers 404 to NONE on a subject with no level, which is what was asked for.
+        call = self._optional if level == "NONE" else self._call
+        call(lambda: self._client.set_compatibility(subject, level))
+
+    def _optional(self, request: Callable[[], T]) -> T | None:
+        try:
+            return self._call(request)
+        except RegistryError as fault:
+            if fault.status == 404:
+                return None
+            raise
+
+    def _call(self, request: Callable[[], T]) -> T:
+        try:
+            return request()
+        except SchemaRegistryError as fault:
+            status, detail = fault.http_status_code, " ".join(str(fault.error_message).split())[:300]
+            verb = "refused the login" if status in (401, 403) else "answered"
+            raise RegistryError(
+                f"the registry at {self.address} {verb} (HTTP {status}): {detail}", status, fault.error_code
+            ) from None
+        except Exception as fault:  # The client lets out its HTTP, TLS, OAuth and JSON libraries' own errors.
+            cause = " ".join(str(fault).split())[:200] or type(fault).__name__
+            raise RegistryError(f"can't reach the registry at {self.address}: {cause}") from None
+        finally:
+            self._client.clear_caches()
+
+
+def is_avro(schema: Schema) -> bool:
+    return schema.schema_type in (None, "AVRO")

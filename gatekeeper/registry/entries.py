@@ -1,0 +1,168 @@
+"""A contract's subject, whose entries are its history. A stored format: see docs/formats.md."""
+
+import json
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+from semver import Version
+
+from gatekeeper.contract.findings import Code, Position, RefusalError
+from gatekeeper.contract.model import Contract, major_of
+from gatekeeper.contract.read import read_contract
+from gatekeeper.contract.source import Source
+
+SUBJECT_PREFIX = "gatekeeper.contract."
+
+_RECORD = {
+    "type": "record",
+    "name": "Contract",
+    "namespace": "gatekeeper",
+    "fields": [{"name": "id", "type": "string"}],
+}
+_ATTRIBUTE_PREFIX = "gatekeeper."
+_HELD_AS_JSON = ("after", "time_ms", "effective_ms", "variables", "schema_ids", "adopted")
+
+
+def contract_subject(contract_id: str) -> str:
+    """Registries disagree on other characters, so each becomes `_x` and its code. No two ids share a subject."""
+    return SUBJECT_PREFIX + re.sub(
+        r"_(?=x[0-9a-f]+_)|[^A-Za-z0-9._-]", lambda found: f"_x{ord(found[0]):x}_", contract_id
+    )
+
+
+def value_subject(topic: str) -> str:
+    return f"{topic}-value"
+
+
+class Entry(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    format: Literal["1"] = "1"
+    kind: Literal["release", "retirement"]
+    id: str
+    version: str
+    """For a retirement, the newest version of the major that it ends."""
+    after: int
+    """The subject's last version when this entry was checked. It is void if another got in between."""
+    time_ms: int
+    effective_ms: int = 0
+    text: str = ""
+    encoding: str = "utf-8"
+    variables: dict[str, str] = {}
+    schema_ids: dict[str, int | None] = {}
+    """By topic. None for a JSON topic."""
+    adopted: list[str] = []
+    """Topics whose subjects still hold only the schemas that they came with."""
+
+    @cached_property
+    def semver(self) -> Version:
+        return Version.parse(self.version)
+
+    @property
+    def major(self) -> str:
+        return major_of(self.semver)
+
+    @property
+    def source(self) -> Source:
+        return Source(self.text, self.encoding)
+
+    @cached_property
+    def contract(self) -> Contract:
+        """Raises RefusalError if the stored text doesn't load."""
+        reading = read_contract(self.text, self.variables)
+        if not reading.contract:
+            cause = next(finding for finding in reading.findings if finding.severity == "error")
+            message = f"the registered {self.version} doesn't load: line {cause.position.line}: {cause.message}"
+            raise RefusalError(Position(), Code.UNREADABLE_ENTRY, message)
+        return reading.contract
+
+    def to_schema(self) -> str:
+        values = {
+            name: json.dumps(value) if name in _HELD_AS_JSON else value for name, value in self.model_dump().items()
+        }
+        return json.dumps(_RECORD | {_ATTRIBUTE_PREFIX + name: value for name, value in values.items()})
+
+    @classmethod
+    def from_schema(cls, text: str) -> "Entry | None":
+        """None for a schema that is not an entry in a format that this release knows."""
+        try:
+            values = {name.removeprefix(_ATTRIBUTE_PREFIX): value for name, value in json.loads(text).items()}
+            entry = cls.model_validate(
+                {name: json.loads(value) if name in _HELD_AS_JSON else value for name, value in values.items()}
+            )
+        except (ValidationError, ValueError, TypeError, AttributeError):
+            return None
+        return entry if Version.is_valid(entry.version) else None
+
+
+@dataclass(frozen=True)
+class History:
+    subject: str
+    entries: tuple[Entry, ...] = ()
+    """Those that count, oldest first."""
+    last_number: int = 0
+    unreadable: tuple[int, ...] = ()
+
+    @classmethod
+    def of(cls, subject: str, numbered: Iterable[tuple[int, Entry | None]]) -> "History":
+        """A registry stores every racing write. The first wins, and every reader ignores the rest."""
+        entries: list[Entry] = []
+        unreadable, accepted_number, number = [], 0, 0
+        for number, entry in numbered:
+            if entry is None or contract_subject(entry.id) != subject:
+                unreadable.append(number)
+            elif entry.after >= accepted_number and all(
+                (entry.kind, entry.semver) != (each.kind, each.semver) for each in entries
+            ):
+                entries.append(entry)
+                accepted_number = number
+        return cls(subject, tuple(entries), number, tuple(unreadable))
+
+    def check_readable(self) -> None:
+        if self.unreadable:
+            message = f"version {self.unreadable[0]} of the subject {self.subject} is in an unknown format"
+            raise RefusalError(Position(), Code.UNREADABLE_ENTRY, message, "upgrade Gatekeeper, or delete that version")
+
+    @cached_property
+    def releases(self) -> list[Entry]:
+        return sorted((entry for entry in self.entries if entry.kind == "release"), key=lambda entry: entry.semver)
+
+    @cached_property
+    def majors(self) -> dict[str, list[Entry]]:
+        """Each major's releases, oldest first."""
+        majors: dict[str, list[Entry]] = {}
+        for release in self.releases:
+            majors.setdefault(release.major, []).append(release)
+        return majors
+
+    @cached_property
+    def live_majors(self) -> dict[str, list[Entry]]:
+        retired = {entry.major for entry in self.entries if entry.kind == "retirement"}
+        return {major: releases for major, releases in self.majors.items() if major not in retired}
+
+    @property
+    def live_topics(self) -> set[str]:
+        return {topic for releases in self.live_majors.values() for topic in releases[-1].schema_ids}
+
+    def baseline(self, version: Version) -> Entry | None:
+        """What a version is compared with: the newest of its own major, else the newest of all."""
+        releases = self.majors.get(major_of(version)) or self.releases
+        return releases[-1] if releases else None
+
+    def release(self, contract_id: str, version: str | None) -> Entry:
+        """That version, or the newest. Raises RefusalError if there is none."""
+        if version is None:
+            self.check_readable()
+        if found := [each for each in self.releases if version in (None, each.version, f"v{each.version}")]:
+            return found[-1]
+        known = ", ".join(each.version for each in self.releases)
+        message = (
+            f"{contract_id} has no version {version} (registered: {known})"
+            if known
+            else f"{contract_id} is not registered"
+        )
+        raise RefusalError(Position(), Code.NOT_REGISTERED, message)

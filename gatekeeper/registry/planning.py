@@ -1,0 +1,153 @@
+"""Whether a contract may be registered, and what that takes. Decided before anything is written."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from gatekeeper.contract.findings import Code, Position, RefusalError
+from gatekeeper.contract.literals import rfc3339, show_duration
+from gatekeeper.contract.model import Contract
+from gatekeeper.contract.source import Source
+from gatekeeper.registry.entries import Entry, History
+from gatekeeper.registry.store import Subject
+from gatekeeper.registry.subjects import SubjectPlan, plan_subject, unchanged
+from gatekeeper.review.bump import version_error
+from gatekeeper.review.changes import Change, needs_notice
+from gatekeeper.review.diff import diff
+
+MAX_STORED_BYTES = 900_000
+
+_SERVICE_PREFIXES = ("gatekeeper.", "__")
+_SERVICE_SUFFIXES = (".valid", ".dlq")
+
+
+@dataclass(frozen=True)
+class Submission:
+    contract: Contract
+    source: Source
+    variables: dict[str, str]
+    adopt_breaking: bool = False
+
+
+@dataclass(frozen=True)
+class Registration:
+    action: Literal["registered", "unchanged", "retired"]
+    entry: Entry | None = None
+    """The commit point, written last. It lacks the ids of schemas that are yet to be written."""
+    subjects: list[SubjectPlan] = field(default_factory=list)
+    changes: list[Change] = field(default_factory=list)
+
+
+class VersionError(RefusalError):
+    """A refusal that the changes explain."""
+
+    changes: list[Change]
+
+
+def plan_registration(
+    submission: Submission,
+    history: History,
+    subjects: Mapping[str, Subject],
+    owners: Mapping[str, str],
+    now_ms: int,
+) -> Registration:
+    """`subjects` and `owners` are by topic. Raises RefusalError if the contract may not be registered."""
+    contract = submission.contract
+    history.check_readable()
+    if contract.status == "retired":
+        return plan_retirement(history, contract.major, now_ms, force=False, position=contract.position("status"))
+    baseline = history.baseline(contract.version)
+    changes = diff(baseline.contract, contract) if baseline else []
+    if baseline and (finding := version_error(baseline.contract, contract, changes)):
+        refusal = VersionError(finding.position, finding.code, finding.message, finding.fix)
+        refusal.changes = changes
+        raise refusal
+    if baseline and baseline.semver == contract.version:
+        plans = [
+            unchanged(topic, schema_id, subjects[topic], history) for topic, schema_id in baseline.schema_ids.items()
+        ]
+        return Registration("unchanged", subjects=plans)
+    if contract.major in history.majors.keys() - history.live_majors.keys():
+        raise RefusalError(
+            contract.position("version"),
+            Code.VERSION_BEHIND,
+            f"major {contract.major} is retired",
+            "release a new major",
+        )
+    _check_topics(contract, owners)
+    plans = [
+        plan_subject(contract, topic, subjects[topic.name], history, adopt_breaking=submission.adopt_breaking)
+        for topic in contract.topics
+    ]
+    entry = Entry(
+        kind="release",
+        id=contract.id,
+        version=str(contract.version),
+        after=history.last_number,
+        time_ms=now_ms,
+        effective_ms=_effective_ms(contract, history, changes, now_ms),
+        text=submission.source.text,
+        encoding=submission.source.encoding,
+        variables=submission.variables,
+        schema_ids={plan.topic: plan.schema_id for plan in plans},
+        adopted=[plan.topic for plan in plans if plan.adopted],
+    )
+    for text in (entry.to_schema(), *(plan.text for plan in plans)):
+        if (size := len(json.dumps(text))) > MAX_STORED_BYTES:
+            message = f"stored, it would take {size:,} bytes, and a registry holds about {MAX_STORED_BYTES:,}"
+            raise RefusalError(Position(), Code.ENTRY_TOO_LARGE, message, "split the contract, or shorten its prose")
+    return Registration("registered", entry, plans, changes)
+
+
+def plan_retirement(history: History, major: str, now_ms: int, *, force: bool, position: Position) -> Registration:
+    history.check_readable()
+    if major not in history.majors:
+        registered = ", ".join(history.majors) or "none"
+        raise RefusalError(position, Code.NOT_REGISTERED, f"major {major} is not registered (registered: {registered})")
+    if major not in history.live_majors:
+        return Registration("unchanged")
+    newest = history.majors[major][-1]
+    if len(history.live_majors) == 1 and not force:
+        message = f"major {major} is the last live one, and without it records pass unchecked"
+        raise RefusalError(
+            position, Code.LAST_MAJOR, message, f"run: gatekeeper retire {newest.id} --major {major} --force"
+        )
+    entry = Entry(kind="retirement", id=newest.id, version=newest.version, after=history.last_number, time_ms=now_ms)
+    return Registration("retired", entry)
+
+
+def _check_topics(contract: Contract, owners: Mapping[str, str]) -> None:
+    for topic in contract.topics:
+        if topic.name.startswith(_SERVICE_PREFIXES) or topic.name.endswith(_SERVICE_SUFFIXES):
+            message = f"{topic.name} is named like one of the service's own topics"
+            raise RefusalError(topic.position, Code.TOPIC_TAKEN, message, "describe the topic that producers write to")
+        if owners.get(topic.name, contract.id) != contract.id:
+            message = f"{topic.name} belongs to the contract {owners[topic.name]}"
+            raise RefusalError(topic.position, Code.TOPIC_TAKEN, message, "change that contract, or retire it first")
+
+
+def _effective_ms(contract: Contract, history: History, changes: list[Change], now_ms: int) -> int:
+    stated = contract.effective_from_ms
+    if releases := history.majors.get(contract.major):
+        if stated is None or stated == releases[-1].contract.effective_from_ms:
+            return releases[-1].effective_ms
+        # A later version of a major may move its start, within the notice that its first one owed.
+        now_ms, opening = releases[0].time_ms, releases[0].contract
+    else:
+        opening = contract
+    older = [
+        each[-1]
+        for each in history.live_majors.values()
+        if each[-1].semver < opening.version and each[-1].major != opening.major
+    ]
+    notice_ms = older[-1].contract.notice_ms if older else 0
+    if notice_ms and not needs_notice(changes if opening is contract else diff(older[-1].contract, opening)):
+        notice_ms = 0
+    if stated is not None and notice_ms and stated < now_ms + notice_ms:
+        message = (
+            f"{rfc3339(stated)} is within the {show_duration(notice_ms)} of notice that {older[-1].version} promises"
+        )
+        fix = f"set it to {rfc3339(now_ms + notice_ms)} or later, or leave it out"
+        raise RefusalError(contract.position("gatekeeper.effectiveFrom"), Code.NOTICE_TOO_SHORT, message, fix)
+    return now_ms + notice_ms if stated is None else stated

@@ -1,0 +1,132 @@
+"""Registration's reads and writes. A run that died anywhere is mended by running again."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+
+from gatekeeper.clock import now_ms
+from gatekeeper.contract.findings import Code, Position, RefusalError
+from gatekeeper.registry.client import Registered, Registry, RegistryError
+from gatekeeper.registry.entries import Entry, History, contract_subject, value_subject
+from gatekeeper.registry.planning import Registration, Submission, plan_registration, plan_retirement
+from gatekeeper.registry.store import Store, Subject
+from gatekeeper.registry.subjects import SubjectPlan
+
+_ATTEMPTS = 4
+
+
+class Registrar:
+    def __init__(self, registry: Registry) -> None:
+        self._registry = registry
+        self._store = Store(registry)
+        # A wrong URL answers 404 to everything, which must not pass for an empty registry.
+        self._contract_subjects = self._store.contract_subjects()
+
+    def history(self, contract_id: str) -> History:
+        return self._store.history(contract_subject(contract_id))
+
+    def check(self, submissions: Sequence[Submission]) -> list[Registration | RefusalError]:
+        """Plans each as if those before it had been registered, and writes nothing."""
+        histories: dict[str, History] = {}
+        subjects: dict[str, Subject] = {}
+        claimed: dict[str, str] = {}
+        results: list[Registration | RefusalError] = []
+        for submission in submissions:
+            contract = submission.contract
+            history = histories.get(contract.id) or self.history(contract.id)
+            subjects = self._subjects(submission) | subjects
+            try:
+                plan = plan_registration(
+                    submission, history, subjects, self._owners(submission, history) | claimed, now_ms()
+                )
+            except RefusalError as refusal:
+                results.append(refusal)
+                continue
+            results.append(plan)
+            if plan.entry:
+                histories[contract.id] = _as_if_written(plan.entry, plan.subjects, history, subjects)
+                claimed |= dict.fromkeys(plan.entry.schema_ids, contract.id)
+        return results
+
+    def register(self, submission: Submission) -> Registration:
+        def plan(history: History) -> Registration:
+            owners = self._owners(submission, history)
+            return plan_registration(submission, history, self._subjects(submission), owners, now_ms())
+
+        return self._commit(submission.contract.id, plan)
+
+    def retire(self, contract_id: str, major: str, *, force: bool) -> Registration:
+        return self._commit(
+            contract_id,
+            lambda history: plan_retirement(history, major, now_ms(), force=force, position=Position()),
+        )
+
+    def _commit(self, contract_id: str, plan: Callable[[History], Registration]) -> Registration:
+        """Reads back what it wrote. The loser of a race plans again, against the winner's version."""
+        history = self.history(contract_id)
+        for attempt in range(1, _ATTEMPTS + 1):
+            registration = plan(history)
+            try:
+                ids = {each.topic: self._write_schema(each) for each in registration.subjects}
+            except RegistryError as fault:
+                if fault.status != 409:
+                    raise
+                if attempt == _ATTEMPTS:  # Before that, a racing job's schema or level is the likelier cause.
+                    raise RefusalError(Position(), Code.INCOMPATIBLE_SCHEMA, str(fault), "release a major") from None
+                history = self.history(contract_id)
+                continue
+            if not registration.entry:
+                return registration
+            entry = registration.entry.model_copy(update={"schema_ids": ids})
+            self._registry.register(history.subject, entry.to_schema())
+            history = self.history(contract_id)
+            if any(each.to_schema() == entry.to_schema() for each in history.entries):
+                return replace(registration, entry=entry)
+        raise RegistryError(f"{history.subject} keeps changing, or doesn't read back what was written; run again")
+
+    def _write_schema(self, plan: SubjectPlan) -> int | None:
+        subject, schema_id = value_subject(plan.topic), plan.schema_id
+        if plan.text:
+            try:
+                self._set_level(subject, plan.write_level)
+                schema_id = self._registry.register(subject, plan.text)
+            except RegistryError:
+                with suppress(RegistryError):  # The next run sets it, if this can't.
+                    self._rest(subject, plan.resting_level)
+                raise
+        self._rest(subject, plan.resting_level)
+        return schema_id
+
+    def _rest(self, subject: str, level: str | None) -> None:
+        if level:
+            self._set_level(subject, level)
+
+    def _set_level(self, subject: str, level: str) -> None:
+        if self._registry.level(subject) != level:
+            self._registry.set_level(subject, level)
+
+    def _subjects(self, submission: Submission) -> dict[str, Subject]:
+        return {topic.name: self._store.subject(value_subject(topic.name)) for topic in submission.contract.topics}
+
+    def _owners(self, submission: Submission, history: History) -> dict[str, str]:
+        """Reading every contract is only worth it for a topic that this one doesn't hold yet."""
+        holds_all = all(topic.name in history.live_topics for topic in submission.contract.topics)
+        return {} if holds_all else self._all_owners
+
+    @cached_property
+    def _all_owners(self) -> dict[str, str]:
+        histories = map(self._store.history, self._contract_subjects)
+        return {topic: history.entries[0].id for history in histories for topic in history.live_topics}
+
+
+def _as_if_written(entry: Entry, plans: list[SubjectPlan], history: History, subjects: dict[str, Subject]) -> History:
+    """Adds the planned schemas to `subjects`, under ids that no registry gives."""
+    ids = dict(entry.schema_ids)
+    for plan in plans:
+        if plan.text:
+            schemas = subjects[plan.topic].schemas
+            ids[plan.topic] = schema_id = -1 - len(schemas)
+            subjects[plan.topic] = Subject((*schemas, Registered(schema_id, plan.text)), plan.resting_level)
+    entries = (*history.entries, entry.model_copy(update={"schema_ids": ids}))
+    return History(history.subject, entries, history.last_number + 1)

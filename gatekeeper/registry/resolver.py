@@ -1,0 +1,86 @@
+"""Looks up the schemas that records name. Only a working registry's repeated "no" condemns an id."""
+
+import time
+from collections.abc import Collection
+
+from confluent_kafka.schema_registry import Schema
+
+from gatekeeper.judge.screening import Unusable
+from gatekeeper.records.batch import SchemaRef
+from gatekeeper.records.writer import Shape, parse_writer
+from gatekeeper.registry.client import SCHEMA_NOT_FOUND, Registry, RegistryError, is_avro
+
+_REQUEST_GAP_SECONDS = 0.01
+_SECOND_OPINION_SECONDS = 0.5
+_ALWAYS_ASKED_SINGLY = 20
+_REMEMBERED_ABSENCES = 1_000
+
+Answer = Shape | Unusable | None
+"""None for an id that doesn't exist now. That is no answer for records read later."""
+
+
+class Resolver:
+    """For one thread: it sleeps, to keep its requests to a hundred a second."""
+
+    def __init__(self, registry: Registry) -> None:
+        self._registry = registry
+        self._absent_before: dict[SchemaRef, None] = {}
+        self._census: dict[tuple[str, int], tuple[int, str | None]] = {}
+        self._last_request = 0.0
+
+    def resolve(self, references: Collection[SchemaRef]) -> dict[SchemaRef, Answer]:
+        """Raises RegistryError when the registry can't say."""
+        answers: dict[SchemaRef, Answer] = dict.fromkeys(references)
+        if len(references) > _ALWAYS_ASKED_SINGLY:
+            references = self._sifted(references)
+        answers |= {reference: self._fetch(reference) for reference in references}
+        if doubtful := [each for each in references if answers[each] is None and each not in self._absent_before]:
+            time.sleep(_SECOND_OPINION_SECONDS)  # A new schema takes a moment to reach every node.
+            answers |= {reference: self._fetch(reference) for reference in doubtful}
+        absent = [*self._absent_before, *(each for each in references if answers[each] is None)]
+        self._absent_before = dict.fromkeys(absent[-_REMEMBERED_ABSENCES:])
+        return answers
+
+    def _sifted(self, references: Collection[SchemaRef]) -> Collection[SchemaRef]:
+        """In a flood of ids it takes fewer requests to list those that exist than to ask about each."""
+        time.sleep(_SECOND_OPINION_SECONDS)
+        subjects = self._registry.subjects(deleted=True)
+        if len(subjects) > len(references):
+            return references
+        census = {}
+        for subject in subjects:
+            self._pace()
+            for number in self._registry.versions(subject, deleted=True):
+                if (subject, number) not in self._census:
+                    self._pace()
+                    found = self._registry.version(subject, number, deleted=True)
+                    self._census[subject, number] = found.id, found.guid
+                census[subject, number] = self._census[subject, number]
+        self._census = census
+        existing = {name for names in census.values() for name in names}
+        return [reference for reference in references if reference in existing]
+
+    def _fetch(self, reference: SchemaRef) -> Answer:
+        self._pace()
+        try:
+            schema = self._registry.schema(reference)
+        except RegistryError as fault:
+            if fault.code == SCHEMA_NOT_FOUND:
+                return None
+            if fault.status == 404 and isinstance(reference, str):
+                self._registry.subjects("gatekeeper.")  # Some registries have no GUIDs. It must work otherwise.
+                return None
+            raise
+        return self._writer(reference, schema)
+
+    def _writer(self, reference: SchemaRef, schema: Schema) -> Shape | Unusable:
+        if not is_avro(schema):
+            return Unusable("schema", f"schema {reference} is {schema.schema_type}, not Avro")
+        try:
+            return parse_writer(self._registry.text(schema))
+        except ValueError as fault:
+            return Unusable("schema", f"schema {reference} can't be used: {fault}")
+
+    def _pace(self) -> None:
+        time.sleep(max(0.0, self._last_request + _REQUEST_GAP_SECONDS - time.monotonic()))
+        self._last_request = time.monotonic()

@@ -1,0 +1,39 @@
+"""Reading contracts' histories and data subjects from the registry."""
+
+from dataclasses import dataclass
+
+from gatekeeper.registry.client import Registered, Registry
+from gatekeeper.registry.entries import SUBJECT_PREFIX, Entry, History
+
+
+@dataclass(frozen=True)
+class Subject:
+    schemas: tuple[Registered, ...] = ()
+    """Oldest first."""
+    level: str | None = None
+
+
+class Store:
+    """A registry never changes a stored version, so each entry is fetched once."""
+
+    def __init__(self, registry: Registry) -> None:
+        self.registry = registry
+        self._entries: dict[str, dict[int, Entry | None]] = {}
+
+    def history(self, subject: str) -> History:
+        known = self._entries.get(subject, {})
+        numbers = self.registry.versions(subject)
+        self._entries[subject] = entries = {
+            number: known[number] if number in known else Entry.from_schema(self.registry.version(subject, number).text)
+            for number in numbers
+        }
+        return History.of(subject, entries.items())
+
+    def contract_subjects(self) -> list[str]:
+        subjects = self.registry.subjects(SUBJECT_PREFIX)
+        self._entries = {subject: self._entries.get(subject, {}) for subject in subjects}
+        return subjects
+
+    def subject(self, name: str) -> Subject:
+        schemas = tuple(self.registry.version(name, number) for number in self.registry.versions(name))
+        return Subject(schemas, self.registry.level(name))

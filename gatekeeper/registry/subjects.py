@@ -1,0 +1,128 @@
+"""What registering one topic's schema takes: adoption, the write, and the compatibility levels."""
+
+from dataclasses import dataclass, field
+
+from gatekeeper.compiler.avro import same_wire_shape, schema_text
+from gatekeeper.compiler.compatibility import conflicts
+from gatekeeper.contract.findings import Code, RefusalError
+from gatekeeper.contract.model import Contract, Topic
+from gatekeeper.records.fit import misfits
+from gatekeeper.records.writer import parse_writer
+from gatekeeper.registry.client import Registered
+from gatekeeper.registry.entries import History, value_subject
+from gatekeeper.registry.store import Subject
+
+STRICTEST = "FULL_TRANSITIVE"
+_WRITE_LEVELS = (STRICTEST, "FULL", "BACKWARD", "FORWARD", "NONE")
+
+
+@dataclass(frozen=True)
+class SubjectPlan:
+    topic: str
+    schema_id: int | None = None
+    """Known unless the schema has yet to be written."""
+    text: str | None = None
+    """The schema to write, if any."""
+    write_level: str = STRICTEST
+    resting_level: str | None = None
+    """None leaves an adopted subject's level alone."""
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def adopted(self) -> bool:
+        return self.schema_id is not None and self.resting_level is None
+
+
+def resting_level(texts: list[str]) -> str:
+    """After a break, a transitive level would refuse every later version."""
+    has_break = any(conflicts(STRICTEST, text, texts[:index]) for index, text in enumerate(texts))
+    return "FULL" if has_break else STRICTEST
+
+
+def unchanged(topic: str, schema_id: int | None, subject: Subject, history: History) -> SubjectPlan:
+    """Nothing is written, but a run that died may have left the level lowered."""
+    latest = next(release for release in reversed(history.releases) if topic in release.schema_ids)
+    if schema_id is None or topic in latest.adopted:
+        return SubjectPlan(topic, schema_id)
+    return SubjectPlan(topic, schema_id, resting_level=resting_level([each.text for each in subject.schemas]))
+
+
+def plan_subject(
+    contract: Contract, topic: Topic, subject: Subject, history: History, *, adopt_breaking: bool
+) -> SubjectPlan:
+    """Raises RefusalError if the schema may not be registered."""
+    if topic.format != "avro":
+        return SubjectPlan(topic.name)
+    text = schema_text(topic)
+    earlier = [release for release in history.releases if release.schema_ids.get(topic.name) is not None]
+    same_major = [release for release in earlier if release.major == contract.major]
+    if not earlier:
+        return _first(topic, text, subject, adopt_breaking=adopt_breaking)
+    previous = (same_major or earlier)[-1]
+    before = previous.contract.topic(topic.name)
+    same_shape = before is not None and same_wire_shape(before, topic)
+    superseded = earlier[-1].semver > contract.version
+    if superseded and not same_shape:
+        message = f"the schema of {topic.name} can't change below {earlier[-1].version}, which is registered"
+        raise RefusalError(topic.position, Code.OLD_MAJOR_SCHEMA, message, "make the change in the newest major")
+    if same_shape and (superseded or topic.name in previous.adopted):
+        kept = unchanged(topic.name, previous.schema_ids[topic.name], subject, history)
+        kept.notes.extend(_absence(topic, text, subject))
+        return kept
+    ids = {release.schema_ids[topic.name] for release in same_major}
+    if reasons := conflicts(STRICTEST, text, [each.text for each in subject.schemas if each.id in ids]):
+        adopted = any(topic.name in release.adopted for release in same_major)
+        whose = (
+            "the schemas that its subject was adopted with"
+            if adopted
+            else f"earlier versions of major {contract.major}"
+        )
+        fix = "match the producers' record names and types, or release a major" if adopted else "release a major"
+        raise RefusalError(
+            topic.position,
+            Code.INCOMPATIBLE_SCHEMA,
+            f"{topic.name} is not compatible with {whose}: {reasons[0]}",
+            fix,
+        )
+    return _write(topic, text, subject)
+
+
+def _first(topic: Topic, text: str, subject: Subject, *, adopt_breaking: bool) -> SubjectPlan:
+    if not subject.schemas:
+        return _write(topic, text, subject)
+    latest = subject.schemas[-1]
+    if latest.text == text and (adopt_breaking or (len(subject.schemas), subject.level) == (1, STRICTEST)):
+        return _write(topic, text, subject)  # The work of a run that died before its commit point.
+    if not (reason := _misfit(topic, latest)):
+        note = f"{topic.name}: adopted {value_subject(topic.name)}, which keeps its schemas and its level"
+        return SubjectPlan(topic.name, latest.id, notes=[note, *_absence(topic, text, subject)])
+    if adopt_breaking:
+        return _write(topic, text, subject)
+    message = f"the latest schema of {value_subject(topic.name)} doesn't fit the contract: {reason}"
+    fix = "describe the topic as it is, or pass --adopt-breaking to have its present producers rejected"
+    raise RefusalError(topic.position, Code.ADOPTION_REFUSED, message, fix)
+
+
+def _misfit(topic: Topic, schema: Registered) -> str:
+    if not schema.is_avro:
+        return "it is not Avro"
+    try:
+        return "; ".join(f"{name}: {why}" for name, why in misfits(topic, parse_writer(schema.text))[:3])
+    except ValueError as fault:
+        return str(fault)
+
+
+def _absence(topic: Topic, text: str, subject: Subject) -> list[str]:
+    if any(each.text == text for each in subject.schemas):
+        return []
+    return [f"{topic.name}: the compiled file is not among the subject's schemas, so producers must keep their own"]
+
+
+def _write(topic: Topic, text: str, subject: Subject) -> SubjectPlan:
+    texts = [each.text for each in subject.schemas]
+    if known := next((each for each in subject.schemas if each.text == text), None):
+        return SubjectPlan(topic.name, known.id, resting_level=resting_level(texts))
+    resting = resting_level([*texts, text])
+    level = next(each for each in _WRITE_LEVELS[_WRITE_LEVELS.index(resting) :] if not conflicts(each, text, texts))
+    notes = [f"{topic.name}: this schema breaks compatibility with the last one; a new topic is kinder to consumers"]
+    return SubjectPlan(topic.name, None, text, level, resting, notes if level != resting else [])

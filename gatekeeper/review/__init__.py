@@ -1,0 +1,1 @@
+"""A contract to findings and coverage; two contracts to changes and a bump."""

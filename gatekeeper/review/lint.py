@@ -1,0 +1,96 @@
+"""A contract file's findings. Every rule is compiled as the service will, so none is accepted that can't run."""
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+import fastavro
+import polars as pl
+
+from gatekeeper.checks.columns import matches
+from gatekeeper.compiler import compatibility
+from gatekeeper.compiler.avro import schema_text
+from gatekeeper.contract.findings import Code, Finding, RefusalError, error
+from gatekeeper.contract.model import Contract, Topic
+from gatekeeper.contract.read import read_contract
+from gatekeeper.contract.rules import Aggregate, Check, Matches, Never, Offenders, Rule, Window
+from gatekeeper.contract.source import Source, decode
+from gatekeeper.contract.terms import Term
+from gatekeeper.judge.plan import Plan
+from gatekeeper.records.batch import Records
+from gatekeeper.records.writer import own_shape
+
+
+@dataclass(frozen=True)
+class Linted:
+    findings: list[Finding]
+    contract: Contract | None = None
+    """None if there is any error."""
+    source: Source = field(default=Source(""), repr=False)
+    variables: dict[str, str] = field(default_factory=dict)
+
+
+def lint(data: bytes, variables: Mapping[str, str]) -> Linted:
+    try:
+        source = decode(data)
+    except RefusalError as refusal:
+        return Linted([refusal.finding])
+    reading = read_contract(source.text, variables)
+    topics = reading.contract.topics if reading.contract else ()
+    errors = [finding for topic in topics for finding in (*_schema_errors(topic), *_rule_errors(topic))]
+    return Linted(sorted(reading.findings + errors), None if errors else reading.contract, source, reading.variables)
+
+
+def _schema_errors(topic: Topic) -> Iterator[Finding]:
+    if topic.format != "avro":
+        return
+    text = schema_text(topic)
+    try:
+        compatibility.parse(text)
+        fastavro.parse_schema(json.loads(text))
+    except (ValueError, fastavro.schema.SchemaParseException) as fault:
+        yield error(topic.position, Code.INVALID_SCHEMA, f"the compiled schema is not valid Avro: {fault}")
+
+
+def _rule_errors(topic: Topic) -> Iterator[Finding]:
+    faults = {rule: fault for rule in topic.rules if (fault := _pattern_fault(rule))}
+    # One run proves them all; only a failure is worth a run for each.
+    if not faults and _run_fault(topic, list(topic.rules)):
+        faults = {rule: fault for rule in topic.rules if (fault := _run_fault(topic, [rule]))}
+    for rule, fault in faults.items():
+        yield error(rule.position, Code.INVALID_RULE, f"the rule {rule.id} can't run: {fault}", "correct it")
+
+
+def _run_fault(topic: Topic, rules: list[Rule]) -> str:
+    windows = {rule.id: rule for rule in rules if isinstance(rule.test, Window)}
+    try:
+        Plan(topic, rules, windows, own_shape(topic)).inspect(Records(), [], now_ms=0)
+    except (pl.exceptions.PolarsError, RecursionError) as fault:
+        return str(fault).splitlines()[0]
+    return ""
+
+
+def _pattern_fault(rule: Rule) -> str:
+    """Patterns are only compiled when there is a value to match."""
+    for pattern in _patterns(rule.test):
+        try:
+            pl.select(matches(pl.lit(""), pattern))
+        except pl.exceptions.PolarsError as fault:
+            causes = [line for line in str(fault).splitlines() if "error: " in line]
+            return (causes[-1] if causes else str(fault).splitlines()[0]).rpartition("error: ")[2]
+    return ""
+
+
+def _patterns(part: object) -> Iterator[str]:
+    inner: tuple[object, ...] = ()
+    match part:
+        case Matches(pattern) | Term(operation="matches", constant=str(pattern)):
+            yield pattern
+        case Check(conditions=inner) | Term(arguments=inner):
+            pass
+        case Window(measure=only) | Offenders(of=only) | Never(predicate=only):
+            inner = (only,)
+        case Aggregate():
+            inner = (part.argument, part.where)
+    for each in inner:
+        yield from _patterns(each)
