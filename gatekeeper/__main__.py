@@ -1,0 +1,3 @@
+from gatekeeper.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""Arguments, settings, rendering and wiring. Commands import heavy libraries only when they run."""

@@ -1,0 +1,83 @@
+"""Pairing each contract with its earlier self: in another file, in git, or in the registry."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from gatekeeper.cli.files import Loaded, load, load_file
+from gatekeeper.cli.git import Revision
+from gatekeeper.cli.output import Located
+from gatekeeper.contract.findings import RefusalError
+from gatekeeper.contract.model import Contract
+from gatekeeper.registry.entries import contract_subject
+from gatekeeper.review.bump import version_error
+from gatekeeper.review.changes import Change
+from gatekeeper.review.diff import diff
+
+if TYPE_CHECKING:
+    from gatekeeper.registry.client import Registry
+
+
+@dataclass(frozen=True)
+class Comparison:
+    file: str
+    old: Contract | None
+    new: Contract
+    changes: list[Change]
+    is_truthful: bool
+
+
+@dataclass
+class Report:
+    findings: list[Located]
+    """Errors only: in the files, or in their versions."""
+    comparisons: list[Comparison] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def compare(self, file: str, old: Contract | None, new: Contract) -> None:
+        changes = diff(old, new) if old else []
+        if finding := version_error(old, new, changes) if old else None:
+            self.findings.append(Located(file, finding))
+        self.comparisons.append(Comparison(file, old, new, changes, finding is None))
+
+
+def between_files(*paths: Path, values: Mapping[str, str]) -> Report:
+    loaded = Loaded({str(path): load_file(path, values) for path in paths})
+    report = Report(loaded.errors)
+    if not report.findings:
+        old, new = (loaded.contracts[str(path)] for path in paths)
+        report.compare(str(paths[1]), old, new)
+    return report
+
+
+def against_git(paths: list[Path], reference: str, values: Mapping[str, str]) -> Report:
+    loaded = load(paths, values)
+    revision, report = Revision(reference, paths[0], values), Report(loaded.errors)
+    for file, contract in loaded.contracts.items():
+        earlier = revision.earlier(Path(file), contract)
+        if earlier and not earlier.contract:
+            report.notes.append(f"{file} has errors at {reference}, so there is nothing to compare it with")
+        report.compare(file, earlier.contract if earlier else None, contract)
+    present = {(contract.id, contract.major) for contract in loaded.contracts.values()}
+    for folder in filter(Path.is_dir, paths):
+        for name, gone in revision.removed_from(folder).items():
+            if (gone.id, gone.major) not in present:
+                report.notes.append(f"{name} was deleted; {gone.id} {gone.version} is enforced until it is retired")
+    return report
+
+
+def against_registry(loaded: Loaded, registry: "Registry") -> Report:
+    from gatekeeper.registry.store import Store
+
+    report, store = Report(loaded.errors), Store(registry)
+    store.contract_subjects()  # A wrong URL must not pass for an empty registry.
+    for file, contract in loaded.contracts.items():
+        history = store.history(contract_subject(contract.id))
+        try:
+            history.check_readable()
+            baseline = history.baseline(contract.version)
+            report.compare(file, baseline.contract if baseline else None, contract)
+        except RefusalError as refusal:
+            report.findings.append(Located(file, refusal.finding))
+    return report

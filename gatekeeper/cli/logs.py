@@ -1,0 +1,49 @@
+"""The service's log: one line an event, on standard error, and bounded under a flood."""
+
+import logging
+import threading
+import time
+
+from gatekeeper.cli.output import printable
+
+_QUIET_SECONDS = 10.0
+_BURST = 3
+_MAX_KINDS = 10_000
+
+
+class RateLimit(logging.Filter):
+    """Lets through a few lines of each kind and subject in each period, and counts the rest."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._lock = threading.Lock()
+        self._periods: dict[tuple[str, str], tuple[float, int]] = {}
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        subject = record.args[0] if isinstance(record.args, tuple) and record.args else ""
+        kind = (str(record.msg), str(subject)[:60])
+        with self._lock:
+            if len(self._periods) > _MAX_KINDS:
+                self._periods.clear()
+            start, count = self._periods.get(kind, (record.created, 0))
+            if record.created - start > _QUIET_SECONDS:
+                record.__dict__["suppressed"] = max(0, count - _BURST)
+                start, count = record.created, 0
+            self._periods[kind] = start, count + 1
+        return count < _BURST
+
+
+class Lines(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        moment = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(record.created))
+        more = f" ({count} more like this were not logged)" if (count := record.__dict__.get("suppressed")) else ""
+        return f"{moment} {record.levelname.lower():7} {printable(record.getMessage())}{more}"
+
+
+def start_logging() -> None:
+    handler = logging.StreamHandler()
+    handler.addFilter(RateLimit())
+    handler.setFormatter(Lines())
+    logger = logging.getLogger("gatekeeper")
+    logger.handlers, logger.propagate = [handler], False
+    logger.setLevel(logging.INFO)

@@ -1,0 +1,52 @@
+"""The `gatekeeper` command."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from gatekeeper.cli import authoring, comparing, registering, sandboxing, serving
+from gatekeeper.cli.output import EXIT_UNAVAILABLE, EXIT_USAGE, remark
+from gatekeeper.errors import UnavailableError, UsageError
+
+app = typer.Typer(
+    add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode="markdown"
+)
+
+for panel, commands in {
+    "Write a contract": (authoring.lint, authoring.compile_, authoring.coverage),
+    "Release it": (comparing.diff, registering.register, registering.pull, registering.retire),
+    "Enforce it": (serving.run,),
+    "Try it without servers": (sandboxing.demo, sandboxing.sandbox),
+}.items():
+    for command in commands:
+        app.command(command.__name__.rstrip("_"), rich_help_panel=panel)(command)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(serving.build_description())
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version and the build."),
+    ] = False,
+) -> None:
+    """Data contracts, enforced on Kafka.
+
+    Exit codes: 0 fine, 1 findings, 2 wrong usage or settings, 3 Kafka or the registry could not be used.
+    """
+
+
+def main() -> None:
+    if hasattr(sys.stdout, "reconfigure"):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A contract may hold what the terminal can't show.
+    try:
+        app(prog_name="gatekeeper")
+    except (UsageError, UnavailableError) as fault:
+        remark(f"error: {fault}")
+        sys.exit(EXIT_USAGE if isinstance(fault, UsageError) else EXIT_UNAVAILABLE)

@@ -1,0 +1,1 @@
+"""An embedded broker and registry, and the demo that runs on them."""

@@ -1,0 +1,163 @@
+"""A guided run: the real commands and the real service, against the sandbox. It prints what it reads back."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from confluent_kafka import OFFSET_BEGINNING, Consumer, TopicPartition
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from gatekeeper.errors import UnavailableError
+from gatekeeper.sandbox.servers import Sandbox, running_sandbox
+from gatekeeper.sandbox.traffic import TOPIC, Traffic
+
+_FILE = "payments.odcs.yaml"
+_VALID, _DLQ, _VERDICTS = f"{TOPIC}.valid", f"{TOPIC}.dlq", "gatekeeper.verdicts"
+_TRAFFIC_SECONDS = 6
+_PATIENCE_SECONDS = 30
+
+
+def run_demo() -> None:
+    with running_sandbox() as sandbox, tempfile.TemporaryDirectory() as folder:
+        _Demo(sandbox, Path(folder)).run()
+
+
+class _Demo:
+    def __init__(self, sandbox: Sandbox, folder: Path) -> None:
+        self._sandbox = sandbox
+        self._folder = folder
+        self._console = Console(highlight=False, markup=False, width=None if sys.stdout.isatty() else 140)
+        self._read: dict[str, list[Any]] = defaultdict(list)
+        self._log = folder / "service.log"
+
+    def run(self) -> None:
+        contract = files(__package__).joinpath(_FILE).read_text()
+        self._heading("1. Register a contract")
+        self._register(contract, expected=0)
+        schema = self._call("compile", _FILE).stdout
+        self._heading("2. Try to pass off a breaking change as a minor version")
+        self._register(contract.replace("decimal(10,2)", "decimal(10,4)").replace("1.0.0", "1.1.0"), expected=1)
+        self._heading("3. Run the service, stream good and bad payments, then fall silent")
+        with self._service(), closing(self._reader()) as reader:
+            self._wait(reader, "the service to start", lambda: bool(self._read[_VERDICTS]))
+            self._read[_VERDICTS].clear()
+            sent = self._stream(Traffic(self._sandbox, schema))
+            self._console.print(f"Sent {sent} records. Waiting for the silence to break the contract...")
+            self._wait(
+                reader,
+                "a breach",
+                lambda: len(self._read[_VALID] + self._read[_DLQ]) >= sent and self._is_breached(),
+            )
+        self._report(sent)
+
+    def _heading(self, text: str) -> None:
+        self._console.print(f"\n{text}", style="bold")
+
+    def _command(self, *arguments: str) -> dict[str, Any]:
+        """The user's own settings must not point the demo anywhere else."""
+        environment = {name: value for name, value in os.environ.items() if not name.upper().startswith("GATEKEEPER_")}
+        command = [sys.executable, "-m", "gatekeeper", *arguments]
+        return {
+            "args": command,
+            "cwd": self._folder,
+            "env": environment | self._sandbox.variables | {"NO_PROXY": "127.0.0.1"},
+        }
+
+    def _call(self, *arguments: str) -> subprocess.CompletedProcess[str]:
+        return subprocess.run(**self._command(*arguments), capture_output=True, text=True, check=False)
+
+    def _register(self, contract: str, expected: int) -> None:
+        (self._folder / _FILE).write_text(contract)
+        self._console.print(f"$ gatekeeper register {_FILE}", style="cyan")
+        done = self._call("register", _FILE)
+        self._console.print((done.stdout + done.stderr).rstrip(), soft_wrap=True)
+        if done.returncode != expected:
+            raise UnavailableError(f"the demo expected register to exit with {expected}, not {done.returncode}")
+
+    @contextmanager
+    def _service(self) -> Iterator[None]:
+        self._console.print("$ gatekeeper run", style="cyan")
+        with (
+            self._log.open("w") as log,
+            subprocess.Popen(**self._command("run", "--listen", "127.0.0.1:0"), stderr=log) as service,
+        ):
+            try:
+                yield
+            finally:
+                service.terminate()
+
+    def _reader(self) -> Consumer:
+        config = {"bootstrap.servers": self._sandbox.bootstrap_servers, "group.id": "demo", "log_level": 0}
+        reader = Consumer({**config, "allow.auto.create.topics": True})
+        topics = {name: reader.list_topics(name, timeout=10).topics[name] for name in (_VALID, _DLQ, _VERDICTS)}
+        reader.assign(
+            [
+                TopicPartition(name, each, OFFSET_BEGINNING)
+                for name, topic in topics.items()
+                for each in topic.partitions
+            ]
+        )
+        return reader
+
+    def _stream(self, traffic: Traffic) -> int:
+        traffic.send_bad()
+        for _ in range(_TRAFFIC_SECONDS * 50):
+            traffic.send_good()
+            time.sleep(1 / 50)
+        traffic.flush()
+        return traffic.sent
+
+    def _wait(self, reader: Consumer, what: str, is_done: Callable[[], bool]) -> None:
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        while not is_done():
+            if time.monotonic() > deadline:
+                raise UnavailableError(
+                    f"the demo gave up waiting for {what}; the service said: {self._log.read_text()[-1000:]}"
+                )
+            for message in reader.consume(1000, 0.1):
+                if not message.error():
+                    self._read[message.topic() or ""].append(message)
+
+    def _verdicts(self) -> list[dict[str, Any]]:
+        verdicts = (json.loads(message.value()) for message in self._read[_VERDICTS])
+        return sorted(verdicts, key=lambda verdict: (verdict["window_end"], verdict["rule"]))
+
+    def _is_breached(self) -> bool:
+        """Whether each rule has passed, and now fails."""
+        verdicts = self._verdicts()
+        latest = {verdict["rule"]: verdict["passed"] for verdict in verdicts}
+        return len({verdict["rule"] for verdict in verdicts if verdict["passed"]}) == 2 and not any(latest.values())
+
+    def _report(self, sent: int) -> None:
+        self._heading("4. Read the topics back")
+        self._console.print(
+            f"{TOPIC}: {sent} sent   {_VALID}: {len(self._read[_VALID])}   {_DLQ}: {len(self._read[_DLQ])}"
+        )
+        letters = Table("Dead letter", "Rule", "Field", "Reason", box=box.SIMPLE_HEAD)
+        for headers in (dict(message.headers()) for message in self._read[_DLQ]):
+            origin = f"partition {int(headers['gatekeeper.partition'])}, offset {int(headers['gatekeeper.offset'])}"
+            for violation in json.loads(headers["gatekeeper.violations"]):
+                letters.add_row(origin, violation["rule"], violation["field"], violation["message"])
+                origin = ""
+        verdicts = Table("Window end (UTC)", "Rule", "Value", "Verdict", box=box.SIMPLE_HEAD)
+        for verdict in self._verdicts():
+            row = (
+                verdict["window_end"][11:19],
+                verdict["rule"],
+                f"{verdict['value']:g}",
+                "passed" if verdict["passed"] else "FAILED",
+            )
+            verdicts.add_row(*row, style=None if verdict["passed"] else "red")
+        self._console.print(letters, verdicts)
+        self._console.print("Next: `gatekeeper sandbox` keeps these servers up, so that you can try each command.")

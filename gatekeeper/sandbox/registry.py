@@ -1,0 +1,150 @@
+"""An in-memory schema registry: the part of Confluent's API that clients use, with real compatibility checks."""
+
+import json
+import re
+import uuid
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from gatekeeper.compiler import compatibility
+from gatekeeper.compiler.references import inline
+
+
+class ApiError(Exception):
+    def __init__(self, code: int, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+        self.status = int(str(code)[:3])
+
+
+@dataclass(frozen=True)
+class _Schema:
+    id: int
+    body: dict[str, Any]
+    standalone: str
+
+    def view(self) -> dict[str, Any]:
+        return {
+            "id": self.id,
+            "guid": str(uuid.uuid5(uuid.NAMESPACE_OID, json.dumps(self.body))),
+            **self.body,
+        }
+
+
+class MemoryRegistry:
+    """Not safe for threads: the server holds a lock."""
+
+    def __init__(self) -> None:
+        self._schemas: dict[str, _Schema] = {}
+        self._subjects: dict[str, list[_Schema]] = {}
+        self._levels = {"": "BACKWARD"}
+        self._routes: dict[str, Callable[..., Any]] = {
+            "GET /subjects": lambda _: sorted(self._subjects),
+            "GET /subjects/*/versions": lambda _, subject: list(range(1, len(self._versions(subject)) + 1)),
+            "GET /subjects/*/versions/*": lambda _, subject, number: self._version(subject, number),
+            "POST /subjects/*/versions": self._register,
+            "POST /subjects/*": self._look_up,
+            "DELETE /subjects/*": self._delete,
+            "GET /schemas/ids/*": lambda _, wanted: self._find("id", wanted),
+            "GET /schemas/guids/*": lambda _, wanted: self._find("guid", wanted),
+            "POST /compatibility/subjects/*/versions/*": self._test,
+            "GET /config": self._level,
+            "GET /config/*": self._level,
+            "PUT /config": self._set_level,
+            "PUT /config/*": self._set_level,
+        }
+
+    def handle(self, method: str, path: list[str], body: Any) -> Any:
+        """Raises ApiError."""
+        for route, action in self._routes.items():
+            verb, *pattern = re.split(r" ?/", route)
+            if verb == method and len(pattern) == len(path):
+                pairs = list(zip(pattern, path, strict=True))
+                if all(expected in ("*", actual) for expected, actual in pairs):
+                    return action(body, *(actual for expected, actual in pairs if expected == "*"))
+        raise ApiError(404, "HTTP 404 Not Found")
+
+    def _versions(self, subject: str) -> list[_Schema]:
+        if subject not in self._subjects:
+            raise ApiError(40401, f"Subject '{subject}' not found.")
+        return self._subjects[subject]
+
+    def _numbered(self, subject: str, number: object) -> tuple[int, _Schema]:
+        versions = self._versions(subject)
+        index = len(versions) if number in ("latest", "-1") else int(str(number)) if str(number).isdecimal() else 0
+        if not 0 < index <= len(versions):
+            raise ApiError(40402, f"Version {number} not found.")
+        return index, versions[index - 1]
+
+    def _version(self, subject: str, number: object) -> dict[str, Any]:
+        index, schema = self._numbered(subject, number)
+        return {"subject": subject, "version": index, **schema.view()}
+
+    def _find(self, key: str, wanted: str) -> dict[str, Any]:
+        by_id = list(self._schemas.values())
+        candidates = by_id[int(wanted) - 1 : int(wanted)] if key == "id" and wanted.isdecimal() else by_id
+        for view in (schema.view() for schema in candidates):
+            if str(view[key]) == wanted:
+                return view
+        raise ApiError(40403, f"Schema {wanted} not found")
+
+    def _parse(self, body: Any) -> tuple[str, _Schema]:
+        """A schema's identity, and the schema under its present id or the next."""
+        try:
+            kept = {
+                key: body[key]
+                for key in ("schema", "references", "schemaType")
+                if body.get(key) not in (None, [], "AVRO")
+            }
+            referenced = [
+                self._numbered(each["subject"], each["version"])[1].standalone for each in kept.get("references", [])
+            ]
+            standalone = identity = kept["schema"]
+            if "schemaType" not in kept:
+                standalone = inline(kept["schema"], referenced)
+                compatibility.parse(standalone)
+                identity = json.loads(kept["schema"])
+        except (ValueError, KeyError, TypeError, AttributeError) as fault:
+            raise ApiError(42201, f"Invalid schema: {fault}") from None
+        identity = json.dumps(kept | {"schema": identity}, sort_keys=True)
+        return identity, self._schemas.get(identity) or _Schema(len(self._schemas) + 1, kept, standalone)
+
+    def _conflicts(self, subject: str, schema: _Schema, earlier: list[_Schema]) -> list[str]:
+        level = self._levels.get(subject, self._levels[""])
+        return compatibility.conflicts(level, schema.standalone, [each.standalone for each in earlier])
+
+    def _register(self, body: Any, subject: str) -> dict[str, Any]:
+        identity, schema = self._parse(body)
+        versions = self._subjects.get(subject, [])
+        if schema not in versions:
+            if reasons := self._conflicts(subject, schema, versions):
+                raise ApiError(409, f"Schema being registered is incompatible with an earlier schema: {reasons[0]}")
+            self._schemas[identity], self._subjects[subject] = schema, [*versions, schema]
+        return {"id": schema.id}
+
+    def _look_up(self, body: Any, subject: str) -> dict[str, Any]:
+        versions, (_, schema) = self._versions(subject), self._parse(body)
+        if schema not in versions:
+            raise ApiError(40403, "Schema not found")
+        return self._version(subject, versions.index(schema) + 1)
+
+    def _delete(self, _: Any, subject: str) -> list[int]:
+        count = len(self._versions(subject))
+        del self._subjects[subject]
+        return list(range(1, count + 1))
+
+    def _test(self, body: Any, subject: str, number: str) -> dict[str, Any]:
+        reasons = self._conflicts(subject, self._parse(body)[1], [self._numbered(subject, number)[1]])
+        return {"is_compatible": not reasons, "messages": reasons}
+
+    def _level(self, _: Any, subject: str = "") -> dict[str, str]:
+        if subject not in self._levels:
+            raise ApiError(40408, f"Subject '{subject}' does not have subject-level compatibility configured")
+        return {"compatibilityLevel": self._levels[subject]}
+
+    def _set_level(self, body: Any, subject: str = "") -> dict[str, str]:
+        if not isinstance(body, dict) or body.get("compatibility") not in compatibility.LEVELS:
+            raise ApiError(42203, "Invalid compatibility level")
+        self._levels[subject] = body["compatibility"]
+        return {"compatibility": body["compatibility"]}

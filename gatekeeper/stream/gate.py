@@ -1,0 +1,95 @@
+"""One topic as the worker serves it: its rules, its route, and whatever holds it up."""
+
+import logging
+import time
+
+from gatekeeper.judge.rulebook import JSON_NOT_RUN, Rulebook
+from gatekeeper.monitor.metrics import Metrics, TopicMetrics, only_written
+from gatekeeper.registry.catalog import Listing
+from gatekeeper.stream.membership import BATCH_RECORDS
+from gatekeeper.stream.topics import Route
+
+log = logging.getLogger(__name__)
+
+RETRY_SECONDS = 5.0
+
+
+class Gate:
+    def __init__(self, listing: Listing, route: Route, metrics: Metrics) -> None:
+        self.metrics = TopicMetrics(metrics, listing.contract_id, listing.topic)
+        self.listing = listing
+        self.route = route
+        self.rulebook = self._load()
+        self.is_suspect = False
+        """Whether it was in a commit that failed, so that it must commit alone until it is cleared."""
+        self.record_limit = BATCH_RECORDS
+        """Halved until the record that an output topic finds too large stands alone."""
+        self.oversized: tuple[int, int] | None = None
+        """That record's partition and offset."""
+        self.closed_revision = -1
+        self._fault = ""
+        self._retry_at = 0.0
+        self._reported: str | None = None
+
+    @property
+    def topic(self) -> str:
+        return self.listing.topic
+
+    @property
+    def obstacle(self) -> str:
+        """What no retry of a commit can mend."""
+        is_json = any(major.topic.format == "json" for major in self.listing.majors)
+        return self.listing.trouble or (JSON_NOT_RUN if is_json else self.route.trouble)
+
+    @property
+    def trouble(self) -> str:
+        return self.obstacle or self._fault
+
+    @property
+    def is_open(self) -> bool:
+        return not self.obstacle and time.monotonic() >= self._retry_at
+
+    def update(self, listing: Listing, route: Route) -> None:
+        changed = listing is not self.listing or route.compacted != self.route.compacted
+        self.listing, self.route = listing, route
+        if changed:
+            self.rulebook = self._load()
+            self.closed_revision = -1
+        self._report()
+
+    def fail(self, reason: str) -> None:
+        self._fault, self._retry_at = reason, time.monotonic() + RETRY_SECONDS
+        self._report()
+
+    def succeed(self) -> None:
+        self._fault, self.is_suspect = "", False
+        self.record_limit = min(2 * self.record_limit, BATCH_RECORDS)
+        self._report()
+
+    def _load(self) -> Rulebook:
+        listing = self.listing
+        rulebook = Rulebook(listing.majors, compacted=self.route.compacted)
+        self.metrics.describe(rulebook)
+        if listing.majors:
+            versions = ", ".join(str(major.contract.version) for major in listing.majors)
+            written = only_written(listing.majors[-1])
+            log.info(
+                "%s: judged by %s %s; %d promise(s) only written",
+                self.topic,
+                listing.contract_id,
+                versions,
+                written,
+            )
+        elif not listing.trouble:
+            log.warning("%s: no major of %s is live, so records pass unchecked", self.topic, listing.contract_id)
+        return rulebook
+
+    def _report(self) -> None:
+        if (trouble := self.trouble) == self._reported:
+            return
+        self.metrics.set(self.metrics.all.paused, bool(trouble))
+        if trouble:
+            log.warning("%s is paused: %s", self.topic, trouble)
+        elif self._reported:
+            log.info("%s flows again", self.topic)
+        self._reported = trouble

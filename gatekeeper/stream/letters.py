@@ -1,0 +1,91 @@
+"""Dead letters and verdicts as Kafka records. Stored formats: see docs/formats.md."""
+
+import json
+from typing import NamedTuple
+
+from gatekeeper.checks.violations import Violation
+from gatekeeper.contract.literals import rfc3339
+from gatekeeper.judge.closing import Verdict
+from gatekeeper.judge.judge import Rejection
+from gatekeeper.records.batch import REPLAYED_HEADER, Headers, Records
+
+MAX_VIOLATIONS_BYTES = 16_000
+_MAX_POINTER_KEY_BYTES = 1_000
+_quote = json.encoder.encode_basestring_ascii
+
+
+class Message(NamedTuple):
+    topic: str
+    partition: int
+    key: bytes | None
+    value: bytes | None
+    headers: Headers | None = None
+
+
+class Origin(NamedTuple):
+    contract_id: str
+    topic: str
+    partition: int
+
+
+def dead_letters(
+    origin: Origin,
+    records: Records,
+    rejections: list[Rejection],
+    dlq: str,
+    dlq_partition: int,
+    *,
+    as_pointers: bool,
+) -> list[Message]:
+    """A pointer says where the record is, and carries none of it."""
+    topic, partition, contract = (str(part).encode() for part in (origin.topic, origin.partition, origin.contract_id))
+    letters = []
+    for row, violations, version in rejections:
+        headers: Headers = [
+            ("gatekeeper.topic", topic),
+            ("gatekeeper.partition", partition),
+            ("gatekeeper.offset", b"%d" % records.offsets[row]),
+            ("gatekeeper.timestamp", b"%d" % records.timestamps[row]),
+            ("gatekeeper.contract", contract),
+            ("gatekeeper.version", version.encode()),
+            ("gatekeeper.violations", violations_json(violations)),
+        ]
+        key, value = records.keys[row], records.values[row]
+        if as_pointers:
+            key, value = key if len(key or b"") <= _MAX_POINTER_KEY_BYTES else None, None
+            headers.append(("gatekeeper.pointer", b"true"))
+        elif own := records.headers[row]:
+            # Those of an earlier rejection would pile up, and a producer's could pass for ours.
+            headers[:0] = [pair for pair in own if pair[0] == REPLAYED_HEADER or not pair[0].startswith("gatekeeper.")]
+        letters.append(Message(dlq, dlq_partition, key, value, headers))
+    return letters
+
+
+def violations_json(violations: list[Violation]) -> bytes:
+    parts: list[str] = []
+    size = 0
+    for rule, field, message in violations:
+        part = f'{{"rule": {_quote(rule)}, "field": {_quote(field)}, "message": {_quote(message)}}}'
+        size += len(part) + 2
+        if size > MAX_VIOLATIONS_BYTES - 400:
+            omitted = f"{len(violations) - len(parts)} more violations are not listed, from this one on"
+            parts.append(json.dumps(Violation(rule[:20], "", omitted)._asdict()))
+            break
+        parts.append(part)
+    return f"[{', '.join(parts)}]".encode()
+
+
+def verdict_message(verdicts_topic: str, group: str, contract_id: str, topic: str, verdict: Verdict) -> Message:
+    body = {
+        "group": group,
+        "contract": contract_id,
+        "version": verdict.version,
+        "topic": topic,
+        "rule": verdict.rule.id,
+        "window_start": rfc3339(verdict.start_ms),
+        "window_end": rfc3339(verdict.end_ms),
+        "value": verdict.value,
+        "passed": verdict.passed,
+    }
+    key = f"{group}/{topic}/{verdict.rule.id}/{body['window_start']}"
+    return Message(verdicts_topic, -1, key.encode(), json.dumps(body).encode())

@@ -1,0 +1,48 @@
+"""Asks how far each owned partition reaches. Only a fresh answer can tell silence from our own lag."""
+
+import time
+from concurrent.futures import Future
+from typing import Any
+
+from confluent_kafka.admin import AdminClient, OffsetSpec
+
+from gatekeeper.clock import now_ms
+from gatekeeper.stream.partition import Partition
+from gatekeeper.stream.watermarks import ask_offsets
+
+_INTERVAL_SECONDS = 1.0
+
+
+class Probe:
+    def __init__(self, admin: AdminClient) -> None:
+        self._admin = admin
+        self._asked_ms = 0
+        self._ask_at = 0.0
+        self._answers: list[tuple[Partition, Future[Any]]] = []
+
+    def ask(self, partitions: list[Partition]) -> None:
+        if partitions:
+            self._ask_at, self._asked_ms = time.monotonic() + _INTERVAL_SECONDS, now_ms()
+            answers = ask_offsets(self._admin, [partition.place for partition in partitions], OffsetSpec.latest())
+            self._answers = [(partition, answers[partition.place]) for partition in partitions]
+
+    @property
+    def is_due(self) -> bool:
+        return not self._answers and time.monotonic() >= self._ask_at
+
+    def collect(self) -> list[Partition]:
+        """The partitions whose ends have just become known."""
+        if (
+            not self._answers
+            or not self._answers[-1][1].done()
+            or not all(answer.done() for _, answer in self._answers)
+        ):
+            return []
+        answered = [
+            (partition, answer.result().offset) for partition, answer in self._answers if not answer.exception()
+        ]
+        self._answers = []
+        for partition, high in answered:
+            partition.high, partition.high_at_ms = high, self._asked_ms
+            partition.note_quiet()
+        return [partition for partition, _ in answered]

@@ -1,0 +1,96 @@
+"""Moving records between the Kafka client and lists.
+
+Compiled by mypyc where a compiler exists: this runs once for every record.
+"""
+
+import gc
+from typing import Any
+
+from gatekeeper.checks.timeline import REJECTED
+from gatekeeper.records.batch import Headers, Records
+
+
+class Inbox:
+    """One partition's records that are read and not yet committed."""
+
+    def __init__(self) -> None:
+        self.records = Records()
+        self.size = 0
+        self.is_open = False
+        # All before this offset is committed, or in `records`, or no record at all.
+        self.read_until = 0
+        # Where the log went on from, if it went backwards: the topic was deleted or truncated.
+        self.rewound_to = -1
+        self.dropped_headers = 0
+
+
+def sort_messages(messages: list[Any], inboxes: dict[str, dict[int, Inbox]], events: list[Any]) -> int:
+    """Puts each record in its inbox and each other message in `events`. Returns the bytes taken."""
+    total = 0
+    topic: object = None
+    partition: object = None
+    inbox: Inbox | None = None
+    for message in messages:
+        if message.error() is not None:
+            events.append(message)
+            continue
+        message_topic: str = message.topic()
+        message_partition: int = message.partition()
+        if message_partition != partition or message_topic != topic:
+            topic = message_topic
+            partition = message_partition
+            inbox = inboxes.get(message_topic, {}).get(message_partition)
+        if inbox is None or not inbox.is_open:
+            continue
+        offset: int = message.offset()
+        if offset < inbox.read_until:
+            inbox.rewound_to = offset
+            inbox.is_open = False
+            continue
+        key: bytes | None = message.key()
+        value: bytes | None = message.value()
+        headers: Headers | None
+        try:
+            headers = message.headers()
+        except (SystemError, UnicodeDecodeError):
+            headers = _readable_headers(message, inbox)
+        size = (0 if value is None else len(value)) + (0 if key is None else len(key))
+        if headers is not None:
+            for _, content in headers:
+                size += 0 if content is None else len(content)
+        inbox.records.append(offset, message.timestamp()[1], key, value, headers)
+        inbox.read_until = offset + 1
+        inbox.size += size
+        total += size
+    return total
+
+
+def _readable_headers(message: Any, inbox: Inbox) -> Headers:
+    """The client leaves a hole where a header's name is not UTF-8, and indexing that pair would crash."""
+    try:
+        pairs = message.headers() or []
+    except (SystemError, UnicodeDecodeError):
+        pairs = []
+    whole = [pair for pair in pairs if len(gc.get_referents(pair)) == 2]
+    inbox.dropped_headers += max(1, len(pairs) - len(whole))
+    return whole
+
+
+def forward(producer: Any, topic: str, partition: int, records: Records, outcomes: list[int], start: int) -> int:
+    """Sends the records that passed, from row `start`. Returns the row at which the client's queue was full."""
+    produce = producer.produce
+    boxed_partition: object = partition
+    values: list[Any] = records.values
+    keys: list[Any] = records.keys
+    timestamps: list[Any] = records.timestamps
+    headers: list[Any] = records.headers
+    row = start
+    try:
+        while row < len(outcomes):
+            if outcomes[row] != REJECTED:
+                # By position, since keyword arguments cost more than the rest of the call.
+                produce(topic, values[row], keys[row], boxed_partition, None, None, timestamps[row], headers[row])
+            row += 1
+    except BufferError:
+        pass
+    return row

@@ -1,0 +1,135 @@
+"""What a worker must know before it reads a partition. It reads state, never the source's history."""
+
+import time
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+
+from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaException, TopicPartition
+from confluent_kafka.admin import AdminClient, OffsetSpec
+
+from gatekeeper.checks.memory import KeyMemory
+from gatekeeper.checks.state import Cursor
+from gatekeeper.judge.windows import with_gap
+from gatekeeper.stream import state_keys, watermarks
+from gatekeeper.stream.clients import Clients
+from gatekeeper.stream.config import ServiceSettings
+from gatekeeper.stream.watermarks import Place
+
+# A killed worker's transaction holds everything up until it times out and the broker notices.
+_PATIENCE_SECONDS = 45
+
+
+@dataclass(frozen=True)
+class Found:
+    """One partition, as Kafka has it."""
+
+    committed: int | None
+    low: int
+    high: int
+    state_ends: dict[int, int]
+    """How far the state topic must be read before the partition's cursor is known."""
+    memories: dict[str, KeyMemory]
+
+
+def find(
+    clients: Clients, admin: AdminClient, settings: ServiceSettings, places: Collection[Place]
+) -> dict[Place, Found | Exception]:
+    """Blocks, so it runs in a thread. Raises KafkaException when no partition can be restored."""
+    state, keys = settings.name(settings.topic_names.state), settings.name(settings.topic_names.keys)
+    consumer = clients.consumer(settings.group)
+    try:
+        # This waits for the last owner's transaction, so the ends read after it cover all that it wrote.
+        committed = consumer.committed([TopicPartition(*place) for place in places], timeout=_PATIENCE_SECONDS)
+        ends = watermarks.ends(
+            admin, [(name, each) for name in (state, keys) for each in range(state_keys.STATE_PARTITIONS)]
+        )
+        key_ends = {each: ends[keys, each] for each in {state_keys.keys_partition(*place) for place in places}}
+        chunks = _read_chunks(consumer, keys, key_ends, set(places))
+    finally:
+        consumer.close()
+    state_ends = {partition: end for (name, partition), end in ends.items() if name == state}
+    lows, highs = (watermarks.ask_offsets(admin, places, spec) for spec in (OffsetSpec.earliest(), OffsetSpec.latest()))
+    found: dict[Place, Found | Exception] = {}
+    for each in committed:
+        place = (each.topic, each.partition)
+        try:
+            if each.error:
+                raise KafkaException(each.error)
+            offset = each.offset if each.offset >= 0 else None
+            found[place] = Found(
+                offset,
+                lows[place].result().offset,
+                highs[place].result().offset,
+                state_ends,
+                _memories(chunks.pop(place, {})),
+            )
+        except (KafkaException, ValueError) as fault:
+            found[place] = fault
+    return found
+
+
+def _read_chunks(
+    consumer: Consumer, topic: str, ends: dict[int, int], places: set[Place]
+) -> dict[Place, dict[tuple[int, str], bytes]]:
+    chunks: dict[Place, dict[tuple[int, str], bytes]] = defaultdict(dict)
+    unread = {partition for partition, end in ends.items() if end}
+    consumer.assign([TopicPartition(topic, partition, OFFSET_BEGINNING) for partition in unread])
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while unread:
+        if time.monotonic() > deadline:
+            raise KafkaException(KafkaError(KafkaError._TIMED_OUT, f"{topic} is held up by an open transaction"))
+        for message in consumer.consume(100, 0.02):
+            partition, reached, error = message.partition() or 0, message.offset() or 0, message.error()
+            if error is None:
+                deadline, reached = time.monotonic() + _PATIENCE_SECONDS, reached + 1
+                source, number, first_offset, key_name = state_keys.parse_chunk_key(message.key() or b"")
+                if (value := message.value()) is None:
+                    chunks[source, number].pop((first_offset, key_name), None)
+                elif (source, number) in places:
+                    chunks[source, number][first_offset, key_name] = value
+            elif error.code() != KafkaError._PARTITION_EOF:
+                raise KafkaException(error)
+            if reached >= ends[partition]:
+                unread.discard(partition)
+    return chunks
+
+
+def _memories(chunks: dict[tuple[int, str], bytes]) -> dict[str, KeyMemory]:
+    memories: dict[str, KeyMemory] = defaultdict(KeyMemory)
+    for first_offset, key_name in sorted(chunks):
+        memories[key_name].restore(state_keys.decode_chunk(chunks.pop((first_offset, key_name))))
+    return dict(memories)
+
+
+@dataclass(frozen=True)
+class Start:
+    offset: int
+    cursor: Cursor
+    replaced: bool = False
+    """Whether the log is not the one that the state describes, so that remembered offsets mean nothing."""
+
+
+def starting_point(
+    found: Found,
+    partition: int,
+    cursors: Mapping[int, Cursor],
+    partitions: int,
+    now_ms: int,
+    *,
+    from_latest: bool,
+    rewound_to: int | None,
+) -> Start:
+    """Committed offsets decide, so that an operator can move them. The cursor stands in when they have expired."""
+    if not (cursor := cursors.get(partition)):
+        # A partition added after the group first read the topic is new, and none of it is skipped.
+        skips = from_latest and all(partition < other.partitions for other in cursors.values())
+        offset = found.high if skips else found.low
+        if found.committed is not None and found.committed <= found.high:
+            offset = found.committed
+        return Start(offset, Cursor(next_offset=offset, started_ms=now_ms, partitions=partitions, trimmed=offset > 0))
+    offset = cursor.next_offset if found.committed is None else found.committed
+    if rewound_to is not None or max(offset, cursor.next_offset) > found.high:
+        offset = found.low if rewound_to is None else rewound_to
+        return Start(offset, with_gap(cursor, offset).model_copy(update={"next_offset": offset}), replaced=True)
+    return Start(offset, with_gap(cursor, offset) if offset > cursor.next_offset else cursor)
