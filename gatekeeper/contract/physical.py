@@ -32,7 +32,7 @@ PRIMITIVES = frozenset({"null", "boolean", "int", "long", "float", "double", "by
 _SIZED_TEXT = re.compile(r"n?(var|bp)?char2?|character(_varying)?")
 _ARGUMENTS = re.compile(r"[(\[]([^)\]]*)[)\]]")
 _GENERIC = re.compile(r"(\w+)\s*<(.*)>", re.DOTALL)
-_TIME = re.compile(r"(local_)?(timestamp|(?:small)?datetime|instant|time)(.*)")
+_TIME = re.compile(r"(local_)?(timestamp|(?:small)?datetime|instant|time)((?:[nl]?tz|2|64|offset)?(?:_.*)?)")
 
 
 @dataclass(frozen=True)

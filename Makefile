@@ -1,0 +1,40 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PINS := .ci/requirements.txt
+# mypyc compiles these at install, so a change to one means installing again.
+COMPILED := $(shell sed -n 's/^  "\(gatekeeper\/.*\.py\)",$$/\1/p' pyproject.toml)
+PYTEST_ARGS ?= -n 4 --dist worksteal
+
+.PHONY: help install demo test check pins
+
+help: ## List the targets
+	@sed -n 's/^\([a-z]*\):.*## /\1\t/p' Makefile
+
+install: .venv/installed ## Make .venv, with Gatekeeper and its development tools
+
+demo: install ## Watch a contract being enforced; needs no Docker and no Java
+	$(BIN)/gatekeeper demo
+
+test: install ## Run the tests; those on real servers need Java and Maven
+	$(BIN)/pytest -q $(PYTEST_ARGS)
+
+check: install ## Check style, types and import directions
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+pins: install ## Pin the newest dependencies that pyproject.toml allows
+	$(BIN)/uv pip compile --quiet --upgrade --universal --python-version 3.11 --no-header --no-annotate \
+		--group dev pyproject.toml --output-file $(PINS)
+
+.venv/pinned: $(PINS)
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: try make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --requirement $(PINS)
+	@touch $@
+
+.venv/installed: .venv/pinned pyproject.toml $(COMPILED)
+	find gatekeeper -name '*.so' -delete
+	$(BIN)/python -m pip install --quiet --no-build-isolation --no-deps --editable .
+	@touch $@

@@ -1,0 +1,116 @@
+"""Real Apache Kafka and a real Apicurio Registry, on loopback."""
+
+import socket
+import subprocess
+import tarfile
+import urllib.request
+from contextlib import contextmanager
+
+from confluent_kafka import KafkaException
+from confluent_kafka.admin import AdminClient
+
+from tests.support.tools import cached, classpath, eventually, free_port, java, maven
+
+KAFKA_VERSION = "4.4.0"
+_APICURIO_VERSION = "2.3.1.Final"
+# The quick compiler alone: these JVMs live for minutes, and share the machine with what is being tested.
+QUICK_JVM = ("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xmx1g")
+
+
+class Kafka:
+    """One broker with its defaults, but for what a single node needs. It can be stopped and started again."""
+
+    def __init__(self, folder, properties=None, format_arguments=(), jvm=QUICK_JVM):
+        jars = classpath(f"org.apache.kafka:kafka_2.13:{KAFKA_VERSION}", "org.slf4j:slf4j-simple:1.7.36")
+        self._java = [java(), *jvm, "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-cp", jars]
+        self._folder = folder
+        self.port, controller = free_port(), free_port()
+        self.address = f"127.0.0.1:{self.port}"
+        settings = {
+            "process.roles": "broker,controller",
+            "node.id": 1,
+            "controller.quorum.voters": f"1@127.0.0.1:{controller}",
+            "controller.listener.names": "CONTROLLER",
+            "listeners": "PLAINTEXT://{address},CONTROLLER://{controller}",
+            "advertised.listeners": "PLAINTEXT://{address}",
+            "log.dirs": folder / "data",
+            "offsets.topic.replication.factor": 1,
+            "offsets.topic.num.partitions": 1,
+            "transaction.state.log.replication.factor": 1,
+            "transaction.state.log.min.isr": 1,
+            "transaction.state.log.num.partitions": 1,
+            "group.initial.rebalance.delay.ms": 0,
+            "auto.create.topics.enable": "false",
+            **(properties or {}),
+        }
+        text = "".join(f"{name}={value}\n" for name, value in settings.items() if value is not None)
+        (folder / "server.properties").write_text(
+            text.format(address=self.address, controller=f"127.0.0.1:{controller}")
+        )
+        storage = ["kafka.tools.StorageTool", "format", "-t", "gatekeeper-test-kafka0", "-c", "server.properties"]
+        subprocess.run([*self._java, *storage, *format_arguments], cwd=folder, check=True, capture_output=True)
+        self._process = None
+
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.kill()
+
+    def start(self):
+        log = self._folder / "kafka.log"
+        with log.open("a") as output:
+            command = [*self._java, "kafka.Kafka", "server.properties"]
+            self._process = subprocess.Popen(command, cwd=self._folder, stdout=output, stderr=output)
+        try:
+            eventually(self._answers, explain=log.read_text)
+        except BaseException:
+            self.kill()
+            raise
+
+    def stop(self):
+        self._process.terminate()
+        self._process.wait(120)
+
+    def kill(self):
+        self._process.kill()
+        self._process.wait()
+
+    def admin(self):
+        return AdminClient({"bootstrap.servers": self.address, "log_level": 0})
+
+    def _answers(self):
+        try:
+            socket.create_connection(("127.0.0.1", self.port), 1).close()
+            return self.admin().list_topics(timeout=2).brokers
+        except (OSError, KafkaException):
+            return False
+
+
+@contextmanager
+def apicurio(folder):
+    """Yields the URL of its Confluent API."""
+
+    def download(target):
+        artifact = f"io.apicurio:apicurio-registry-app:{_APICURIO_VERSION}:tar.gz:all"
+        maven(target, "dependency:copy", f"-Dartifact={artifact}", "-DoutputDirectory=.")
+        with tarfile.open(next(target.glob("*.tar.gz"))) as archive:
+            archive.extractall(target, filter="data")
+
+    def answers():
+        try:
+            return urllib.request.urlopen(f"{url}/subjects", timeout=5).read()
+        except OSError:
+            return False
+
+    command, port, log = [java(), *QUICK_JVM], free_port(), folder / "apicurio.log"
+    runner = next(cached(f"apicurio-{_APICURIO_VERSION}", download).rglob("*-runner.jar"))
+    command += ["-Dquarkus.http.host=127.0.0.1", f"-Dquarkus.http.port={port}", "-jar", runner]
+    url = f"http://127.0.0.1:{port}/apis/ccompat/v6"
+    with log.open("w") as output, subprocess.Popen(command, cwd=folder, stdout=output, stderr=output) as process:
+        try:
+            eventually(answers, explain=log.read_text)
+            yield url
+        finally:
+            process.kill()
