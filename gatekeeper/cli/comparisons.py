@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from gatekeeper.cli.files import Loaded, load, load_file
 from gatekeeper.cli.git import Revision
 from gatekeeper.cli.output import Located
-from gatekeeper.contract.findings import RefusalError
+from gatekeeper.contract.findings import Finding, RefusalError
 from gatekeeper.contract.model import Contract
 from gatekeeper.registry.entries import contract_subject
 from gatekeeper.review.bump import version_error
@@ -25,7 +25,7 @@ class Comparison:
     old: Contract | None
     new: Contract
     changes: list[Change]
-    is_truthful: bool
+    version_error: Finding | None
 
 
 @dataclass
@@ -39,7 +39,7 @@ class Report:
         changes = diff(old, new) if old else []
         if finding := version_error(old, new, changes) if old else None:
             self.findings.append(Located(file, finding))
-        self.comparisons.append(Comparison(file, old, new, changes, finding is None))
+        self.comparisons.append(Comparison(file, old, new, changes, finding))
 
 
 def between_files(*paths: Path, values: Mapping[str, str]) -> Report:
@@ -62,8 +62,10 @@ def against_git(paths: list[Path], reference: str, values: Mapping[str, str]) ->
     present = {(contract.id, contract.major) for contract in loaded.contracts.values()}
     for folder in filter(Path.is_dir, paths):
         for name, gone in revision.removed_from(folder).items():
-            if (gone.id, gone.major) not in present:
-                report.notes.append(f"{name} was deleted; {gone.id} {gone.version} is enforced until it is retired")
+            if (gone.id, gone.major) not in present and gone.status != "retired":
+                report.notes.append(
+                    f"{name} was deleted; if {gone.id} {gone.version} is registered, retire it to end it"
+                )
     return report
 
 

@@ -1,6 +1,7 @@
 """`diff`, in each of its formats."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from itertools import accumulate
 
 import typer
 
@@ -11,6 +12,7 @@ from gatekeeper.review.bump import declared_bump
 from gatekeeper.review.changes import Bump, Change, required_bump
 
 # GitHub refuses a comment of more than 65,536 characters.
+_MAX_COMMENT_BYTES = 60_000
 _MAX_ROWS = 60
 _MAX_CELL_CHARACTERS = 400
 
@@ -45,7 +47,8 @@ def _summary(comparison: Comparison) -> str:
     versions = f"{old.version} to {new.version}" if old.version != new.version else new.version
     if not comparison.changes:
         return f"{new.id} {versions}: no change in meaning"
-    return f"{new.id} {versions}: needs a {required_bump(comparison.changes)}, declares {_declared(comparison)}"
+    declared = f"a {bump}" if (bump := _declared(comparison)) else "no bump"
+    return f"{new.id} {versions}: needs a {required_bump(comparison.changes)}, declares {declared}"
 
 
 def _declared(comparison: Comparison) -> Bump:
@@ -96,43 +99,53 @@ def _github(report: Report) -> None:
                 f"{change.code.name} ({change.code.bump})",
                 _sentence(change),
             )
+        remark(f"contract {_summary(comparison)}")  # A line must not start with the contract's own text.
     output.annotate_findings(report.findings)
     for note in report.notes:
         remark(f"note: {note}")
 
 
 def _markdown(report: Report) -> None:
-    lines, rows_left = ["## Contract changes", ""], _MAX_ROWS
-    for file, finding in report.findings[:_MAX_ROWS]:
-        lines += [
-            f"❌ **{markdown(file)}:{finding.position.line}** `{finding.code.name}` {_cell(finding)}",
-            "",
-        ]
-    changed = [
-        each for each in report.comparisons if each.changes or not each.old or each.old.version != each.new.version
-    ]
-    for comparison in changed:
-        lines += [f"### {'✅' if comparison.is_truthful else '❌'} {markdown(_summary(comparison))}", ""]
-        shown, rows_left = comparison.changes[:rows_left], max(0, rows_left - len(comparison.changes))
-        if shown:
-            lines += [
-                f"In {markdown(comparison.file)}:",
-                "",
-                "| Needs | Line | Change | Who it breaks |",
-                "|---|--:|---|---|",
-            ]
-            lines += [*map(_row, shown), ""]
-        if hidden := len(comparison.changes) - len(shown):
-            lines += [f"{output.counted(hidden, 'more change')}: run `gatekeeper diff` to see them all.", ""]
-    lines += [f"ℹ️ {markdown(note)}.\n" for note in report.notes]  # noqa: RUF001
-    if len(lines) == 2:
-        lines.append("No contract changes its meaning.")
-    typer.echo("\n".join(lines).rstrip())
+    lines = list(_comment_lines(report)) or ["No contract changes its meaning."]
+    room = sum(size <= _MAX_COMMENT_BYTES for size in accumulate(len(line.encode()) + 1 for line in lines))
+    if room < len(lines):
+        lines[room:] = ["", "This is cut short: run `gatekeeper diff` to see it all."]
+    typer.echo("\n".join(["## Contract changes", "", *lines]).rstrip())
+
+
+def _comment_lines(report: Report) -> Iterator[str]:
+    """What fails the check comes first."""
+    beside_their_changes = {(each.file, each.version_error) for each in report.comparisons}
+    for file, finding in report.findings:
+        if (file, finding) not in beside_their_changes:
+            yield from (f"❌ {_cell(file)}:{finding.position.line} `{finding.code.name}` {_cell(finding)}", "")
+    for each in sorted(report.comparisons, key=lambda each: not each.version_error):
+        if each.changes or not each.old or each.old.version != each.new.version:
+            yield from _section(each)
+    for note in report.notes:
+        yield from (f"Note: {_cell(note)}.", "")
+
+
+def _section(comparison: Comparison) -> Iterator[str]:
+    fault, changes = comparison.version_error, comparison.changes
+    yield from (f"### {'❌' if fault else '✅'} {_cell(_summary(comparison))}", "")
+    if fault:
+        place = f"{_cell(comparison.file)}:{fault.position.line}"
+        yield from (f"**To pass, {_cell(fault.fix)}** in {place} (`{fault.code.name}`).", "")
+    elif changes:
+        yield from (f"In {_cell(comparison.file)}:", "")
+    if changes:
+        yield from ("| Needs | Line | Change | Who it breaks |", "|---|--:|---|---|")
+        yield from (*map(_row, changes[:_MAX_ROWS]), "")
+    if hidden := len(changes[_MAX_ROWS:]):
+        yield from (f"{output.counted(hidden, 'more change')}: run `gatekeeper diff` to see them all.", "")
 
 
 def _row(change: Change) -> str:
     bump = "**major**" if change.code.bump is Bump.MAJOR else change.code.bump
-    return f"| {bump} | {change.position.line} | `{change.code.name}` {_cell(change.message)} | {change.code.breaks} |"
+    return (
+        f"| {bump} | {change.position.line} | {_cell(change.message)} (`{change.code.name}`) | {change.code.breaks} |"
+    )
 
 
 def _cell(text: object) -> str:

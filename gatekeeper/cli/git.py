@@ -1,45 +1,56 @@
 """Contracts as they were at a git revision."""
 
+import os
 import subprocess
 from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
 
+from semver import Version
+
 from gatekeeper.cli.files import may_be_contract
-from gatekeeper.contract.model import Contract
+from gatekeeper.contract.model import Contract, major_of
 from gatekeeper.errors import UsageError
 from gatekeeper.review.lint import Linted, lint
+
+_CONTRACT_FILES = (":(icase)*.yaml", ":(icase)*.yml", ":(icase)*.json")
 
 
 class Revision:
     def __init__(self, reference: str, near: Path, variables: Mapping[str, str]) -> None:
         self._variables = variables
         self._root = near if near.is_dir() else near.parent
-        if (top := self._git("rev-parse", "--show-toplevel")) is None:
-            raise UsageError(f"{near} is not in a git repository")
-        self._root = Path(top.decode().strip())
+        if (top := self._run("rev-parse", "--show-toplevel")).returncode:
+            cause = top.stderr.decode(errors="replace").partition("\n")[0]
+            raise UsageError(f"{near} is not in a git repository that can be read ({cause})")
+        self._root = Path(os.fsdecode(top.stdout).removesuffix("\n"))
         if not (commit := self._git("rev-parse", "--verify", "--end-of-options", f"{reference}^{{commit}}")):
             raise UsageError(f"git doesn't know {reference!r}; in CI, fetch the branch's history first")
         self._commit = commit.decode().strip()
 
     def earlier(self, path: Path, contract: Contract) -> Linted | None:
-        """The same file, or else the same contract in another: it may have been moved, or copied for a new major."""
-        if same_file := self._load(self._relative(path)):
+        """The contract's own major, wherever it was: files get moved, and copied for a new major."""
+        same_file = self._load(self._relative(path))
+        was = same_file.contract if same_file else None
+        if same_file and (not was or (was.id, was.major) == (contract.id, contract.major)):
             return same_file
-        listed = self._git("grep", "-lzF", "-e", contract.id, self._commit, "--", "*.yaml", "*.yml", "*.json") or b""
-        others = (self._load(name.partition(":")[2]) for name in listed.decode(errors="replace").split("\0") if name)
-        versions = {
-            each.contract.version: each for each in others if each and each.contract and each.contract.id == contract.id
-        }
-        same_major = [
-            version for version, each in versions.items() if each.contract and each.contract.major == contract.major
-        ]
-        return versions[max(same_major or versions)] if versions else None
+        versions = self._versions(contract.id)
+        if same_major := [version for version in versions if major_of(version) == contract.major]:
+            return versions[max(same_major)]
+        return same_file or (versions[max(versions)] if versions else None)
 
     def removed_from(self, folder: Path) -> dict[str, Contract]:
         listed = self._git("ls-tree", "-rz", "--name-only", self._commit, "--", self._relative(folder)) or b""
-        names = [name for name in listed.decode(errors="replace").split("\0") if may_be_contract(PurePosixPath(name))]
+        names = [name for name in os.fsdecode(listed).split("\0") if may_be_contract(PurePosixPath(name))]
         gone = {name: self._load(name) for name in names if not (self._root / name).exists()}
         return {name: linted.contract for name, linted in gone.items() if linted and linted.contract}
+
+    def _versions(self, contract_id: str) -> dict[Version, Linted]:
+        # An id may be spelled with a variable.
+        listed = self._git("grep", "-lzF", "-e", contract_id, "-e", "${", self._commit, "--", *_CONTRACT_FILES) or b""
+        found = (self._load(name.partition(":")[2]) for name in os.fsdecode(listed).split("\0") if name)
+        return {
+            each.contract.version: each for each in found if each and each.contract and each.contract.id == contract_id
+        }
 
     def _relative(self, path: Path) -> str:
         try:
@@ -52,8 +63,11 @@ class Revision:
         return None if data is None else lint(data, self._variables)
 
     def _git(self, *arguments: str) -> bytes | None:
+        done = self._run(*arguments)
+        return None if done.returncode else done.stdout
+
+    def _run(self, *arguments: str) -> subprocess.CompletedProcess[bytes]:
         try:
-            done = subprocess.run(["git", "-C", self._root, *arguments], capture_output=True, check=False)
+            return subprocess.run(["git", "-C", self._root, *arguments], capture_output=True, check=False)
         except OSError as fault:
             raise UsageError(f"can't run git: {fault.strerror}") from None
-        return None if done.returncode else done.stdout

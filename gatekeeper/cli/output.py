@@ -89,4 +89,4 @@ def markdown(text: object) -> str:
     escaped = re.sub(r"[\\`*_\[\]|~$!]", lambda found: f"\\{found[0]}", printable(text))
     escaped = escaped.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
     # GitHub links these even when they are escaped, so a zero-width space breaks them up.
-    return re.sub(r"(@|#(?=\d)|:(?=//)|www(?=\.))", r"\1&#8203;", escaped)
+    return re.sub(r"(?i)(@|(?:#|GH-)(?=\d)|:(?=//)|www(?=\.))", r"\1&#8203;", escaped)

@@ -46,7 +46,7 @@ class ChangeCode(Enum):
     SCHEMA_INCOMPATIBLE = Bump.MAJOR, "Old and new readers can't read each other's records."
     OBJECT_ADDED = Bump.MINOR, "Nobody: the topic is new."
     FIELD_ADDED = Bump.MINOR, "Nobody: records without it take null or its default."
-    FIELD_RULE_ADDED = Bump.MINOR, "Nobody: the new field's null or default passes it."
+    FIELD_RULE_ADDED = Bump.MINOR, "Nobody: records without the new fields that it reads pass it."
     SCHEMA_ADJUSTED = Bump.MINOR, "Nobody: old and new readers read each other's records."
     WATCH_ADDED = Bump.MINOR, "Nobody: warnings and window rules reject no record."
     WATCH_REMOVED = Bump.MINOR, "Nobody's records, though alerts on it fall silent."

@@ -9,7 +9,7 @@ from gatekeeper.contract.fields import Field, Kind, show_path
 from gatekeeper.contract.literals import show_duration
 from gatekeeper.contract.model import Contract, Topic
 from gatekeeper.review.changes import Bump, Change, ChangeCode, required_bump
-from gatekeeper.review.diff_rules import rule_changes
+from gatekeeper.review.diff_rules import rule_changes, rule_labels
 
 _ENDING = ("deprecated", "retired")
 
@@ -29,7 +29,7 @@ def diff(old: Contract, new: Contract) -> list[Change]:
                 Change(ChangeCode.OBJECT_REMOVED, new.position("schema"), f"the topic {before.name} was removed")
             )
     changes += [Change(ChangeCode.OBJECT_ADDED, topic.position, f"the topic {topic.name} was added") for topic in added]
-    return sorted(dict.fromkeys(changes), key=lambda change: (-change.code.bump, change.position))
+    return sorted(dict.fromkeys(changes), key=lambda change: (-change.code.bump, change.position, change.message))
 
 
 def _contract_changes(old: Contract, new: Contract) -> Iterator[Change]:
@@ -48,7 +48,7 @@ def _contract_changes(old: Contract, new: Contract) -> Iterator[Change]:
             new.position("gatekeeper.effectiveFrom"),
             "effectiveFrom changed",
         )
-    if (old.name, old.notes, set(old.promises)) != (new.name, new.notes, set(new.promises)):
+    if (old.owner, old.notes, rule_labels(old.promises)) != (new.owner, new.notes, rule_labels(new.promises)):
         message = "the contract's prose, team, servers or written service levels changed"
         yield Change(ChangeCode.DOCUMENTATION_CHANGED, new.position("id"), message)
 
@@ -71,7 +71,7 @@ def _topic_changes(old: Topic, new: Topic) -> list[Change]:
             add(ChangeCode.SCHEMA_INCOMPATIBLE, f"the schema changed, and {reasons[0]}")
         elif required_bump(changes) < Bump.MINOR:
             add(ChangeCode.SCHEMA_ADJUSTED, "the schema's order, aliases or defaults changed")
-    if not changes and (set(old.rules), old.changelog) != (set(new.rules), new.changelog):
+    if not changes and (rule_labels(old.rules), old.changelog) != (rule_labels(new.rules), new.changelog):
         add(
             ChangeCode.DOCUMENTATION_CHANGED,
             "a rule's wording or labels, or a promise that is only written, changed",
@@ -142,12 +142,18 @@ def _prose_changes(old: Field, new: Field) -> Iterator[tuple[ChangeCode, str]]:
         yield ChangeCode.MEANING_CHANGED, f"changed its meaning from {old.meaning!r} to {new.meaning!r}"
     elif old.meaning != new.meaning:
         yield ChangeCode.MEANING_STATED, f"now states its meaning: {new.meaning!r}"
-    if old.description != new.description:
+    if old.description != new.description and not (old.description and new.description):
+        verb = "gained" if new.description else "lost"
+        yield ChangeCode.DESCRIPTION_CHANGED, f"{verb} the description {new.description or old.description!r}"
+    elif old.description != new.description:
         yield (
             ChangeCode.DESCRIPTION_CHANGED,
             f"changed its description from {old.description!r} to {new.description!r}",
         )
     if new.deprecated and not old.deprecated:
         yield ChangeCode.DEPRECATED, "was deprecated"
-    elif (old.notes, old.deprecated) != (new.notes, new.deprecated):
+    elif old.deprecated and not new.deprecated:
+        yield ChangeCode.STATUS_CHANGED, "is no longer deprecated"
+    renames_type = new.type.kind in (Kind.RECORD, Kind.ENUM) and old.type_name != new.type_name
+    if old.notes != new.notes and not renames_type:  # Notes hold the name too.
         yield ChangeCode.DOCUMENTATION_CHANGED, "has other tags, examples or notes"

@@ -23,7 +23,7 @@ from gatekeeper.contract.rules import (
     Window,
 )
 from gatekeeper.review.changes import Change, ChangeCode
-from gatekeeper.review.new_fields import passes_old_records
+from gatekeeper.review.new_fields import added_ancestor, passes_old_records
 
 
 @dataclass(frozen=True)
@@ -57,16 +57,30 @@ def rule_changes(old: Topic, new: Topic) -> Iterator[Change]:
         yield from _watch_changes(new, before, after)
 
 
+def rule_labels(rules: Iterable[Rule]) -> set[Hashable]:
+    """What the rules ask and say of themselves, however the demands are spelled or grouped."""
+    return {
+        (rule.path, part, rule.id if rule.named else "", rule.dimension, rule.severity, rule.notes.strip("{}"))
+        for rule in rules
+        for part in (_parts(rule) if isinstance(rule.test, Check | Key) else [rule.test])
+    }
+
+
 def _comparable(rule: Rule, topic: Topic, old: Topic, new: Topic) -> bool:
     """Leaves out what a change to the field itself already reports."""
     if isinstance(rule.test, OnlyWritten):
         return False
-    if rule.test == Check(rule.path, (Present(),)) and topic.record.at(rule.path).required and rule.blocks:
+    if rule.blocks and old.primary_key != new.primary_key and topic.forbids_updates(rule):
+        return False
+    if rule.blocks and rule.test == Check(rule.path, (Present(),)):
         before, after = old.record.find(rule.path), new.record.find(rule.path)
-        return bool(before and after and before.required == after.required)
+        if before and after and before.required != after.required:
+            return False
     for path in rule.test.reads:
         before, after = old.record.find(path), new.record.find(path)
         if not after or (before and str(before.type) != str(after.type)):
+            return False
+        if (added := added_ancestor(path, old.record, new.record)) and not added.may_be_absent:
             return False
     return True
 
@@ -75,7 +89,7 @@ def _slot(path: Path, condition: Condition | Key) -> Hashable:
     """Demands in one slot are stricter or looser forms of each other."""
     match condition:
         case Key():
-            return condition.reads
+            return frozenset(condition.reads)
         case Bound():
             return path, condition.of, condition.side
         case OneOf():
@@ -132,13 +146,10 @@ def _blocking_changes(old: Topic, new: Topic, old_rules: list[Rule], new_rules: 
         elif isinstance(now.condition, Matches) and now.rule.path in patterns_gone:
             was = gone.pop(patterns_gone.pop(now.rule.path))
             yield Change(ChangeCode.PATTERN_CHANGED, position, f"{now}; before, {was}")
-        else:
-            harmless = passes_old_records(now.rule, old, new)
-            yield Change(
-                ChangeCode.FIELD_RULE_ADDED if harmless else ChangeCode.RULE_ADDED,
-                position,
-                f"new rule: {now}",
-            )
+        elif not passes_old_records(now.rule, old, new):
+            yield Change(ChangeCode.RULE_ADDED, position, f"new rule: {now}")
+        elif old.record.find(now.rule.path):  # A new field's own rules are part of adding it.
+            yield Change(ChangeCode.FIELD_RULE_ADDED, position, f"new rule: {now}")
         if isinstance(now.condition, Bound) and (now.condition.of, now.condition.side) == (
             "properties",
             "upper",
@@ -172,8 +183,23 @@ def _shown(values: frozenset[Value]) -> str:
     return ", ".join(sorted(str(value) if isinstance(value, str | bool) else show_number(value) for value in values))
 
 
+def _newly_blocking(earlier: list[Rule], later: list[Rule]) -> set[Hashable]:
+    before, after = (_demands(rule for rule in rules if rule.blocks).keys() for rules in (earlier, later))
+    return after - before
+
+
+def _only_switched(rule: Rule, switched: set[Hashable]) -> bool:
+    """Whether the watch blocks in the other version, so that it is reported as a rule added or demoted."""
+    return bool(slots := _slots(rule)) and slots <= switched
+
+
+def _slots(rule: Rule) -> frozenset[Hashable]:
+    return frozenset(_slot(rule.path, part) for part in _parts(rule))
+
+
 def _watch_changes(new: Topic, old_rules: list[Rule], new_rules: list[Rule]) -> Iterator[Change]:
     before, after = _watches(old_rules), _watches(new_rules)
+    promoted, demoted = _newly_blocking(old_rules, new_rules), _newly_blocking(new_rules, old_rules)
     for subject in before.keys() | after.keys():
         was, now = before.get(subject, []), after.get(subject, [])
         gone = [rule for rule in was if all(rule.test != each.test for each in now)]
@@ -181,18 +207,19 @@ def _watch_changes(new: Topic, old_rules: list[Rule], new_rules: list[Rule]) -> 
         for index, rule in enumerate(came):
             if index < len(gone):
                 yield Change(ChangeCode.THRESHOLD_MOVED, rule.position, f"{rule.id} has another limit or window")
-            else:
+            elif not _only_switched(rule, demoted):
                 yield Change(ChangeCode.WATCH_ADDED, rule.position, f"{rule.id} is now watched")
         for rule in gone[len(came) :]:
             position = (new.record.find(rule.path) or new.record).position
-            yield Change(ChangeCode.WATCH_REMOVED, position, f"{rule.id} is no longer watched")
+            if not _only_switched(rule, promoted):
+                yield Change(ChangeCode.WATCH_REMOVED, position, f"{rule.id} is no longer watched")
 
 
 def _watches(rules: list[Rule]) -> dict[Hashable, list[Rule]]:
     """Warnings and window rules, by what they watch."""
     found: dict[Hashable, list[Rule]] = {}
     for rule in (each for each in rules if not each.blocks):
-        slots = frozenset(_slot(rule.path, part) for part in _parts(rule))
+        slots = _slots(rule)
         measure = rule.test.measure if isinstance(rule.test, Window) and not slots else None
         found.setdefault((isinstance(rule.test, Window), slots, measure), []).append(rule)
     return found

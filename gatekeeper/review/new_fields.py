@@ -9,12 +9,16 @@ from gatekeeper.records.batch import Records
 from gatekeeper.records.writer import Shape
 
 _ANY = frozenset({True, False, None})
+# SQL can ask the time, and a default must pass whenever it is asked: 1970 and 2200.
+_CLOCKS_MS = (0, 7_258_118_400_000)
 _SEE_NULLS = ("eq_missing", "ne_missing", "coalesce", "if")
 
 
 def passes_old_records(rule: Rule, old: Topic, new: Topic) -> bool:
     test = rule.test
-    added = {path: _added_ancestor(path, old.record, new.record) for path in test.reads}
+    added = {path: added_ancestor(path, old.record, new.record) for path in test.reads}
+    if any(field and _takes_old_values(field, old.record) for field in added.values()):
+        return False
     nulls = {path for path, field in added.items() if field and field.default_json is None}
     if not isinstance(test, Check):
         return bool(nulls)  # A key with a null part never repeats.
@@ -30,10 +34,15 @@ def passes_old_records(rule: Rule, old: Topic, new: Topic) -> bool:
     return _passes(rule, new, field.path[:-1])
 
 
-def _added_ancestor(path: Path, old: Field, new: Field) -> Field | None:
+def added_ancestor(path: Path, old: Field, new: Field) -> Field | None:
     """The outermost field on the path that the old version lacks."""
     prefixes = (path[:length] for length in range(1, len(path) + 1))
     return next((new.at(prefix) for prefix in prefixes if not old.find(prefix)), None)
+
+
+def _takes_old_values(field: Field, old: Field) -> bool:
+    """Whether an alias has the field read from one that old records hold."""
+    return any(old.find((*field.path[:-1], alias)) for alias in field.aliases)
 
 
 def _passes(rule: Rule, topic: Topic, parent: Path) -> bool:
@@ -47,7 +56,8 @@ def _passes(rule: Rule, topic: Topic, parent: Path) -> bool:
             shape = Shape(Type(Kind.RECORD), {step: shape})
     records = Records()
     records.append(0, 0, None, bytes(5) + body, None)
-    return not Plan(topic, [rule], {}, shape).inspect(records, [0], now_ms=0).failures
+    plan = Plan(topic, [rule], {}, shape)
+    return not any(plan.inspect(records, [0], now_ms).failures for now_ms in _CLOCKS_MS)
 
 
 def _outcomes(term: Term, nulls: set[Path]) -> frozenset[bool | None]:
