@@ -1,0 +1,76 @@
+# Copy to .github/workflows/contracts.yml, then set:
+#   the variable CONTRACT_TOOL_SOURCE    Gatekeeper's repository, as git+https://HOST/PATH.git@COMMIT
+#   the secret GATEKEEPER_REGISTRY_URL   the schema registry
+name: Contracts
+
+on:
+  pull_request:
+    paths: [contracts/**]
+  push:
+    branches: [main]
+    paths: [contracts/**]
+
+permissions:
+  contents: read
+
+env:
+  CONTRACT_TOOL_SOURCE: ${{ vars.CONTRACT_TOOL_SOURCE }}
+
+jobs:
+  # It gets no secret: a contract can read the environment, and its text is printed.
+  check:
+    if: github.event_name == 'pull_request'
+    runs-on: ubuntu-latest
+    timeout-minutes: 15
+    permissions:
+      contents: read
+      pull-requests: write
+    concurrency:
+      group: contracts-check-${{ github.ref }}
+      cancel-in-progress: true
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          fetch-depth: 2 # HEAD is a trial merge, whose first parent is the target branch.
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.12"
+      - id: install
+        run: pip install "${CONTRACT_TOOL_SOURCE:?set this repository variable}"
+      - run: gatekeeper lint contracts --format github
+      - run: gatekeeper diff contracts --against git:HEAD^1 --format github
+      - id: report
+        name: Write the report
+        if: ${{ !cancelled() && steps.install.outcome == 'success' }}
+        run: |
+          gatekeeper diff contracts --against git:HEAD^1 --format markdown >"$RUNNER_TEMP/report.md" || [ $? = 1 ]
+          cat "$RUNNER_TEMP/report.md" >>"$GITHUB_STEP_SUMMARY"
+      - name: Comment
+        # A fork's token can't write.
+        if: >-
+          !cancelled() && steps.report.outcome == 'success'
+          && github.event.pull_request.head.repo.full_name == github.repository
+        env:
+          GH_TOKEN: ${{ github.token }}
+          NUMBER: ${{ github.event.pull_request.number }}
+        run: gh pr comment "$NUMBER" --edit-last --create-if-none --body-file "$RUNNER_TEMP/report.md"
+
+  register:
+    if: github.event_name == 'push'
+    runs-on: ubuntu-latest
+    timeout-minutes: 15
+    concurrency:
+      group: contracts-register
+      cancel-in-progress: false
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.12"
+      - run: pip install "${CONTRACT_TOOL_SOURCE:?set this repository variable}"
+      - run: gatekeeper register contracts
+        env:
+          GATEKEEPER_REGISTRY_URL: ${{ secrets.GATEKEEPER_REGISTRY_URL }}
