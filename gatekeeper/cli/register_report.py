@@ -65,6 +65,8 @@ class RegisterReport:
                 say(f"  - {note}")
 
     def _notes(self, contract: Contract, result: Registration) -> list[str]:
+        if result.action == "skipped":
+            return [f"its status is retired, and major {contract.major} was never registered here"]
         if not (entry := result.entry) or entry.kind != "release":
             return []
         notes = [note for subject in result.subjects for note in subject.notes]

@@ -1,6 +1,7 @@
 """`register`, `pull` and `retire`."""
 
 import sys
+from dataclasses import replace
 from typing import Annotated
 
 import typer
@@ -49,6 +50,10 @@ def register(
             submissions[file] = Submission(
                 contract, loaded.files[file].source, loaded.files[file].variables, adopt_breaking
             )
+    newest = {(each.contract.id, each.contract.major): each.contract.version for each in submissions.values()}
+    for file, each in submissions.items():
+        if each.contract.version < newest[each.contract.id, each.contract.major]:
+            submissions[file] = replace(each, has_successor=True)
     if submissions and not loaded.errors:
         registrar = Registrar(registry)
         plans = dict(zip(submissions, registrar.check(list(submissions.values())), strict=True))

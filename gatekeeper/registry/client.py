@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Any, TypeVar
 
 from confluent_kafka.schema_registry import Schema, SchemaRegistryClient, SchemaRegistryError
@@ -17,6 +18,8 @@ SCHEMA_NOT_FOUND = 40403
 
 _DEFAULTS = {"timeout": 6, "max.retries": 2, "retries.wait.ms": 200, "retries.max.wait.ms": 1000}
 _NUMERIC = (*_DEFAULTS, "cache.capacity", "cache.latest.ttl.sec")
+_SECRET = re.compile(r"(user\.info|token|secret|password)$")
+_FILES = ("ssl.ca.location", "ssl.certificate.location", "ssl.key.location")
 _ALL = 1_000_000  # Apicurio lists only the first 1,000 unless told.
 
 
@@ -40,28 +43,25 @@ class Registry:
     """Nothing is cached here: each answer is the registry's own, as of now."""
 
     def __init__(self, url: str, options: Mapping[str, Any]) -> None:
-        self.address = re.sub(r"//[^,]*@", "//", url)
-        config: dict[str, Any] = {**_DEFAULTS, **options, "url": url}
-        if "bearer.auth.token" in config:
-            config.setdefault("bearer.auth.credentials.source", "STATIC_TOKEN")
-        if "bearer.auth.credentials.source" in config:
-            # The client insists on these, though only Confluent Cloud reads them.
-            config.setdefault("bearer.auth.logical.cluster", "")
-        if not re.match(r"https?://", url):
+        self.address = re.sub(r"(^|//)(?:(?!,\s*https?://|//).)*@", r"\1", url)
+        if not all(re.match(r"\s*https?://", each) for each in url.split(",")):
             raise UsageError(
-                f"the registry URL must start with http:// or https://, but is {self.address.rpartition('@')[2]!r}"
+                f"the registry URL must start with http:// or https://, but is {self.address!r}"
+                if not re.match(r"https?://", url)
+                else "each registry URL must start with http:// or https://; write a comma in a password as %2C"
             )
+        if re.search(r"//[^@,]*[/?#][^@,]*@", url):
+            # The client would take the user for the host, and quote the password in its error.
+            raise UsageError("the login in the registry URL must be percent-encoded; or set basic.auth.user.info")
         try:
-            self._client = SchemaRegistryClient(
-                config | {name: float(config[name]) for name in _NUMERIC if name in config}
-            )
+            self._client = SchemaRegistryClient(_client_config(options) | {"url": url})
         except (ValueError, TypeError, OSError) as fault:
             raise UsageError(f"the registry settings are wrong: {str(fault).replace(url, self.address)}") from None
 
     def subjects(self, prefix: str = "", *, deleted: bool = False) -> list[str]:
-        listed = self._call(lambda: self._client.get_subjects(prefix or None, deleted=deleted, limit=_ALL))
+        listed = self._optional(lambda: self._client.get_subjects(prefix or None, deleted=deleted, limit=_ALL))
         if not isinstance(listed, list):
-            raise RegistryError(f"{self.address} doesn't answer like a schema registry")
+            raise RegistryError(f"{self.address} doesn't answer like a schema registry; check the URL's path", 404)
         return sorted(name for name in listed if name.startswith(prefix))
 
     def versions(self, subject: str, *, deleted: bool = False) -> list[int]:
@@ -100,6 +100,11 @@ class Registry:
         )
         return self._call(lambda: self._client.register_schema(subject, body))
 
+    def look_up(self, subject: str, text: str) -> int | None:
+        """The id that a producer with this text would be given."""
+        found = self._optional(lambda: self._client.lookup_schema(subject, Schema(text)))
+        return found.schema_id if found else None
+
     def level(self, subject: str) -> str | None:
         return self._optional(lambda: self._client.get_compatibility(subject))
 
@@ -130,6 +135,31 @@ class Registry:
             raise RegistryError(f"can't reach the registry at {self.address}: {cause}") from None
         finally:
             self._client.clear_caches()
+
+
+def _client_config(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Raises ValueError, which names the setting and never quotes a secret."""
+    config: dict[str, Any] = {**_DEFAULTS, **options}
+    for name, value in config.items():
+        if name in _NUMERIC:
+            try:
+                config[name] = float(value)
+            except ValueError:
+                raise ValueError(f"{name} must be a number") from None
+        elif name in _FILES and isinstance(value, str) and not Path(value).exists():
+            raise ValueError(f"{name} names a file that doesn't exist")
+        elif _SECRET.search(name):
+            # A secret read from a file ends in a line break, and the HTTP library quotes a header that holds one.
+            config[name] = str(value).strip("\r\n")
+    if "bearer.auth.token" in config:
+        config["bearer.auth.token"] = config["bearer.auth.token"].strip()
+        if not re.fullmatch(r"[!-~]+", config["bearer.auth.token"]):
+            raise ValueError("bearer.auth.token must be one word of ASCII")
+        config.setdefault("bearer.auth.credentials.source", "STATIC_TOKEN")
+    if "bearer.auth.credentials.source" in config:
+        # The client insists on this, though only Confluent Cloud reads it.
+        config.setdefault("bearer.auth.logical.cluster", "")
+    return config
 
 
 def is_avro(schema: Schema) -> bool:

@@ -1,4 +1,4 @@
-"""A contract's subject, whose entries are its history. A stored format: see docs/formats.md."""
+"""A contract's subject, whose entries are its history. A stored format: "The stored entry" in docs/registration.md."""
 
 import json
 import re
@@ -30,7 +30,7 @@ _HELD_AS_JSON = ("after", "time_ms", "effective_ms", "variables", "schema_ids", 
 def contract_subject(contract_id: str) -> str:
     """Registries disagree on other characters, so each becomes `_x` and its code. No two ids share a subject."""
     return SUBJECT_PREFIX + re.sub(
-        r"_(?=x[0-9a-f]+_)|[^A-Za-z0-9._-]", lambda found: f"_x{ord(found[0]):x}_", contract_id
+        r"_(?=x[0-9a-f])|[^A-Za-z0-9._-]", lambda found: f"_x{ord(found[0]):x}_", contract_id
     )
 
 

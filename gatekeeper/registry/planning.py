@@ -28,11 +28,13 @@ class Submission:
     source: Source
     variables: dict[str, str]
     adopt_breaking: bool = False
+    has_successor: bool = False
+    """The same run holds a later version of its major, so this file is history and not a step back."""
 
 
 @dataclass(frozen=True)
 class Registration:
-    action: Literal["registered", "unchanged", "retired"]
+    action: Literal["registered", "unchanged", "retired", "skipped"]
     entry: Entry | None = None
     """The commit point, written last. It lacks the ids of schemas that are yet to be written."""
     subjects: list[SubjectPlan] = field(default_factory=list)
@@ -56,8 +58,12 @@ def plan_registration(
     contract = submission.contract
     history.check_readable()
     if contract.status == "retired":
+        if contract.major not in history.majors:
+            return Registration("skipped")  # A folder with its old contracts must go into a new registry too.
         return plan_retirement(history, contract.major, now_ms, force=False, position=contract.position("status"))
     baseline = history.baseline(contract.version)
+    if submission.has_successor:
+        baseline = next((each for each in history.releases if each.semver == contract.version), baseline)
     changes = diff(baseline.contract, contract) if baseline else []
     if baseline and (finding := version_error(baseline.contract, contract, changes)):
         refusal = VersionError(finding.position, finding.code, finding.message, finding.fix)
@@ -86,7 +92,7 @@ def plan_registration(
         version=str(contract.version),
         after=history.last_number,
         time_ms=now_ms,
-        effective_ms=_effective_ms(contract, history, changes, now_ms),
+        effective_ms=_effective_ms(contract, history, now_ms),
         text=submission.source.text,
         encoding=submission.source.encoding,
         variables=submission.variables,
@@ -127,7 +133,7 @@ def _check_topics(contract: Contract, owners: Mapping[str, str]) -> None:
             raise RefusalError(topic.position, Code.TOPIC_TAKEN, message, "change that contract, or retire it first")
 
 
-def _effective_ms(contract: Contract, history: History, changes: list[Change], now_ms: int) -> int:
+def _effective_ms(contract: Contract, history: History, now_ms: int) -> int:
     stated = contract.effective_from_ms
     if releases := history.majors.get(contract.major):
         if stated is None or stated == releases[-1].contract.effective_from_ms:
@@ -136,18 +142,22 @@ def _effective_ms(contract: Contract, history: History, changes: list[Change], n
         now_ms, opening = releases[0].time_ms, releases[0].contract
     else:
         opening = contract
-    older = [
-        each[-1]
-        for each in history.live_majors.values()
-        if each[-1].semver < opening.version and each[-1].major != opening.major
-    ]
-    notice_ms = older[-1].contract.notice_ms if older else 0
-    if notice_ms and not needs_notice(changes if opening is contract else diff(older[-1].contract, opening)):
-        notice_ms = 0
+    notice_ms, promiser = _notice_owed(opening, history, now_ms)
     if stated is not None and notice_ms and stated < now_ms + notice_ms:
-        message = (
-            f"{rfc3339(stated)} is within the {show_duration(notice_ms)} of notice that {older[-1].version} promises"
-        )
+        message = f"{rfc3339(stated)} is within the {show_duration(notice_ms)} of notice that {promiser} promises"
         fix = f"set it to {rfc3339(now_ms + notice_ms)} or later, or leave it out"
         raise RefusalError(contract.position("gatekeeper.effectiveFrom"), Code.NOTICE_TOO_SHORT, message, fix)
     return now_ms + notice_ms if stated is None else stated
+
+
+def _notice_owed(opening: Contract, history: History, now_ms: int) -> tuple[int, str]:
+    """The longest notice promised by the major in force or one that is waiting, and the version that promises it."""
+    owed = [(0, "")]
+    for major, (*_, release) in reversed(history.live_majors.items()):
+        if major == opening.major or release.semver > opening.version:
+            continue
+        if release.contract.notice_ms and needs_notice(diff(release.contract, opening)):
+            owed.append((release.contract.notice_ms, release.version))
+        if release.effective_ms <= now_ms:
+            break
+    return max(owed)

@@ -6,12 +6,13 @@ from dataclasses import replace
 from functools import cached_property
 
 from gatekeeper.clock import now_ms
+from gatekeeper.compiler.avro import schema_text
 from gatekeeper.contract.findings import Code, Position, RefusalError
 from gatekeeper.registry.client import Registered, Registry, RegistryError
 from gatekeeper.registry.entries import Entry, History, contract_subject, value_subject
 from gatekeeper.registry.planning import Registration, Submission, plan_registration, plan_retirement
 from gatekeeper.registry.store import Store, Subject
-from gatekeeper.registry.subjects import SubjectPlan
+from gatekeeper.registry.subjects import SubjectPlan, resting_level
 
 _ATTEMPTS = 4
 
@@ -29,13 +30,13 @@ class Registrar:
     def check(self, submissions: Sequence[Submission]) -> list[Registration | RefusalError]:
         """Plans each as if those before it had been registered, and writes nothing."""
         histories: dict[str, History] = {}
-        subjects: dict[str, Subject] = {}
+        planned: dict[str, Subject] = {}
         claimed: dict[str, str] = {}
         results: list[Registration | RefusalError] = []
         for submission in submissions:
             contract = submission.contract
             history = histories.get(contract.id) or self.history(contract.id)
-            subjects = self._subjects(submission) | subjects
+            subjects = self._subjects(submission) | planned
             try:
                 plan = plan_registration(
                     submission, history, subjects, self._owners(submission, history) | claimed, now_ms()
@@ -46,6 +47,7 @@ class Registrar:
             results.append(plan)
             if plan.entry:
                 histories[contract.id] = _as_if_written(plan.entry, plan.subjects, history, subjects)
+                planned |= {each.topic: subjects[each.topic] for each in plan.subjects if each.text}
                 claimed |= dict.fromkeys(plan.entry.schema_ids, contract.id)
         return results
 
@@ -86,28 +88,36 @@ class Registrar:
         raise RegistryError(f"{history.subject} keeps changing, or doesn't read back what was written; run again")
 
     def _write_schema(self, plan: SubjectPlan) -> int | None:
-        subject, schema_id = value_subject(plan.topic), plan.schema_id
-        if plan.text:
-            try:
-                self._set_level(subject, plan.write_level)
-                schema_id = self._registry.register(subject, plan.text)
-            except RegistryError:
-                with suppress(RegistryError):  # The next run sets it, if this can't.
-                    self._rest(subject, plan.resting_level)
-                raise
-        self._rest(subject, plan.resting_level)
+        subject = value_subject(plan.topic)
+        if not plan.text:
+            if plan.resting_level:
+                self._set_level(subject, plan.resting_level)
+            return plan.schema_id
+        try:
+            self._set_level(subject, plan.write_level)
+            schema_id = self._registry.register(subject, plan.text)
+        except RegistryError:
+            with suppress(RegistryError):  # The next run sets it, if this can't.
+                self._rest(subject)
+            raise
+        self._rest(subject)
         return schema_id
 
-    def _rest(self, subject: str, level: str | None) -> None:
-        if level:
-            self._set_level(subject, level)
+    def _rest(self, subject: str) -> None:
+        """By what the subject holds now: the write may have failed, or a racing job's may have got in."""
+        self._set_level(subject, resting_level([each.text for each in self._store.schemas(subject)]))
 
     def _set_level(self, subject: str, level: str) -> None:
         if self._registry.level(subject) != level:
             self._registry.set_level(subject, level)
 
     def _subjects(self, submission: Submission) -> dict[str, Subject]:
-        return {topic.name: self._store.subject(value_subject(topic.name)) for topic in submission.contract.topics}
+        return {
+            topic.name: self._store.subject(value_subject(topic.name), schema_text(topic))
+            if topic.format == "avro"
+            else Subject()
+            for topic in submission.contract.topics
+        }
 
     def _owners(self, submission: Submission, history: History) -> dict[str, str]:
         """Reading every contract is only worth it for a topic that this one doesn't hold yet."""

@@ -1,6 +1,6 @@
 """Reading contracts' histories and data subjects from the registry."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from gatekeeper.registry.client import Registered, Registry
 from gatekeeper.registry.entries import SUBJECT_PREFIX, Entry, History
@@ -34,6 +34,13 @@ class Store:
         self._entries = {subject: self._entries.get(subject, {}) for subject in subjects}
         return subjects
 
-    def subject(self, name: str) -> Subject:
-        schemas = tuple(self.registry.version(name, number) for number in self.registry.versions(name))
+    def schemas(self, subject: str) -> tuple[Registered, ...]:
+        return tuple(self.registry.version(subject, number) for number in self.registry.versions(subject))
+
+    def subject(self, name: str, compiled: str) -> Subject:
+        """Most registries reformat what they store. The schema that they take `compiled` for is given that text."""
+        schemas = self.schemas(name)
+        if schemas and all(each.text != compiled for each in schemas):
+            same = self.registry.look_up(name, compiled)
+            schemas = tuple(replace(each, text=compiled) if each.id == same else each for each in schemas)
         return Subject(schemas, self.registry.level(name))

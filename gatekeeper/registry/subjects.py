@@ -1,6 +1,6 @@
 """What registering one topic's schema takes: adoption, the write, and the compatibility levels."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from gatekeeper.compiler.avro import same_wire_shape, schema_text
 from gatekeeper.compiler.compatibility import conflicts
@@ -9,7 +9,7 @@ from gatekeeper.contract.model import Contract, Topic
 from gatekeeper.records.fit import misfits
 from gatekeeper.records.writer import parse_writer
 from gatekeeper.registry.client import Registered
-from gatekeeper.registry.entries import History, value_subject
+from gatekeeper.registry.entries import Entry, History, value_subject
 from gatekeeper.registry.store import Subject
 
 STRICTEST = "FULL_TRANSITIVE"
@@ -56,35 +56,44 @@ def plan_subject(
     text = schema_text(topic)
     earlier = [release for release in history.releases if release.schema_ids.get(topic.name) is not None]
     same_major = [release for release in earlier if release.major == contract.major]
-    if not earlier:
-        return _first(topic, text, subject, adopt_breaking=adopt_breaking)
-    previous = (same_major or earlier)[-1]
-    before = previous.contract.topic(topic.name)
+    previous = (same_major or earlier)[-1] if earlier else None
+    before = previous.contract.topic(topic.name) if previous else None
     same_shape = before is not None and same_wire_shape(before, topic)
-    superseded = earlier[-1].semver > contract.version
-    if superseded and not same_shape:
-        message = f"the schema of {topic.name} can't change below {earlier[-1].version}, which is registered"
+    if not same_shape and history.releases and (newest := history.releases[-1]).semver > contract.version:
+        message = f"the schema of {topic.name} can't change below {newest.version}, which is registered"
         raise RefusalError(topic.position, Code.OLD_MAJOR_SCHEMA, message, "make the change in the newest major")
-    if same_shape and (superseded or topic.name in previous.adopted):
-        kept = unchanged(topic.name, previous.schema_ids[topic.name], subject, history)
+    if not previous:
+        return _first(topic, text, subject, adopt_breaking=adopt_breaking)
+    previous_id = previous.schema_ids[topic.name]
+    if same_shape and (earlier[-1].semver > contract.version or topic.name in previous.adopted):
+        kept = unchanged(topic.name, previous_id, subject, history)
         kept.notes.extend(_absence(topic, text, subject))
         return kept
-    ids = {release.schema_ids[topic.name] for release in same_major}
-    if reasons := conflicts(STRICTEST, text, [each.text for each in subject.schemas if each.id in ids]):
-        adopted = any(topic.name in release.adopted for release in same_major)
-        whose = (
-            "the schemas that its subject was adopted with"
-            if adopted
-            else f"earlier versions of major {contract.major}"
-        )
-        fix = "match the producers' record names and types, or release a major" if adopted else "release a major"
-        raise RefusalError(
-            topic.position,
-            Code.INCOMPATIBLE_SCHEMA,
-            f"{topic.name} is not compatible with {whose}: {reasons[0]}",
-            fix,
-        )
-    return _write(topic, text, subject)
+    _check_within_major(contract, topic, text, subject, same_major)
+    plan = _write(topic, text, subject)
+    # Judged against the last release, as the subject's latest schema may be one that lost a race.
+    last = next((each for each in subject.schemas if each.id == previous_id), None)
+    if last and not same_major and (conflicts("FULL", text, [last.text]) or _misfit(topic, last)):
+        plan.notes.append(_breaks(topic))
+    return plan
+
+
+def _check_within_major(contract: Contract, topic: Topic, text: str, subject: Subject, releases: list[Entry]) -> None:
+    ids = {release.schema_ids[topic.name] for release in releases}
+    adopted_ids = {release.schema_ids[topic.name] for release in releases if topic.name in release.adopted}
+    texts = [each.text for each in subject.schemas if each.id in ids]
+    for index, adopted in enumerate(subject.schemas):
+        if adopted.id in adopted_ids:
+            # Producers may still use the schemas before it, short of those that it had already broken with.
+            texts += [each.text for each in subject.schemas[:index] if not conflicts("FULL", adopted.text, [each.text])]
+    if not (reasons := conflicts(STRICTEST, text, texts)):
+        return
+    whose, fix = f"earlier versions of major {contract.major}", "release a major"
+    if adopted_ids:
+        whose = "the schemas that its subject was adopted with"
+        fix = "match the producers' record names and types, or release a major"
+    message = f"{topic.name} is not compatible with {whose}: {reasons[0]}"
+    raise RefusalError(topic.position, Code.INCOMPATIBLE_SCHEMA, message, fix)
 
 
 def _first(topic: Topic, text: str, subject: Subject, *, adopt_breaking: bool) -> SubjectPlan:
@@ -97,7 +106,7 @@ def _first(topic: Topic, text: str, subject: Subject, *, adopt_breaking: bool) -
         note = f"{topic.name}: adopted {value_subject(topic.name)}, which keeps its schemas and its level"
         return SubjectPlan(topic.name, latest.id, notes=[note, *_absence(topic, text, subject)])
     if adopt_breaking:
-        return _write(topic, text, subject)
+        return replace(_write(topic, text, subject), notes=[_breaks(topic)])
     message = f"the latest schema of {value_subject(topic.name)} doesn't fit the contract: {reason}"
     fix = "describe the topic as it is, or pass --adopt-breaking to have its present producers rejected"
     raise RefusalError(topic.position, Code.ADOPTION_REFUSED, message, fix)
@@ -112,6 +121,10 @@ def _misfit(topic: Topic, schema: Registered) -> str:
         return str(fault)
 
 
+def _breaks(topic: Topic) -> str:
+    return f"{topic.name}: this schema breaks compatibility with the last one; a new topic is kinder to consumers"
+
+
 def _absence(topic: Topic, text: str, subject: Subject) -> list[str]:
     if any(each.text == text for each in subject.schemas):
         return []
@@ -124,5 +137,4 @@ def _write(topic: Topic, text: str, subject: Subject) -> SubjectPlan:
         return SubjectPlan(topic.name, known.id, resting_level=resting_level(texts))
     resting = resting_level([*texts, text])
     level = next(each for each in _WRITE_LEVELS[_WRITE_LEVELS.index(resting) :] if not conflicts(each, text, texts))
-    notes = [f"{topic.name}: this schema breaks compatibility with the last one; a new topic is kinder to consumers"]
-    return SubjectPlan(topic.name, None, text, level, resting, notes if level != resting else [])
+    return SubjectPlan(topic.name, None, text, level, resting)
