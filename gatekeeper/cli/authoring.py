@@ -46,11 +46,18 @@ def compile_(
 ) -> None:
     """Compile contracts to the Avro schemas that producers use. A single schema goes to standard output."""
     from gatekeeper.cli import files
-    from gatekeeper.compiler.avro import schema_text
+    from gatekeeper.compiler.avro import illegal_names, schema_text
 
     loaded = files.load(paths, files.variables(var))
     output.say_findings(loaded.findings, err=True)
-    if loaded.errors:
+    misnamed = [
+        output.Located(file, finding)
+        for file, contract in loaded.contracts.items()
+        for topic in contract.topics
+        for finding in illegal_names(topic)
+    ]
+    output.say_findings(misnamed, err=True)
+    if loaded.errors or misnamed:
         raise typer.Exit(EXIT_FINDINGS)
     schemas: dict[str, tuple[str, str]] = {}
     for file, contract in sorted(loaded.contracts.items(), key=lambda each: each[1].version):

@@ -2,10 +2,13 @@
 
 import json
 from collections import defaultdict
+from collections.abc import Iterator
 from typing import Any
 
 from gatekeeper.contract.fields import REPEATED_STEPS, Field, Kind, Path
+from gatekeeper.contract.findings import Code, Finding, error
 from gatekeeper.contract.model import Topic
+from gatekeeper.contract.read_fields import AVRO_NAME, legal_name
 
 _NAMED = (Kind.RECORD, Kind.ENUM)
 _STEP_NAMES = dict(zip(REPEATED_STEPS, ("item", "key", "value"), strict=True))
@@ -19,6 +22,14 @@ def schema_text(topic: Topic) -> str:
 def avro_schema(topic: Topic, *, docs: bool = True) -> dict[str, Any]:
     schema: dict[str, Any] = _Compiler(topic.record, docs=docs).type(topic.record, "")
     return schema
+
+
+def illegal_names(topic: Topic) -> Iterator[Finding]:
+    """A JSON topic may name its fields as it likes, but then it has no Avro schema."""
+    for field in topic.record.walk():
+        if field.path and field.name not in REPEATED_STEPS and not AVRO_NAME.fullmatch(field.name):
+            message = f"{field.name!r} is not a legal Avro name, so this JSON topic has no Avro schema"
+            yield error(field.position, Code.INVALID_NAME, message, f"set physicalName: {legal_name(field.name)}")
 
 
 def same_wire_shape(old: Topic, new: Topic) -> bool:
@@ -106,4 +117,10 @@ def _namespaces(record: Field) -> dict[Path, str]:
                 moved += "_"
             taken.add((moved, name))
             namespaces[path] = moved
+    # Libraries disagree on an empty namespace within another, so what a moved type holds moves with it.
+    for field in record.walk():
+        if not namespaces[field.path] and (moved := namespaces[field.path[:-1]]):
+            while field.type.kind in _NAMED and (moved, field.type_name) in taken:
+                moved += "_"
+            namespaces[field.path] = moved
     return namespaces

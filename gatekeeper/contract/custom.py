@@ -80,7 +80,7 @@ def read_custom(owner: Node, level: Level, parent: Custom | None) -> Custom:
 
 
 def _entries(node: Node) -> list[tuple[Node, str, Node]]:
-    if node.is_mapping:
+    if node.is_mapping and not node["property"]:
         node.warn(Code.NONSTANDARD, "customProperties is a mapping", "list {property: ..., value: ...} entries")
         return [(node[name], name, node[name]) for name in node.names()]
     entries = []

@@ -15,6 +15,20 @@ from gatekeeper.contract.tree import Mapping, Scalar, Sequence, Tree
 T = TypeVar("T")
 
 _VARIABLE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)(?::-([^}]*))?\}")
+# What other formats call things, which no likeness of spelling would find.
+_HABITS = {
+    "type": "logicalType",
+    "datatype": "logicalType",
+    "nullable": "required",
+    "isnullable": "required",
+    "optional": "required",
+    "fields": "properties",
+    "columns": "properties",
+    "doc": "description",
+    "comment": "description",
+    "topic": "physicalName",
+    "owner": "team",
+}
 
 
 @dataclass
@@ -29,6 +43,8 @@ class Context:
 
 def suggestion(word: str, known: Iterable[str]) -> str:
     by_lower_case = {name.lower(): name for name in known}
+    if (habit := _HABITS.get(word.lower(), "")).lower() in by_lower_case and habit:
+        return f"did you mean {habit!r}?"
     nearest = difflib.get_close_matches(word.lower()[:100], by_lower_case, n=1)
     return f"did you mean {by_lower_case[nearest[0]]!r}?" if nearest else ""
 
@@ -94,12 +110,38 @@ class Node:
             self.error(Code.INVALID_VALUE, f"{self.key} must be a list", "start each entry with '- '")
         return []
 
-    def mappings(self) -> list["Node"]:
+    def mappings(self, named_by: str = "") -> list["Node"]:
+        """A list's entries. People also write a lone entry without its dash, or key the entries by name."""
+        if isinstance(self.tree, Mapping):
+            values = self.tree.values
+            if all(isinstance(value, Mapping) for value in values.values()):
+                if named_by or not values:
+                    return self._keyed_entries(self.tree, named_by)
+            elif not named_by or named_by in values:
+                self.warn(Code.NONSTANDARD, f"{self.key} is read as a list of one entry", "start it with '- '")
+                return [self]
         items = self.items()
         for item in items:
             if item and not item.is_mapping:
                 item.error(Code.INVALID_VALUE, f"each entry of {self.key} must be a mapping", "use key: value")
         return [item for item in items if item.is_mapping]
+
+    def _keyed_entries(self, tree: Mapping, named_by: str) -> list["Node"]:
+        entries = []
+        for name, value in tree.values.items():
+            assert isinstance(value, Mapping)
+            position = tree.key_positions[name]
+            values = {named_by: Scalar(position, name, quoted=True), **value.values}
+            entry = Mapping(position, values, {named_by: position, **value.key_positions})
+            entries.append(Node(self.context, entry, self.key, position))
+        if entries:
+            self.warn(Code.NONSTANDARD, f"{self.key} is a mapping", f"list entries that each have a {named_by}")
+        return entries
+
+    def paragraphs(self) -> str:
+        """Prose that may be split into parts, as the standard splits a contract's own description."""
+        parts = self.items() if self.is_list else [self[name] for name in self.names()] or [self]
+        return "\n\n".join(filter(None, (part.prose() for part in parts)))
 
     def prose(self) -> str:
         """Text for people, in which ${...} is not a variable."""
@@ -130,6 +172,18 @@ class Node:
     def text(self) -> str:
         return (self.exact_text() or "").strip()
 
+    def name(self) -> str:
+        """Text that can't be left empty, even by a variable."""
+        text = self.exact_text()
+        if text is not None and not text.strip():
+            self.error(Code.INVALID_VALUE, f"{self.key} is empty", "give it, or its variable, a value")
+        return (text or "").strip()
+
+    def unless_blank(self) -> "Node":
+        """Spreadsheets and templates write "" for a value that nobody filled in."""
+        blank = isinstance(self.tree, Scalar) and not self.tree.text.strip()
+        return Node(self.context, None, self.key, self.position) if blank else self
+
     def word(self) -> str:
         return self.text().lower()
 
@@ -142,7 +196,7 @@ class Node:
             return None
 
     def flag(self) -> bool | None:
-        return self.parsed(literals.flag)
+        return self.unless_blank().parsed(literals.flag)
 
     def data(self) -> object:
         """The subtree as plain data, with every scalar as text."""

@@ -15,9 +15,9 @@ _KINDS = {
         Kind.BYTES: "bytes binary varbinary bytea blob tinyblob mediumblob longblob raw fixed",
         Kind.BOOLEAN: "boolean bool",
         Kind.INT: "int integer smallint tinyint mediumint short byte byteint int2 int4 int16 int32 sint32 "
-        "uint8 uint16 i8 i16 i32 u8 u16 serial smallserial",
+        "uint8 uint16 i8 i16 i32 u8 u16 serial serial4 smallserial sfixed32 utinyint usmallint",
         Kind.LONG: "long bigint int8 int64 sint64 uint32 uint64 i64 u32 u64 bigserial "
-        "int_unsigned integer_unsigned bigint_unsigned",
+        "serial8 fixed32 fixed64 sfixed64 uint ulong uinteger ubigint",
         Kind.FLOAT: "float f32 float4 float32 real binary_float",
         Kind.DOUBLE: "double double_precision f64 float8 float64 binary_double",
         Kind.DECIMAL: "decimal numeric dec bignumeric bigdecimal",
@@ -32,6 +32,8 @@ PRIMITIVES = frozenset({"null", "boolean", "int", "long", "float", "double", "by
 _SIZED_TEXT = re.compile(r"n?(var|bp)?char2?|character(_varying)?")
 _ARGUMENTS = re.compile(r"[(\[]([^)\]]*)[)\]]")
 _GENERIC = re.compile(r"(\w+)\s*<(.*)>", re.DOTALL)
+_WRAPPER = re.compile(r"(?:nullable|lowcardinality|optional)\s*[(<\[](.*)[)>\]]", re.DOTALL)
+_QUALIFIERS = re.compile(r"\b(?:not null|null|signed|unsigned|zerofill|identity|auto_increment|primary key)\b")
 _TIME = re.compile(r"(local_)?(timestamp|(?:small)?datetime|instant|time)((?:[nl]?tz|2|64|offset)?(?:_.*)?)")
 
 
@@ -46,6 +48,8 @@ class Physical:
 
 def parse_physical(spelling: str) -> Physical:
     text = spelling.strip().lower()
+    for _ in range(2):  # As in LowCardinality(Nullable(String)).
+        text = wrapped[1].strip() if (wrapped := _WRAPPER.fullmatch(text)) else text
     if generic := _GENERIC.fullmatch(text):
         if generic[1] == "union":
             return _union([branch.strip() for branch in generic[2].split(",")])
@@ -56,7 +60,7 @@ def parse_physical(spelling: str) -> Physical:
         return Physical(Type(Kind.ARRAY), contents=text[:-2])
     arguments = [part.strip() for found in _ARGUMENTS.findall(text) for part in found.split(",")]
     numbers = [int(found[0]) for part in arguments if (found := re.match(r"-?[0-9]{1,10}", part))]
-    name = "_".join(re.findall(r"\w+", _ARGUMENTS.sub(" ", text)))
+    name = "_".join(re.findall(r"\w+", _QUALIFIERS.sub(" ", _ARGUMENTS.sub(" ", text))))
     if time := _TIME.fullmatch(name):
         return Physical(_time(time, arguments, numbers))
     kind = Kind.DECIMAL if name == "number" and numbers else _KINDS.get(name)
@@ -64,6 +68,8 @@ def parse_physical(spelling: str) -> Physical:
         precision, scale = [*numbers, 0, 0][:2]
         # A precision of 0 stands for "not stated", so a stated 0 must stay wrong.
         return Physical(Type(kind, scale, precision or -bool(numbers)))
+    if name in ("int", "integer", "int4") and "unsigned" in text:
+        kind = Kind.LONG
     if kind is Kind.FLOAT and len(numbers) == 1 and numbers[0] > 24:
         kind = Kind.DOUBLE  # SQL counts float(n) in bits.
     if kind is Kind.STRING:

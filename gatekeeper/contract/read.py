@@ -69,7 +69,7 @@ def _contract(root: Node) -> Contract:
         name=name or identity,
         version=_version(version),
         status=_status(root["status"]),
-        owner=_owner(root["team"]) or info["owner"].prose() or "unowned",
+        owner=_owner(root["team"]) or _owner_name(info["owner"]) or "unowned",
         topics=tuple(read_topic(shape, scopes, levels) for shape in shapes),
         promises=settle_ids(promises, root.context),
         notice_ms=max((node.parsed(literals.duration_ms) or 0 for node in notices), default=0),
@@ -104,8 +104,8 @@ def _recognise(root: Node) -> None:
 
 
 def _id(root: Node, name: str) -> str:
-    if root["id"].prose() or root["id"].is_list or root["id"].is_mapping:
-        return root["id"].text()
+    if root["id"].unless_blank():
+        return root["id"].name()
     if not name:
         root.error(Code.MISSING_KEY, "the contract has no id", "add id: a name that will never change")
     elif not root["info"]:
@@ -114,13 +114,14 @@ def _id(root: Node, name: str) -> str:
 
 
 def _version(node: Node) -> Version:
-    text = node.text()
+    node = node.unless_blank()
+    text = node.name()
     if Version.is_valid(text):
         return Version.parse(text)
     try:
         version = Version.parse(text.lstrip("vV"), optional_minor_and_patch=True)
     except ValueError:
-        if not node.prose():
+        if not node:
             node.error(Code.MISSING_KEY, "the contract has no version", "add version: 1.0.0")
         elif text:
             node.error(Code.INVALID_VERSION, f"{text!r} is not a semantic version", "write it as in 1.0.0")
@@ -144,4 +145,8 @@ def _owner(team: Node) -> str:
     for member in members.items() if members.is_list else []:
         if "owner" in member["role"].prose().lower().split() and not member["dateOut"]:
             return member["username"].prose() or member["name"].prose()
-    return team["name"].prose() or team.prose()
+    return _owner_name(team)
+
+
+def _owner_name(node: Node) -> str:
+    return node["name"].prose() or node.prose()

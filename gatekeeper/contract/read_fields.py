@@ -23,7 +23,7 @@ from gatekeeper.contract.fields import (
 from gatekeeper.contract.findings import Code, RefusalError
 from gatekeeper.contract.node import Node, suggestion
 from gatekeeper.contract.physical import PRIMITIVES, Physical, parse_physical
-from gatekeeper.contract.read_type import read_physical, read_type, without_contents
+from gatekeeper.contract.read_type import CONTENTS_KEYS, read_physical, read_type, without_contents
 
 MAX_LEVELS = 32
 AVRO_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
@@ -84,7 +84,7 @@ class FieldReader:
         required = {entry.text(): entry for entry in demanded.items()}
         fields: dict[str, Field] = {}
         names = set()
-        for entry in node["properties"].mappings():
+        for entry in node["properties"].mappings("name"):
             name, label = self._wire_name(entry), entry["name"].text()
             names |= {name, label}
             if name in fields:
@@ -99,9 +99,9 @@ class FieldReader:
         return tuple(fields.values())
 
     def _wire_name(self, node: Node) -> str:
-        place = node["physicalName"] or node["name"]
-        name = place.text()
-        if not place or not place.prose():
+        place = node["physicalName"].unless_blank() or node["name"].unless_blank()
+        name = place.name()
+        if not place:
             node.error(Code.MISSING_KEY, "a property has no name", "add name")
         elif name in REPEATED_STEPS or (name and self._avro_names and not AVRO_NAME.fullmatch(name)):
             place.error(
@@ -138,10 +138,7 @@ class FieldReader:
                 children=children or (),
                 type=without_contents(node, found, physical) if hollow else found,
             )
-        else:
-            for key in ("properties", "items", "map"):
-                if node[key].names() or (node[key].is_list and node[key].items()):
-                    node[key].error(Code.INVALID_VALUE, f"a {found} can't have {key}", "correct its logicalType")
+        _check_contents(node, found)
         if found.kind is Kind.ENUM:
             field = _enum(node, custom, field)
         return _with_default(field, custom["avroDefault"])
@@ -156,7 +153,7 @@ class FieldReader:
             namespace=_namespace(custom["avroNamespace"] or custom["namespace"]),
             aliases=_aliases(custom["avroAliases"]),
             timezone=node["logicalTypeOptions"]["defaultTimezone"].parsed(_zone_name) or "UTC",
-            description=node["description"].prose(),
+            description=node["description"].paragraphs(),
             meaning=custom["gatekeeper.meaning"].text(),
             hidden=field.hidden or classified or bool(masked),
             deprecated=bool(node["deprecated"].flag()),
@@ -168,12 +165,15 @@ class FieldReader:
     def _children(self, node: Node, custom: Custom, field: Field, physical: Physical) -> tuple[Field, ...] | None:
         """None when the container doesn't say what it holds."""
         if field.type.kind is Kind.RECORD:
-            return self._properties(node, custom, field) if node["properties"].items() else None
+            return self._properties(node, custom, field) if node["properties"].data() else None
         if field.type.kind is Kind.ARRAY:
-            contents = {ITEM: node["items"] or _implied(node, _vector_element(node) or physical.contents)}
+            contents = {
+                ITEM: _contents(node, node["items"]) or _implied(node, _vector_element(node) or physical.contents)
+            }
         else:
-            values = node["map"]["value"] or _implied(node, _map_values(custom) or physical.contents)
-            contents = {MAP_KEY: node["map"]["key"] or _implied(node, "string"), MAP_VALUE: values}
+            node["map"].unknown_keys(("key", "value"))
+            values = _contents(node, node["map"]["value"]) or _implied(node, _map_values(custom) or physical.contents)
+            contents = {MAP_KEY: _element(node["map"]["key"]) or _implied(node, "string"), MAP_VALUE: values}
         if not all(contents.values()):
             return None
         children = []
@@ -188,6 +188,46 @@ class FieldReader:
         return tuple(children) if len(children) == len(contents) else None
 
 
+def _check_contents(node: Node, found: Type) -> None:
+    """Contents that the type has no place for would be lost, and their rules with them."""
+    read = CONTENTS_KEYS.get(found.kind)
+    if read and not node[read].data():
+        read = "properties"
+    for key in CONTENTS_KEYS.values():
+        if key != read and node[key].data():
+            fix = "remove them, or correct its logicalType"
+            node[key].error(Code.INVALID_VALUE, f"the type {found} can't have {key}", fix)
+
+
+def _contents(node: Node, stated: Node) -> Node:
+    properties = node["properties"]
+    if properties.data() and not stated.data():
+        assert properties.tree
+        properties.warn(
+            Code.NONSTANDARD, "these are read as the properties of each entry", "move them to items or map.value"
+        )
+        return _stand_in(properties, "properties", properties.tree)
+    return _element(stated)
+
+
+def _element(node: Node) -> Node:
+    """What an array or a map holds, which people also write as a bare type or as a list of one."""
+    if not node.data():
+        return replace(node, tree=None)
+    if node.is_list and len(node.items()) == 1:
+        node.warn(Code.NONSTANDARD, f"{node.key} is a list of one entry", "remove the '- '")
+        node = node.items()[0]
+    if isinstance(node.tree, tree.Scalar) and node:
+        node.warn(Code.NONSTANDARD, f"{node.key} is only a type's name", "write it as in {logicalType: string}")
+        return _stand_in(node, "physicalType", node.tree)
+    return node
+
+
+def _stand_in(place: Node, key: str, value: tree.Tree) -> Node:
+    mapping = tree.Mapping(place.position, {key: value}, {key: place.position})
+    return Node(place.context, mapping, "items", place.position)
+
+
 def _enum_notes(entry: Node) -> str:
     return entry.notes({"value"}) if set(entry.names()) - {"value"} else ""
 
@@ -197,9 +237,7 @@ def _implied(node: Node, physical_type: str) -> Node:
     found = parse_physical(physical_type)
     if not found.type or (found.type.kind in CONTAINERS and not found.contents) or found.type.kind is Kind.RECORD:
         return Node(node.context, None, "items", node.position)
-    scalar = tree.Scalar(node.position, physical_type, quoted=True)
-    mapping = tree.Mapping(node.position, {"physicalType": scalar}, {"physicalType": node.position})
-    return Node(node.context, mapping, "items", node.position)
+    return _stand_in(node, "physicalType", tree.Scalar(node.position, physical_type, quoted=True))
 
 
 def _vector_element(node: Node) -> str:

@@ -36,25 +36,28 @@ class Shape:
 
 
 def read_shapes(root: Node, custom: Custom) -> list[Shape]:
-    objects = root["schema"].mappings()
-    if not objects and (root["schema"].is_list or not root["schema"]):
+    objects = root["schema"].mappings("name")
+    if not objects and not (root["schema"].prose() or root["schema"].names()):
         root["schema"].error(Code.MISSING_KEY, "the contract describes no topic", "add an object under schema")
-    servers = [server for server in root["servers"].mappings() if server["type"].prose().lower() == "kafka"]
+    servers = [server for server in _servers(root["servers"]) if server["type"].prose().lower() == "kafka"]
     format_ = _format(servers)
-    server_topic = next((server["topic"] for server in servers if server["topic"] and len(objects) == 1), None)
     shapes: dict[str, Shape] = {}
     for node in objects:
         node.unknown_keys(vocabulary.OBJECT)
-        place = node["physicalName"] or server_topic or node["name"]
-        topic, name = place.text(), node["name"].text()
-        if not place.prose():
+        place = (
+            node["physicalName"].unless_blank()
+            or (_server_topic(servers) if len(objects) == 1 else None)
+            or node["name"].unless_blank()
+        )
+        topic, name = place.name(), node["name"].text()
+        if not place:
             node.error(Code.MISSING_KEY, "an object has no name", "add name")
         elif topic and not TOPIC_NAME.fullmatch(topic):
             fix = "set physicalName to the topic, using letters, digits, '.', '_' and '-'"
             place.error(Code.INVALID_NAME, f"{topic!r} is not a legal Kafka topic name", fix)
         elif topic in shapes:
             place.error(Code.DUPLICATE_NAME, f"two objects describe the topic {topic!r}", "set physicalName")
-        if not node["properties"] or (node["properties"].is_list and not node["properties"].items()):
+        if not node["properties"].data():
             node.error(Code.MISSING_KEY, f"{name or topic!r} has no properties", "list the record's fields")
         reader = FieldReader(avro_names=format_ == "avro")
         record = reader.record(node, read_custom(node, "object", custom), name or topic)
@@ -63,11 +66,24 @@ def read_shapes(root: Node, custom: Custom) -> list[Shape]:
     return list(shapes.values())
 
 
+def _servers(node: Node) -> list[Node]:
+    return node.mappings("" if node["type"].prose() else "server")
+
+
+def _server_topic(servers: list[Node]) -> Node | None:
+    places = [place for server in servers if (place := server["topic"].unless_blank())]
+    for other in places[1:]:
+        if other.prose() != places[0].prose():
+            message = f"the Kafka servers disagree on the topic, so the first, {places[0].prose()!r}, is used"
+            other.warn(Code.NONSTANDARD, message, "set the object's physicalName, with a ${VARIABLE} if it varies")
+    return places[0] if places else None
+
+
 def _format(servers: list[Node]) -> Format:
     stated: set[str] = set()
     for server in servers:
         server.unknown_keys(vocabulary.KAFKA_SERVER)
-        place = server["format"]
+        place = server["format"].unless_blank()
         if not place:
             message = "this Kafka server has no format: Avro is assumed, though the standard's default is JSON"
             server.warn(Code.FORMAT, message, "add format: avro")

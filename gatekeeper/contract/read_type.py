@@ -9,6 +9,8 @@ from gatekeeper.contract.findings import Code
 from gatekeeper.contract.node import Node, suggestion
 from gatekeeper.contract.physical import Physical, parse_physical
 
+CONTENTS_KEYS = {Kind.RECORD: "properties", Kind.ARRAY: "items", Kind.MAP: "map"}
+
 _MAX_PRECISION = 1000
 
 # Each logical type's default, the kinds that a physical type may refine it to, and its first ODCS version.
@@ -80,7 +82,7 @@ def _declared(node: Node, physical: Type | None) -> Type | None:
         return physical if physical and physical.kind is meant.kind else meant
     if physical:
         return physical
-    for key, kind in (("properties", Kind.RECORD), ("items", Kind.ARRAY), ("map", Kind.MAP)):
+    for kind, key in CONTENTS_KEYS.items():
         if node[key]:
             return Type(kind)
     spelled = node["physicalType"].word()
@@ -115,7 +117,7 @@ def without_contents(node: Node, found: Type, physical: Physical) -> Type:
     assert found.kind in CONTAINERS
     if physical.type == Type(Kind.BYTES):
         return Type(Kind.BYTES)
-    key = {Kind.RECORD: "properties", Kind.ARRAY: "items", Kind.MAP: "map"}[found.kind]
+    key = CONTENTS_KEYS[found.kind]
     message = f"{node['name'].prose() or node.key!r} has no {key}, so it is a string holding JSON"
     node.warn(Code.ASSUMED_TYPE, message, f"add {key} to have its contents typed and checked")
     return Type(Kind.STRING, json=True)

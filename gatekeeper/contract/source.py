@@ -1,6 +1,7 @@
 """A contract file's bytes as text, and back again."""
 
 import codecs
+import re
 from dataclasses import dataclass
 
 from gatekeeper.contract.findings import Code, Position, RefusalError
@@ -40,7 +41,8 @@ def decode(data: bytes) -> Source:
 
 
 def position_after(text: str) -> Position:
-    return Position(text.count("\n") + 1, len(text) - text.rfind("\n"))
+    lines = re.split(r"\r\n?|\n", text.removeprefix("\ufeff"))
+    return Position(len(lines), len(lines[-1]) + 1)
 
 
 def _encoding(data: bytes) -> str:

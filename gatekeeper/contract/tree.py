@@ -4,6 +4,7 @@ The tree is built from parser events, so depth and alias growth are refused as t
 Scalars stay text: what `1.10` or `NO` means depends on where it stands.
 """
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -11,6 +12,7 @@ from typing import Any
 from ruamel.yaml import YAML, events
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.reader import ReaderError
+from ruamel.yaml.scanner import Scanner
 
 from gatekeeper.contract.findings import Code, Position, RefusalError
 from gatekeeper.contract.source import MAX_FILE_BYTES, position_after
@@ -49,12 +51,14 @@ Tree = Scalar | Sequence | Mapping
 
 def parse(text: str) -> Tree:
     text = text.removeprefix("\ufeff")
+    yaml = YAML(typ="safe", pure=True)
+    yaml.Scanner = _ShallowScanner
     try:
-        return _Builder(YAML(typ="safe", pure=True).parse(text)).document()
+        return _Builder(yaml.parse(text)).document()
     except MarkedYAMLError as fault:
         mark = fault.problem_mark or fault.context_mark
         message = " ".join(filter(None, (fault.context, fault.problem)))
-        fix = "indent with spaces, not tabs" if "'\\t'" in message else "check the indentation and quotes"
+        fix = _syntax_fix(message, text, _position(mark))
         raise RefusalError(_position(mark), Code.YAML_SYNTAX, message, fix) from None
     except ReaderError as fault:
         message = f"the control character U+{fault.character:04X} is not allowed"
@@ -62,6 +66,29 @@ def parse(text: str) -> Tree:
     except (YAMLError, AssertionError, ValueError, OverflowError) as fault:
         # The scanner lets these out for an unknown %YAML version and for escapes beyond Unicode.
         raise RefusalError(Position(), Code.YAML_SYNTAX, f"the YAML can't be read: {fault}") from None
+
+
+def _syntax_fix(message: str, text: str, position: Position) -> str:
+    if "'\\t'" in message:
+        return "use spaces, not tabs"
+    if "unknown escape" in message:
+        return "double the backslash, or use single quotes"
+    text = re.sub(r"\r\n?", "\n", text)
+    if merge := re.search(r"^(<{7}|>{7}) ", text, re.MULTILINE):
+        return f"settle the merge conflict on line {position_after(text[: merge.start()]).line}"
+    if space := re.search(r"^[ -]*\xa0", text, re.MULTILINE):
+        return f"replace the no-break spaces that indent line {position_after(text[: space.start()]).line}"
+    if "mapping values are not allowed" in message:
+        return f"check the indentation, or quote a value on line {position.line} that holds ': '"
+    return "check the indentation and quotes"
+
+
+class _ShallowScanner(Scanner):
+    """The scanner reads ahead of the parser, at a cost that grows with the square of the open brackets."""
+
+    def fetch_flow_collection_start(self, *token: Any, **options: Any) -> None:
+        _check_depth(self.flow_level, _position(self.reader.get_mark()))
+        super().fetch_flow_collection_start(*token, **options)
 
 
 def _position(mark: Any) -> Position:
