@@ -88,6 +88,9 @@ def _recognise(root: Node) -> None:
         what = next((name for key, name in _OTHER_FORMATS.items() if root[key]), None)
         message = f"this looks like {what}, not an ODCS contract" if what else "this is not an ODCS contract"
         fix = "start from an example, such as contracts/orders.odcs.yaml in Gatekeeper's repository"
+        if kind.prose() and not what:
+            message = f"the kind is {kind.prose()!r}, not DataContract, so this is not an ODCS contract"
+            raise RefusalError(kind.position, Code.NOT_ODCS, message, fix)
         raise RefusalError(root.position, Code.NOT_ODCS, message if root else "the file is empty", fix)
     if not kind:
         root.warn(Code.NONSTANDARD, "kind is missing", "add kind: DataContract")

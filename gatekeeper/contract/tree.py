@@ -76,8 +76,10 @@ def _syntax_fix(message: str, text: str, position: Position) -> str:
     text = re.sub(r"\r\n?", "\n", text)
     if merge := re.search(r"^(<{7}|>{7}) ", text, re.MULTILINE):
         return f"settle the merge conflict on line {position_after(text[: merge.start()]).line}"
-    if space := re.search(r"^[ -]*\xa0", text, re.MULTILINE):
-        return f"replace the no-break spaces that indent line {position_after(text[: space.start()]).line}"
+    if text.lstrip().startswith("```"):
+        return "remove the Markdown fence around the contract"
+    if space := re.search(r"^[ -]*(\w+:)?\xa0", text, re.MULTILINE):
+        return f"replace the no-break space on line {position_after(text[: space.start()]).line}"
     if "mapping values are not allowed" in message:
         return f"check the indentation, or quote a value on line {position.line} that holds ': '"
     return "check the indentation and quotes"
