@@ -42,7 +42,7 @@ def test_a_subject_that_does_not_fit_is_refused_unless_overridden_and_that_survi
 
 
 def test_a_subject_that_is_not_avro_is_refused(desk):
-    schema = {"schema": json.dumps({"type": "object", "title": desk.name}), "schemaType": "JSON"}
+    schema = {"schema": json.dumps({"$schema": "http://json-schema.org/draft-07/schema#"}), "schemaType": "JSON"}
     desk.ask("POST", f"/subjects/{desk.subject}/versions", schema)
     desk.refusal("ADOPTION_REFUSED", desk.contract("1.0.0"))
 

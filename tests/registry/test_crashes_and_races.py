@@ -55,7 +55,7 @@ FAULTS = {
 
 
 @pytest.mark.parametrize("step", STEPS)
-def test_a_run_that_fails_at_any_call_is_finished_by_the_next(desk, step):
+def test_a_run_that_fails_at_any_call_is_finished_by_the_next(desk, step, request):
     version, properties, resting = STEPS[step]
     direct, proxied = job(desk.proxy.upstream), job(desk.proxy.url)
 
@@ -68,9 +68,10 @@ def test_a_run_that_fails_at_any_call_is_finished_by_the_next(desk, step):
     proxied(prepare())
     calls = list(desk.proxy.requests)
     assert len(desk.writes) == {"first": 3, "minor": 2, "major": 4}[step]
+    # A read has no effect to come before or after, and its failure is the same on every registry.
+    at_a_read = ["killed before", "5xx before"] if request.node.callspec.params["registry_url"] == "sandbox" else []
     for point, call in enumerate(calls):
-        # A read has no effect to come before or after.
-        for fault in FAULTS if is_write(*call) else ["killed before", "5xx before"]:
+        for fault in FAULTS if is_write(*call) else at_a_read:
             contract = prepare()
             desk.proxy.hook = at_call(point, FAULTS[fault][0], then=FAULTS[fault][1])
             with pytest.raises(RegistryError):
