@@ -2,7 +2,6 @@
 
 import operator
 from collections.abc import Callable
-from functools import reduce
 
 import polars as pl
 
@@ -30,7 +29,7 @@ _OPERATIONS: dict[str, Callable[..., pl.Expr]] = {
     **{name: getattr(operator, name) for name in ("eq", "ne", "gt", "ge", "lt", "le", "add", "sub", "mul")},
     "eq_missing": pl.Expr.eq_missing,
     "ne_missing": pl.Expr.ne_missing,
-    "and": lambda *operands: reduce(operator.and_, operands),
+    "and": pl.all_horizontal,
     "or": pl.any_horizontal,
     "not": operator.invert,
     "is_null": pl.Expr.is_null,

@@ -86,7 +86,7 @@ def read_constraints(field: Field, declared: Declaration) -> list[Rule]:
             node["enum"].needs_api((3, 2), "enum")
         place = node["enum"] or declared.custom["enum"]
         add(place, "enum", "conformity", lambda: Check(field.path, (conditions.one_of(field, values),)))
-    elif field.type.symbols:
+    elif field.type.kind is Kind.ENUM:
         symbols = OneOf(frozenset(field.type.symbols), ", ".join(field.type.symbols))
         add(node, "enum", "conformity", lambda: Check(field.path, (symbols,)))
     unknown = options.unknown_keys(vocabulary.OPTIONS)

@@ -60,7 +60,11 @@ _SHORTHAND_METRICS = {
 _METRICS = {name.lower(): name for name in METRIC_DIMENSIONS} | {
     name.lower(): meant for name, meant in _SHORTHAND_METRICS.items()
 }
-_ARGUMENTS = ("validValues", "missingValues", "pattern", "properties")
+_ARGUMENTS = {
+    "missingValues": ("missingValues",),
+    "duplicateValues": ("properties",),
+    **dict.fromkeys(("invalidValues", "validValues", "regex"), ("validValues", "pattern")),
+}
 _SQL_PLACEHOLDERS = ("object", "model", "table", "property", "field", "column")
 
 
@@ -109,10 +113,13 @@ def labelled(rule: Rule, node: Node, custom: Custom, meaning: frozenset[str]) ->
 def read_quality(scope: Scope, field: Field, declared: Declaration) -> list[Rule]:
     rules = []
     for node in declared.node["quality"].mappings():
-        node.unknown_keys(vocabulary.RULE)
+        unknown = node.unknown_keys(vocabulary.RULE)
         entry = _Entry(scope, field, declared, node, read_custom(node, "rule", declared.custom))
         try:
             test = entry.test()
+            # Enforcing the rest would pass for the whole promise.
+            if (typo := next((key for key in unknown if key.lower().startswith("must")), None)) is not None:
+                raise NotEnforceableError(f"the operator {typo!r} is not known")
         except NotEnforceableError as reason:
             test = only_written(node, reason)
         except RefusalError as refusal:
@@ -162,7 +169,7 @@ class _Entry:
             )
         if node["rule"] and (node.context.api_version >= (3, 1) or node["rule"].text() != "rowCount"):
             node["rule"].warn(Code.NONSTANDARD, f"rule: {node['rule'].text()} is shorthand", "use metric")
-        if unknown := node["arguments"].unknown_keys(_ARGUMENTS):
+        if unknown := node["arguments"].unknown_keys(_ARGUMENTS.get(kind, ())):
             raise NotEnforceableError(f"the argument {unknown[0]!r} is not known")
         return self._library(kind)
 

@@ -15,6 +15,9 @@ from gatekeeper.contract.node import Node
 from gatekeeper.contract.terms import Family, Term
 
 _MAX_SCALE = 30
+# Planning time grows faster than an expression does, and no contract may stall a worker.
+_MAX_WEIGHT = 2_000
+_MAX_DEPTH = 60
 _NUMERIC = (Family.EXACT, Family.FLOAT)
 _COMPARISONS = {
     exp.EQ: "eq",
@@ -47,6 +50,15 @@ def _exact(value: Fraction, family: Family = Family.EXACT) -> Term:
         if (scaled := value * 10**scale).denominator == 1 and abs(scaled) < 10**38:
             return Term("constant", family, scale=scale, constant=int(scaled))
     raise NotEnforceableError("a number in it has too many digits")
+
+
+def _interval(spelled: str) -> Term:
+    if re.search("month|quarter|year", spelled, re.IGNORECASE):
+        raise NotEnforceableError("months and years have no fixed length, so write the interval in days")
+    try:
+        return _exact(Fraction(literals.duration_ms(spelled), 1000), Family.INTERVAL)
+    except ValueError as fault:
+        raise NotEnforceableError(fault) from None
 
 
 def _coerced(term: Term, family: Family) -> Term:
@@ -124,6 +136,8 @@ class Translator:
     def term(self, node: Any) -> Term:
         for read in (self._operand, self._logic, self._arithmetic, self._function, self._choice):
             if term := read(node):
+                if term.weight > _MAX_WEIGHT or term.depth > _MAX_DEPTH:
+                    raise NotEnforceableError("the query is too long, or nests too deeply")
                 return _truth("not", term) if node.args.get("negate") else term
         raise _unsupported(node)
 
@@ -144,11 +158,8 @@ class Translator:
                 return _NOW
             case exp.CurrentDate():
                 return Term("day", Family.INSTANT, (_NOW,))
-            case exp.Interval() if re.fullmatch(
-                r"[\d.]+ (SECOND|MINUTE|HOUR|DAY|WEEK)S?",
-                spelled := f"{node.name} {node.text('unit')}".upper(),
-            ):
-                return _exact(Fraction(literals.duration_ms(spelled), 1000), Family.INTERVAL)
+            case exp.Interval() if node.this.is_string or node.this.is_number:
+                return _interval(f"{node.name} {node.text('unit')}")
         return None
 
     def _column(self, parts: list[str]) -> Term:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import cached_property
 
 from gatekeeper.contract.fields import Path
 
@@ -28,6 +29,16 @@ class Term:
     scale: int = 0
     constant: str | int | bool | None = None
     path: Path = ()
+
+    @cached_property
+    def weight(self) -> int:
+        """The size of its polars expression, in which some operations repeat their operands."""
+        repeats = 3 if self.operation in ("mod", "div", "round") else 1
+        return 1 + repeats * sum(argument.weight for argument in self.arguments)
+
+    @cached_property
+    def depth(self) -> int:
+        return 1 + max((argument.depth for argument in self.arguments), default=0)
 
     @property
     def reads(self) -> tuple[Path, ...]:

@@ -18,6 +18,7 @@ from gatekeeper.contract.findings import Code, Position, RefusalError
 from gatekeeper.contract.source import MAX_FILE_BYTES, position_after
 
 _MAX_DEPTH = 120
+_QUICKLY_PARSED_CHARACTERS = 20_000
 _MAX_ALIASED_NODES = 100_000
 _MAX_ALIASED_CHARACTERS = 2 * MAX_FILE_BYTES
 
@@ -53,6 +54,8 @@ def parse(text: str) -> Tree:
     text = text.removeprefix("\ufeff")
     yaml = YAML(typ="safe", pure=True)
     yaml.Scanner = _ShallowScanner
+    if len(text) > _QUICKLY_PARSED_CHARACTERS:
+        _check_limits(text)
     try:
         return _Builder(yaml.parse(text)).document()
     except MarkedYAMLError as fault:
@@ -66,6 +69,17 @@ def parse(text: str) -> Tree:
     except (YAMLError, AssertionError, ValueError, OverflowError) as fault:
         # The scanner lets these out for an unknown %YAML version and for escapes beyond Unicode.
         raise RefusalError(Position(), Code.YAML_SYNTAX, f"the YAML can't be read: {fault}") from None
+
+
+def _check_limits(text: str) -> None:
+    """The C parser reaches the end of a long file far sooner. It only knows YAML 1.1, so it judges nothing else."""
+    try:
+        _Builder(YAML(typ="safe").parse(text)).document()
+    except RefusalError as refusal:
+        if refusal.finding.code in (Code.FILE_TOO_LARGE, Code.FILE_TOO_DEEP):
+            raise
+    except (YAMLError, AssertionError, ValueError, OverflowError):
+        return
 
 
 def _syntax_fix(message: str, text: str, position: Position) -> str:

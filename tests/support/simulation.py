@@ -1,0 +1,102 @@
+"""One topic judged without Kafka, on a supplied clock. State goes through its stored form at every step."""
+
+import json
+
+import fastavro
+
+from gatekeeper.checks.memory import KeyMemory
+from gatekeeper.checks.state import Cursor, Ledger, Sealed
+from gatekeeper.checks.timeline import UNKNOWN
+from gatekeeper.compiler.avro import avro_schema
+from gatekeeper.contract.literals import epoch_ms
+from gatekeeper.contract.major import Major
+from gatekeeper.judge.closing import close
+from gatekeeper.judge.judge import Run, judge
+from gatekeeper.judge.rulebook import Rulebook
+from gatekeeper.records.batch import Records
+from gatekeeper.records.writer import parse_writer
+from tests.support.contracts import framed, model
+
+SECOND, MINUTE, HOUR, DAY = 1000, 60_000, 3_600_000, 86_400_000
+T0 = epoch_ms("2030-01-01T00:00:00Z")
+
+
+def major(contract, *schema_ids, registered_ms=0, effective_ms=0):
+    read = model(contract)
+    return Major(read, read.topics[0], frozenset(schema_ids), registered_ms, effective_ms)
+
+
+class Simulation:
+    def __init__(self, *majors, partitions=1, now=T0, compacted=False, trimmed=()):
+        """Takes contracts or majors. Each one's compiled schema gets the id 1, 2 and so on."""
+        majors = [each if isinstance(each, Major) else major(each, number) for number, each in enumerate(majors, 1)]
+        self.rulebook = Rulebook(majors, compacted=compacted)
+        self.now = now
+        self.schemas, self.writers = {}, {}
+        for each in majors:
+            self.add_schema(avro_schema(each.topic))
+        self.cursors = {
+            number: Cursor(next_offset=0, started_ms=now, partitions=partitions, trimmed=number in trimmed)
+            for number in range(partitions)
+        }
+        self.memories = {number: {} for number in range(partitions)}
+        self.sealed, self.ledger = {}, Ledger()
+        self.verdicts, self.late, self.future, self.counts = [], 0, 0, {}
+
+    def add_schema(self, schema):
+        number = len(self.schemas) + 1
+        self.schemas[number], self.writers[number] = fastavro.parse_schema(schema), parse_writer(json.dumps(schema))
+        return number
+
+    def send(self, *values, at=None, partition=0, schema=1, offset=None, headers=None, **run):
+        """Takes records, raw bytes, or (timestamp, record) pairs. Returns each one's violations."""
+        records = Records()
+        first = self.cursors[partition].next_offset if offset is None else offset
+        for index, value in enumerate(values):
+            timestamp, record = value if isinstance(value, tuple) else (self.now if at is None else at, value)
+            body = framed(schema, self.schemas[schema], record) if isinstance(record, dict) else record
+            records.append(first + index, timestamp, None, body, headers)
+        self.last = self._judge(partition, records, first + len(values), **run)
+        rejected = {each.row: each.violations for each in self.last.rejections}
+        return [rejected.get(row, []) for row in range(len(values))]
+
+    def broken(self, *values, **options):
+        """The ids of the rules that each record breaks."""
+        return [sorted({each.rule for each in found}) for found in self.send(*values, **options)]
+
+    def idle(self, until, partitions=None):
+        """The clock moves on, and the partitions are found to hold nothing more."""
+        self.now = until
+        for number in self.cursors if partitions is None else partitions:
+            self._judge(number, Records(), self.cursors[number].next_offset, quiet_ms=until)
+
+    def results(self, rule):
+        """Each verdict as its window's start in seconds after T0, its value, and whether it passed."""
+        return [
+            ((each.start_ms - T0) // 1000, each.value, each.passed) for each in self.verdicts if each.rule.id == rule
+        ]
+
+    def _judge(self, number, records, next_offset, quiet_ms=UNKNOWN, **more):
+        run = Run(records, next_offset, self.cursors[number], self.memories[number], quiet_ms, **more)
+        judgement = judge(self.rulebook, [run], self.writers, self.now)
+        (outcome,) = judgement.outcomes
+        self.counts = {label[0]: count for label, count in judgement.violations.items()}
+        self.cursors[number] = Cursor.model_validate_json(outcome.cursor.model_dump_json())
+        for key, share in outcome.sealed.items():
+            self.sealed[*key, number] = Sealed.model_validate_json(share.model_dump_json())
+        for name, change in outcome.memories.items():
+            self.memories[number].setdefault(name, KeyMemory()).apply(change)
+        self.late += outcome.late
+        self.future += outcome.future
+        self._close()
+        return outcome
+
+    def _close(self):
+        while True:
+            closing = close(self.rulebook, self.cursors, self.sealed, self.ledger, self.now)
+            self.verdicts += closing.verdicts
+            for key in closing.spent:
+                del self.sealed[key]
+            if closing.ledger == self.ledger:
+                return
+            self.ledger = Ledger.model_validate_json(closing.ledger.model_dump_json())
