@@ -76,11 +76,11 @@ def run(
         mode=mode,
         guarantee=guarantee,
         contracts=contract or None,
-        start_from=start_from,
         listen=listen,
         create_topics=create_topics,
         bootstrap_servers=bootstrap_servers,
         registry_url=registry_url,
+        **{"from": start_from},
     )
     clients, registry = (
         Clients(settings.required("bootstrap_servers"), settings.kafka),

@@ -16,20 +16,27 @@ from pydantic_settings import (
 
 from gatekeeper.contract import tree
 from gatekeeper.contract.findings import RefusalError
-from gatekeeper.contract.node import Context, Node, suggestion
+from gatekeeper.contract.node import suggestion
 from gatekeeper.contract.source import decode
 from gatekeeper.errors import UsageError
 from gatekeeper.registry.client import Registry
-from gatekeeper.stream.config import ServiceSettings
+from gatekeeper.stream.config import SECRET, ServiceSettings
 
 DEFAULT_FILE = Path("gatekeeper.yaml")
 
-ClientOptions = dict[str, str | bool | int | float]
+ClientOptions = dict[str, str]
+
+_PLAIN_WORDS = {
+    "string_type": "should be a single value; quote it if it starts with a sign such as { or !",
+    "dict_type": "should hold name: value lines",
+    "model_type": "should hold name: value lines",
+}
 
 
 class Settings(BaseSettings, ServiceSettings):
     model_config = SettingsConfigDict(
         env_prefix="GATEKEEPER_",
+        env_prefix_target="all",
         env_ignore_empty=True,
         env_nested_delimiter="__",
         extra="forbid",
@@ -53,12 +60,23 @@ class Settings(BaseSettings, ServiceSettings):
     def _joined(cls, value: object) -> object:
         return ",".join(map(str, value)) if isinstance(value, list) else value
 
+    @field_validator("kafka", "registry", mode="before")
+    @classmethod
+    def _as_text(cls, options: object) -> object:
+        """A variable that holds JSON gives real booleans."""
+        if not isinstance(options, dict):
+            return options
+        return {name: str(value).lower() if isinstance(value, bool) else value for name, value in options.items()}
+
     @field_validator("kafka", "registry")
     @classmethod
     def _dotted(cls, options: ClientOptions) -> ClientOptions:
         """A variable's name can't hold dots, so GATEKEEPER_KAFKA__SASL_PASSWORD sets sasl.password."""
         from_variables_last = sorted(options.items(), key=lambda option: "_" in option[0])
-        return {name if "." in name else name.replace("_", "."): value for name, value in from_variables_last}
+        return {
+            name if "." in name or name == "log_level" else name.replace("_", "."): value
+            for name, value in from_variables_last
+        }
 
     @field_validator("listen")
     @classmethod
@@ -100,21 +118,39 @@ def load_settings(file: Path | None, **flags: Any) -> Settings:
 
 
 def _problem(error: Any) -> str:
-    """Never shows the value, which may be a secret."""
-    name = ".".join(map(str, error["loc"]))
+    """Never shows the value, which may be a secret. With a space missing after its colon, it is part of the name."""
+    name = re.split(r"[:=\s]", ".".join(map(str, error["loc"])))[0]
     if error["type"] == "extra_forbidden":
-        return f"there is no setting {name}; {suggestion(name, Settings.model_fields)}".rstrip("; ")
-    return f"the setting {name}: {error['msg'].removeprefix('Value error, ')}"
+        known = [field.alias or each for each, field in Settings.model_fields.items()]
+        return f"there is no setting {name}; {suggestion(name, known)}".rstrip("; ")
+    cause = _PLAIN_WORDS.get(error["type"]) or error["msg"].removeprefix("Value error, ").removeprefix("Input ")
+    return f"the setting {name}: {cause}"
 
 
 def _read(file: Path) -> dict[str, Any]:
+    text = ""
     try:
-        parsed = tree.parse(decode(file.read_bytes()).text)
+        text = decode(file.read_bytes()).text
+        data = _plain(tree.parse(text), file) or {}
     except OSError as fault:
         raise UsageError(f"can't read {file}: {fault.strerror}") from None
     except RefusalError as refusal:
-        raise UsageError("{}:{}:{}: {}".format(file, *refusal.finding.position, refusal)) from None
-    data = Node(Context({}), parsed, "", parsed.position).data() or {}
+        line, column = refusal.finding.position
+        # The parser quotes what it stumbles on.
+        is_secret = SECRET.search("".join(text.splitlines()[line - 1 : line]))
+        cause = "this line is not valid YAML, or repeats a name; quote its value" if is_secret else refusal
+        raise UsageError(f"{file}:{line}:{column}: {cause}") from None
     if not isinstance(data, dict):
         raise UsageError(f"{file} must hold settings as name: value lines")
     return {name.replace("-", "_"): value for name, value in data.items() if value is not None}
+
+
+def _plain(node: tree.Tree, file: Path) -> object:
+    """Scalars stay text, exactly as written: a password may look like a number, or end in a space."""
+    if isinstance(node, tree.Mapping):
+        return {name: _plain(value, file) for name, value in node.values.items()}
+    if isinstance(node, tree.Sequence):
+        return [_plain(item, file) for item in node.items]
+    if re.fullmatch(r"\$\{\w+(:-.*)?\}", node.text):
+        raise UsageError(f"{file}:{node.position.line}: ${{...}} is not expanded here; set a GATEKEEPER_ variable")
+    return None if node.is_null else node.text if node.quoted else node.text.strip()

@@ -35,7 +35,8 @@ class Candidates:
     """The majors that may judge one schema's records, oldest first; or why none may."""
 
     plans: dict[int, Plan]
-    objections: list[Violation]
+    objections: list[list[Violation]]
+    """By major."""
 
 
 class Rulebook:
@@ -81,8 +82,13 @@ class Rulebook:
         reasons = [misfits(major.topic, writer) for major in self.majors]
         fitting = [index for index, found in enumerate(reasons) if not found]
         registered = [index for index in fitting if schema in self.majors[index].schema_ids]
-        prefix = f"schema {schema} doesn't fit {self.majors[-1].contract.version}"
-        objections = [Violation("schema", field, f"{prefix}: {why}") for field, why in reasons[-1][:_SHOWN_MISFITS]]
+        objections = [
+            [
+                Violation("schema", field, f"schema {schema} doesn't fit {major.contract.version}: {why}")
+                for field, why in found[:_SHOWN_MISFITS]
+            ]
+            for major, found in zip(self.majors, reasons, strict=True)
+        ]
         return Candidates({index: self.plan(index, writer) for index in registered or fitting}, objections)
 
     def plan(self, index: int, writer: Shape) -> Plan:

@@ -88,7 +88,7 @@ class Screening:
                 self._inspect(index, candidates.plans[index], judged)
             return
         else:
-            objections = candidates.objections
+            objections = candidates.objections[self._rulebook.in_effect(self._now_ms)]
         for row in rows:
             self.reject(row, objections)
 

@@ -52,6 +52,7 @@ class Catalog:
         self._store = store
         self._only = {contract_subject(contract_id) for contract_id in only}
         self._lock = threading.Lock()
+        self._reading: dict[str, threading.Lock] = {}
         self._known: dict[str, tuple[History, list[Listing]]] = {}
         self.topics: dict[str, Listing] = {}
         self.unreadable: list[str] = []
@@ -77,12 +78,14 @@ class Catalog:
         self._publish()
 
     def _read(self, subject: str) -> None:
-        history = self._store.history(subject)
-        with self._lock:
-            known = self._known.get(subject)
-            # An empty answer may be a proxy's 404. A real deletion shows in the list of subjects.
-            if history.last_number and (not known or known[0] != history):
-                self._known[subject] = history, listings(history)
+        # One reader at a time, or a slow answer could replace a newer one and bring back older rules.
+        with self._reading.setdefault(subject, threading.Lock()):
+            history = self._store.history(subject)
+            with self._lock:
+                known = self._known.get(subject)
+                # An empty answer may be a proxy's 404. A real deletion shows in the list of subjects.
+                if history.last_number and (not known or known[0] != history):
+                    self._known[subject] = history, listings(history)
 
     def _publish(self, subjects: list[str] | None = None) -> None:
         with self._lock:

@@ -1,7 +1,6 @@
 """Kafka clients, with the settings that the guarantees rest on."""
 
 import logging
-import re
 import uuid
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
@@ -10,6 +9,7 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
 from confluent_kafka.admin import AdminClient
 
 from gatekeeper.errors import UnavailableError, UsageError
+from gatekeeper.stream.config import SECRET
 
 T = TypeVar("T")
 
@@ -56,10 +56,10 @@ _RESERVED = {
     *_FIXED_PRODUCER,
     "group.id",
     "transactional.id",
-    "bootstrap.servers",
+    "request.required.acks",
+    "auto.commit.enable",
     "delivery.report.only.error",
 }
-_SECRET = re.compile(r"password|secret|\.pem$|token|jaas|oauthbearer\.config")
 
 
 def describe(fault: KafkaException | KafkaError) -> str:
@@ -69,6 +69,8 @@ def describe(fault: KafkaException | KafkaError) -> str:
 
 class Clients:
     def __init__(self, bootstrap_servers: str, options: Mapping[str, Any]) -> None:
+        if options.keys() & {"bootstrap.servers", "metadata.broker.list"}:
+            raise UsageError("kafka: name the brokers in the setting bootstrap_servers, outside this block")
         if reserved := sorted(_RESERVED & options.keys()):
             raise UsageError(f"kafka: {reserved[0]} is set by the service, and its guarantees depend on that")
         self._servers = bootstrap_servers
@@ -107,7 +109,7 @@ class Clients:
         except (KafkaException, ValueError, TypeError) as fault:
             cause = describe(fault) if isinstance(fault, KafkaException) else str(fault)
             for name, value in self._options.items():
-                if _SECRET.search(name) and str(value):
+                if SECRET.search(name) and str(value):
                     cause = cause.replace(str(value), "(hidden)")
             raise UsageError(f"the kafka settings are wrong: {cause}") from None
 

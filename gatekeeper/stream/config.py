@@ -8,6 +8,9 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validat
 
 from gatekeeper.contract.read_topics import TOPIC_NAME
 
+SECRET = re.compile(r"password|secret|\.pem\b|token|jaas|oauthbearer\.config|user\.info|//.*@")
+"""Finds the name of a client option that holds a secret, or a URL with a login."""
+
 
 class Mode(StrEnum):
     ENFORCE = "enforce"
@@ -64,7 +67,7 @@ class ServiceSettings(Strict):
     mode: Mode = Mode.ENFORCE
     guarantee: Guarantee = Guarantee.EXACTLY_ONCE
     contracts: list[str] = []
-    start_from: Literal["earliest", "latest"] = "earliest"
+    start_from: Literal["earliest", "latest"] = Field(default="earliest", alias="from")
     create_topics: bool = True
     read_topic_configs: bool = True
     max_remembered_keys: int = Field(default=2_000_000, gt=0)
