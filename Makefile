@@ -5,7 +5,7 @@ PINS := .ci/requirements.txt
 COMPILED := $(shell sed -n 's/^  "\(gatekeeper\/.*\.py\)",$$/\1/p' pyproject.toml)
 PYTEST_ARGS ?= -n 4 --dist worksteal
 
-.PHONY: help install demo test check pins
+.PHONY: help install demo test chaos check fuzz pins
 
 help: ## List the targets
 	@sed -n 's/^\([a-z]*\):.*## /\1\t/p' Makefile
@@ -18,11 +18,17 @@ demo: install ## Watch a contract being enforced; needs no Docker and no Java
 test: install ## Run the tests; those on real servers need Java and Maven
 	$(BIN)/pytest -q $(PYTEST_ARGS)
 
+chaos: install ## Run the chaos tests with over 50 faults; SEED=2 gives another run
+	GATEKEEPER_TEST_CHAOS_FAULTS=50 GATEKEEPER_TEST_CHAOS_SEED=$(or $(SEED),1) $(BIN)/pytest -q tests/chaos
+
 check: install ## Check style, types and import directions
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+fuzz: install ## Try random schemas and damaged records on the decoder; FUZZ_SECONDS=600 runs longer
+	$(BIN)/python -m tests.records.fuzz $(or $(FUZZ_SECONDS),60)
 
 pins: install ## Pin the newest dependencies that pyproject.toml allows
 	$(BIN)/uv pip compile --quiet --upgrade --universal --python-version 3.11 --no-header --no-annotate \

@@ -41,6 +41,7 @@ def scalar(type_: Type | None, size: int | None = None) -> Step:
     if kind in (Kind.INT, Kind.DATE, Kind.TIME, Kind.TIMESTAMP):
         step = Step(walker.BOUNDED)
         step.low, step.high = _range(type_)
+        step.size = 5 if step.high < 2**31 else 10  # Java's readers refuse an int's sixth byte, even as padding.
         return step
     step = Step({Kind.DECIMAL: walker.DECIMAL, Kind.ENUM: walker.ENUM}.get(kind, walker.BYTES))
     sizes = {Kind.FLOAT: 4, Kind.DOUBLE: 8, Kind.ENUM: len(type_.symbols)}

@@ -135,10 +135,10 @@ class _Walker:
                 self.replace(at, end, step.replacements[0])
             return end
         if operation == BOUNDED:
-            at = self.integer(at)
-            if at != _FAILED and (self.number < step.low or self.number > step.high):
+            end = self.integer(at)
+            if end != _FAILED and (self.number < step.low or self.number > step.high):
                 return self.fail("the number is out of range for its type")
-            return at
+            return end if end - at <= step.size else self.fail("an int is wider than 32 bits")
         if operation == LONG:
             return self.integer(at)
         if operation >= RECORD:

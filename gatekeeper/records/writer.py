@@ -1,6 +1,7 @@
 """A producer's Avro schema as a graph of shapes, with names resolved."""
 
 import json
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,6 +12,8 @@ from gatekeeper.contract.physical import PRIMITIVES
 
 _MAX_PRECISION = 1000
 _MAX_NESTING = 200
+# Java's parser allows comments, and some registries keep a schema's text as it came.
+_STRING_OR_COMMENT = re.compile(r"""("(?:[^"\\]|\\.)*+"?)|//[^\n]*|/\*.*?(?:\*/|\Z)""", re.DOTALL)
 
 _TIMES = {
     ("int", "date"): Type(Kind.DATE),
@@ -45,9 +48,13 @@ class Shape:
 def parse_writer(text: str) -> Shape:
     """Raises ValueError for a schema that no record can be read with. Defaults play no part in reading."""
     try:
-        return _shape(json.loads(text), "", {}, 0)
+        return _shape(json.loads(without_comments(text)), "", {}, 0)
     except (KeyError, TypeError, AttributeError, RecursionError) as fault:
         raise ValueError(f"it is not valid Avro ({fault!r})") from None
+
+
+def without_comments(text: str) -> str:
+    return _STRING_OR_COMMENT.sub(lambda found: found[1] or " ", text)
 
 
 def own_shape(topic: Topic) -> Shape:

@@ -50,7 +50,9 @@ class Resolver:
         census = {}
         for subject in subjects:
             self._pace()
-            for number in self._registry.versions(subject, deleted=True):
+            if not (numbers := self._registry.versions(subject, deleted=True)):
+                return references  # Any 404 reads as "no versions", and a list with a hole would condemn real ids.
+            for number in numbers:
                 if (subject, number) not in self._census:
                     self._pace()
                     found = self._registry.version(subject, number, deleted=True)

@@ -66,7 +66,10 @@ class Scheduler:
         return [work for work in works.values() if not work.gate.is_suspect] + suspects[:1]
 
     def failed(self, works: list[Work], fault: CommitError) -> None:
-        log.warning("a commit failed, and is tried again: %s", fault)
+        if fault.code in _REBALANCING:
+            log.info("the group changed during a commit, which is tried again")
+        else:
+            log.warning("a commit failed, and is tried again: %s", fault)
         for work in works:
             work.gate.closed_revision = -1
             if fault.uncertain:
@@ -77,6 +80,8 @@ class Scheduler:
             self._blame(works[0], fault)
 
     def _blame(self, work: Work, fault: CommitError) -> None:
+        if fault.code == KafkaError.OUT_OF_ORDER_SEQUENCE_NUMBER:
+            return  # An earlier refused batch left a gap in the producer's numbering, which this abort has reset.
         gate = work.gate
         places = [(each.partition.number, each.run.records.offsets[0]) for each in work.shares if each.run.records]
         if fault.code in _TOO_LARGE and work.record_count > 1:
