@@ -165,6 +165,7 @@ class Stage:
         """What has been committed to the topic so far, as far as the reader has come."""
         partitions = {(topic, each) for each in self.admin.list_topics(topic, timeout=30).topics[topic].partitions}
         if new := partitions - self._watched:
+            self._reader.list_topics(topic, timeout=30)  # It may not know of partitions just added.
             self._reader.incremental_assign([TopicPartition(*each, OFFSET_BEGINNING) for each in new])
             self._watched |= new
         for message in self._reader.consume(100_000, 0.05):
