@@ -14,6 +14,8 @@ from gatekeeper.contract.fields import FLOATS, TEXTS, Field, Kind, Path
 from gatekeeper.contract.literals import DAY_SECONDS
 from gatekeeper.contract.rules import Age, Aggregate, Check, Key, Measure, Offenders, Window
 
+_HOUR_MS = 3_600_000
+
 
 def key_bytes(key: Key, record: Field) -> pl.Expr:
     """Null if any part is. Hashes of these bytes are stored, so their form must never change."""
@@ -30,8 +32,9 @@ def _key_part(field: Field) -> pl.Expr:
     if kind is Kind.BYTES:
         return value.bin.encode("hex")
     if kind in FLOATS:
-        # Its bits, as polars' text for a float may change. Adding 0 makes -0.0 equal 0.0.
-        return (value.cast(pl.Float64) + 0.0).reinterpret(dtype=pl.Int64).cast(pl.String)
+        # Its bits, as polars' text for a float may change. -0.0 is 0.0.
+        bits = value.cast(pl.Float64).reinterpret(dtype=pl.Int64)
+        return pl.when(value == 0).then(0).otherwise(bits).cast(pl.String)
     return value.to_physical().cast(pl.String)
 
 
@@ -64,10 +67,12 @@ def _newest_ms(field: Field) -> pl.Expr:
     milliseconds = (ticks + 1) * (DAY_SECONDS * 1000) if is_date else ticks // 10 ** (field.type.scale - 3)
     if field.timezone == "UTC" or not (is_date or field.type.local):
         return milliseconds
-    zoned = milliseconds.cast(pl.Datetime("ms")).dt.replace_time_zone(
-        field.timezone, ambiguous="latest", non_existent="null"
+    # A time that the clocks skipped stands for the one an hour later.
+    zoned = (
+        each.cast(pl.Datetime("ms")).dt.replace_time_zone(field.timezone, ambiguous="latest", non_existent="null")
+        for each in (milliseconds, milliseconds + _HOUR_MS)
     )
-    return zoned.to_physical().fill_null(milliseconds)
+    return pl.coalesce(*(each.to_physical() for each in zoned), milliseconds)
 
 
 def signature(window: Window, record: Field) -> str:

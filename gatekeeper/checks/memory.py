@@ -3,6 +3,7 @@
 import heapq
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from operator import itemgetter
 
 from gatekeeper.checks.repeats import TIME_BITS, TIME_MASK, Sightings, forget
 
@@ -46,7 +47,9 @@ class KeyMemory:
     def change(self, added: Sightings, expired_before_ms: int, room: int) -> MemoryChange:
         """What adding these keys entails. Nothing changes until `apply`."""
         excess = len(self) + len(added) - room
-        dropped, early = [], 0
+        dropped, early = [], max(0, len(added) - room)
+        if early:
+            added = dict(sorted(added.items(), key=itemgetter(1))[early:])
         for chunk in self._oldest_first():
             if chunk.newest_ms >= expired_before_ms:
                 if excess <= 0:

@@ -34,6 +34,8 @@ class Cursor(Stored):
     started_ms: int
     partitions: int
     """How many the topic had when the group first read this one."""
+    topic_id: str = ""
+    """Tells a topic from a later one of the same name. Empty where the broker gives none."""
     trimmed: bool = False
     """Whether records before the first one read had been deleted or skipped."""
     progress_ms: int = UNKNOWN

@@ -14,6 +14,8 @@ from gatekeeper.contract.rules import Age, Aggregate, Offenders, RowCount, Windo
 MAX_EMPTY_WINDOWS = 50_000
 MAX_EMPTY_MS = 366 * 86_400_000
 
+_NEVER = 2**62
+
 
 @dataclass(frozen=True)
 class Result:
@@ -53,8 +55,8 @@ def close_windows(
     """Judges at most `limit` windows from the mark on. `tallies` is by window start, in partition order."""
     start, seen_from, newest = mark.judged_until_ms, mark.seen_from_ms, mark.newest_ms
     gaps = [gap for cursor in cursors for gap in cursor.gaps]
-    gaps += [(cursor.open_gap[0], 2**62) for cursor in cursors if cursor.open_gap]
-    busy = [*sorted(each for each in tallies if each < until_ms), until_ms]
+    gaps += [(cursor.open_gap[0], _NEVER) for cursor in cursors if cursor.open_gap]
+    busy = [*sorted(tallies), _NEVER]
     group_started = _floor(min(cursor.started_ms for cursor in cursors), window)
     results = []
     for _ in range(limit):

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 
-from gatekeeper.checks.state import Cursor, Ledger, Sealed
+from gatekeeper.checks.state import Cursor, Ledger, Sealed, Tally
 from gatekeeper.checks.verdicts import Result, closable_until, close_windows, resume
 from gatekeeper.contract.rules import Age, Aggregate, Rule
 from gatekeeper.judge.rulebook import Rulebook, Watch
@@ -34,6 +34,13 @@ class Closing:
     unfinished: bool
     """Whether more windows are closable than were judged."""
 
+    def goes_beyond(self, ledger: Ledger) -> bool:
+        """Whether it passes any window. One that gets no verdict may stand before others that do."""
+        return any(
+            name not in ledger.marks or mark.judged_until_ms > ledger.marks[name].judged_until_ms
+            for name, mark in self.ledger.marks.items()
+        )
+
 
 def close(
     rulebook: Rulebook,
@@ -52,8 +59,11 @@ def close(
         marks[name] = resume(watch.window, name, cursors.values(), marks.get(name))
         if marks[name].judged_until_ms >= until:
             continue
-        tallies: dict[int, list[tuple[int, int | float | None]]] = {}
-        for key in sorted(key for key in sealed if key[0] == name and key[1] < until):
+        # Windows that can't close yet are listed too, since they show where a silence ends.
+        tallies: dict[int, list[Tally]] = {
+            start: [] for cursor in cursors.values() for start in cursor.tracks[name].open
+        }
+        for key in sorted(key for key in sealed if key[0] == name):
             tallies.setdefault(key[1], []).append(sealed[key].tally)
         results, marks[name] = close_windows(
             watch.window,

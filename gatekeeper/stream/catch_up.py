@@ -54,4 +54,5 @@ class CatchUp:
             if cursor.next_offset == target and is_due(gate.rulebook, cursor, self._started_ms):
                 return False
         current = {number: cursors[number] for number in targets}
-        return not close(gate.rulebook, current, state.sealed(), state.ledger(), self._started_ms).verdicts
+        ledger = state.ledger()
+        return not close(gate.rulebook, current, state.sealed(), ledger, self._started_ms).goes_beyond(ledger)

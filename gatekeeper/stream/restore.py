@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
-from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaException, TopicPartition
-from confluent_kafka.admin import AdminClient, OffsetSpec
+from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaException, TopicCollection, TopicPartition
+from confluent_kafka.admin import AdminClient, OffsetSpec, TopicDescription
 
 from gatekeeper.checks.memory import KeyMemory
 from gatekeeper.checks.state import Cursor
@@ -30,6 +30,7 @@ class Found:
     state_ends: dict[int, int]
     """How far the state topic must be read before the partition's cursor is known."""
     memories: dict[str, KeyMemory]
+    topic_id: str = ""
 
 
 def find(
@@ -50,6 +51,9 @@ def find(
         consumer.close()
     state_ends = {partition: end for (name, partition), end in ends.items() if name == state}
     lows, highs = (watermarks.ask_offsets(admin, places, spec) for spec in (OffsetSpec.earliest(), OffsetSpec.latest()))
+    described = admin.describe_topics(
+        TopicCollection(sorted({topic for topic, _ in places})), request_timeout=_PATIENCE_SECONDS
+    )
     found: dict[Place, Found | Exception] = {}
     for each in committed:
         place = (each.topic, each.partition)
@@ -63,10 +67,17 @@ def find(
                 highs[place].result().offset,
                 state_ends,
                 _memories(chunks.pop(place, {})),
+                _topic_id(described[each.topic].result()),
             )
         except (KafkaException, ValueError) as fault:
             found[place] = fault
     return found
+
+
+def _topic_id(description: TopicDescription) -> str:
+    """In base64, where the zeros of a broker without ids are all A."""
+    text = str(description.topic_id or "")
+    return text if text.strip("A") else ""
 
 
 def _read_chunks(
@@ -127,9 +138,15 @@ def starting_point(
         offset = found.high if skips else found.low
         if found.committed is not None and found.committed <= found.high:
             offset = found.committed
-        return Start(offset, Cursor(next_offset=offset, started_ms=now_ms, partitions=partitions, trimmed=offset > 0))
+        cursor = Cursor(
+            next_offset=offset, started_ms=now_ms, partitions=partitions, topic_id=found.topic_id, trimmed=offset > 0
+        )
+        return Start(offset, cursor)
+    # Offsets alone can't tell: the new log may already be longer than the old one.
+    recreated = bool(cursor.topic_id and found.topic_id) and cursor.topic_id != found.topic_id
+    cursor = cursor.model_copy(update={"topic_id": found.topic_id or cursor.topic_id})
     offset = cursor.next_offset if found.committed is None else found.committed
-    if rewound_to is not None or max(offset, cursor.next_offset) > found.high:
-        offset = found.low if rewound_to is None else rewound_to
+    if recreated or rewound_to is not None or max(offset, cursor.next_offset) > found.high:
+        offset = found.low if recreated or rewound_to is None else rewound_to
         return Start(offset, with_gap(cursor, offset).model_copy(update={"next_offset": offset}), replaced=True)
     return Start(offset, with_gap(cursor, offset) if offset > cursor.next_offset else cursor)
