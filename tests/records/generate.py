@@ -210,3 +210,15 @@ def mutated(data, random):
             ]
         )
     return data
+
+
+def miswritten(schema, random):
+    """A copy of the schema with one part replaced by something that a lax registry might store."""
+    oddities = [None, True, -1, 2**70, 1.5, "", "null", "\ud800", "a.T0", [], [[]], [["long"]], {}, ["long", "long"]]
+    if not schema or not isinstance(schema, dict | list) or random.random() < 0.1:
+        return random.choice([*oddities, *PLAIN, *LOGICAL])
+    copy = schema.copy()
+    keys = list(schema) if isinstance(schema, dict) else range(len(schema))
+    key = "fields" if "fields" in keys and random.random() < 0.9 else random.choice(keys)
+    copy[key] = miswritten(schema[key], random)
+    return copy

@@ -17,7 +17,7 @@ from gatekeeper.records.batch import Records
 from gatekeeper.records.decoder import Decoder
 from gatekeeper.records.fit import misfits
 from gatekeeper.records.writer import parse_writer
-from tests.records.generate import Schemas, encoded, mutated, topic_for
+from tests.records.generate import Schemas, encoded, miswritten, mutated, topic_for
 
 _spec = importlib.util.spec_from_file_location("interpreted", Path(walker.__file__).with_name("walker.py"))
 interpreted = importlib.util.module_from_spec(_spec)
@@ -124,4 +124,16 @@ def trial(seed):
     some = [random.sample(paths, random.randint(0, min(4, len(paths)))) for _ in range(2)]
     passed = agree(schema, topic, sound, damaged)
     agree(schema, topic, sound, damaged, *some)
+    for _ in range(4):
+        _survive(json.dumps(miswritten(schema, random)), topic, paths, sound)
     return len(sound) + len(damaged), passed
+
+
+def _survive(text, topic, paths, bodies):
+    """A miswritten schema is refused, or doesn't fit, or gives each record an outcome."""
+    try:
+        shape = parse_writer(text)
+    except ValueError:
+        return
+    if not misfits(topic, shape):
+        decode(Decoder(topic, shape, paths), bodies)
