@@ -27,7 +27,7 @@ DEFAULT_FILE = Path("gatekeeper.yaml")
 ClientOptions = dict[str, str]
 
 _PLAIN_WORDS = {
-    "string_type": "should be a single value; quote it if it starts with a sign such as { or !",
+    "string_type": "should be a single value, and not left empty; quote it if it starts with a sign such as { or !",
     "dict_type": "should hold name: value lines",
     "model_type": "should hold name: value lines",
 }

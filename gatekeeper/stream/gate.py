@@ -1,6 +1,7 @@
 """One topic as the worker serves it: its rules, its route, and whatever holds it up."""
 
 import logging
+import re
 import time
 
 from gatekeeper.judge.rulebook import JSON_NOT_RUN, Rulebook
@@ -58,6 +59,10 @@ class Gate:
         self._report()
 
     def fail(self, reason: str) -> None:
+        # Without the client's timing, a retry that fails in the same way is not logged as news.
+        reason = re.sub(r" \(after \d+ ?ms[^)]*\)", "", reason)
+        if "Topic authorization failed" in reason:  # The client doesn't say for which topic.
+            reason += f"; check the ACLs on {', '.join(filter(None, (self.topic, self.route.valid, self.route.dlq)))}"
         self._fault, self._retry_at = reason, time.monotonic() + RETRY_SECONDS
         self._report()
 

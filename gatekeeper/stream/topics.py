@@ -1,5 +1,6 @@
 """The topics that the service writes: what they should look like, and making them so."""
 
+import logging
 from collections.abc import Collection, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
@@ -19,6 +20,8 @@ from gatekeeper.errors import UnavailableError, UsageError
 from gatekeeper.stream.clients import REQUEST_SECONDS, describe
 from gatekeeper.stream.config import Mode, ServiceSettings
 from gatekeeper.stream.state_keys import STATE_PARTITIONS
+
+log = logging.getLogger(__name__)
 
 _DAY_MS = 86_400_000
 _MONTH_MS = 30 * _DAY_MS
@@ -94,6 +97,7 @@ class Topics:
         self._admin = admin
         self._settings = settings
         self._configs: dict[str, dict[str, str]] = {}
+        self._unchecked_modes = set(settings.topics)
 
     def prepare_own(self) -> None:
         """The state, key and verdict topics, without which nothing can be served."""
@@ -119,6 +123,10 @@ class Topics:
         """Raises KafkaException when the cluster can't be asked."""
         cluster = self._admin.list_topics(timeout=REQUEST_SECONDS)
         self._admin.poll(0)
+        # A misspelt name would leave its topic in the default mode, unnoticed.
+        for topic in sorted(self._unchecked_modes.difference(topics)):
+            log.warning("the settings give a mode for %s, but no contract served here has that topic", topic)
+        self._unchecked_modes.clear()
         routes = {}
         for topic in topics:
             try:

@@ -1,5 +1,7 @@
 """Where records go in each mode, and the topics that the service makes for them."""
 
+import re
+
 from confluent_kafka.admin import ConfigResource, ResourceType
 
 from gatekeeper.stream.state_keys import STATE_PARTITIONS
@@ -39,7 +41,7 @@ def test_each_topic_is_routed_by_its_mode_to_topics_made_for_it(stage):
     for topic, good, bad in made:
         stage.send(topic, good, bad, None, key=b"k")
     (stage.folder / "gatekeeper.yaml").write_text(
-        f"topics:\n  {enforced[0]}: {{mode: enforce}}\n  {observed[0]}: {{mode: observe}}\n"
+        f"topics:\n  {enforced[0]}: {{mode: enforce}}\n  {observed[0]}: {{mode: observe}}\n  typo: {{mode: audit}}\n"
         "topic_names:\n  valid: clean.{topic}\n  dlq: '{topic}.{group}.dead'\n  state: '{group}.s'\n"
     )
 
@@ -51,6 +53,7 @@ def test_each_topic_is_routed_by_its_mode_to_topics_made_for_it(stage):
             assert service.metric("gatekeeper_records_total", topic=topic, outcome=outcome) == 1
     assert [service.get(path)[0] for path in ("/healthz", "/readyz", "/nothing")] == [200, 200, 404]
     service.stop()
+    assert re.findall(r"give a mode for (\S+),", service.log) == ["typo"]
     names = topics(stage)
     assert {name: names[name] for name in names if "clean" in name or "dead" in name} == {
         "clean.T-e": 3,
