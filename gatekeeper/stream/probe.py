@@ -8,6 +8,7 @@ from confluent_kafka.admin import AdminClient, OffsetSpec
 
 from gatekeeper.clock import now_ms
 from gatekeeper.stream.partition import Partition
+from gatekeeper.stream.topic_ids import describe_topics, id_of, is_recreated
 from gatekeeper.stream.watermarks import ask_offsets
 
 _INTERVAL_SECONDS = 1.0
@@ -19,12 +20,14 @@ class Probe:
         self._asked_ms = 0
         self._ask_at = 0.0
         self._answers: list[tuple[Partition, Future[Any]]] = []
+        self._descriptions: dict[str, Future[Any]] = {}
 
     def ask(self, partitions: list[Partition]) -> None:
         if partitions:
             self._ask_at, self._asked_ms = time.monotonic() + _INTERVAL_SECONDS, now_ms()
             answers = ask_offsets(self._admin, [partition.place for partition in partitions], OffsetSpec.latest())
             self._answers = [(partition, answers[partition.place]) for partition in partitions]
+            self._descriptions = describe_topics(self._admin, (partition.topic for partition in partitions))
 
     @property
     def is_due(self) -> bool:
@@ -36,13 +39,17 @@ class Probe:
             not self._answers
             or not self._answers[-1][1].done()
             or not all(answer.done() for _, answer in self._answers)
+            or not all(description.done() for description in self._descriptions.values())
         ):
             return []
         answered = [
             (partition, answer.result().offset) for partition, answer in self._answers if not answer.exception()
         ]
         self._answers = []
+        ids = {topic: id_of(each.result()) for topic, each in self._descriptions.items() if not each.exception()}
         for partition, high in answered:
+            if partition.cursor and is_recreated(partition.cursor, ids.get(partition.topic, "")):
+                partition.inbox.rewound_to, partition.inbox.is_open = 0, False
             partition.high, partition.high_at_ms = high, self._asked_ms
             partition.note_quiet()
         return [partition for partition, _ in answered]

@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
-from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaException, TopicCollection, TopicPartition
-from confluent_kafka.admin import AdminClient, OffsetSpec, TopicDescription
+from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaException, TopicPartition
+from confluent_kafka.admin import AdminClient, OffsetSpec
 
 from gatekeeper.checks.memory import KeyMemory
 from gatekeeper.checks.state import Cursor
@@ -14,6 +14,7 @@ from gatekeeper.judge.windows import with_gap
 from gatekeeper.stream import state_keys, watermarks
 from gatekeeper.stream.clients import Clients
 from gatekeeper.stream.config import ServiceSettings
+from gatekeeper.stream.topic_ids import describe_topics, id_of, is_recreated
 from gatekeeper.stream.watermarks import Place
 
 # A killed worker's transaction holds everything up until it times out and the broker notices.
@@ -51,9 +52,7 @@ def find(
         consumer.close()
     state_ends = {partition: end for (name, partition), end in ends.items() if name == state}
     lows, highs = (watermarks.ask_offsets(admin, places, spec) for spec in (OffsetSpec.earliest(), OffsetSpec.latest()))
-    described = admin.describe_topics(
-        TopicCollection(sorted({topic for topic, _ in places})), request_timeout=_PATIENCE_SECONDS
-    )
+    described = describe_topics(admin, (topic for topic, _ in places))
     found: dict[Place, Found | Exception] = {}
     for each in committed:
         place = (each.topic, each.partition)
@@ -67,17 +66,11 @@ def find(
                 highs[place].result().offset,
                 state_ends,
                 _memories(chunks.pop(place, {})),
-                _topic_id(described[each.topic].result()),
+                id_of(described[each.topic].result()),
             )
         except (KafkaException, ValueError) as fault:
             found[place] = fault
     return found
-
-
-def _topic_id(description: TopicDescription) -> str:
-    """In base64, where the zeros of a broker without ids are all A."""
-    text = str(description.topic_id or "")
-    return text if text.strip("A") else ""
 
 
 def _read_chunks(
@@ -142,8 +135,7 @@ def starting_point(
             next_offset=offset, started_ms=now_ms, partitions=partitions, topic_id=found.topic_id, trimmed=offset > 0
         )
         return Start(offset, cursor)
-    # Offsets alone can't tell: the new log may already be longer than the old one.
-    recreated = bool(cursor.topic_id and found.topic_id) and cursor.topic_id != found.topic_id
+    recreated = is_recreated(cursor, found.topic_id)
     cursor = cursor.model_copy(update={"topic_id": found.topic_id or cursor.topic_id})
     offset = cursor.next_offset if found.committed is None else found.committed
     if recreated or rewound_to is not None or max(offset, cursor.next_offset) > found.high:

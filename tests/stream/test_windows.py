@@ -2,7 +2,7 @@
 
 import signal
 
-from confluent_kafka import Consumer, KafkaException, Producer, TopicPartition
+from confluent_kafka import Consumer, Producer, TopicPartition
 from confluent_kafka.admin import NewTopic
 
 from gatekeeper.clock import now_ms
@@ -27,6 +27,13 @@ def counts(stage, start, length, *, everything=True):
 def trim(stage, topic, offset, partition=0):
     for answer in stage.admin.delete_records([TopicPartition(topic, partition, offset)]).values():
         answer.result()
+
+
+def recreate(stage, topic, values):
+    stage.admin.delete_topics([topic])[topic].result()
+    stage.until(lambda: not stage.admin.create_topics([NewTopic(topic, 1, 1)])[topic].exception())
+    stage.producer = Producer(stage.client)  # The old one remembers the old log.
+    stage.send(topic, *values)
 
 
 def test_a_month_of_one_minute_windows_gets_each_verdict_once_and_leaves_no_state(stage):
@@ -146,15 +153,15 @@ def test_a_reset_is_routed_again_uncounted_and_a_recreated_topic_is_read_from_it
 
     stage.send(topic, record("c"))
     stage.catch_up()
-    stage.admin.delete_topics([topic])[topic].result()
+    # Each new log is longer than the last, and repeats its keys.
+    longer, longest = list(map(record, "cdefghijk")), list(map(record, "cdefghijklmn"))
+    recreate(stage, topic, longer)
 
-    def recreated():
-        return not isinstance(stage.admin.create_topics([NewTopic(topic, 1, 1)])[topic].exception(), KafkaException)
+    service = stage.start()
 
-    stage.until(recreated)
-    longer = list(map(record, "defghijkc"))  # Than the old log, and with a key that the old log held.
-    stage.producer = Producer(stage.client)  # The old one remembers the old log.
-    stage.send(topic, *longer)
-
-    assert "its log was deleted or truncated" in stage.catch_up().log
-    assert [each.value() for each in stage.read_all(f"{topic}.valid")][5:] == longer
+    assert [each.value() for each in stage.read_at_least(f"{topic}.valid", 14)][5:] == longer
+    service.process.send_signal(signal.SIGSTOP)
+    recreate(stage, topic, longest)
+    service.process.send_signal(signal.SIGCONT)
+    stage.until(lambda: [each.value() for each in stage.read(f"{topic}.valid")][-12:] == longest)
+    assert service.log.count("its log was deleted or truncated") == 2
