@@ -3,6 +3,8 @@
 import logging
 import time
 from collections.abc import Callable
+from concurrent.futures import wait
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple, Protocol
@@ -11,6 +13,7 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, Topi
 
 from gatekeeper.records.batch import Records
 from gatekeeper.stream import pump
+from gatekeeper.stream.background import Errands
 from gatekeeper.stream.clients import Clients, describe
 from gatekeeper.stream.letters import Message
 
@@ -55,6 +58,7 @@ class ExactlyOnce:
     def __init__(self, clients: Clients, group: str) -> None:
         self._new_producer = partial(clients.transactional_producer, group)
         self._producer: Producer | None = None
+        self._aside = Errands("offsets")
 
     def connect(self) -> Producer:
         if self._producer is None:
@@ -72,11 +76,26 @@ class ExactlyOnce:
             _send(producer, delivery.keys + delivery.state)
             _flush(producer)
             # This fences a worker whose partitions have moved, so unchanged offsets are sent too.
-            _patiently(lambda seconds: producer.send_offsets_to_transaction(delivery.offsets, membership, seconds))
+            self._send_offsets(producer, delivery.offsets, membership)
             uncertain = True
             _patiently(producer.commit_transaction)
         except KafkaException as fault:
             raise CommitError(self._abort(fault.args[0]), uncertain=uncertain) from None
+
+    def _send_offsets(self, producer: Producer, offsets: list[TopicPartition], membership: bytes) -> None:
+        """With no broker connected, librdkafka ignores this call's timeout and waits for a connection that
+        it doesn't always make. So it runs aside, while asking for metadata makes it connect."""
+        send = partial(producer.send_offsets_to_transaction, offsets, membership)
+        sent = self._aside.submit(partial(_patiently, send))
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        while not wait([sent], _CALL_SECONDS).done:
+            if time.monotonic() > deadline:
+                self._aside.close()
+                self._aside, self._producer = Errands("offsets"), None
+                raise KafkaException(KafkaError(KafkaError._TIMED_OUT, "the group's coordinator doesn't answer"))
+            with suppress(KafkaException):
+                producer.list_topics(offsets[0].topic, _CALL_SECONDS)
+        sent.result()
 
     def _abort(self, error: KafkaError) -> KafkaError:
         """Returns the cause: once a transaction has failed, `produce` only says that its state is wrong."""

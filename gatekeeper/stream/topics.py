@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Collection, Mapping
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -23,6 +23,7 @@ from gatekeeper.stream.state_keys import STATE_PARTITIONS
 
 log = logging.getLogger(__name__)
 
+_PARALLEL_REQUESTS = 16
 _DAY_MS = 86_400_000
 _MONTH_MS = 30 * _DAY_MS
 _MEBIBYTE = 2**20
@@ -127,14 +128,18 @@ class Topics:
         for topic in sorted(self._unchecked_modes.difference(topics)):
             log.warning("the settings give a mode for %s, but no contract served here has that topic", topic)
         self._unchecked_modes.clear()
-        routes = {}
-        for topic in topics:
+
+        def route(topic: str) -> Route:
             try:
-                routes[topic] = self._route(cluster, topic, topics)
+                return self._route(cluster, topic, topics)
             except TopicError as trouble:
                 self._configs.pop(topic, None)
-                routes[topic] = replace(known.get(topic, Route(topic)), trouble=str(trouble))
-        return routes
+                return replace(known.get(topic, Route(topic)), trouble=str(trouble))
+
+        # A new topic takes several requests, and no window closes until the survey ends.
+        with ThreadPoolExecutor(_PARALLEL_REQUESTS) as pool:
+            new = {each.topic: each for each in pool.map(route, set(topics) - self._configs.keys())}
+        return {topic: new.get(topic) or route(topic) for topic in topics}
 
     def forget_configs(self) -> None:
         self._configs.clear()

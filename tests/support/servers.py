@@ -73,6 +73,9 @@ class Kafka:
         self._process.terminate()
         self._process.wait(120)
 
+    def signal(self, number):
+        self._process.send_signal(number)
+
     def kill(self):
         self._process.kill()
         self._process.wait()

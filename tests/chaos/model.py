@@ -1,0 +1,112 @@
+"""A seeded stream, and what must become of it. The model shares no code with the product's judge."""
+
+import json
+from collections import Counter, defaultdict
+from datetime import datetime
+
+from tests.support.contracts import document, prop
+from tests.support.stage import rules
+
+WINDOW_MS, HORIZON_MS = 2_000, 10_000
+
+
+def contract(topic):
+    return document(
+        prop("id", required=True, unique=True),
+        prop("qty", "integer", required=True, logicalTypeOptions={"minimum": 1}),
+        prop("note", quality=[{"metric": "nullValues", "mustBeLessThan": 10, "unit": "percent"}]),
+        prop("at", "timestamp", required=True),
+        topic=topic,
+        quality=[{"metric": "rowCount", "mustBeGreaterThan": 0}],
+        settings={"window": "2s", "duplicateHorizon": "10s"},
+        sla=[{"property": "freshness", "value": "3s", "element": "at"}],
+    )
+
+
+def draw(random, name, number, now_ms):
+    """The kind and the fields of a partition's next record. A repeat may reach back beyond the horizon."""
+    repeated = max(0, number - random.randrange(1, 4000)) if random.random() < 0.03 else number
+    fields = {
+        "id": f"{name}-{repeated}",
+        "qty": int(random.random() > 0.02),
+        "note": None if random.random() < 0.1 else "n",
+        "at": now_ms - random.randrange(2000),
+    }
+    return random.choices(["record", "truncated", "tombstone"], [98, 1, 1])[0], fields
+
+
+def fates(messages, sent):
+    """For each of one partition's messages, the rules that it breaks."""
+    remembered, found = {}, []
+    for message in messages:
+        timestamp, (kind, fields) = message.timestamp()[1], sent[message.key()]
+        broken = ["malformed"] if kind == "truncated" else []
+        if kind == "record":
+            if timestamp - remembered.get(fields["id"], 0) <= HORIZON_MS:
+                broken.append("id.unique")
+            if fields["qty"] < 1:
+                broken.append("qty.minimum")
+            if not broken:
+                remembered[fields["id"]] = timestamp
+        found.append((message, broken))
+    return found
+
+
+def verdicts(judged, sent):
+    """(rule, window start, value, passed) for each window after the first record's, up to the last record's."""
+    decoded, valid = defaultdict(list), defaultdict(list)
+    for message, broken in judged:
+        timestamp, (kind, fields) = message.timestamp()[1], sent[message.key()]
+        if kind == "record":
+            decoded[timestamp - timestamp % WINDOW_MS].append(fields)
+            valid[timestamp - timestamp % WINDOW_MS] += [] if broken else [fields]
+    expected, newest = [], max(fields["at"] for fields in valid[min(valid)])
+    for start in range(min(valid) + WINDOW_MS, max(valid) + 1, WINDOW_MS):
+        newest = max([newest, *(fields["at"] for fields in valid[start])])
+        age = (start + WINDOW_MS - newest) / 1000
+        nulls = 100 * sum(fields["note"] is None for fields in decoded[start]) / max(1, len(decoded[start]))
+        expected += [
+            ("rowCount", start, len(valid[start]), bool(valid[start])),
+            ("at.freshness", start, age, age <= 3),
+            ("note.nullValues", start, nulls, nulls < 10),
+        ]
+    return sorted(expected)
+
+
+def audit(stage, topics, sent, *, exactly_once):
+    """`sent` holds the kind and the fields of each record, by its key, which is unique."""
+    written = [json.loads(message.value()) for message in stage.read_all(stage.verdicts_topic)]
+    values = {message.key(): message.value() for topic in topics for message in stage.read_all(topic)}
+    assert values.keys() == sent.keys(), "the test's own producer lost records"
+    for topic in topics:
+        source, valid, letters = (stage.read_all(topic + suffix) for suffix in ("", ".valid", ".dlq"))
+        assert all(message.value() == values[message.key()] for message in valid + letters), "a value was altered"
+        judged = []
+        for number in {message.partition() for message in source}:
+            judged += (own := fates([message for message in source if message.partition() == number], sent))
+            expected = [(message.key(), *broken) for message, broken in own]
+            passed = [(message.key(),) for message in valid if message.partition() == number]
+            rejected = [(message.key(), *rules(message)) for message in letters if message.partition() == number]
+            missing = set(expected) - {*passed, *rejected}
+            assert not missing, f"{len(missing)} records of {topic} [{number}] are lost or misjudged: {min(missing)}"
+            _same(passed, [each for each in expected if len(each) == 1], exactly_once)
+            _same(rejected, [each for each in expected if len(each) > 1], exactly_once)
+        found = [
+            (each["rule"], _epoch_ms(each["window_start"]), each["value"], each["passed"])
+            for each in written
+            if each["topic"] == topic
+        ]
+        assert not exactly_once or max(Counter(each[:2] for each in found).values()) == 1, "a verdict was repeated"
+        expected = verdicts(judged, sent)
+        assert expected, "the stream was too short to fill a window"
+        _same(sorted(each for each in found if expected[0][1] <= each[1] <= expected[-1][1]), expected, exactly_once)
+
+
+def _epoch_ms(text):
+    return round(datetime.fromisoformat(text).timestamp() * 1000)
+
+
+def _same(found, expected, exactly_once):
+    found = found if exactly_once else list(dict.fromkeys(found))
+    differences = [pair for pair in zip(found, expected, strict=False) if pair[0] != pair[1]]
+    assert (len(found), differences[:3]) == (len(expected), []), f"{len(found)} for {len(expected)}: {differences[:3]}"

@@ -1,0 +1,20 @@
+"""Imported into a worker to break it on purpose: offsets are committed first, and once it dies in between."""
+
+import os
+import signal
+from pathlib import Path
+
+from gatekeeper.stream.commit import Delivery, ExactlyOnce
+
+_commit = ExactlyOnce.commit
+
+
+def _offsets_first(self, delivery, membership):
+    _commit(self, Delivery(offsets=delivery.offsets), membership)
+    if any(each.records for each in delivery.forwards) and not Path("died").exists():
+        Path("died").touch()
+        os.kill(os.getpid(), signal.SIGKILL)
+    _commit(self, delivery, membership)
+
+
+ExactlyOnce.commit = _offsets_first
