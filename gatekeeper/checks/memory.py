@@ -3,9 +3,10 @@
 import heapq
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import chain, repeat
 from operator import itemgetter
 
-from gatekeeper.checks.repeats import TIME_BITS, TIME_MASK, Sightings, forget
+from gatekeeper.checks.repeats import ENTRY_BYTES, Index, Sightings, forget, newest_time, offset_of
 
 
 @dataclass(frozen=True, order=True)
@@ -14,14 +15,16 @@ class Chunk:
 
     newest_ms: int
     first_offset: int
-    last_offset: int
-    digests: list[bytes] = field(compare=False)
+    entries: bytes = field(compare=False)
 
     @classmethod
     def of(cls, sightings: Sightings) -> "Chunk":
-        values = sightings.values()
-        newest = max(map(TIME_MASK.__and__, values))
-        return cls(newest, min(values) >> TIME_BITS, max(values) >> TIME_BITS, list(sightings))
+        entries = b"".join(chain.from_iterable(sightings.items()))
+        return cls(newest_time(sightings), offset_of(min(sightings.values())), entries)
+
+    @property
+    def size(self) -> int:
+        return len(self.entries) // ENTRY_BYTES
 
 
 @dataclass(frozen=True)
@@ -35,11 +38,11 @@ class MemoryChange:
 
 class KeyMemory:
     def __init__(self) -> None:
-        self.sightings: Sightings = {}
+        self.index: Index = {}
         self._chunks: list[Chunk] = []  # A heap, so that a stray date holds up no other chunk.
 
     def __len__(self) -> int:
-        return len(self.sightings)
+        return len(self.index)
 
     def has_expired(self, expired_before_ms: int) -> bool:
         return bool(self._chunks) and self._chunks[0].newest_ms < expired_before_ms
@@ -54,17 +57,17 @@ class KeyMemory:
             if chunk.newest_ms >= expired_before_ms:
                 if excess <= 0:
                     break
-                early += len(chunk.digests)
-            excess -= len(chunk.digests)
+                early += chunk.size
+            excess -= chunk.size
             dropped.append(chunk)
         return MemoryChange(added, Chunk.of(added) if added else None, dropped, early)
 
     def apply(self, change: MemoryChange) -> None:
         for _ in change.dropped:
             chunk = heapq.heappop(self._chunks)
-            forget(self.sightings, chunk.digests, chunk.last_offset)
+            forget(self.index, chunk.entries)
         if change.chunk:
-            self.sightings.update(change.added)
+            self.index.update(zip(change.added, repeat(change.chunk.entries)))
             heapq.heappush(self._chunks, change.chunk)
 
     def restore(self, sightings: Sightings) -> None:

@@ -3,25 +3,56 @@
 Compiled by mypyc where a compiler exists: this runs once for every record.
 """
 
+from struct import Struct
 from typing import Final
 
 from xxhash import xxh3_128_digest
 
 from gatekeeper.checks.timeline import REJECTED, UNKNOWN, VALID, Timeline
 
-Sightings = dict[bytes, int]
-"""By a key's hash: the offset and the time of the record that holds it, as one integer to save memory."""
+Sightings = dict[bytes, bytes]
+"""By a key's hash: the offset (8 bytes) and the time (6) of the record that holds it, big-endian.
 
-TIME_BITS: Final = 48
-TIME_MASK: Final = (1 << 48) - 1
+So they sort by offset.
+"""
+Index = dict[bytes, bytes]
+"""By a key's hash: its chunk's entries, each a hash and a sighting. Sharing them saves an object for each key."""
+
+DIGEST_BYTES: Final = 16
+ENTRY_BYTES: Final = 30
+
+_pack: Final = Struct(">QHI").pack
+
+
+def offset_of(seen: bytes) -> int:
+    return int.from_bytes(seen[:8], "big")
+
+
+def time_of(seen: bytes) -> int:
+    return ((((seen[8] * 256 + seen[9]) * 256 + seen[10]) * 256 + seen[11]) * 256 + seen[12]) * 256 + seen[13]
+
+
+def newest_time(sightings: Sightings) -> int:
+    newest = 0
+    for seen in sightings.values():
+        newest = max(newest, time_of(seen))
+    return newest
+
+
+def _look_up(known: Index, digest: bytes) -> bytes | None:
+    entries = known.get(digest)
+    if entries is None:
+        return None
+    start = entries.find(digest)
+    while start % ENTRY_BYTES:
+        start = entries.find(digest, start + 1)
+    return entries[start + DIGEST_BYTES : start + ENTRY_BYTES]
 
 
 class KeyColumn:
     """One key's values by row, with what is remembered of it and what these records add."""
 
-    def __init__(
-        self, values: list[bytes | None], horizon: int, blocks: bool, known: Sightings, new: Sightings
-    ) -> None:
+    def __init__(self, values: list[bytes | None], horizon: int, blocks: bool, known: Index, new: Sightings) -> None:
         self.values = values
         self.horizon = horizon
         self.blocks = blocks
@@ -53,24 +84,26 @@ def find_repeats(
             digest: bytes = xxh3_128_digest(value)
             seen = column.new.get(digest)
             if seen is None:
-                seen = column.known.get(digest)
-            if seen is None or time - (seen & TIME_MASK) > column.horizon:
+                seen = _look_up(column.known, digest)
+            if seen is None or time - time_of(seen) > column.horizon:
                 column.unseen = digest
-            elif seen >> TIME_BITS < offset:
-                column.repeats[row] = seen >> TIME_BITS
+            elif offset_of(seen) < offset:
+                column.repeats[row] = offset_of(seen)
                 if column.blocks:
                     outcomes[row] = REJECTED
         if outcomes[row] == VALID and row >= reread:
+            if time == UNKNOWN:
+                time = now
             for column in columns:
                 unseen = column.unseen
                 if unseen is not None:
-                    column.new[unseen] = offset << TIME_BITS | (time if time != UNKNOWN else now)
+                    column.new[unseen] = _pack(offset, time >> 32, time & 0xFFFFFFFF)
 
 
-def forget(known: Sightings, digests: list[bytes], last_offset: int) -> None:
-    """Drops the keys, except those that a later record has renewed."""
-    renewed = (last_offset + 1) << TIME_BITS
-    for digest in digests:
-        seen = known.pop(digest, None)
-        if seen is not None and seen >= renewed:
-            known[digest] = seen
+def forget(known: Index, entries: bytes) -> None:
+    """Drops the keys, except those that a later chunk has renewed."""
+    for start in range(0, len(entries), ENTRY_BYTES):
+        digest = entries[start : start + DIGEST_BYTES]
+        holder = known.pop(digest, None)
+        if holder is not None and holder is not entries:
+            known[digest] = holder

@@ -1,14 +1,12 @@
 """Why a record was rejected, in words. A classified field's values never appear."""
 
-from collections.abc import Iterator
-from itertools import islice
 from typing import Any, NamedTuple, assert_never
 
 import polars as pl
 
 from gatekeeper.checks.columns import over_values
 from gatekeeper.checks.conditions import fails, size
-from gatekeeper.contract.fields import ITEM, REPEATED_STEPS, TEXTS, Field, Kind, Path, is_repeated, show_path
+from gatekeeper.contract.fields import ITEM, REPEATED_STEPS, TEXTS, Field, Kind, show_path
 from gatekeeper.contract.literals import show_number
 from gatekeeper.contract.rules import (
     Bound,
@@ -46,11 +44,13 @@ class Explainer:
 
     def __init__(self, rule_id: str, check: Check, record: Field) -> None:
         self._rule_id = rule_id
-        self._path = check.path
         self._name = show_path(check.path)
         self._demand = demand(check)
         self._is_sql = isinstance(check.conditions[0], Never)
-        self._is_repeated = is_repeated(check.path)
+        self._repeated_steps = [step for step in check.path if step in REPEATED_STEPS]
+        # The path's text around those steps: "stops" and ".minutes".
+        marked = "".join("\0" if step in REPEATED_STEPS else f".{step}" for step in check.path)
+        self._pieces = marked[1:].split("\0")
         field = record.at(check.path)
         self.evidence = (
             pl.repeat("", pl.len())
@@ -64,23 +64,18 @@ class Explainer:
         """For each offending value the words that show it, nested as the values are."""
 
     def explain(self, evidence: Any) -> list[Violation]:
-        if not self._is_repeated:
+        if not self._repeated_steps:
             return [Violation(self._rule_id, self._name, self._demand + evidence)]
-        places = islice(_places(self._path, "", evidence), _SHOWN_ITEMS)
-        return [Violation(self._rule_id, place[1:], self._demand + found) for place, found in places]
-
-
-def _places(steps: Path, place: str, evidence: Any) -> Iterator[tuple[str, str]]:
-    if evidence is None:
-        return
-    if not steps:
-        yield place, evidence
-    elif steps[0] in REPEATED_STEPS:
-        for index, inner in enumerate(evidence):
-            # A map's keys are data, and may be classified.
-            yield from _places(steps[1:], place + (f"[{index}]" if steps[0] == ITEM else steps[0]), inner)
-    else:
-        yield from _places(steps[1:], f"{place}.{steps[0]}", evidence)
+        found = [(self._pieces[0], evidence)]
+        for step, piece in zip(self._repeated_steps, self._pieces[1:], strict=True):
+            # A map's keys are data, and may be classified, so only an array's items get their index.
+            found = [
+                (f"{place}[{index}]{piece}" if step == ITEM else place + step + piece, inner)
+                for place, items in found
+                for index, inner in enumerate(items)
+                if inner is not None
+            ]
+        return [Violation(self._rule_id, place, self._demand + words) for place, words in found[:_SHOWN_ITEMS]]
 
 
 def _shown(check: Check, field: Field, value: pl.Expr) -> pl.Expr:

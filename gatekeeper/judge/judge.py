@@ -106,7 +106,7 @@ def _find_repeats(screening: Screening, run: Run, span: slice, timeline: Timelin
             values[span],
             key.horizon_ms,
             any(rule.blocks for rule in key.rules),
-            run.memories[key.name].sightings if key.name in run.memories else {},
+            run.memories[key.name].index if key.name in run.memories else {},
             added[key.name],
         )
         for key, values in screening.keys.values()

@@ -31,7 +31,7 @@ _CONSUMER = {
     "topic.metadata.refresh.interval.ms": 10_000,
     "fetch.wait.max.ms": 250,
     "fetch.queue.backoff.ms": 10,
-    "queued.min.messages": 30_000,
+    "queued.min.messages": 20_000,
     "queued.max.messages.kbytes": 16_384,
 }
 _PRODUCER = {

@@ -15,7 +15,7 @@ from gatekeeper.stream.pump import Inbox
 
 log = logging.getLogger(__name__)
 
-BATCH_RECORDS = 20_000
+BATCH_RECORDS = 10_000
 BATCH_BYTES = 16 * 2**20
 LINGER_SECONDS = 0.1
 _MAX_CHUNK_RECORDS = 1_000

@@ -3,14 +3,13 @@
 import struct
 import zlib
 
-from gatekeeper.checks.repeats import Sightings
+from gatekeeper.checks.memory import Chunk
+from gatekeeper.checks.repeats import DIGEST_BYTES, ENTRY_BYTES, Sightings
 
 STATE_PARTITIONS = 4
 """Part of the format: with another number, state would be looked for in the wrong place."""
 
 _CHUNK_FORMAT = b"\x01"
-_DIGEST_BYTES = 16
-_SIGHTING_BYTES = 14
 
 
 def state_partition(topic: str) -> int:
@@ -43,14 +42,13 @@ def parse_chunk_key(key: bytes) -> tuple[str, int, int, str]:
     return topic, int(partition), int(first_offset), key_name
 
 
-def encode_chunk(sightings: Sightings) -> bytes:
+def encode_chunk(chunk: Chunk) -> bytes:
     """Each key's hash, then its offset in 8 bytes and its time in 6."""
-    return _CHUNK_FORMAT + b"".join([digest + seen.to_bytes(_SIGHTING_BYTES) for digest, seen in sightings.items()])
+    return _CHUNK_FORMAT + chunk.entries
 
 
 def decode_chunk(value: bytes) -> Sightings:
     """Raises ValueError for a chunk in another format."""
-    if value[:1] != _CHUNK_FORMAT or len(value) % (_DIGEST_BYTES + _SIGHTING_BYTES) != 1:
+    if value[:1] != _CHUNK_FORMAT or len(value) % ENTRY_BYTES != 1:
         raise ValueError("a chunk of keys is in an unknown format")
-    pairs = struct.iter_unpack(f"{_DIGEST_BYTES}s{_SIGHTING_BYTES}s", value[1:])
-    return {digest: int.from_bytes(sighting) for digest, sighting in pairs}
+    return dict(struct.iter_unpack(f"{DIGEST_BYTES}s{ENTRY_BYTES - DIGEST_BYTES}s", value[1:]))

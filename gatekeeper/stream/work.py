@@ -174,7 +174,7 @@ def _key_messages(keys_topic: str, partition: Partition, outcome: Outcome) -> li
     for name, change in outcome.memories.items():
         values: dict[int, bytes | None] = dict.fromkeys(chunk.first_offset for chunk in change.dropped)
         if change.chunk:
-            values[change.chunk.first_offset] = state_keys.encode_chunk(change.added)
+            values[change.chunk.first_offset] = state_keys.encode_chunk(change.chunk)
         messages += [
             Message(*place, state_keys.chunk_key(*partition.place, offset, name), value)
             for offset, value in values.items()

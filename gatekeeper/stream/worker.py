@@ -61,6 +61,7 @@ class Worker:
         self._schemas = Schemas(registry, self._catalog, metrics)
         self._restorer = Restorer(clients, admin, settings, self._view, self._membership)
         self._probe = Probe(admin)
+        self._read_at = 0.0
         self._scheduler = Scheduler(
             self._gates, self._membership, self._schemas, self._view, settings.max_remembered_keys
         )
@@ -113,8 +114,14 @@ class Worker:
         expects_answer = any(
             each.question and each.question.answers is None for each in self._membership if each.inbox.records
         )
-        seconds = 0 if self._scheduler.is_behind else _WAITING_SECONDS if expects_answer or flowing else LINGER_SECONDS
+        # Records gather during a commit too, so its time counts towards the wait.
+        seconds = max(0.0, self._read_at + LINGER_SECONDS - time.monotonic())
+        if self._scheduler.is_behind:
+            seconds = 0
+        elif expects_answer or flowing:
+            seconds = _WAITING_SECONDS
         self._membership.read(records, size, seconds)
+        self._read_at = time.monotonic()
 
     def _follow(self, *, upkeep: bool) -> None:
         """Takes in what the background threads and the state topic have to say."""

@@ -58,7 +58,7 @@ def test_a_chunk_holds_each_keys_hash_offset_and_time():
     topic.send({"id": "a"}, offset=258)
     added = topic.last.memories["id"].added
     chunk = bytes.fromhex("01 a96faf705af16834e6c632b61e964e1f 0000000000000102 01b8dac5b400")
-    assert state_keys.encode_chunk(added) == chunk
+    assert state_keys.encode_chunk(topic.last.memories["id"].chunk) == chunk
     assert state_keys.decode_chunk(chunk) == added
     for unknown in (b"\2" + chunk[1:], chunk[:-1]):
         with pytest.raises(ValueError, match="unknown format"):
