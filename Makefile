@@ -5,7 +5,7 @@ PINS := .ci/requirements.txt
 COMPILED := $(shell sed -n 's/^  "\(gatekeeper\/.*\.py\)",$$/\1/p' pyproject.toml)
 PYTEST_ARGS ?= -n 4 --dist worksteal
 
-.PHONY: help install demo test chaos check fuzz pins
+.PHONY: help install demo test chaos bench check fuzz pins
 
 help: ## List the targets
 	@sed -n 's/^\([a-z]*\):.*## /\1\t/p' Makefile
@@ -20,6 +20,9 @@ test: install ## Run the tests; those on real servers need Java and Maven
 
 chaos: install ## Run the chaos tests with over 50 faults; SEED=2 gives another run
 	GATEKEEPER_TEST_CHAOS_FAULTS=50 GATEKEEPER_TEST_CHAOS_SEED=$(or $(SEED),1) $(BIN)/pytest -q tests/chaos
+
+bench: install ## Measure speed and memory against the rivals, on real Kafka; BENCH_ARGS=--help lists options
+	$(BIN)/python -m tests.bench $(BENCH_ARGS)
 
 check: install ## Check style, types and import directions
 	$(BIN)/ruff check .

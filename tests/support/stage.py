@@ -131,6 +131,9 @@ class Stage:
         topic = result.contract.topics[0]
         return partial(framed, entry.schema_ids[topic.name], fastavro.parse_schema(avro_schema(topic)))
 
+    def retire(self, contract_id, major):
+        Registrar(Registry(self.registry_url, {})).retire(contract_id, str(major), force=True)
+
     def send(self, topic, *values, partition=0, **more):
         for value in values:
             self.producer.produce(topic, value, partition=partition, **more)

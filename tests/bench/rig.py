@@ -1,0 +1,162 @@
+"""Runs contenders over a backlog, and measures them from outside: by committed offsets and process CPU."""
+
+import json
+import subprocess
+import sys
+import time
+import uuid
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from functools import partial
+
+import fastavro
+import psutil
+from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
+from confluent_kafka.admin import NewTopic
+
+from gatekeeper.compiler.avro import avro_schema
+from gatekeeper.registry.client import Registry
+from tests.bench.workload import PARTITIONS, Orders, orders
+from tests.support.cli import command, environment
+from tests.support.contracts import framed, model
+from tests.support.tools import ROOT, cached
+
+_PATIENCE_SECONDS = 1800
+
+
+@dataclass(frozen=True)
+class Backlog:
+    topics: list[str]
+    partitions: int
+    records: Orders
+    schema: dict
+
+
+@dataclass(frozen=True)
+class Measurement:
+    rate: float
+    cpu_us: float
+    """Per record, over all the contender's processes."""
+    cpu_seconds: list[float]
+    """Of each process."""
+    memory_mb: list[float]
+    """The first process's resident memory, after each commit."""
+
+
+def environment_with(requirement):
+    """The bin folder of a virtual environment that holds a rival."""
+
+    def install(folder):
+        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+        subprocess.run([folder / "bin/python", "-m", "pip", "install", "--quiet", requirement], check=True)
+
+    return cached("".join(each if each.isalnum() else "-" for each in requirement), install) / "bin"
+
+
+def cpu_seconds(process):
+    return sum(psutil.Process(process.pid).cpu_times()[:2])
+
+
+class Rig:
+    def __init__(self, stage):
+        self.stage = stage
+        self.producer = Producer({**stage.client, "enable.idempotence": True, "linger.ms": 5})
+
+    def backlog(self, count, *, topics=1, partitions=PARTITIONS, schemas=1, extra_fields=(), **workload):
+        names = [self.stage.topic(f"-{uuid.uuid4().hex[:6]}", partitions) for _ in range(topics)]
+        contracts = [orders(name, extra=extra_fields) for name in names]
+        encoders = [self.stage.register(contract) for contract in contracts][:1]
+        schema = avro_schema(model(contracts[0]).topics[0])
+        for number in range(1, schemas):
+            own = schema | {"name": f"Own{number}"}
+            schema_id = Registry(self.stage.registry_url, {}).register(own["name"], json.dumps(own))
+            encoders.append(partial(framed, schema_id, fastavro.parse_schema(own)))
+        records = Orders(encoders, **workload)
+        for name in names:
+            records.backlog(self.producer, name, count // topics, partitions)
+        return Backlog(names, partitions, records, schema)
+
+    def require_unique(self, backlog, major, *, unique):
+        """A newer major over the same schema, in effect from before the backlog."""
+        for topic in backlog.topics:
+            contract = orders(topic, unique=unique) | {"version": f"{major}.0.0"}
+            contract["customProperties"].append({"property": "gatekeeper.effectiveFrom", "value": "2001-01-01"})
+            self.stage.register(contract)
+            self.stage.retire(topic, major - 1)
+
+    def gatekeeper(self, backlog, group):
+        chosen = [part for topic in backlog.topics for part in ("--contract", topic)]
+        return command("run", "--group", group, *chosen)
+
+    def create_outputs(self, backlog, group):
+        names = [f"{topic}.{group}.{output}" for topic in backlog.topics for output in ("valid", "dlq")]
+        for created in self.stage.admin.create_topics(
+            [NewTopic(name, backlog.partitions, 1) for name in names]
+        ).values():
+            created.result()
+        return names
+
+    @contextmanager
+    def running(self, arguments, **variables):
+        templates = {
+            f"GATEKEEPER_TOPIC_NAMES__{each.upper()}": f"{{topic}}.{{group}}.{each}" for each in ("valid", "dlq")
+        }
+        variables = environment(**self.stage.variables | templates | {"PYTHONPATH": str(ROOT)} | variables)
+        with (
+            (self.stage.folder / "contenders.log").open("a") as log,
+            subprocess.Popen(arguments, env=variables, cwd=self.stage.folder, stdout=log, stderr=log) as process,
+        ):
+            try:
+                yield process
+            finally:
+                process.kill()
+
+    def measure(self, backlog, contender, *, checks=True, **variables):
+        """From the contender's first commit to its last, so that start-up is left out. Then checks its output."""
+        group = f"g{uuid.uuid4().hex[:8]}"
+        outputs = self.create_outputs(backlog, group)
+        with self.running(contender(backlog, group), **variables) as process:
+            measurement = self.follow(backlog, group, [process])
+        bad = backlog.records.bad if checks else 0
+        counts = [self.count(outputs[0::2], backlog.partitions), self.count(outputs[1::2], backlog.partitions)]
+        assert counts == [backlog.records.sent - bad, bad], f"wrong output counts: {counts}"
+        for deleted in self.stage.admin.delete_topics(outputs).values():
+            deleted.result()
+        return measurement
+
+    def follow(self, backlog, group, processes):
+        partitions = [TopicPartition(topic, each) for topic in backlog.topics for each in range(backlog.partitions)]
+        samples, memory = [(time.monotonic(), 0, [cpu_seconds(each) for each in processes])], []
+        with closing(
+            Consumer({**self.stage.client, "group.id": group, "isolation.level": "read_uncommitted"})
+        ) as observer:
+            while samples[-1][1] < backlog.records.sent:
+                time.sleep(0.02)
+                alive = (
+                    all(each.poll() is None for each in processes)
+                    and time.monotonic() < samples[0][0] + _PATIENCE_SECONDS
+                )
+                assert alive, (self.stage.folder / "contenders.log").read_text()[-3000:]
+                done = sum(max(0, each.offset) for each in observer.committed(partitions, timeout=60))
+                if done > samples[-1][1]:
+                    samples.append((time.monotonic(), done, [cpu_seconds(each) for each in processes]))
+                    memory.append(psutil.Process(processes[0].pid).memory_info().rss / 1e6)
+        (began, first, before), (ended, last, after) = samples[min(1, len(samples) - 2)], samples[-1]
+        used = [end - start for start, end in zip(before, after, strict=True)]
+        return Measurement((last - first) / (ended - began), sum(used) / (last - first) * 1e6, used, memory)
+
+    def reader(self, topics, partitions):
+        settings = {"enable.partition.eof": True, "fetch.queue.backoff.ms": 10, "fetch.wait.max.ms": 50}
+        reader = Consumer({**self.stage.client, "group.id": "counter", "enable.auto.commit": False, **settings})
+        reader.assign([TopicPartition(topic, each, OFFSET_BEGINNING) for topic in topics for each in range(partitions)])
+        return closing(reader)
+
+    def count(self, topics, partitions):
+        total, ended = 0, set()
+        with self.reader(topics, partitions) as reader:
+            while len(ended) < len(topics) * partitions:
+                messages = reader.consume(2_000, 0.05)
+                ends = [(each.topic(), each.partition()) for each in messages if each.error()]
+                ended.update(ends)
+                total += len(messages) - len(ends)
+        return total
