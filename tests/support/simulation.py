@@ -78,7 +78,7 @@ class Simulation:
 
     def _judge(self, number, records, next_offset, quiet_ms=UNKNOWN, **more):
         run = Run(records, next_offset, self.cursors[number], self.memories[number], quiet_ms, **more)
-        judgement = judge(self.rulebook, [run], self.writers, self.now)
+        self.judgement = judgement = judge(self.rulebook, [run], self.writers, self.now)
         (outcome,) = judgement.outcomes
         self.counts = {label[0]: count for label, count in judgement.violations.items()}
         self.cursors[number] = Cursor.model_validate_json(outcome.cursor.model_dump_json())
