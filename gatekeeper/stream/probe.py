@@ -15,8 +15,9 @@ _INTERVAL_SECONDS = 1.0
 
 
 class Probe:
-    def __init__(self, admin: AdminClient) -> None:
+    def __init__(self, admin: AdminClient, *, reads_ids: bool) -> None:
         self._admin = admin
+        self._reads_ids = reads_ids
         self._asked_ms = 0
         self._ask_at = 0.0
         self._answers: list[tuple[Partition, Future[Any]]] = []
@@ -27,7 +28,8 @@ class Probe:
             self._ask_at, self._asked_ms = time.monotonic() + _INTERVAL_SECONDS, now_ms()
             answers = ask_offsets(self._admin, [partition.place for partition in partitions], OffsetSpec.latest())
             self._answers = [(partition, answers[partition.place]) for partition in partitions]
-            self._descriptions = describe_topics(self._admin, (partition.topic for partition in partitions))
+            if self._reads_ids:
+                self._descriptions = describe_topics(self._admin, (partition.topic for partition in partitions))
 
     @property
     def is_due(self) -> bool:

@@ -52,7 +52,7 @@ def find(
         consumer.close()
     state_ends = {partition: end for (name, partition), end in ends.items() if name == state}
     lows, highs = (watermarks.ask_offsets(admin, places, spec) for spec in (OffsetSpec.earliest(), OffsetSpec.latest()))
-    described = describe_topics(admin, (topic for topic, _ in places))
+    described = describe_topics(admin, (topic for topic, _ in places)) if settings.read_topic_configs else {}
     found: dict[Place, Found | Exception] = {}
     for each in committed:
         place = (each.topic, each.partition)
@@ -66,7 +66,7 @@ def find(
                 highs[place].result().offset,
                 state_ends,
                 _memories(chunks.pop(place, {})),
-                id_of(described[each.topic].result()),
+                id_of(described[each.topic].result()) if described else "",
             )
         except (KafkaException, ValueError) as fault:
             found[place] = fault
