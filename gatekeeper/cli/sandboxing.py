@@ -5,6 +5,7 @@ import signal
 import sys
 import time
 from contextlib import suppress
+from typing import Annotated
 
 import typer
 
@@ -25,9 +26,13 @@ def sandbox() -> None:
             time.sleep(3600)
 
 
-def demo() -> None:
+def demo(
+    keep: Annotated[
+        bool, typer.Option("--keep", help="Then leave it running, with traffic and the status page, until Ctrl-C.")
+    ] = False,
+) -> None:
     """Watch a contract being registered and enforced. It needs no Docker and no Java, and ends by itself."""
     from gatekeeper.sandbox.demo import run_demo
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    run_demo()
+    run_demo(keep=keep)

@@ -46,7 +46,12 @@ def run(
     ] = None,
     listen: Annotated[
         str | None,
-        typer.Option(metavar="HOST:PORT", help="For /metrics, /healthz and /readyz. Default: 127.0.0.1:9464."),
+        typer.Option(
+            metavar="HOST:PORT", help="For the status page, /metrics, /healthz and /readyz. Default: 127.0.0.1:9464."
+        ),
+    ] = None,
+    log_format: Annotated[
+        Literal["text", "json"] | None, typer.Option(help="json writes one object a line. Default: text.")
     ] = None,
     until_caught_up: Annotated[
         bool, typer.Option("--until-caught-up", help="End once all that was there at the start is handled.")
@@ -65,6 +70,8 @@ def run(
     os.environ.setdefault("POLARS_MAX_THREADS", "1")
     from gatekeeper.cli.logs import start_logging
     from gatekeeper.cli.settings import load_settings
+    from gatekeeper.clock import now_ms
+    from gatekeeper.monitor.board import Board
     from gatekeeper.monitor.metrics import Metrics
     from gatekeeper.monitor.server import Health, serving
     from gatekeeper.stream.clients import Clients
@@ -77,6 +84,7 @@ def run(
         guarantee=guarantee,
         contracts=contract or None,
         listen=listen,
+        log_format=log_format,
         create_topics=create_topics,
         bootstrap_servers=bootstrap_servers,
         registry_url=registry_url,
@@ -86,17 +94,19 @@ def run(
         Clients(settings.required("bootstrap_servers"), settings.kafka),
         settings.connect_registry(),
     )
-    start_logging()
+    start_logging(settings.log_format)
     metrics, health = Metrics(), Health()
-    with serving(*settings.listen_address, metrics, health) as port:
-        worker = Worker(settings, clients, registry, metrics, health)
+    board = Board(settings.group, settings.mode_of, now_ms())
+    with serving(*settings.listen_address, metrics, health, board) as port:
+        worker = Worker(settings, clients, registry, metrics, health, board)
         address = f"http://{settings.listen.rpartition(':')[0]}:{port}"
         log.info(
-            "%s: group %s, %s, %s; metrics at %s/metrics",
+            "%s: group %s, %s, %s; status page at %s/ and metrics at %s/metrics",
             build_description(),
             settings.group,
             settings.mode,
             settings.guarantee,
+            address,
             address,
         )
         # A batch allocates many objects and no cycles, so frequent collections would only cost time.

@@ -1,6 +1,8 @@
-"""`/metrics`, `/healthz` and `/readyz`."""
+"""The status page, `/metrics`, `/healthz` and `/readyz`."""
 
+import logging
 import socket
+import sys
 import threading
 import time
 from collections.abc import Iterator
@@ -8,15 +10,22 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qsl
 
 from prometheus_client.exposition import choose_encoder
 
+from gatekeeper.clock import now_ms
 from gatekeeper.errors import UsageError
+from gatekeeper.monitor.board import Board
 from gatekeeper.monitor.metrics import Metrics
+from gatekeeper.monitor.page import POLICY, render
+
+log = logging.getLogger(__name__)
 
 # Longer than the worst that a broker outage holds up one turn of the loop.
 _STUCK_SECONDS = 90
 _TEXT = "text/plain; charset=utf-8"
+_HEADERS = {"Content-Security-Policy": POLICY, "X-Content-Type-Options": "nosniff", "Cache-Control": "no-store"}
 
 
 @dataclass
@@ -29,19 +38,19 @@ class Health:
 
 
 @contextmanager
-def serving(host: str, port: int, metrics: Metrics, health: Health) -> Iterator[int]:
+def serving(host: str, port: int, metrics: Metrics, health: Health, board: Board) -> Iterator[int]:
     """Yields the port, which the system chooses if it is 0."""
 
     class Handler(BaseHTTPRequestHandler):
         timeout = 10
 
         def do_GET(self) -> None:
-            status, content_type, body = _answer(
-                self.path.partition("?")[0], self.headers.get("Accept", ""), metrics, health
-            )
+            status, content_type, body = _answer(self.path, self.headers.get("Accept", ""), metrics, health, board)
             self.send_response(status)
             self.send_header("Content-Type", content_type)
             self.send_header("Content-Length", str(len(body)))
+            for name, value in _HEADERS.items():
+                self.send_header(name, value)
             self.end_headers()
             self.wfile.write(body)
 
@@ -52,7 +61,8 @@ def serving(host: str, port: int, metrics: Metrics, health: Health) -> Iterator[
         address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
 
         def handle_error(self, *_: object) -> None:
-            pass  # A scraper that hangs up is not the service's fault.
+            if not isinstance(fault := sys.exception(), OSError):  # A client that hangs up is no news.
+                log.error("can't answer an HTTP request: %r", fault)
 
     try:
         server = Server((host, port), Handler)
@@ -66,7 +76,8 @@ def serving(host: str, port: int, metrics: Metrics, health: Health) -> Iterator[
             server.shutdown()
 
 
-def _answer(path: str, accept: str, metrics: Metrics, health: Health) -> tuple[HTTPStatus, str, bytes]:
+def _answer(target: str, accept: str, metrics: Metrics, health: Health, board: Board) -> tuple[HTTPStatus, str, bytes]:
+    path, _, query = target.partition("?")
     if path == "/metrics":
         encode, content_type = choose_encoder(accept)
         return HTTPStatus.OK, content_type, encode(metrics.registry)
@@ -75,8 +86,13 @@ def _answer(path: str, accept: str, metrics: Metrics, health: Health) -> tuple[H
         "/healthz": f"the loop has not turned for {silence:.0f} s" if silence > _STUCK_SECONDS else "",
         "/readyz": health.waiting_for and f"waiting for {health.waiting_for}",
     }
+    if path == "/":
+        topic, notice = dict(parse_qsl(query)).get("topic", ""), problems["/healthz"] or problems["/readyz"]
+        if page := render(board, now_ms(), topic=topic, notice=notice):
+            return HTTPStatus.OK, "text/html; charset=utf-8", page.encode()
+        return HTTPStatus.NOT_FOUND, _TEXT, b"this worker serves no such topic\n"
     if path not in problems:
-        return HTTPStatus.NOT_FOUND, _TEXT, b"try /metrics, /healthz or /readyz\n"
+        return HTTPStatus.NOT_FOUND, _TEXT, b"try /, /metrics, /healthz or /readyz\n"
     return (
         HTTPStatus.SERVICE_UNAVAILABLE if problems[path] else HTTPStatus.OK,
         _TEXT,

@@ -2,13 +2,16 @@
 
 import json
 import os
+import random
+import re
+import shlex
 import subprocess
 import sys
 import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -26,11 +29,14 @@ _FILE = "payments.odcs.yaml"
 _VALID, _DLQ, _VERDICTS = f"{TOPIC}.valid", f"{TOPIC}.dlq", "gatekeeper.verdicts"
 _TRAFFIC_SECONDS = 6
 _PATIENCE_SECONDS = 30
+# With --keep, each cycle is traffic and then a silence that is long enough to break the contract.
+_CYCLE_SECONDS, _SILENT_SECONDS = 50, 10
+_BAD_EVERY_SECONDS = 15
 
 
-def run_demo() -> None:
+def run_demo(*, keep: bool = False) -> None:
     with running_sandbox() as sandbox, tempfile.TemporaryDirectory() as folder:
-        _Demo(sandbox, Path(folder)).run()
+        _Demo(sandbox, Path(folder)).run(keep=keep)
 
 
 class _Demo:
@@ -41,7 +47,7 @@ class _Demo:
         self._read: dict[str, list[Any]] = defaultdict(list)
         self._log = folder / "service.log"
 
-    def run(self) -> None:
+    def run(self, *, keep: bool) -> None:
         contract = files(__package__).joinpath(_FILE).read_text()
         self._heading("1. Register a contract")
         self._register(contract, expected=0)
@@ -49,17 +55,24 @@ class _Demo:
         self._heading("2. Try to pass off a breaking change as a minor version")
         self._register(contract.replace("decimal(10,2)", "decimal(10,4)").replace("1.0.0", "1.1.0"), expected=1)
         self._heading("3. Run the service, stream good and bad payments, then fall silent")
-        with self._service(), closing(self._reader()) as reader:
+        with self._service() as service, closing(self._reader()) as reader:
             self._wait(reader, "the service to start", lambda: bool(self._read[_VERDICTS]))
             self._read[_VERDICTS].clear()
-            sent = self._stream(Traffic(self._sandbox, schema))
+            traffic = Traffic(self._sandbox, schema)
+            sent = self._stream(traffic)
             self._console.print(f"Sent {sent} records. Waiting for the silence to break the contract...")
             self._wait(
                 reader,
                 "a breach",
                 lambda: len(self._read[_VALID] + self._read[_DLQ]) >= sent and self._is_breached(),
             )
-        self._report(sent)
+            self._report(sent)
+            if keep:
+                with suppress(KeyboardInterrupt):
+                    self._invite()
+                    self._trickle(traffic, service)
+            else:
+                self._console.print("Next: `gatekeeper demo --keep` leaves all this running, with its status page.")
 
     def _heading(self, text: str) -> None:
         self._console.print(f"\n{text}", style="bold")
@@ -86,14 +99,14 @@ class _Demo:
             raise UnavailableError(f"the demo expected register to exit with {expected}, not {done.returncode}")
 
     @contextmanager
-    def _service(self) -> Iterator[None]:
+    def _service(self) -> Iterator[subprocess.Popen[bytes]]:
         self._console.print("$ gatekeeper run", style="cyan")
         with (
             self._log.open("w") as log,
             subprocess.Popen(**self._command("run", "--listen", "127.0.0.1:0"), stderr=log) as service,
         ):
             try:
-                yield
+                yield service
             finally:
                 service.terminate()
 
@@ -160,4 +173,28 @@ class _Demo:
             )
             verdicts.add_row(*row, style=None if verdict["passed"] else "red")
         self._console.print(letters, verdicts)
-        self._console.print("Next: `gatekeeper sandbox` keeps these servers up, so that you can try each command.")
+
+    def _invite(self) -> None:
+        if not (page := re.search(r"status page at (\S+)", self._log.read_text())):
+            raise UnavailableError(f"the service named no status page; it said: {self._log.read_text()[-1000:]}")
+        self._heading("5. Look around")
+        self._console.print(f"The status page is at {page[1]}")
+        self._console.print(
+            "Payments keep coming, with a few bad ones and a silence now and then. In another terminal:"
+        )
+        for name, value in self._sandbox.variables.items():
+            self._console.print(f"export {name}={shlex.quote(value)}", style="cyan", soft_wrap=True)
+        self._console.print("Press Ctrl-C to stop it all.")
+
+    def _trickle(self, traffic: Traffic, service: subprocess.Popen[bytes]) -> None:
+        second = 0
+        while service.poll() is None:
+            if second % _CYCLE_SECONDS < _CYCLE_SECONDS - _SILENT_SECONDS:
+                for _ in range(random.randint(10, 30)):
+                    traffic.send_good()
+                if second % _BAD_EVERY_SECONDS == 0:
+                    traffic.send_bad()
+                traffic.flush()
+            time.sleep(1)
+            second += 1
+        raise UnavailableError(f"the demo's service has stopped; it said: {self._log.read_text()[-1000:]}")

@@ -4,7 +4,9 @@ import logging
 import re
 import time
 
+from gatekeeper.clock import now_ms
 from gatekeeper.judge.rulebook import JSON_NOT_RUN, Rulebook
+from gatekeeper.monitor.board import Board
 from gatekeeper.monitor.metrics import Metrics, TopicMetrics, only_written
 from gatekeeper.registry.catalog import Listing
 from gatekeeper.stream.membership import BATCH_RECORDS
@@ -16,8 +18,9 @@ RETRY_SECONDS = 5.0
 
 
 class Gate:
-    def __init__(self, listing: Listing, route: Route, metrics: Metrics) -> None:
+    def __init__(self, listing: Listing, route: Route, metrics: Metrics, board: Board) -> None:
         self.metrics = TopicMetrics(metrics, listing.contract_id, listing.topic)
+        self.board = board.add(listing.contract_id, listing.topic)
         self.listing = listing
         self.route = route
         self.rulebook = self._load()
@@ -75,6 +78,7 @@ class Gate:
         listing = self.listing
         rulebook = Rulebook(listing.majors, compacted=self.route.compacted)
         self.metrics.describe(rulebook)
+        self.board.describe(listing.majors)
         if listing.majors:
             versions = ", ".join(str(major.contract.version) for major in listing.majors)
             written = only_written(listing.majors[-1])
@@ -93,6 +97,7 @@ class Gate:
         if (trouble := self.trouble) == self._reported:
             return
         self.metrics.set(self.metrics.all.paused, bool(trouble))
+        self.board.set_trouble(trouble, now_ms())
         if trouble:
             log.warning("%s is paused: %s", self.topic, trouble)
         elif self._reported:

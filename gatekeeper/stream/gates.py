@@ -7,6 +7,7 @@ from concurrent.futures import Future
 from confluent_kafka import KafkaException
 
 from gatekeeper.clock import now_ms
+from gatekeeper.monitor.board import Board
 from gatekeeper.monitor.metrics import Metrics
 from gatekeeper.registry.catalog import Catalog, Listing
 from gatekeeper.stream.background import Errands
@@ -22,13 +23,14 @@ _CONFIG_SECONDS = 300.0
 
 
 class Gates:
-    def __init__(self, catalog: Catalog, topics: Topics, metrics: Metrics) -> None:
+    def __init__(self, catalog: Catalog, topics: Topics, metrics: Metrics, board: Board) -> None:
         self.by_topic: dict[str, Gate] = {}
         self.surveyed_ms = 0
         """When the routes' partition counts were last known to be right."""
         self._catalog = catalog
         self._topics = topics
         self._metrics = metrics
+        self._board = board
         self._errands = Errands("topics")
         self._listings: dict[str, Listing] = {}
         self._routes: dict[str, Route] = {}
@@ -79,8 +81,9 @@ class Gates:
             if topic not in self._listings or self._listings[topic].contract_id != gate.listing.contract_id:
                 log.warning("%s: the contract %s no longer governs it", topic, gate.listing.contract_id)
                 self.by_topic.pop(topic).metrics.drop()
+                self._board.remove(topic)
         for topic in self._listings.keys() & self._routes.keys():
             listing, route = self._listings[topic], self._routes[topic]
             if topic not in self.by_topic:
-                self.by_topic[topic] = Gate(listing, route, self._metrics)
+                self.by_topic[topic] = Gate(listing, route, self._metrics, self._board)
             self.by_topic[topic].update(listing, route)

@@ -8,6 +8,7 @@ from confluent_kafka import TopicPartition
 
 from gatekeeper.checks.memory import KeyMemory
 from gatekeeper.checks.timeline import REJECTED, VALID
+from gatekeeper.clock import now_ms
 from gatekeeper.contract.literals import rfc3339
 from gatekeeper.judge.closing import Closing
 from gatekeeper.judge.judge import Judgement, Outcome, Run, judge
@@ -114,6 +115,7 @@ class Work:
                 route.dlq,
                 partition.number % route.dlq_partitions,
                 as_pointers=_is_oversized(self.gate, partition, records),
+                as_copies=not route.valid,
             )
 
     def forwarded_schemas(self) -> set[SchemaRef | None]:
@@ -132,12 +134,15 @@ class Work:
         """Only after the commit: until then, a retry needs everything as it was."""
         metrics = self.gate.metrics
         metrics.count_violations(self.judgement.violations)
+        batch = [(each.partition.number, each.run.records) for each in self.shares]
+        self.gate.board.count(batch, self.judgement, now_ms())
         for each, outcome in zip(self.shares, self.judgement.outcomes, strict=True):
             self._count(each, outcome)
             _advance(each, outcome)
         if self.closing and self.referee:
             self.referee.ledger = self.closing.ledger
             metrics.show(self.closing.verdicts)
+            self.gate.board.show(self.closing.verdicts)
             if failed := [verdict for verdict in self.closing.verdicts if not verdict.passed]:
                 last = failed[-1]
                 log.warning(

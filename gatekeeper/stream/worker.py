@@ -11,6 +11,7 @@ from gatekeeper.clock import now_ms
 from gatekeeper.errors import UnavailableError
 from gatekeeper.judge.judge import forgets_keys
 from gatekeeper.judge.windows import is_due
+from gatekeeper.monitor.board import Board
 from gatekeeper.monitor.metrics import Metrics
 from gatekeeper.monitor.server import Health
 from gatekeeper.registry.catalog import Catalog
@@ -46,6 +47,7 @@ class Worker:
         registry: Registry,
         metrics: Metrics,
         health: Health,
+        board: Board,
     ) -> None:
         """Raises UnavailableError if Kafka or the registry can't be used at the start."""
         self._settings, self._metrics, self._health = settings, metrics, health
@@ -57,10 +59,10 @@ class Worker:
         self._membership = Membership(clients.consumer(settings.group))
         self._committer = self._connect(clients)
         self._view = StateView(clients.consumer(settings.group), settings.name(settings.topic_names.state))
-        self._gates = Gates(self._catalog, topics, metrics)
+        self._gates = Gates(self._catalog, topics, metrics, board)
         self._schemas = Schemas(registry, self._catalog, metrics)
         self._restorer = Restorer(clients, admin, settings, self._view, self._membership)
-        self._probe = Probe(admin)
+        self._probe = Probe(admin, reads_ids=settings.read_topic_configs)
         self._read_at = 0.0
         self._scheduler = Scheduler(
             self._gates, self._membership, self._schemas, self._view, settings.max_remembered_keys
@@ -168,10 +170,13 @@ class Worker:
         membership.denied.clear()
         for topic, gate in self._gates.by_topic.items():
             owned = membership.partitions.get(topic, {})
+            gate.board.hold(owned)
             if membership.changed:
                 gate.metrics.drop(metrics.lag, metrics.newest, metrics.keys, keep=[(str(number),) for number in owned])
                 if 0 not in owned:
-                    gate.metrics.drop(metrics.window_value, metrics.window_passed)
+                    gate.metrics.drop_windows()
+                if owned:
+                    self._show_sizes(gate)
             if any(number >= gate.route.partitions for number in owned):
                 self._gates.hurry()
         membership.changed = False
