@@ -1,10 +1,13 @@
 """The service's log: one line an event, on standard error, and bounded under a flood."""
 
+import json
 import logging
 import threading
 import time
+from typing import Literal
 
 from gatekeeper.cli.output import printable
+from gatekeeper.contract.literals import rfc3339
 
 _QUIET_SECONDS = 10.0
 _BURST = 3
@@ -40,10 +43,22 @@ class Lines(logging.Formatter):
         return f"{moment} {record.levelname.lower():7} {printable(record.getMessage())}{more}"
 
 
-def start_logging() -> None:
+class JsonLines(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        line: dict[str, object] = {
+            "time": rfc3339(int(record.created * 1000)),
+            "level": record.levelname.lower(),
+            "message": record.getMessage(),
+        }
+        if count := record.__dict__.get("suppressed"):
+            line["suppressed"] = count
+        return json.dumps(line)
+
+
+def start_logging(log_format: Literal["text", "json"] = "text") -> None:
     handler = logging.StreamHandler()
     handler.addFilter(RateLimit())
-    handler.setFormatter(Lines())
+    handler.setFormatter(JsonLines() if log_format == "json" else Lines())
     logger = logging.getLogger("gatekeeper")
     logger.handlers, logger.propagate = [handler], False
     logger.setLevel(logging.INFO)

@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, ValidationError, field_validator
 from pydantic_settings import (
@@ -46,6 +46,7 @@ class Settings(BaseSettings, ServiceSettings):
     bootstrap_servers: str = ""
     registry_url: str = Field(default="", repr=False)
     listen: str = "127.0.0.1:9464"
+    log_format: Literal["text", "json"] = "text"
     contracts: Annotated[list[str], NoDecode] = []
     kafka: ClientOptions = Field(default={}, repr=False)
     registry: ClientOptions = Field(default={}, repr=False)

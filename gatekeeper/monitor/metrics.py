@@ -11,9 +11,10 @@ from prometheus_client import (
     disable_created_metrics,
 )
 
+from gatekeeper.clock import now_ms
 from gatekeeper.contract.major import Major
 from gatekeeper.contract.read_topics import BUILT_IN_RULES
-from gatekeeper.contract.rules import Check, Key
+from gatekeeper.contract.rules import Age, Check, Key, RowCount, Rule, Window
 from gatekeeper.judge.closing import Verdict
 from gatekeeper.judge.rulebook import Rulebook
 from gatekeeper.judge.screening import Label, built_in_label, label
@@ -60,6 +61,9 @@ class Metrics:
         self.window_passed = gauge(
             "window_passed", "1 if the last window kept its promise, else 0.", "rule", "dimension", "severity"
         )
+        self.window_limit = gauge(
+            "window_limit", "What a window's measure is compared with.", "rule", "measure", "bound"
+        )
         self.newest = gauge("newest_record_timestamp_seconds", "The newest Kafka timestamp that this worker has read.")
         self.lag = gauge(
             "consumer_lag_records", "Offsets between the last commit and the partition's end.", "partition"
@@ -88,6 +92,7 @@ class TopicMetrics:
         self.all = metrics
         self._base = (contract_id, topic)
         self._gauges: dict[Gauge, set[tuple[str, ...]]] = {}
+        self._rulebook = Rulebook([], compacted=False)
         self._outcomes = [metrics.records.labels(*self._base, outcome) for outcome in OUTCOMES]
         for counter in (
             metrics.late,
@@ -117,15 +122,14 @@ class TopicMetrics:
     def describe(self, rulebook: Rulebook) -> None:
         """Starts the known counters at zero, and drops the gauges of versions and rules that are gone."""
         metrics, rules = self.all, [rule for rules in rulebook.rules for rule in rules]
-        self.drop(metrics.info)
-        self.drop(
-            metrics.window_value,
-            metrics.window_passed,
-            keep=((each.id, each.dimension, each.severity) for each in rules),
-        )
-        for major in rulebook.majors:
-            contract = major.contract
-            self.set(metrics.info, 1, contract.name, str(contract.version), contract.owner, contract.status)
+        self._rulebook = rulebook
+        self._keep_windows(self._rules_in_effect())
+        # All majors take the newest's name and owner, so that an alert has one owner to go to.
+        contracts = [major.contract for major in rulebook.majors]
+        live = [(contracts[-1].name, str(each.version), contracts[-1].owner, each.status) for each in contracts]
+        for info in live:
+            self.set(metrics.info, 1, *info)
+        self.drop(metrics.info, keep=live)
         self.set(metrics.enforced, len(rulebook.majors))
         self.set(metrics.only_written, only_written(rulebook.majors[-1]) if rulebook.majors else 0)
         labels = [label(rule) for rule in rules if isinstance(rule.test, Check | Key)]
@@ -140,10 +144,40 @@ class TopicMetrics:
             self.all.violations.labels(*self._base, *labels).inc(count)
 
     def show(self, verdicts: list[Verdict]) -> None:
+        """A rule that a newer major has replaced gets no more verdicts, so its last one must not stay."""
         for verdict in {each.rule.id: each for each in sorted(verdicts, key=lambda each: each.end_ms)}.values():
-            labels = (verdict.rule.id, verdict.rule.dimension, verdict.rule.severity)
+            labels = _window_labels(verdict.rule)
             self.set(self.all.window_value, float("nan") if verdict.value is None else verdict.value, *labels)
             self.set(self.all.window_passed, verdict.passed, *labels)
+            for limit_labels, limit in _limits(verdict.rule).items():
+                self.set(self.all.window_limit, limit, *limit_labels)
+        self._keep_windows(self._rules_in_effect())
+
+    def drop_windows(self) -> None:
+        self._keep_windows([])
+
+    def _rules_in_effect(self) -> list[Rule]:
+        rulebook = self._rulebook
+        return list(rulebook.rules[rulebook.in_effect(now_ms())]) if rulebook.majors else []
+
+    def _keep_windows(self, rules: list[Rule]) -> None:
+        windows = [rule for rule in rules if isinstance(rule.test, Window)]
+        self.drop(self.all.window_value, self.all.window_passed, keep=map(_window_labels, windows))
+        self.drop(self.all.window_limit, keep=(labels for rule in windows for labels in _limits(rule)))
+
+
+def _window_labels(rule: Rule) -> tuple[str, ...]:
+    return rule.id, rule.dimension, rule.severity
+
+
+def _limits(rule: Rule) -> dict[tuple[str, ...], float]:
+    assert isinstance(rule.test, Window)
+    measure = {RowCount: "rows", Age: "age"}.get(type(rule.test.measure), "other")
+    return {
+        (rule.id, measure, each.operator + end): float(limit)
+        for each in rule.test.thresholds
+        for end, limit in zip((".lower", ".upper") if len(each.limits) > 1 else ("",), each.limits, strict=True)
+    }
 
 
 def only_written(major: Major) -> int:
