@@ -192,7 +192,7 @@ def fleet() -> dashboard.Dashboard:
             {"{{name}}: {{topic}}": named(rejected_share(topic))},
         ),
         chart(
-            "Rejections by owner", "Whose records are rejected.", "rps", {"{{owner}}": f"sum by (owner) ({rejected})"}
+            "Rejections by owner", "Whose records are rejected.", "recps", {"{{owner}}": f"sum by (owner) ({rejected})"}
         ),
         listing(
             "Breached rules",
@@ -217,7 +217,7 @@ def contract() -> dashboard.Dashboard:
 
     def violations(label: str) -> Any:
         lines = {f"{{{{{label}}}}}": rate("violations", label, f'{here}, {label}!=""') + " > 0"}
-        return chart(f"Violations by {label}", "A record counts once for each rule that it breaks.", "rps", lines, 8)
+        return chart(f"Violations by {label}", "A record counts once for each rule that it breaks.", "recps", lines, 8)
 
     def against_limits(title: str, description: str, unit: str, measure: str) -> Any:
         limits = f'max by (rule, bound) (gatekeeper_window_limit{{{here}, measure="{measure}"}})'
@@ -231,7 +231,7 @@ def contract() -> dashboard.Dashboard:
         return panel.line_interpolation(options.LineInterpolation.STEP_AFTER).override_by_query("B", dashed)
 
     panels = [
-        number("Records", "Records judged a second, by all workers.", "rps", rate("records", where=here)),
+        number("Records", "Records judged a second, by all workers.", "recps", rate("records", where=here)),
         number("Rejected", "The share of records rejected just now.", "percentunit", rejected_share("", here), 0.05),
         number(
             "Newest record",
@@ -258,7 +258,7 @@ def contract() -> dashboard.Dashboard:
         chart(
             "Records by outcome",
             "Late and future-dated records are also counted under their outcome.",
-            "rps",
+            "recps",
             {
                 "{{outcome}}": rate("records", "outcome", here),
                 "late": rate("late_records", where=here),
@@ -291,11 +291,11 @@ def service() -> dashboard.Dashboard:
 
     panels = [
         number("Workers", "Workers that answer a scrape.", "short", f"sum(up{{{process}}}) or vector(0)"),
-        number("Throughput", "Records judged and committed a second.", "rps", rate("records", where=both)),
+        number("Throughput", "Records judged and committed a second.", "recps", rate("records", where=both)),
         number("Lag", "Offsets not yet committed, over all partitions.", "short", f"sum({lag})"),
         number("Paused topics", "Topics in trouble on any worker. The log says why.", "short", paused, 1),
         chart(
-            "Throughput by topic", "Records committed a second.", "rps", {"{{topic}}": rate("records", "topic", both)}
+            "Throughput by topic", "Records committed a second.", "recps", {"{{topic}}": rate("records", "topic", both)}
         ),
         chart(
             "Lag by partition",
@@ -303,7 +303,7 @@ def service() -> dashboard.Dashboard:
             "short",
             {"{{topic}} [{{partition}}]": f"topk(20, {lag})"},
         ),
-        by_worker("Throughput by worker", "Records committed a second.", "rps", rate("records", "instance", both)),
+        by_worker("Throughput by worker", "Records committed a second.", "recps", rate("records", "instance", both)),
         chart(
             "Batch time",
             "The time to judge and commit a batch.",
