@@ -96,7 +96,11 @@ class Clients:
 
     def transactional_producer(self, group: str) -> Producer:
         # Unique to this producer: fencing comes from the consumer group's generation.
-        return self._create(Producer, _PRODUCER, {**_FIXED_PRODUCER, "transactional.id": f"{group}-{uuid.uuid4()}"})
+        return self.exclusive_producer(f"{group}-{uuid.uuid4()}")
+
+    def exclusive_producer(self, transactional_id: str) -> Producer:
+        """It fences any earlier producer with this id."""
+        return self._create(Producer, _PRODUCER, {**_FIXED_PRODUCER, "transactional.id": transactional_id})
 
     def producer(self, on_failure: Callable[[KafkaError, Any], None]) -> Producer:
         fixed = {**_FIXED_PRODUCER, "on_delivery": on_failure, "delivery.report.only.error": True}
@@ -104,6 +108,8 @@ class Clients:
 
     def _create(self, kind: Callable[[dict[str, Any]], T], defaults: Mapping[str, Any], fixed: Mapping[str, Any]) -> T:
         config = {**_COMMON, **defaults, **self._options, **fixed}
+        if "debug" not in config:  # A trace is wanted whole, and the log's rate limit would cut it.
+            config["logger"] = log
         try:
             return kind({**config, "bootstrap.servers": self._servers, "error_cb": self._on_error})
         except (KafkaException, ValueError, TypeError) as fault:
