@@ -97,7 +97,7 @@ class Fold:
             if recorded == UNKNOWN:
                 continue
             time = recorded
-            progress = timeline.progresses[row]
+            progress = timeline.progresses[row] if timeline.late else UNKNOWN
             if time < progress and time - time % self.length + self.length + self.grace <= progress:
                 if operation != NEWEST:
                     continue

@@ -15,7 +15,7 @@ from gatekeeper.checks.violations import Violation
 from gatekeeper.judge import windows
 from gatekeeper.judge.rulebook import Rulebook
 from gatekeeper.judge.screening import Label, Screening, Writers, label
-from gatekeeper.records.batch import Records
+from gatekeeper.records.batch import Records, bodies
 
 _NEVER = 2**62
 _TOO_LARGE = Violation("too-large", "", "the record is too large for its output topic")
@@ -64,7 +64,7 @@ class Judgement:
 
 def judge(rulebook: Rulebook, runs: Sequence[Run], writers: Writers, now_ms: int) -> Judgement:
     """`writers` must hold every schema that the records name."""
-    records = runs[0].records if len(runs) == 1 else _joined(runs)
+    records = runs[0].records if len(runs) == 1 else bodies([run.records for run in runs])
     screening = Screening(rulebook, records, writers, now_ms)
     starts = list(accumulate((len(run.records) for run in runs), initial=0))
     spans = [slice(start, start + len(run.records)) for start, run in zip(starts, runs, strict=False)]
@@ -88,13 +88,6 @@ def forgets_keys(rulebook: Rulebook, memories: Mapping[str, KeyMemory], progress
 
 def _expired_before(rulebook: Rulebook, key_name: str, progress_ms: int) -> int:
     return progress_ms - rulebook.horizons[key_name] if key_name in rulebook.horizons else _NEVER
-
-
-def _joined(runs: Sequence[Run]) -> Records:
-    records = Records()
-    for run in runs:
-        records.extend(run.records, 0, len(run.records))
-    return records
 
 
 def _find_repeats(screening: Screening, run: Run, span: slice, timeline: Timeline, now_ms: int) -> dict[str, Sightings]:

@@ -31,7 +31,7 @@ class Records:
         self.replayed_offsets: set[int] = set()
 
     def __len__(self) -> int:
-        return len(self.offsets)
+        return len(self.values)
 
     def append(
         self, offset: int, timestamp: int, key: bytes | None, value: bytes | None, headers: Headers | None
@@ -63,34 +63,38 @@ class Records:
             self.schemas.append(UNFRAMED)
             self.body_starts.append(0)
 
-    def extend(self, other: "Records", start: int, end: int) -> None:
-        self.offsets.extend(other.offsets[start:end])
-        self.timestamps.extend(other.timestamps[start:end])
-        self.keys.extend(other.keys[start:end])
-        self.values.extend(other.values[start:end])
-        self.headers.extend(other.headers[start:end])
-        self.schemas.extend(other.schemas[start:end])
-        self.body_starts.extend(other.body_starts[start:end])
-        if other.replayed_offsets:
-            self.replayed_offsets.update(other.replayed_offsets.intersection(other.offsets[start:end]))
-
     def part(self, start: int, end: int) -> "Records":
-        if start == 0 and end == len(self.offsets):
+        if start == 0 and end == len(self.values):
             return self
-        records = Records()
-        records.extend(self, start, end)
-        return records
+        part = Records()
+        part.offsets, part.timestamps = self.offsets[start:end], self.timestamps[start:end]
+        part.keys, part.values, part.headers = self.keys[start:end], self.values[start:end], self.headers[start:end]
+        part.schemas, part.body_starts = self.schemas[start:end], self.body_starts[start:end]
+        if self.replayed_offsets:
+            part.replayed_offsets = self.replayed_offsets.intersection(part.offsets)
+        return part
 
     def rows_by_schema(self) -> dict[SchemaRef | None, list[int]]:
         groups: dict[SchemaRef | None, list[int]] = {}
         rows: list[int] = []
         previous: object = self
         for row, schema in enumerate(self.schemas):
-            if schema is not previous:
+            if schema is not previous and schema != previous:
                 previous = schema
                 rows = groups.setdefault(schema, [])
             rows.append(row)
         return groups
+
+
+def bodies(parts: list[Records]) -> Records:
+    """Several partitions' records as one, with only what screening reads: each copy costs a cache miss a record."""
+    joined = Records()
+    for part in parts:
+        joined.timestamps.extend(part.timestamps)
+        joined.values.extend(part.values)
+        joined.schemas.extend(part.schemas)
+        joined.body_starts.extend(part.body_starts)
+    return joined
 
 
 def scatter(target: list[object], rows: list[int], values: list[object]) -> None:

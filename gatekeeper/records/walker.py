@@ -75,10 +75,9 @@ def walk(root: Step, values: list[bytes | None], body_starts: list[int], rows: l
     result = Walk()
     walker = _Walker()
     for row in rows:
-        if walker.record(root, values[row] or b"", body_starts[row]):
-            result.rows.append(row)
-        else:
+        if not walker.record(root, values[row] or b"", body_starts[row]):
             result.faults[row] = ("".join(reversed(walker.trail)).removeprefix(".")[:200], walker.fault)
+    result.rows = [row for row in rows if row not in result.faults] if result.faults else rows
     result.body = b"".join(walker.output)
     return result
 
@@ -220,17 +219,21 @@ class _Walker:
         return at if self.number <= self.end - at else self.fail(_ENDS_EARLY)
 
     def string(self, at: i64) -> i64:
+        data = self.data
+        if COMPILED and at < self.end:
+            # Most strings are ASCII, with a length that takes one byte.
+            length: i64 = data[at]
+            end = at + 1 + (length >> 1)
+            if length & 0x81 == 0 and end <= self.end:
+                place = at + 1
+                while place < end and i64(data[place]) < 0x80:
+                    place += 1
+                if place == end:
+                    return end
         start = self.span(at, -1)
         if start == _FAILED:
             return _FAILED
-        data = self.data
         end = start + self.number
-        if COMPILED and self.number <= 64:
-            at = start
-            while at < end and data[at] < 0x80:
-                at += 1
-            if at == end:
-                return end
         try:
             data[start:end].decode()
         except UnicodeDecodeError:

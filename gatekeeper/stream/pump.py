@@ -27,38 +27,44 @@ class Inbox:
 def sort_messages(messages: list[Any], inboxes: dict[str, dict[int, Inbox]], events: list[Any]) -> int:
     """Puts each record in its inbox and each other message in `events`. Returns the bytes taken."""
     total = 0
-    topic: object = None
-    partition: object = None
+    topic = ""
+    partition = -1
     inbox: Inbox | None = None
+    if not messages:
+        return 0
+    # Looked up once, since finding a method costs about as much as calling it.
+    kind: Any = type(messages[0])
+    error_of, topic_of, partition_of, offset_of = kind.error, kind.topic, kind.partition, kind.offset
+    key_of, value_of, headers_of, timestamp_of = kind.key, kind.value, kind.headers, kind.timestamp
     for message in messages:
-        if message.error() is not None:
+        if error_of(message) is not None:
             events.append(message)
             continue
-        message_topic: str = message.topic()
-        message_partition: int = message.partition()
+        message_topic: str = topic_of(message)
+        message_partition: int = partition_of(message)
         if message_partition != partition or message_topic != topic:
             topic = message_topic
             partition = message_partition
             inbox = inboxes.get(message_topic, {}).get(message_partition)
         if inbox is None or not inbox.is_open:
             continue
-        offset: int = message.offset()
+        offset: int = offset_of(message)
         if offset < inbox.read_until:
             inbox.rewound_to = offset
             inbox.is_open = False
             continue
-        key: bytes | None = message.key()
-        value: bytes | None = message.value()
+        key: bytes | None = key_of(message)
+        value: bytes | None = value_of(message)
         headers: Headers | None
         try:
-            headers = message.headers()
+            headers = headers_of(message)
         except (SystemError, UnicodeDecodeError):
             headers = _readable_headers(message, inbox)
         size = (0 if value is None else len(value)) + (0 if key is None else len(key))
         if headers is not None:
             for _, content in headers:
                 size += 0 if content is None else len(content)
-        inbox.records.append(offset, message.timestamp()[1], key, value, headers)
+        inbox.records.append(offset, timestamp_of(message)[1], key, value, headers)
         inbox.read_until = offset + 1
         inbox.size += size
         total += size
