@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from gatekeeper.cli import authoring, comparing, registering, sandboxing, serving
+from gatekeeper.cli import authoring, comparing, dead_letters, registering, sandboxing, serving
 from gatekeeper.cli.output import EXIT_UNAVAILABLE, EXIT_USAGE, remark
 from gatekeeper.errors import UnavailableError, UsageError
 
@@ -21,6 +21,7 @@ for panel, commands in {
 }.items():
     for command in commands:
         app.command(command.__name__.rstrip("_"), rich_help_panel=panel)(command)
+app.add_typer(dead_letters.app, name="dlq", rich_help_panel="Enforce it")
 
 
 def _show_version(wanted: bool) -> None:

@@ -36,8 +36,9 @@ def dead_letters(
     dlq_partition: int,
     *,
     as_pointers: bool,
+    as_copies: bool,
 ) -> list[Message]:
-    """A pointer says where the record is, and carries none of it."""
+    """A pointer says where the record is, and carries none of it. A copy is of a record that was not held back."""
     topic, partition, contract = (str(part).encode() for part in (origin.topic, origin.partition, origin.contract_id))
     letters = []
     for row, violations, version in rejections:
@@ -50,6 +51,8 @@ def dead_letters(
             ("gatekeeper.version", version.encode()),
             ("gatekeeper.violations", violations_json(violations)),
         ]
+        if as_copies:
+            headers.append(("gatekeeper.audit", b"true"))
         key, value = records.keys[row], records.values[row]
         if as_pointers:
             key, value = key if len(key or b"") <= _MAX_POINTER_KEY_BYTES else None, None

@@ -1,0 +1,209 @@
+"""`dlq list`, `dlq show` and `dlq replay`."""
+
+import heapq
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import chain
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from gatekeeper.cli.options import BootstrapServers, ConfigFile, Format, Formatted, RegistryUrl
+from gatekeeper.cli.output import counted, remark
+from gatekeeper.clock import now_ms
+from gatekeeper.contract.literals import duration_ms, epoch_ms
+from gatekeeper.errors import UsageError
+
+if TYPE_CHECKING:
+    from gatekeeper.cli.settings import Settings
+    from gatekeeper.dlq.letter import Filter
+    from gatekeeper.dlq.mailbox import Mailbox
+
+app = typer.Typer(no_args_is_help=True, help="Summarise, read and replay a topic's dead letters.")
+
+_FILTERS = "Filters"
+_SKIPPED = "Skipped by default"
+
+Topic = Annotated[str, typer.Argument(metavar="TOPIC", help="The source topic.", show_default=False)]
+Group = Annotated[str | None, typer.Option(metavar="NAME", help="The service's group. Default: gatekeeper.")]
+Rules = Annotated[
+    list[str] | None, typer.Option(metavar="ID", help="Broke this rule. Repeatable.", rich_help_panel=_FILTERS)
+]
+Since = Annotated[
+    str | None,
+    typer.Option(metavar="WHEN", help="Rejected from this time on, or in the last `2h`.", rich_help_panel=_FILTERS),
+]
+Until = Annotated[
+    str | None,
+    typer.Option(metavar="WHEN", help="Rejected before this time, or over `2h` ago.", rich_help_panel=_FILTERS),
+]
+Partition = Annotated[
+    int | None, typer.Option(metavar="N", min=0, help="From this source partition.", rich_help_panel=_FILTERS)
+]
+Offset = Annotated[
+    str | None, typer.Option(metavar="N[-M]", help="From this source offset, or range.", rich_help_panel=_FILTERS)
+]
+
+
+@app.command("list")
+def list_(
+    topic: Topic,
+    rule: Rules = None,
+    since: Since = None,
+    until: Until = None,
+    partition: Partition = None,
+    offset: Offset = None,
+    output: Formatted = Format.TEXT,
+    group: Group = None,
+    bootstrap_servers: BootstrapServers = None,
+    config: ConfigFile = None,
+) -> None:
+    """Count dead letters by rule, with the first and last time of each."""
+    from gatekeeper.cli.dead_letters_report import say_groups
+    from gatekeeper.cli.settings import load_settings
+    from gatekeeper.dlq.letter import by_rule
+
+    wanted = _filter(rule, since, until, partition, offset)
+    with _mailbox(load_settings(config, group=group, bootstrap_servers=bootstrap_servers), topic) as mailbox:
+        say_groups(topic, *by_rule(chain.from_iterable(mailbox.batches(wanted))), output)
+
+
+@app.command()
+def show(
+    topic: Topic,
+    rule: Rules = None,
+    since: Since = None,
+    until: Until = None,
+    partition: Partition = None,
+    offset: Offset = None,
+    limit: Annotated[int, typer.Option(metavar="N", min=1, help="How many of the newest to show.")] = 10,
+    reveal: Annotated[bool, typer.Option("--reveal", help="Show classified values too.")] = False,
+    output: Formatted = Format.TEXT,
+    group: Group = None,
+    bootstrap_servers: BootstrapServers = None,
+    registry_url: RegistryUrl = None,
+    config: ConfigFile = None,
+) -> None:
+    """Decode the newest dead letters, with the reasons for each."""
+    from gatekeeper.cli.dead_letters_report import say_letters
+    from gatekeeper.cli.settings import load_settings
+    from gatekeeper.dlq.display import displayed
+    from gatekeeper.dlq.privacy import Privacy
+    from gatekeeper.dlq.terms import Terms
+
+    wanted = _filter(rule, since, until, partition, offset)
+    settings = load_settings(config, group=group, bootstrap_servers=bootstrap_servers, registry_url=registry_url)
+    terms = Terms(settings.connect_registry(), topic)
+    privacy = Privacy([] if reveal else terms.versions(), reveal=reveal)
+    with _mailbox(settings, topic) as mailbox:
+        matching = chain.from_iterable(mailbox.batches(wanted))
+        newest = heapq.nlargest(limit, matching, key=lambda each: (each.rejected_ms, each.partition, each.offset))
+        letters = [mailbox.fetched(letter) for letter in reversed(newest)]
+    writers = terms.writers(letters)
+    say_letters(topic, [displayed(letter, writers, privacy) for letter in letters], output)
+    if letters and privacy.is_guarded:
+        remark("Whatever may be classified is hidden; --reveal shows it.")
+
+
+@app.command()
+def replay(
+    topic: Topic,
+    rule: Rules = None,
+    since: Since = None,
+    until: Until = None,
+    partition: Partition = None,
+    offset: Offset = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Count what would be sent, and write nothing.")] = False,
+    include_duplicates: Annotated[
+        bool, typer.Option("--include-duplicates", help="Records that repeated a key.", rich_help_panel=_SKIPPED)
+    ] = False,
+    include_audit: Annotated[
+        bool, typer.Option("--include-audit", help="Copies made in audit mode.", rich_help_panel=_SKIPPED)
+    ] = False,
+    include_changelog: Annotated[
+        bool, typer.Option("--include-changelog", help="A changelog topic's records.", rich_help_panel=_SKIPPED)
+    ] = False,
+    include_replayed: Annotated[
+        bool, typer.Option("--include-replayed", help="Replays that were rejected again.", rich_help_panel=_SKIPPED)
+    ] = False,
+    guarantee: Annotated[
+        Literal["exactly-once", "at-least-once"] | None,
+        typer.Option(help="Default: exactly-once. at-least-once is for brokers without transactions."),
+    ] = None,
+    output: Formatted = Format.TEXT,
+    group: Group = None,
+    bootstrap_servers: BootstrapServers = None,
+    registry_url: RegistryUrl = None,
+    config: ConfigFile = None,
+) -> None:
+    """Send the dead letters that now pass their contract through the gate again, each once."""
+    from gatekeeper.cli.dead_letters_report import progress_bar, say_fates
+    from gatekeeper.cli.settings import load_settings
+    from gatekeeper.dlq.replay import Replay
+    from gatekeeper.dlq.terms import Terms
+    from gatekeeper.dlq.triage import Fate
+
+    wanted = _filter(rule, since, until, partition, offset)
+    settings = load_settings(
+        config, group=group, guarantee=guarantee, bootstrap_servers=bootstrap_servers, registry_url=registry_url
+    )
+    waivers = {
+        Fate.DUPLICATE: include_duplicates,
+        Fate.AUDIT_COPY: include_audit,
+        Fate.CHANGELOG: include_changelog,
+        Fate.REJECTED_AGAIN: include_replayed,
+    }
+    terms = Terms(settings.connect_registry(), topic)
+    with _mailbox(settings, topic) as mailbox:
+        work = Replay(mailbox, terms, [fate for fate, waived in waivers.items() if waived], dry_run=dry_run)
+        try:
+            with progress_bar(mailbox.dlq) as progress:
+                work.run(wanted, progress)
+        except BaseException:
+            if not dry_run:
+                remark(f"Stopped after sending at least {counted(work.fates[Fate.SENT], 'record')}; run it again.")
+            raise
+        say_fates(topic, work.fates, output, dry_run=dry_run)
+
+
+@contextmanager
+def _mailbox(settings: "Settings", topic: str) -> Iterator["Mailbox"]:
+    from gatekeeper.contract.read_topics import TOPIC_NAME
+    from gatekeeper.dlq.mailbox import opened
+    from gatekeeper.stream.clients import Clients
+
+    if not TOPIC_NAME.fullmatch(topic):
+        raise UsageError(f"{topic!r} is not a topic name")
+    with opened(Clients(settings.required("bootstrap_servers"), settings.kafka), settings, topic) as mailbox:
+        yield mailbox
+    if mailbox.strays:
+        remark(f"Left out {counted(mailbox.strays, 'record')} in {mailbox.dlq} without a dead letter's headers.")
+
+
+def _filter(
+    rules: list[str] | None, since: str | None, until: str | None, partition: int | None, offset: str | None
+) -> "Filter":
+    from gatekeeper.dlq.letter import Filter
+
+    return Filter(rules or (), _moment("--since", since), _moment("--until", until), partition, _offsets(offset))
+
+
+def _moment(flag: str, text: str | None) -> int | None:
+    if text is None:
+        return None
+    try:
+        return epoch_ms(text) if re.match(r"\d{4}-", text) else now_ms() - duration_ms(text)
+    except ValueError:
+        raise UsageError(
+            f"{flag}: {text!r} is neither a time such as 2030-01-31T09:00:00Z nor a duration such as 2h"
+        ) from None
+
+
+def _offsets(text: str | None) -> range | None:
+    if text is None:
+        return None
+    found = re.fullmatch(r"([0-9]{1,19})(?:-([0-9]{1,19}))?", text)
+    if not found or not (offsets := range(int(found[1]), int(found[2] or found[1]) + 1)):
+        raise UsageError(f"--offset: {text!r} is neither an offset such as 120 nor a range such as 120-180")
+    return offsets

@@ -1,0 +1,86 @@
+"""What the `dlq` commands print."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from rich.console import Console
+from rich.progress import Progress as Bar
+
+from gatekeeper.cli.options import Format
+from gatekeeper.cli.output import counted, say, say_json
+from gatekeeper.dlq.display import shown_time
+from gatekeeper.dlq.letter import Group
+from gatekeeper.dlq.mailbox import Progress
+from gatekeeper.dlq.triage import Fate
+
+_LEFT_BECAUSE = {
+    Fate.SENT_BEFORE: "sent before",
+    Fate.STILL_INVALID: "still invalid",
+    Fate.DUPLICATE: "skipped as duplicates (--include-duplicates)",
+    Fate.AUDIT_COPY: "skipped as audit copies, which consumers have had (--include-audit)",
+    Fate.CHANGELOG: "skipped, as they could overwrite a changelog's newer records (--include-changelog)",
+    Fate.REJECTED_AGAIN: "skipped as replays that were rejected again (--include-replayed)",
+    Fate.EXPIRED: "pointing to records that the source topic no longer holds",
+    Fate.REFUSED: "refused by the source topic: too large, lacking a key, or for a partition that is gone",
+}
+
+
+def say_groups(topic: str, total: int, groups: list[Group], output: Format) -> None:
+    rows: list[dict[str, Any]] = [
+        {"rule": each.rule, "count": each.count, "first": shown_time(each.first_ms), "last": shown_time(each.last_ms)}
+        for each in groups
+    ]
+    if output is Format.JSON:
+        say_json({"topic": topic, "count": total, "rules": rows})
+        return
+    if rows:
+        width = max(len("RULE"), *(len(each.rule) for each in groups))
+        for row in [{name: name.upper() for name in rows[0]}, *rows]:
+            say(f"{row['rule']:{width}}  {row['count']:>9}  {row['first']!s:24}  {row['last']}")
+    say(f"{topic}: {counted(total, 'dead letter')}")
+
+
+def say_letters(topic: str, letters: list[dict[str, Any]], output: Format) -> None:
+    if output is Format.JSON:
+        say_json({"topic": topic, "letters": letters})
+        return
+    for letter in letters:
+        notes = [f"rejected {letter['rejected']} by {letter['version']}"]
+        notes += ["audit copy"] * letter["audit_copy"]
+        notes += [f"replay of {letter['replay_of']}"] * bool(letter["replay_of"])
+        say(f"{topic} [{letter['partition']}] offset {letter['offset']}: {', '.join(notes)}")
+        for each in letter["violations"]:
+            say(f"  broke   {each['rule']}: {' '.join(filter(None, (each['field'], each['message'])))}")
+        if letter["key"] is not None:
+            say(f"  key     {letter['key']}")
+        for name, content in letter["headers"]:
+            say(f"  header  {name}: {content}")
+        if letter["undecodable"]:
+            say(f"  value   not decoded: {letter['undecodable']}")
+            if letter["value"]:
+                say(f"  bytes   {letter['value']}")
+        else:
+            say(f"  value   {json.dumps(letter['value'], ensure_ascii=False)}")
+        say()
+    say(f"{topic}: {counted(len(letters), 'dead letter')} shown")
+
+
+def say_fates(topic: str, fates: Counter[Fate], output: Format, *, dry_run: bool) -> None:
+    if output is Format.JSON:
+        say_json({"topic": topic, "dry_run": dry_run, **{fate.value: fates[fate] for fate in Fate}})
+        return
+    say(f"{topic}: {'would send' if dry_run else 'sent'} {fates[Fate.SENT]} of {counted(fates.total(), 'dead letter')}")
+    for fate, reason in _LEFT_BECAUSE.items():
+        if fates[fate]:
+            say(f"  {fates[fate]} {reason}")
+
+
+@contextmanager
+def progress_bar(title: str) -> Iterator[Progress]:
+    with Bar(console=Console(stderr=True), redirect_stdout=False) as bar:
+        task = bar.add_task(title, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)
+        bar.update(task, completed=1, total=1)

@@ -1,0 +1,1 @@
+"""Dead letters: summarising them, reading them and sending them again."""

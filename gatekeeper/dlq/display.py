@@ -1,0 +1,144 @@
+"""A dead letter as plain data that is safe to show."""
+
+import io
+import math
+from collections.abc import Iterator
+from datetime import date, timedelta
+from decimal import Decimal
+from typing import Any
+
+from fastavro.io.binary_decoder import BinaryDecoder
+
+from gatekeeper.contract.fields import ITEM, MAP_KEY, MAP_VALUE, TIMES, Kind, Type
+from gatekeeper.contract.literals import EPOCH, rfc3339
+from gatekeeper.dlq.letter import Letter
+from gatekeeper.dlq.privacy import HIDDEN, Place, Privacy
+from gatekeeper.judge.screening import Unusable, Writers
+from gatekeeper.records.batch import UNFRAMED, Records
+from gatekeeper.records.steps import Checker
+from gatekeeper.records.walker import walk
+from gatekeeper.records.writer import Shape
+
+SHOWN_BYTES = 256
+
+
+def displayed(letter: Letter, writers: Writers, privacy: Privacy) -> dict[str, Any]:
+    def raw(data: bytes | None) -> str | None:
+        if data is None:
+            return None
+        return f"(hidden, {len(data)} bytes)" if privacy.is_guarded else escaped(data)
+
+    value, undecodable = _decoded(letter, writers, privacy.root)
+    return {
+        "partition": letter.partition,
+        "offset": letter.offset,
+        "timestamp": shown_time(letter.timestamp_ms),
+        "rejected": shown_time(letter.rejected_ms),
+        "version": letter.version,
+        "audit_copy": letter.is_audit_copy,
+        "pointer": letter.is_pointer,
+        "replay_of": letter.replay_of,
+        "violations": [
+            each._asdict() | ({"message": HIDDEN} if privacy.hides_message(letter.version, each.rule) else {})
+            for each in letter.violations
+        ],
+        "key": raw(letter.key),
+        "headers": [[name, raw(content)] for name, content in letter.headers],
+        "value": raw(letter.value) if undecodable else value,
+        "undecodable": undecodable,
+    }
+
+
+def shown_time(milliseconds: int) -> str | None:
+    """None for no timestamp, and for one beyond the calendar."""
+    try:
+        return rfc3339(milliseconds) if milliseconds >= 0 else None
+    except OverflowError:
+        return None
+
+
+def escaped(data: bytes) -> str:
+    start = data[:SHOWN_BYTES]
+    text = start.decode(errors="surrogateescape")
+    shown = text if text.isprintable() and "\\" not in text else repr(start)[2:-1]
+    return shown if len(data) <= SHOWN_BYTES else f"{shown}... ({len(data)} bytes)"
+
+
+def as_records(letters: list[Letter], time_ms: int) -> Records:
+    records = Records()
+    for row, letter in enumerate(letters):
+        records.append(row, time_ms, letter.key, letter.value, letter.headers)
+    return records
+
+
+def _decoded(letter: Letter, writers: Writers, root: Place) -> tuple[object, str | None]:
+    """The value, or why there is none."""
+    records = as_records([letter], 0)
+    if letter.value is None or (schema := records.schemas[0]) is None:
+        return None, "the source topic no longer holds the record" if letter.is_pointer else None
+    if schema == UNFRAMED:
+        return None, "no schema is named"
+    if isinstance(writer := writers[schema], Unusable):
+        return None, writer.reason
+    # A decoder can hang or crash on bytes that have not been walked.
+    if faults := walk(Checker().step(writer), records.values, records.body_starts, [0]).faults:
+        return None, ": ".join(filter(None, faults[0]))
+    decoder = BinaryDecoder(io.BytesIO(letter.value[records.body_starts[0] :]))  # type: ignore[no-untyped-call]
+    return _read(decoder, writer, root), None
+
+
+def _read(decoder: Any, shape: Shape, place: Place) -> object:
+    if shape.type is None:
+        return None
+    value: object
+    hides = place.is_hidden
+    match shape.type.kind:
+        case Kind.UNION:
+            return _read(decoder, shape.branches[decoder.read_long()], place)
+        case Kind.RECORD:
+            value = {name: _read(decoder, child, place.child(name)) for name, child in shape.children.items()}
+        case Kind.ARRAY:
+            item = place.child(ITEM)
+            value = [_read(decoder, shape.contents, item) for _ in _items(decoder)]
+        case Kind.MAP:
+            item = place.child(MAP_VALUE)
+            value = {decoder.read_utf8(): _read(decoder, shape.contents, item) for _ in _items(decoder)}
+            hides = hides or place.child(MAP_KEY).is_hidden
+        case _:
+            value, hides = _scalar(decoder, shape.type, shape.size), place.holds_hidden
+    return HIDDEN if hides else value
+
+
+def _items(decoder: Any) -> Iterator[int]:
+    while count := decoder.read_long():
+        if count < 0:
+            decoder.read_long()  # The block's size in bytes.
+        yield from range(abs(count))
+
+
+def _scalar(decoder: Any, type_: Type, size: int | None) -> object:
+    match type_.kind:
+        case Kind.BOOLEAN:
+            return decoder.read_boolean()
+        case Kind.STRING:
+            return decoder.read_utf8()
+        case Kind.ENUM:
+            return type_.symbols[decoder.read_long()]
+        case Kind.FLOAT | Kind.DOUBLE:
+            number = decoder.read_float() if type_.kind is Kind.FLOAT else decoder.read_double()
+            return number if math.isfinite(number) else str(number)  # JSON has no NaN.
+        case Kind.BYTES | Kind.DECIMAL:
+            data = decoder.read_bytes() if size is None else decoder.read_fixed(size)
+            if type_.kind is Kind.BYTES:
+                return escaped(data)
+            return f"{Decimal(f'{int.from_bytes(data, signed=True)}e-{type_.scale}'):f}"
+    return _time(decoder.read_long(), type_) if type_.kind in TIMES else decoder.read_long()
+
+
+def _time(count: int, type_: Type) -> str:
+    if type_.kind is Kind.DATE:
+        return (date(1970, 1, 1) + timedelta(days=count)).isoformat()
+    seconds, fraction = divmod(count, 10**type_.scale)
+    moment = (EPOCH + timedelta(seconds=seconds)).replace(tzinfo=None)
+    whole = moment.time().isoformat() if type_.kind is Kind.TIME else moment.isoformat()
+    return f"{whole}.{fraction:0{type_.scale}}{'Z' * (type_.kind is Kind.TIMESTAMP and not type_.local)}"

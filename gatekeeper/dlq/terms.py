@@ -1,0 +1,54 @@
+"""What the registry says of one topic: its contract, every version of it, and its writers' schemas."""
+
+from gatekeeper.contract.findings import RefusalError
+from gatekeeper.dlq.display import as_records
+from gatekeeper.dlq.letter import Letter
+from gatekeeper.dlq.privacy import Versions
+from gatekeeper.errors import UsageError
+from gatekeeper.judge.rulebook import JSON_NOT_RUN, Rulebook
+from gatekeeper.judge.screening import Unusable, Writers
+from gatekeeper.records.batch import UNFRAMED, SchemaRef
+from gatekeeper.records.writer import Shape
+from gatekeeper.registry.catalog import Catalog
+from gatekeeper.registry.client import Registry
+from gatekeeper.registry.resolver import Resolver
+from gatekeeper.registry.store import Store
+
+
+class Terms:
+    def __init__(self, registry: Registry, topic: str) -> None:
+        self._topic = topic
+        self._store = Store(registry)
+        self._resolver = Resolver(registry)
+        self._writers: dict[SchemaRef, Shape | Unusable] = {}
+
+    def versions(self) -> Versions:
+        """Retired ones too, of any contract that has had the topic. Raises UsageError if one can't be read."""
+        versions = []
+        for history in map(self._store.history, self._store.contract_subjects()):
+            try:
+                for release in history.releases:
+                    if self._topic in release.schema_ids and (topic := release.contract.topic(self._topic)):
+                        history.check_readable()
+                        versions.append((str(release.contract.version), topic))
+            except RefusalError as refusal:
+                raise UsageError(f"can't read the contract of {self._topic}: {refusal}") from None
+        return versions
+
+    def rulebook(self, *, compacted: bool) -> Rulebook:
+        catalog = Catalog(self._store)
+        catalog.refresh()
+        listing = catalog.topics.get(self._topic)
+        if listing and listing.trouble:
+            raise UsageError(f"can't read the contract of {self._topic}: {listing.trouble}")
+        if not listing or not listing.majors:
+            raise UsageError(f"{self._topic} has no live contract, so its dead letters would pass unchecked")
+        if any(major.topic.format == "json" for major in listing.majors):
+            raise UsageError(JSON_NOT_RUN)
+        return Rulebook(listing.majors, compacted=compacted)
+
+    def writers(self, letters: list[Letter]) -> Writers:
+        named = {each for each in as_records(letters, 0).schemas if each is not None and each != UNFRAMED}
+        for reference, answer in self._resolver.resolve(named - self._writers.keys()).items():
+            self._writers[reference] = answer or Unusable("schema", f"the registry has no schema {reference}")
+        return self._writers
