@@ -34,6 +34,7 @@ from gatekeeper.contract.rules import (
 )
 
 DEFAULT_HORIZON_MS = 3_600_000
+TIME_FORMAT_UNUSED = "times are numbers in Avro and RFC 3339 text in JSON, whatever format is stated"
 
 Side = Literal["lower", "upper"]
 Counted = Literal["length", "items", "properties"]
@@ -122,7 +123,7 @@ def _size(of: Counted, side: Side, limit: int) -> Bound:
 def _option(field: Field, options: Node, name: str) -> Test | None:
     node = options[name]
     if name == "format" and field.type.kind in TIMES:
-        return only_written(node, "Avro holds times as numbers, which have no text format", expected=True)
+        return only_written(node, TIME_FORMAT_UNUSED, expected=True)
     found = _conditions(field, options, name)
     return Check(field.path, found) if found else None
 

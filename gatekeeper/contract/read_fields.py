@@ -33,6 +33,8 @@ _MODELLED = frozenset(
     "physicalName logicalType physicalType logicalTypeOptions required primaryKey primaryKeyPosition unique "
     "properties items map quality enum description deprecated relationships".split()
 )
+# To polars the first two select many columns, and the last are the service's own.
+_UNADDRESSABLE = re.compile(r"\*|\^.*\$|gatekeeper\.(now|filler)", re.DOTALL)
 _RESERVED_TYPE_NAMES = PRIMITIVES | {"record", "enum", "array", "map", "union", "fixed", "error", "request"}
 
 
@@ -109,6 +111,8 @@ class FieldReader:
                 f"{name!r} is not a legal Avro name",
                 f"set physicalName: {legal_name(name)}",
             )
+        elif _UNADDRESSABLE.fullmatch(name):
+            place.error(Code.INVALID_NAME, f"rules can't address a field named {name!r}", "rename it")
         return name
 
     def _field(self, node: Node, outer: Custom, parent: Field, name: str, *, required: bool) -> Field | None:

@@ -15,6 +15,7 @@ from gatekeeper.dlq.letter import Letter
 from gatekeeper.dlq.privacy import HIDDEN, Place, Privacy
 from gatekeeper.judge.screening import Unusable, Writers
 from gatekeeper.records.batch import UNFRAMED, Records
+from gatekeeper.records.documents import parse_document
 from gatekeeper.records.steps import Checker
 from gatekeeper.records.walker import walk
 from gatekeeper.records.writer import Shape
@@ -28,7 +29,7 @@ def displayed(letter: Letter, writers: Writers, privacy: Privacy) -> dict[str, A
             return None
         return f"(hidden, {len(data)} bytes)" if privacy.is_guarded else escaped(data)
 
-    value, undecodable = _decoded(letter, writers, privacy.root)
+    value, undecodable = _decoded(letter, writers, privacy)
     return {
         "partition": letter.partition,
         "offset": letter.offset,
@@ -71,20 +72,38 @@ def as_records(letters: list[Letter], time_ms: int) -> Records:
     return records
 
 
-def _decoded(letter: Letter, writers: Writers, root: Place) -> tuple[object, str | None]:
+def _decoded(letter: Letter, writers: Writers, privacy: Privacy) -> tuple[object, str | None]:
     """The value, or why there is none."""
     records = as_records([letter], 0)
     if letter.value is None or (schema := records.schemas[0]) is None:
         return None, "the source topic no longer holds the record" if letter.is_pointer else None
-    if schema == UNFRAMED:
-        return None, "no schema is named"
-    if isinstance(writer := writers[schema], Unusable):
+    writer = Unusable("malformed", "no schema is named") if schema == UNFRAMED else writers[schema]
+    if "json" in privacy.formats and (isinstance(writer, Unusable) or "avro" not in privacy.formats):
+        try:
+            return _document(parse_document(letter.value[records.body_starts[0] :]), privacy.root), None
+        except ValueError as fault:
+            return None, str(fault)
+    if isinstance(writer, Unusable):
         return None, writer.reason
     # A decoder can hang or crash on bytes that have not been walked.
     if faults := walk(Checker().step(writer), records.values, records.body_starts, [0]).faults:
         return None, ": ".join(filter(None, faults[0]))
     decoder = BinaryDecoder(io.BytesIO(letter.value[records.body_starts[0] :]))  # type: ignore[no-untyped-call]
-    return _read(decoder, writer, root), None
+    return _read(decoder, writer, privacy.root), None
+
+
+def _document(value: object, place: Place) -> object:
+    if value is None:
+        return None
+    if place.is_hidden or (place.is_map and place.child(MAP_KEY).is_hidden):
+        return HIDDEN
+    if isinstance(value, dict):
+        return {name: _document(each, place.child(MAP_VALUE if place.is_map else name)) for name, each in value.items()}
+    if isinstance(value, list):
+        return [_document(each, place.child(ITEM)) for each in value]
+    if isinstance(value, Decimal):
+        value = float(value) if Decimal(repr(float(value))) == value else str(value)
+    return HIDDEN if place.holds_hidden else value
 
 
 def _read(decoder: Any, shape: Shape, place: Place) -> object:

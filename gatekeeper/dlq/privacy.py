@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
 
-from gatekeeper.contract.fields import Field, Path
+from gatekeeper.contract.fields import Field, Kind, Path
 from gatekeeper.contract.model import Topic
 from gatekeeper.contract.rules import Check
 
@@ -28,6 +28,10 @@ class Place:
         return Place([child for child, known_as in children if names & known_as], self.is_guarded)
 
     @property
+    def is_map(self) -> bool:
+        return any(field.type.kind is Kind.MAP for field in self.fields)
+
+    @property
     def is_hidden(self) -> bool:
         return self.is_guarded and (not self.fields or any(field.hidden for field in self.fields))
 
@@ -42,6 +46,7 @@ class Privacy:
         records = [topic.record for _, topic in versions]
         self.is_guarded = not reveal and (not records or any(map(_holds_hidden, records)))
         self.root = Place(records, self.is_guarded)
+        self.formats = {topic.format for _, topic in versions}
         self._versions = versions
 
     def hides_message(self, version: str, rule_id: str) -> bool:

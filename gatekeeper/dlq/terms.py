@@ -5,7 +5,7 @@ from gatekeeper.dlq.display import as_records
 from gatekeeper.dlq.letter import Letter
 from gatekeeper.dlq.privacy import Versions
 from gatekeeper.errors import UsageError
-from gatekeeper.judge.rulebook import JSON_NOT_RUN, Rulebook
+from gatekeeper.judge.rulebook import Rulebook
 from gatekeeper.judge.screening import Unusable, Writers
 from gatekeeper.records.batch import UNFRAMED, SchemaRef
 from gatekeeper.records.writer import Shape
@@ -43,8 +43,6 @@ class Terms:
             raise UsageError(f"can't read the contract of {self._topic}: {listing.trouble}")
         if not listing or not listing.majors:
             raise UsageError(f"{self._topic} has no live contract, so its dead letters would pass unchecked")
-        if any(major.topic.format == "json" for major in listing.majors):
-            raise UsageError(JSON_NOT_RUN)
         return Rulebook(listing.majors, compacted=compacted)
 
     def writers(self, letters: list[Letter]) -> Writers:

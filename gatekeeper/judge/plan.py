@@ -16,6 +16,7 @@ from gatekeeper.contract.rules import Bound, Check, Key, Present, Rule, Window
 from gatekeeper.records.batch import Records
 from gatekeeper.records.decoder import Decoder
 from gatekeeper.records.fit import value_shapes, written
+from gatekeeper.records.transcoder import Fault, Transcoder
 from gatekeeper.records.writer import Shape
 
 _FITS_INT = (
@@ -39,7 +40,8 @@ class Inspection:
     """One plan's findings for some rows of a batch."""
 
     rows: list[int]
-    faults: dict[int, tuple[str, str]]
+    faults: dict[int, list[Fault]]
+    """For the rows that could not be read, on which no rule ran."""
     failures: list[tuple[Rule, list[int]]]
     """The rules that failed, with positions in `rows`."""
     frame: pl.DataFrame
@@ -48,8 +50,13 @@ class Inspection:
 
 
 class Plan:
-    def __init__(self, topic: Topic, rules: Iterable[Rule], windows: Mapping[str, Rule], writer: Shape) -> None:
+    def __init__(
+        self, topic: Topic, rules: Iterable[Rule], windows: Mapping[str, Rule], writer: Shape | Transcoder
+    ) -> None:
         """`windows` holds the window rules, by signature, that these records count in."""
+        self._transcoder = None
+        if isinstance(writer, Transcoder):
+            self._transcoder, writer = writer, writer.writer
         record = topic.record
         shapes = written(record, writer)
         rules = [*rules, *_width_rules(topic, shapes)]
@@ -73,7 +80,12 @@ class Plan:
         self._reads_clock = any(CLOCK_COLUMN in each.meta.root_names() for each in (*self._flags, *self._columns))
 
     def inspect(self, records: Records, rows: list[int], now_ms: int) -> Inspection:
+        faults: dict[int, list[Fault]] = {}
+        if self._transcoder:
+            records, faults = self._transcoder.transcode(records, rows)
+            rows = [row for row in rows if row not in faults] if faults else rows
         decoded = self._decoder.decode(records, rows)
+        faults |= {row: [("malformed", *fault)] for row, fault in decoded.faults.items()}
         frame = decoded.frame
         if self._reads_clock:
             frame = frame.with_columns(pl.lit(now_ms).alias(CLOCK_COLUMN))
@@ -83,7 +95,7 @@ class Plan:
         failures = [
             (rule, flag.arg_true().to_list()) for (rule, _), flag in zip(self._checks, flags, strict=True) if flag.any()
         ]
-        return Inspection(decoded.rows, decoded.faults, failures, frame, results)
+        return Inspection(decoded.rows, faults, failures, frame, results)
 
     def explain(self, inspection: Inspection, rule: Rule, positions: list[int]) -> list[list[Violation]]:
         explainer = self._explainers[id(rule)]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from gatekeeper.checks.measures import signature
 from gatekeeper.checks.violations import Violation
@@ -13,9 +14,8 @@ from gatekeeper.contract.rules import Rule, Window
 from gatekeeper.judge.plan import Plan
 from gatekeeper.records.batch import SchemaRef
 from gatekeeper.records.fit import misfits
+from gatekeeper.records.transcoder import Transcoder
 from gatekeeper.records.writer import Shape
-
-JSON_NOT_RUN = "the service reads only Avro, and pauses a topic whose format is json"
 
 _MAX_CACHED_SCHEMAS = 256
 _SHOWN_MISFITS = 10
@@ -56,7 +56,14 @@ class Rulebook:
                     self.watches[name] = Watch(rule, rule.test, major.topic.record)
                 if key := key_of(rule):
                     self.horizons[key.name] = max(key.horizon_ms, self.horizons.get(key.name, 0))
+        self.reads_avro = any(major.topic.format == "avro" for major in majors)
         self._candidates: dict[SchemaRef, Candidates] = {}
+
+    @cached_property
+    def document_plans(self) -> dict[int, Plan]:
+        """A JSON document names no schema that could choose among the majors, so each JSON one is a candidate."""
+        topics = {index: major.topic for index, major in enumerate(self.majors) if major.topic.format == "json"}
+        return {index: self.plan(index, Transcoder(topic)) for index, topic in topics.items()}
 
     def in_effect(self, time_ms: int, among: Sequence[int] | None = None) -> int:
         """The index of the newest major in effect at that time, else of the oldest."""
@@ -79,7 +86,10 @@ class Rulebook:
         return self._candidates[schema]
 
     def _find_candidates(self, schema: SchemaRef, writer: Shape) -> Candidates:
-        reasons = [misfits(major.topic, writer) for major in self.majors]
+        reasons = [
+            misfits(major.topic, writer) if major.topic.format == "avro" else [("", "its format is JSON")]
+            for major in self.majors
+        ]
         fitting = [index for index, found in enumerate(reasons) if not found]
         registered = [index for index in fitting if schema in self.majors[index].schema_ids]
         objections = [
@@ -91,7 +101,7 @@ class Rulebook:
         ]
         return Candidates({index: self.plan(index, writer) for index in registered or fitting}, objections)
 
-    def plan(self, index: int, writer: Shape) -> Plan:
+    def plan(self, index: int, writer: Shape | Transcoder) -> Plan:
         """A record counts in any live major's window rule whose fields its own major has too."""
         topic = self.majors[index].topic
         windows = {

@@ -22,10 +22,11 @@ _UNFRAMED = "the value doesn't start with a schema registry's framing: a zero by
 
 @dataclass(frozen=True)
 class Unusable:
-    """Why a schema id names nothing that records can be read with."""
+    """Why a schema id names nothing that Avro records can be read with."""
 
     rule: str
     reason: str
+    is_json: bool = False
 
 
 Writers = Mapping[SchemaRef, Shape | Unusable]
@@ -81,16 +82,19 @@ class Screening:
 
     def _screen(self, schema: SchemaRef, rows: list[int], writers: Writers) -> None:
         writer = Unusable("malformed", _UNFRAMED) if schema == UNFRAMED else writers[schema]
-        if isinstance(writer, Unusable):
-            objections = [Violation(writer.rule, "", writer.reason)]
-        elif (candidates := self._rulebook.candidates(schema, writer)).plans:
-            for index, judged in self._by_major(list(candidates.plans), rows):
-                self._inspect(index, candidates.plans[index], judged)
-            return
+        rulebook = self._rulebook
+        if isinstance(writer, Shape) and rulebook.reads_avro:
+            candidates = rulebook.candidates(schema, writer)
+            plans, objections = candidates.plans, candidates.objections[rulebook.in_effect(self._now_ms)]
         else:
-            objections = candidates.objections[self._rulebook.in_effect(self._now_ms)]
-        for row in rows:
-            self.reject(row, objections)
+            plans = rulebook.document_plans
+            objections = [Violation(writer.rule, "", writer.reason)] if isinstance(writer, Unusable) else []
+        if plans:
+            for index, judged in self._by_major(list(plans), rows):
+                self._inspect(index, plans[index], judged)
+        else:
+            for row in rows:
+                self.reject(row, objections)
 
     def _by_major(self, among: list[int], rows: list[int]) -> Iterator[tuple[int, list[int]]]:
         if among == [0] or (len(among) == 1 and not self._rulebook.notice(among[0], 0)):
@@ -114,8 +118,8 @@ class Screening:
     def _inspect(self, index: int, plan: Plan, rows: list[int]) -> None:
         inspection = plan.inspect(self._records, rows, self._now_ms)
         self._inspections.append((index, plan, inspection))
-        for row, (field, fault) in inspection.faults.items():
-            self.reject(row, [Violation("malformed", field, fault)])
+        for row, faults in inspection.faults.items():
+            self.reject(row, [Violation(*fault) for fault in faults])
             self.judges[row] = index
         for rule, positions in inspection.failures:
             self.counts[label(rule)] += len(positions)

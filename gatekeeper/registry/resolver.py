@@ -77,7 +77,9 @@ class Resolver:
 
     def _writer(self, reference: SchemaRef, schema: Schema) -> Shape | Unusable:
         if not is_avro(schema):
-            return Unusable("schema", f"schema {reference} is {schema.schema_type}, not Avro")
+            return Unusable(
+                "schema", f"schema {reference} is {schema.schema_type}, not Avro", is_json=schema.schema_type == "JSON"
+            )
         try:
             return parse_writer(self._registry.text(schema))
         except ValueError as fault:

@@ -18,7 +18,6 @@ from gatekeeper.contract.rules import (
     OnlyWritten,
     Rule,
 )
-from gatekeeper.judge.rulebook import JSON_NOT_RUN
 
 
 class Enforcement(StrEnum):
@@ -42,8 +41,7 @@ def promises(contract: Contract) -> list[Promise]:
     for topic in contract.topics:
         if topic.rejects_unknown_fields:
             rule = Rule("schema", Check((), ()), (), "conformity", position=topic.position)
-            enforcement = Enforcement.WRITTEN if topic.format == "json" else Enforcement.BLOCKED
-            found.append(Promise(topic.name, rule, enforcement, "must have no field that the contract lacks"))
+            found.append(Promise(topic.name, rule, Enforcement.BLOCKED, "must have no field that the contract lacks"))
     written = [(rule, rule.test) for rule in contract.promises if isinstance(rule.test, OnlyWritten)]
     return found + [Promise("", rule, Enforcement.WRITTEN, test.reason) for rule, test in written]
 
@@ -83,8 +81,6 @@ def _promise(topic: Topic, rule: Rule) -> Promise:
     enforcement = Enforcement.BLOCKED if rule.blocks else Enforcement.COUNTED
     if isinstance(test, OnlyWritten):
         enforcement, detail = Enforcement.WRITTEN, test.reason
-    elif topic.format == "json":
-        enforcement, detail = Enforcement.WRITTEN, JSON_NOT_RUN
     elif topic.changelog and topic.forbids_updates(rule):
         enforcement, detail = Enforcement.WRITTEN, "the topic is a changelog, so a repeated key is an update"
     elif isinstance(test, Check):

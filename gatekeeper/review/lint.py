@@ -1,6 +1,7 @@
 """A contract file's findings. Every rule is compiled as the service will, so none is accepted that can't run."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
@@ -10,15 +11,24 @@ import polars as pl
 from gatekeeper.checks.columns import matches
 from gatekeeper.compiler import compatibility
 from gatekeeper.compiler.avro import schema_text
-from gatekeeper.contract.findings import Code, Finding, RefusalError, error
+from gatekeeper.contract.fields import Kind
+from gatekeeper.contract.findings import Code, Finding, RefusalError, error, warning
 from gatekeeper.contract.model import Contract, Topic
 from gatekeeper.contract.read import read_contract
-from gatekeeper.contract.rules import Aggregate, Check, Matches, Never, Offenders, Rule, Window
+from gatekeeper.contract.read_constraints import TIME_FORMAT_UNUSED
+from gatekeeper.contract.rules import Aggregate, Check, Matches, Never, Offenders, OnlyWritten, Rule, Window
 from gatekeeper.contract.source import Source, decode
 from gatekeeper.contract.terms import Term
 from gatekeeper.judge.plan import Plan
 from gatekeeper.records.batch import Records
+from gatekeeper.records.transcoder import Transcoder
 from gatekeeper.records.writer import own_shape
+
+_RFC_3339_FORMATS = {
+    Kind.DATE: re.compile(r"(?i)yyyy-mm-dd|date|iso.*"),
+    Kind.TIME: re.compile(r"(?i)hh:mm:ss(\.S+)?|time|iso.*"),
+    Kind.TIMESTAMP: re.compile(r"(?i)yyyy-mm-dd('?T'?| )hh:mm:ss(\.S+)?('?Z'?|X+)?|date-time|(iso|rfc).*"),
+}
 
 
 @dataclass(frozen=True)
@@ -38,7 +48,18 @@ def lint(data: bytes, variables: Mapping[str, str]) -> Linted:
     reading = read_contract(source.text, variables)
     topics = reading.contract.topics if reading.contract else ()
     errors = [finding for topic in topics for finding in (*_schema_errors(topic), *_rule_errors(topic))]
-    return Linted(sorted(reading.findings + errors), None if errors else reading.contract, source, reading.variables)
+    findings = [*reading.findings, *errors, *(finding for topic in topics for finding in _time_formats(topic))]
+    return Linted(sorted(findings), None if errors else reading.contract, source, reading.variables)
+
+
+def _time_formats(topic: Topic) -> Iterator[Finding]:
+    """Producers who follow such a format would have every record rejected."""
+    for rule in topic.rules if topic.format == "json" else ():
+        if isinstance(rule.test, OnlyWritten) and rule.test.reason == TIME_FORMAT_UNUSED:
+            kind = topic.record.at(rule.path).type.kind
+            if not _RFC_3339_FORMATS[kind].fullmatch(rule.test.text):
+                message = f"a {kind} in JSON must be written as RFC 3339 says, so {rule.test.text!r} is rejected"
+                yield warning(rule.position, Code.NOT_ENFORCED, message, "make the field a string with a pattern")
 
 
 def _schema_errors(topic: Topic) -> Iterator[Finding]:
@@ -64,7 +85,8 @@ def _rule_errors(topic: Topic) -> Iterator[Finding]:
 def _run_fault(topic: Topic, rules: list[Rule]) -> str:
     windows = {rule.id: rule for rule in rules if isinstance(rule.test, Window)}
     try:
-        Plan(topic, rules, windows, own_shape(topic)).inspect(Records(), [], now_ms=0)
+        writer = Transcoder(topic) if topic.format == "json" else own_shape(topic)
+        Plan(topic, rules, windows, writer).inspect(Records(), [], now_ms=0)
     except (pl.exceptions.PolarsError, RecursionError) as fault:
         return str(fault).splitlines()[0]
     return ""

@@ -5,7 +5,7 @@ import re
 import time
 
 from gatekeeper.clock import now_ms
-from gatekeeper.judge.rulebook import JSON_NOT_RUN, Rulebook
+from gatekeeper.judge.rulebook import Rulebook
 from gatekeeper.monitor.board import Board
 from gatekeeper.monitor.metrics import Metrics, TopicMetrics, only_written
 from gatekeeper.registry.catalog import Listing
@@ -42,8 +42,7 @@ class Gate:
     @property
     def obstacle(self) -> str:
         """What no retry of a commit can mend."""
-        is_json = any(major.topic.format == "json" for major in self.listing.majors)
-        return self.listing.trouble or (JSON_NOT_RUN if is_json else self.route.trouble)
+        return self.listing.trouble or self.route.trouble
 
     @property
     def trouble(self) -> str:

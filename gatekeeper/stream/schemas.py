@@ -91,11 +91,9 @@ class Schemas:
     def mirror(self, valid_topic: str, writers: Known, references: Iterable[SchemaRef | None]) -> None:
         """Consumers' tools look for a topic's schemas under its own subject. A failure never stops routing."""
         for reference in references:
-            if (
-                reference is not None
-                and isinstance(writers.get(reference), Shape)
-                and (valid_topic, reference) not in self._mirrored
-            ):
+            if reference is None or (valid_topic, reference) in self._mirrored:
+                continue
+            if (writer := writers.get(reference)) and (isinstance(writer, Shape) or writer.is_json):
                 self._mirrored[valid_topic, reference] = self._upkeep.submit(
                     partial(self._mirror, valid_topic, reference)
                 )

@@ -16,7 +16,7 @@ from confluent_kafka.admin import NewTopic
 
 from gatekeeper.compiler.avro import avro_schema
 from gatekeeper.registry.client import Registry
-from tests.bench.workload import PARTITIONS, Orders, orders
+from tests.bench.workload import PARTITIONS, Orders, as_json, orders
 from tests.support.cli import command, environment
 from tests.support.contracts import framed, model
 from tests.support.tools import ROOT, cached
@@ -62,16 +62,16 @@ class Rig:
         self.stage = stage
         self.producer = Producer({**stage.client, "enable.idempotence": True, "linger.ms": 5})
 
-    def backlog(self, count, *, topics=1, partitions=PARTITIONS, schemas=1, extra_fields=(), **workload):
+    def backlog(self, count, *, topics=1, partitions=PARTITIONS, schemas=1, extra_fields=(), servers=(), **workload):
         names = [self.stage.topic(f"-{uuid.uuid4().hex[:6]}", partitions) for _ in range(topics)]
-        contracts = [orders(name, extra=extra_fields) for name in names]
+        contracts = [orders(name, extra=extra_fields) | {"servers": list(servers)} for name in names]
         encoders = [self.stage.register(contract) for contract in contracts][:1]
         schema = avro_schema(model(contracts[0]).topics[0])
         for number in range(1, schemas):
             own = schema | {"name": f"Own{number}"}
             schema_id = Registry(self.stage.registry_url, {}).register(own["name"], json.dumps(own))
             encoders.append(partial(framed, schema_id, fastavro.parse_schema(own)))
-        records = Orders(encoders, **workload)
+        records = Orders([as_json] if servers else encoders, **workload)
         for name in names:
             records.backlog(self.producer, name, count // topics, partitions)
         return Backlog(names, partitions, records, schema)

@@ -13,7 +13,7 @@ from gatekeeper.clock import now_ms
 from tests.bench.rig import cpu_seconds, environment_with
 from tests.bench.workload import lint_contract
 from tests.support.cli import command
-from tests.support.contracts import prop
+from tests.support.contracts import JSON_SERVERS, prop
 from tests.support.tools import ROOT, eventually, free_port
 
 
@@ -45,6 +45,12 @@ def shapes(rig, size):
     }
     for name, (count, workload) in situations.items():
         yield name, _cost(rig.measure(rig.backlog(count, **workload), rig.gatekeeper))
+
+
+def json_topic(rig, size):
+    backlog = rig.backlog(size // 2, servers=JSON_SERVERS)
+    average = backlog.records.size // backlog.records.sent
+    yield f"The same orders as JSON, of {average} bytes", _cost(rig.measure(backlog, rig.gatekeeper))
 
 
 def interpreted(rig, size):
@@ -155,4 +161,6 @@ def lint(rig, _):
     )
 
 
-SITUATIONS = {each.__name__: each for each in (bad_records, shapes, interpreted, latency, two_workers, lint, soak)}
+SITUATIONS = {
+    each.__name__: each for each in (bad_records, shapes, json_topic, interpreted, latency, two_workers, lint, soak)
+}

@@ -6,6 +6,7 @@ from decimal import Decimal
 from random import Random
 
 from gatekeeper.clock import now_ms
+from gatekeeper.contract.literals import rfc3339
 from gatekeeper.records.walker import varint
 from tests.support.contracts import document, prop
 
@@ -65,15 +66,28 @@ def order(random, *, violating=False):
     return record | random.choice(faults) if violating else record
 
 
+def as_json(record):
+    return json.dumps(record | {"placed_at": rfc3339(record["placed_at"])}, default=float).encode()
+
+
+def _avro_stamp(key, timestamp):
+    return key + varint(timestamp)
+
+
+def _json_stamp(key, timestamp):
+    return key + f'", "placed_at": "{rfc3339(timestamp)}'.encode()
+
+
 class Orders:
     """Encoding a million records is slow, so each is one of a thousand, with an id and a time of its own."""
 
     def __init__(self, encoders, *, violating=0.01, undecodable=0.0, extra=None):
         self._random, self._templates = Random(1), []
+        self._stamp = _json_stamp if encoders == [as_json] else _avro_stamp
         for number in range(_TEMPLATES):
             is_violating, is_cut = number < violating * _TEMPLATES, number >= (1 - undecodable) * _TEMPLATES
             value = encoders[number % len(encoders)](order(self._random, violating=is_violating) | (extra or {}))
-            head, _, tail = value[: len(value) - is_cut].partition(_ID.encode() + varint(_AT))
+            head, _, tail = value[: len(value) - is_cut].partition(self._stamp(_ID.encode(), _AT))
             self._templates.append((head, tail, is_violating or is_cut))
         self._random.shuffle(self._templates)
         self.sent = self.bad = self.size = 0
@@ -81,7 +95,7 @@ class Orders:
     def send(self, producer, topic, timestamp, partitions=PARTITIONS):
         head, tail, is_bad = self._templates[self.sent % _TEMPLATES]
         key = str(uuid.UUID(int=self._random.getrandbits(128), version=4)).encode()
-        value = b"".join((head, key, varint(timestamp), tail))
+        value = b"".join((head, self._stamp(key, timestamp), tail))
         while True:
             try:
                 producer.produce(topic, value, key, self.sent % partitions, timestamp=timestamp)

@@ -104,15 +104,3 @@ def test_unknown_fields_are_refused_only_on_request():
         found[setting] = [each[:2] for each in topic.send({"v": "", "extra": 1}, schema=topic.add_schema(writer))[0]]
 
     assert found == {"allow": [], "reject": [("schema", "extra")]}
-
-
-def test_a_json_topic_is_paused_with_the_reason_and_others_flow(stage):
-    plain, paused = stage.topic("-avro"), stage.topic("-json")
-    stage.send(plain, stage.register(document(prop("v"), topic=plain))({}))
-    stage.register(document(prop("v"), topic=paused, servers=[{"server": "k", "type": "kafka", "format": "json"}]))
-    stage.send(paused, b"{}")
-
-    service = stage.catch_up()
-
-    assert f"{paused} is paused: the service reads only Avro" in service.log
-    assert [len(stage.read_all(name)) for name in (f"{plain}.valid", f"{paused}.valid", f"{paused}.dlq")] == [1, 0, 0]

@@ -8,6 +8,8 @@ import fastavro
 
 from gatekeeper.review.lint import lint
 
+JSON_SERVERS = [{"server": "main", "type": "kafka", "host": "127.0.0.1:9092", "format": "json"}]
+
 
 def prop(name, logical_type="string", **more):
     return {"name": name, "logicalType": logical_type, **more}

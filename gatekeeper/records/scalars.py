@@ -1,0 +1,227 @@
+"""A JSON value of each simple type to its Avro bytes. A value of another type raises ValueError, with the demand.
+
+Compiled by mypyc where a compiler exists: this runs once for every value.
+"""
+
+import binascii
+import json
+import math
+import re
+from datetime import UTC, date, datetime, time, timedelta
+from decimal import Context, Decimal, Inexact, InvalidOperation
+from struct import Struct
+from typing import Final
+
+from gatekeeper.contract.fields import Kind, Type
+from gatekeeper.contract.literals import EPOCH, zone
+from gatekeeper.contract.physical import parse_physical
+from gatekeeper.records.walker import varint
+
+_SHORT_VARINTS: Final = [varint(number) for number in range(1024)]
+_DAY: Final = r"\d{4}-\d\d-\d\d"
+_CLOCK: Final = r"(?:[01]\d|2[0-3]):\d\d:\d\d(?:\.\d{1,6}(\d*))?"
+_DATE: Final = re.compile(_DAY, re.ASCII)
+_TIME: Final = re.compile(_CLOCK, re.ASCII)
+_TIMESTAMP: Final = re.compile(rf"{_DAY}[Tt ]{_CLOCK}(?:[Zz]|[+-]\d\d(?::?[0-5]\d)?)?", re.ASCII)
+_MICROSECOND: Final = timedelta(microseconds=1)
+_EPOCH_DAY: Final = EPOCH.toordinal()
+
+
+def number(value: int) -> bytes:
+    return _SHORT_VARINTS[value] if 0 <= value < 1024 else varint(value)
+
+
+def sized(data: bytes) -> bytes:
+    return number(len(data)) + data
+
+
+def mismatch(wanted: str, value: object) -> ValueError:
+    """Names the value's type and never the value, which may be classified."""
+    names = {str: "a string", bool: "a boolean", int: "an integer", list: "an array", dict: "an object"}
+    found = "null" if value is None else names.get(type(value), "a number with a fraction or an exponent")
+    return ValueError(f"must be {wanted}, found {found}")
+
+
+class Scalar:
+    def encode(self, value: object) -> bytes:
+        raise NotImplementedError
+
+
+class _Text(Scalar):
+    def encode(self, value: object) -> bytes:
+        if not isinstance(value, str):
+            raise mismatch("a string", value)
+        try:
+            return sized(value.encode())
+        except UnicodeEncodeError:
+            raise ValueError("must be Unicode text, found half of a surrogate pair") from None
+
+
+class _Untyped(Scalar):
+    """A container whose contents the contract leaves open."""
+
+    def encode(self, value: object) -> bytes:
+        if not isinstance(value, (dict, list)):
+            raise mismatch("an object or an array", value)
+        return sized(json.dumps(value, separators=(",", ":"), default=float).encode())
+
+
+class _Bytes(Scalar):
+    def encode(self, value: object) -> bytes:
+        if not isinstance(value, str):
+            raise mismatch("a string of base64", value)
+        try:
+            return sized(binascii.a2b_base64(value, strict_mode=True))
+        except ValueError:
+            raise ValueError("must be base64") from None
+
+
+class _Boolean(Scalar):
+    def encode(self, value: object) -> bytes:
+        if not isinstance(value, bool):
+            raise mismatch("true or false", value)
+        return b"\1" if value else b"\0"
+
+
+class _Integer(Scalar):
+    def __init__(self, bits: int) -> None:
+        self.bits = bits
+        self.limit: int = 1 << (bits - 1)
+
+    def encode(self, value: object) -> bytes:
+        if isinstance(value, bool) or not isinstance(value, int):
+            raise mismatch("an integer", value)
+        if not -self.limit <= value < self.limit:
+            raise ValueError(f"must fit in {self.bits} bits")
+        return number(value)
+
+
+class _Float(Scalar):
+    def __init__(self, layout: str) -> None:
+        self.layout = Struct(layout)
+
+    def encode(self, value: object) -> bytes:
+        try:
+            if math.isfinite(nearest := float(_exact(value))):
+                return self.layout.pack(nearest)
+        except OverflowError:
+            pass
+        raise ValueError(f"must fit in a {self.layout.size * 8}-bit float")
+
+
+class _Decimal(Scalar):
+    def __init__(self, type_: Type) -> None:
+        self.scale = type_.scale
+        self.quantum = Decimal(1).scaleb(-type_.scale)
+        self.context = Context(prec=type_.precision, traps=[Inexact, InvalidOperation])
+
+    def encode(self, value: object) -> bytes:
+        context = self.context
+        try:
+            unscaled = int(context.scaleb(context.quantize(_exact(value), self.quantum), self.scale))
+        except Inexact:
+            raise ValueError(f"must have at most {self.scale} decimal places") from None
+        except InvalidOperation:
+            raise ValueError("has more digits than its precision") from None
+        return sized(unscaled.to_bytes(unscaled.bit_length() // 8 + 1, "big", signed=True))
+
+
+def _exact(value: object) -> Decimal:
+    if isinstance(value, Decimal):
+        return value
+    if isinstance(value, bool) or not isinstance(value, int):
+        raise mismatch("a number", value)
+    return Decimal(value)
+
+
+class _Moment(Scalar):
+    """Digits beyond the type's unit are cut, as Avro's own writers cut them."""
+
+    def __init__(self, type_: Type, timezone: str, pattern: re.Pattern[str], wanted: str) -> None:
+        self.scale = type_.scale
+        self.local = type_.local
+        self.zone = UTC if type_.local else zone(timezone)
+        self.pattern = pattern
+        self.wanted = wanted
+
+    def encode(self, value: object) -> bytes:
+        if not isinstance(value, str):
+            raise mismatch(self.wanted, value)
+        if found := self.pattern.fullmatch(value):
+            try:
+                ticks = self.ticks(value)
+            except ValueError:
+                raise ValueError(f"must be {self.wanted}") from None
+            if self.scale == 9:
+                ticks = ticks * 1000 + int(((found[1] or "") + "000")[:3])
+                if ticks.bit_length() > 63:
+                    raise ValueError("must be between the years 1678 and 2261")
+            return number(ticks // 1000 if self.scale == 3 else ticks)
+        raise ValueError(f"must be {self.wanted}")
+
+    def ticks(self, text: str) -> int:
+        """Microseconds, or days for a date."""
+        raise NotImplementedError
+
+
+class _Date(_Moment):
+    def ticks(self, text: str) -> int:
+        return date.fromisoformat(text).toordinal() - _EPOCH_DAY
+
+
+class _Time(_Moment):
+    def ticks(self, text: str) -> int:
+        clock = time.fromisoformat(text)
+        return ((clock.hour * 60 + clock.minute) * 60 + clock.second) * 1_000_000 + clock.microsecond
+
+
+class _Timestamp(_Moment):
+    def ticks(self, text: str) -> int:
+        moment = datetime.fromisoformat(text.upper())
+        if moment.tzinfo is None:
+            moment = moment.replace(tzinfo=self.zone)
+        elif self.local:
+            raise ValueError
+        return (moment - EPOCH) // _MICROSECOND
+
+
+class _Union(Scalar):
+    """Its bytes start with the branch, counted from 1: the branch before is null."""
+
+    def __init__(self, type_: Type) -> None:
+        self.wanted = " or ".join(type_.symbols)
+        self.branches = [scalar(parse_physical(name).type or type_, "UTC") for name in type_.symbols]
+
+    def encode(self, value: object) -> bytes:
+        for index, branch in enumerate(self.branches):
+            try:
+                return number(index + 1) + branch.encode(value)
+            except ValueError:
+                pass
+        raise mismatch(self.wanted, value)
+
+
+def scalar(type_: Type, timezone: str) -> Scalar:
+    kind = type_.kind
+    if kind is Kind.STRING:
+        return _Untyped() if type_.json else _Text()
+    if kind in (Kind.INT, Kind.LONG):
+        return _Integer(32 if kind is Kind.INT else 64)
+    if kind in (Kind.FLOAT, Kind.DOUBLE):
+        return _Float("<f" if kind is Kind.FLOAT else "<d")
+    if kind is Kind.DATE:
+        return _Date(type_, timezone, _DATE, "a date such as 2030-01-31")
+    if kind is Kind.TIME:
+        return _Time(type_, timezone, _TIME, "a time such as 09:30:00")
+    if kind is Kind.TIMESTAMP:
+        wanted = (
+            "a local timestamp such as 2030-01-31T09:30:00"
+            if type_.local
+            else "a timestamp such as 2030-01-31T09:30:00Z"
+        )
+        return _Timestamp(type_, timezone, _TIMESTAMP, wanted)
+    if kind is Kind.DECIMAL:
+        return _Decimal(type_)
+    if kind is Kind.UNION:
+        return _Union(type_)
+    return _Boolean() if kind is Kind.BOOLEAN else _Bytes()
