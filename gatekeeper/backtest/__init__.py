@@ -1,0 +1,1 @@
+"""What a contract would do to a topic's recent records. Nothing is written."""

@@ -1,0 +1,1 @@
+"""Files checked against a contract, as one window."""

@@ -1,0 +1,1 @@
+"""Drafts of contracts, from what a team already has."""
