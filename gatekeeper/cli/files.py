@@ -1,7 +1,6 @@
 """Finding and loading the contracts that a command is given."""
 
 import os
-from collections import ChainMap
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path, PurePath
@@ -10,6 +9,7 @@ from gatekeeper.cli.output import Located, remark
 from gatekeeper.contract.findings import Code, Position, error
 from gatekeeper.contract.model import Contract
 from gatekeeper.contract.source import MAX_FILE_BYTES
+from gatekeeper.environment import contract_variables
 from gatekeeper.errors import UsageError
 from gatekeeper.review.lint import Linted, lint
 
@@ -39,11 +39,7 @@ def variables(assignments: list[str] | None) -> Mapping[str, str]:
         name, equals, given[name] = assignment.partition("=")
         if not name or not equals:
             raise UsageError(f"--var takes NAME=VALUE, not {assignment!r}")
-    # A contract is someone else's text, and what it uses is stored and printed. Our own settings hold secrets.
-    return ChainMap(
-        given,
-        {name: value for name, value in os.environ.items() if not name.upper().startswith("GATEKEEPER_")},
-    )
+    return contract_variables(given)
 
 
 def load(paths: list[Path], values: Mapping[str, str]) -> Loaded:

@@ -7,7 +7,7 @@ from gatekeeper.contract.model import Topic
 
 
 def lenient(topic: Topic, *, keeps_defaults: bool) -> Topic:
-    """Every field takes null, an enum or a uuid takes any text, and a decimal as many digits as a column holds."""
+    """Every field takes null, an enum takes any text, and a decimal as many digits as a column holds."""
 
     def loosened(field: Field) -> Field:
         return replace(
@@ -22,7 +22,7 @@ def lenient(topic: Topic, *, keeps_defaults: bool) -> Topic:
 
 
 def _widened(type_: Type) -> Type:
-    if type_.kind is Kind.ENUM or type_.uuid:
+    if type_.kind is Kind.ENUM:
         return Type(Kind.STRING)
     if type_.kind is Kind.DECIMAL:
         return replace(type_, precision=max(type_.precision, MAX_COMPARABLE_PRECISION))
