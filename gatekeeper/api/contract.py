@@ -1,0 +1,77 @@
+"""A loaded contract, as programs use it."""
+
+from collections.abc import Iterable, Mapping
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from gatekeeper.api.validator import Validator, Violation
+from gatekeeper.compiler.avro import illegal_names, schema_text
+from gatekeeper.contract import model
+from gatekeeper.contract.source import MAX_FILE_BYTES
+from gatekeeper.environment import contract_variables
+from gatekeeper.review.lint import lint
+
+if TYPE_CHECKING:
+    from pandera.polars import DataFrameSchema
+
+
+class ContractError(ValueError):
+    """The contract can't be used as asked. Where `lint` would give errors, the message has a line for each."""
+
+
+def load_contract(path: str | PathLike[str], *, variables: Mapping[str, str] | None = None) -> "Contract":
+    """Reads an ODCS file. `${NAME}` takes its value from `variables`, else from the environment."""
+    with Path(path).open("rb") as file:
+        linted = lint(file.read(MAX_FILE_BYTES + 1), contract_variables(variables or {}))
+    if not linted.contract:
+        errors = [each for each in linted.findings if each.severity == "error"]
+        lines = (f"{path}:{each.position.line}:{each.position.column}: {each.code.name} {each}" for each in errors)
+        raise ContractError("\n".join(lines))
+    return Contract(linted.contract)
+
+
+class Contract:
+    """Made by `load_contract`. A method's `topic` is needed only when the contract has several."""
+
+    def __init__(self, read: model.Contract) -> None:
+        self.id = read.id
+        self.version = str(read.version)
+        self.topics = tuple(topic.name for topic in read.topics)
+        self._read = read
+        self._validators: dict[str, Validator] = {}
+
+    def __repr__(self) -> str:
+        return f"<Contract {self.id} {self.version}>"
+
+    def avro_schema(self, topic: str | None = None) -> str:
+        """The exact text that `register` stores, which some registries need in order to find it."""
+        chosen = self._topic(topic)
+        if illegal := next(illegal_names(chosen), None):
+            raise ContractError(str(illegal))
+        return schema_text(chosen)
+
+    def pandera_schema(self, topic: str | None = None) -> "DataFrameSchema":
+        """For polars frames, with the service's own rule expressions as its checks."""
+        from gatekeeper.batch.schema import pandera_schema
+
+        return pandera_schema(self._topic(topic))
+
+    def validate(self, records: Iterable[Mapping[str, Any]], topic: str | None = None) -> list[Violation]:
+        """Every violation of a record rule, and each key that repeats among these records, in order of row."""
+        if isinstance(records, Mapping):
+            raise TypeError("validate takes a list of records; for one, write validate([record])")
+        return self._validator(topic).validate(records)
+
+    def _validator(self, topic: str | None) -> Validator:
+        chosen = self._topic(topic)
+        if chosen.name not in self._validators:
+            self._validators[chosen.name] = Validator(chosen)
+        return self._validators[chosen.name]
+
+    def _topic(self, name: str | None) -> model.Topic:
+        only = self.topics[0] if len(self.topics) == 1 else ""
+        if chosen := self._read.topic(only if name is None else name):
+            return chosen
+        wanted = "needs a topic to be named" if name is None else f"has no topic {name!r}"
+        raise ContractError(f"the contract {self.id} {wanted}; it has {', '.join(self.topics) or 'none'}")

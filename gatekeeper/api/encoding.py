@@ -1,0 +1,123 @@
+"""A Python record to the bytes that rules read. A value that can't be written is named by its place."""
+
+import base64
+import io
+import json
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from datetime import date, time
+from decimal import Decimal
+from typing import Any
+from uuid import UUID
+
+import fastavro
+
+from gatekeeper.compiler.avro import avro_schema
+from gatekeeper.contract.fields import CONTAINERS, Field, Kind
+from gatekeeper.contract.model import Topic
+from gatekeeper.records.documents import MAX_DEPTH
+from gatekeeper.records.lenient import lenient
+from gatekeeper.records.transcoder import Transcoder
+from gatekeeper.records.writer import own_shape
+
+_WRITER_FAULTS = (ValueError, TypeError, AttributeError, ArithmeticError, RecursionError)
+
+
+class UnwritableError(Exception):
+    def __init__(self, faults: list[tuple[str, str]]) -> None:
+        self.faults = [(place.removeprefix("."), why) for place, why in faults]
+
+
+class AvroEncoder:
+    """Takes the values that fastavro takes, as confluent-kafka's serializer does."""
+
+    def __init__(self, topic: Topic) -> None:
+        self._topic = topic
+        self._loose = lenient(topic, keeps_defaults=True)
+        self._schema = fastavro.parse_schema(avro_schema(self._loose, docs=False))
+        self.writer = own_shape(self._loose)
+
+    def encode(self, record: object) -> bytes:
+        body = _written(self._schema, record) if isinstance(record, Mapping) else None
+        if body is None or self._topic.rejects_unknown_fields:
+            faults = list(self._faults(self._topic.record, record, "", tries_values=body is None))
+            if faults or body is None:
+                raise UnwritableError(faults or [("", "can't be written as Avro")])
+        return body
+
+    def _faults(self, field: Field, value: object, place: str, *, tries_values: bool) -> Iterator[tuple[str, str]]:
+        """fastavro's own errors name no place, and quote the value, which may be classified."""
+        kind, inner = field.type.kind, []
+        if value is None and field.path:
+            return
+        if kind is Kind.RECORD and isinstance(value, Mapping):
+            inner = [(child, value.get(child.name), f"{place}.{child.name}") for child in field.children]
+            for name in value if self._topic.rejects_unknown_fields else ():
+                if name not in field.by_name:
+                    yield f"{place}.{name}", "the contract lacks this field, and rejects unknown fields"
+        elif kind is Kind.ARRAY and isinstance(value, list | tuple):
+            inner = [(field.children[0], item, f"{place}[{index}]") for index, item in enumerate(value)]
+        elif kind is Kind.MAP and isinstance(value, Mapping):
+            inner = [
+                (part, each, f"{place}{part.name}")
+                for pair in value.items()
+                for part, each in zip(field.children, pair, strict=True)
+            ]
+        elif tries_values and (kind in CONTAINERS or not self._takes(field, value)):
+            yield place, f"must fit the type {field.type}, which this {type(value).__name__} doesn't"
+        for each in inner:
+            yield from self._faults(*each, tries_values=tries_values)
+
+    def _takes(self, field: Field, value: object) -> bool:
+        alone = replace(self._loose.record.at(field.path), path=("value",))
+        record = replace(self._loose.record, children=(alone,))
+        return _written(avro_schema(replace(self._loose, record=record)), {"value": value}) is not None
+
+
+def _written(schema: Any, record: object) -> bytes | None:
+    output = io.BytesIO()
+    try:
+        fastavro.schemaless_writer(output, schema, record, disable_tuple_notation=True)
+    except _WRITER_FAULTS:
+        return None
+    return output.getvalue()
+
+
+class JsonEncoder:
+    """Takes JSON's own values, and the Python types that a contract's types stand for."""
+
+    def __init__(self, topic: Topic) -> None:
+        self.writer = Transcoder(topic)
+
+    def encode(self, record: object) -> bytes:
+        return _spelled(record, 0).encode()
+
+
+def _spelled(value: object, depth: int) -> str:
+    """The standard encoder can't write a Decimal exactly."""
+    match value:
+        case Mapping() | list() | tuple() if depth >= MAX_DEPTH:
+            raise UnwritableError([("", f"nests more than {MAX_DEPTH} levels deep")])
+        case Mapping():
+            return (
+                "{"
+                + ",".join(f"{json.dumps(str(key))}:{_spelled(each, depth + 1)}" for key, each in value.items())
+                + "}"
+            )
+        case list() | tuple():
+            return "[" + ",".join(_spelled(each, depth + 1) for each in value) + "]"
+        case Decimal() if value.is_finite():
+            return str(value)
+        case date() | time():
+            return f'"{value.isoformat()}"'
+        case UUID():
+            return f'"{value}"'
+        case bytes():
+            return f'"{base64.b64encode(value).decode()}"'
+        case None | str() | int():
+            return json.dumps(value)
+        case float() if math.isfinite(value):
+            return json.dumps(value)
+    what = "number that is not finite" if isinstance(value, float | Decimal) else type(value).__name__
+    raise UnwritableError([("", f"holds a {what}, which JSON can't")])
