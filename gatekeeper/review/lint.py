@@ -47,7 +47,7 @@ def lint(data: bytes, variables: Mapping[str, str]) -> Linted:
         return Linted([refusal.finding])
     reading = read_contract(source.text, variables)
     topics = reading.contract.topics if reading.contract else ()
-    errors = [finding for topic in topics for finding in (*_schema_errors(topic), *_rule_errors(topic))]
+    errors = [finding for topic in topics for finding in (*_schema_errors(topic), *rule_errors(topic))]
     findings = [*reading.findings, *errors, *(finding for topic in topics for finding in _time_formats(topic))]
     return Linted(sorted(findings), None if errors else reading.contract, source, reading.variables)
 
@@ -73,7 +73,7 @@ def _schema_errors(topic: Topic) -> Iterator[Finding]:
         yield error(topic.position, Code.INVALID_SCHEMA, f"the compiled schema is not valid Avro: {fault}")
 
 
-def _rule_errors(topic: Topic) -> Iterator[Finding]:
+def rule_errors(topic: Topic) -> Iterator[Finding]:
     faults = {rule: fault for rule in topic.rules if (fault := _pattern_fault(rule))}
     # One run proves them all; only a failure is worth a run for each.
     if not faults and _run_fault(topic, list(topic.rules)):
