@@ -1,7 +1,7 @@
 """The keys that one partition remembers, in chunks that are stored and forgotten whole."""
 
 import heapq
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import chain, repeat
 from operator import itemgetter
@@ -81,3 +81,12 @@ class KeyMemory:
             yield chunk
             for child in range(2 * index + 1, min(2 * index + 3, len(self._chunks))):
                 heapq.heappush(frontier, (self._chunks[child], child))
+
+
+def key_room(cap: int, memories: Mapping[str, KeyMemory], sizes: list[int]) -> int:
+    """One partition's equal share of the cap, or more while other memories leave theirs unused."""
+    if not memories:
+        return cap
+    spare = cap - sum(sizes)
+    largest = max(map(len, memories.values()))
+    return max(cap // len(sizes), largest + spare // len(sizes))

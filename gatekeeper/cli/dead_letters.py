@@ -88,7 +88,7 @@ def show(
     """Decode the newest dead letters, with the reasons for each."""
     from gatekeeper.cli.dead_letters_report import say_letters
     from gatekeeper.cli.settings import load_settings
-    from gatekeeper.dlq.display import displayed
+    from gatekeeper.dlq.display import as_records, displayed
     from gatekeeper.dlq.privacy import Privacy
     from gatekeeper.dlq.terms import Terms
 
@@ -100,7 +100,7 @@ def show(
         matching = chain.from_iterable(mailbox.batches(wanted))
         newest = heapq.nlargest(limit, matching, key=lambda each: (each.rejected_ms, each.partition, each.offset))
         letters = [mailbox.fetched(letter) for letter in reversed(newest)]
-    writers = terms.writers(letters)
+    writers = terms.writers(as_records(letters, 0).schemas)
     say_letters(topic, [displayed(letter, writers, privacy) for letter in letters], output)
     if letters and privacy.is_guarded:
         remark("Whatever may be classified is hidden; --reveal shows it.")
@@ -138,7 +138,8 @@ def replay(
     config: ConfigFile = None,
 ) -> None:
     """Send the dead letters that now pass their contract through the gate again, each once."""
-    from gatekeeper.cli.dead_letters_report import progress_bar, say_fates
+    from gatekeeper.cli.dead_letters_report import say_fates
+    from gatekeeper.cli.progress import progress_bar
     from gatekeeper.cli.settings import load_settings
     from gatekeeper.dlq.replay import Replay
     from gatekeeper.dlq.terms import Terms
@@ -158,7 +159,7 @@ def replay(
     with _mailbox(settings, topic) as mailbox:
         work = Replay(mailbox, terms, [fate for fate, waived in waivers.items() if waived], dry_run=dry_run)
         try:
-            with progress_bar(mailbox.dlq) as progress:
+            with progress_bar(mailbox.dlq, stays=True) as progress:
                 work.run(wanted, progress)
         except BaseException:
             if not dry_run:
@@ -186,10 +187,10 @@ def _filter(
 ) -> "Filter":
     from gatekeeper.dlq.letter import Filter
 
-    return Filter(rules or (), _moment("--since", since), _moment("--until", until), partition, _offsets(offset))
+    return Filter(rules or (), moment("--since", since), moment("--until", until), partition, _offsets(offset))
 
 
-def _moment(flag: str, text: str | None) -> int | None:
+def moment(flag: str, text: str | None) -> int | None:
     if text is None:
         return None
     try:

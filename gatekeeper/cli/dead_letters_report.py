@@ -2,18 +2,12 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
-
-from rich.console import Console
-from rich.progress import Progress as Bar
 
 from gatekeeper.cli.options import Format
 from gatekeeper.cli.output import counted, say, say_json
 from gatekeeper.dlq.display import shown_time
 from gatekeeper.dlq.letter import Group
-from gatekeeper.dlq.mailbox import Progress
 from gatekeeper.dlq.triage import Fate
 
 _LEFT_BECAUSE = {
@@ -76,11 +70,3 @@ def say_fates(topic: str, fates: Counter[Fate], output: Format, *, dry_run: bool
     for fate, reason in _LEFT_BECAUSE.items():
         if fates[fate]:
             say(f"  {fates[fate]} {reason}")
-
-
-@contextmanager
-def progress_bar(title: str) -> Iterator[Progress]:
-    with Bar(console=Console(stderr=True), redirect_stdout=False) as bar:
-        task = bar.add_task(title, total=None)
-        yield lambda done, total: bar.update(task, completed=done, total=total)
-        bar.update(task, completed=1, total=1)

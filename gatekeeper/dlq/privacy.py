@@ -1,7 +1,7 @@
 """What may be shown of a topic's records. A field that any version classifies is classified in all of them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 
 from gatekeeper.contract.fields import Field, Kind, Path
@@ -54,6 +54,10 @@ class Privacy:
         topics = [topic for number, topic in self._versions if number == version]
         return self.is_guarded and (not topics or any(self._may_quote_hidden(topic, rule_id) for topic in topics))
 
+    def classified(self, topic: Topic) -> Topic:
+        """The topic with every version's classifications, so that judging by it quotes no hidden value."""
+        return replace(topic, record=_classified(topic.record, self.root))
+
     def _may_quote_hidden(self, topic: Topic, rule_id: str) -> bool:
         checks = [rule.test for rule in topic.rules if rule.id == rule_id and isinstance(rule.test, Check)]
         # The built-in rule quotes any number that is too wide for its field.
@@ -63,6 +67,11 @@ class Privacy:
             for path in paths
             for field in topic.record.at(path).walk()
         )
+
+
+def _classified(field: Field, place: Place) -> Field:
+    children = tuple(_classified(child, place.child(child.name)) for child in field.children)
+    return replace(field, children=children, hidden=place.is_hidden if children else place.holds_hidden)
 
 
 def _holds_hidden(field: Field) -> bool:

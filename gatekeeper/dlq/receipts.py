@@ -4,11 +4,12 @@ import json
 import time
 
 from confluent_kafka import KafkaError, KafkaException
-from confluent_kafka.admin import ConfigResource, NewTopic, ResourceType
+from confluent_kafka.admin import NewTopic
 
 from gatekeeper.dlq.mailbox import Mailbox
 from gatekeeper.errors import UnavailableError, UsageError
 from gatekeeper.stream.clients import REQUEST_SECONDS, describe
+from gatekeeper.stream.scan import cleanup_policy
 
 RECEIPT = b'{"format":1}'
 
@@ -17,19 +18,10 @@ def receipts_topic(mailbox: Mailbox) -> str:
     return f"{mailbox.dlq}.replays"
 
 
-def cleanup_policy(mailbox: Mailbox, topic: str) -> str | None:
-    """None where the settings forbid asking."""
-    if not mailbox.settings.read_topic_configs:
-        return None
-    resource = ConfigResource(ResourceType.TOPIC, topic)
-    described = mailbox.admin.describe_configs([resource], request_timeout=REQUEST_SECONDS)
-    return str(described[resource].result()["cleanup.policy"].value)
-
-
 def prepare_receipts(mailbox: Mailbox) -> None:
     name, admin = receipts_topic(mailbox), mailbox.admin
     if mailbox.partitions(name):
-        if cleanup_policy(mailbox, name) not in (None, "compact"):
+        if cleanup_policy(admin, mailbox.settings, name) not in (None, "compact"):
             raise UsageError(f"{name} needs cleanup.policy=compact, or records would be replayed twice")
         return
     if not mailbox.settings.create_topics:

@@ -4,14 +4,16 @@ from collections import Counter
 from collections.abc import Collection
 
 from gatekeeper.clock import now_ms
+from gatekeeper.dlq.display import as_records
 from gatekeeper.dlq.letter import Filter, Letter
-from gatekeeper.dlq.mailbox import Mailbox, Progress
-from gatekeeper.dlq.receipts import cleanup_policy, prepare_receipts, read_receipts, receipts_topic
+from gatekeeper.dlq.mailbox import Mailbox
+from gatekeeper.dlq.receipts import prepare_receipts, read_receipts, receipts_topic
 from gatekeeper.dlq.sender import Sender
 from gatekeeper.dlq.terms import Terms
 from gatekeeper.dlq.triage import Fate, Triage, receipt_key
 from gatekeeper.errors import UsageError
 from gatekeeper.stream.config import Guarantee
+from gatekeeper.stream.scan import Progress, cleanup_policy
 
 
 class Replay:
@@ -23,7 +25,7 @@ class Replay:
         if not self._partitions:
             raise UsageError(f"the topic {mailbox.topic} doesn't exist")
         mailbox.require_dlq()
-        compacted = "compact" in (cleanup_policy(mailbox, mailbox.topic) or "")
+        compacted = "compact" in (cleanup_policy(mailbox.admin, mailbox.settings, mailbox.topic) or "")
         self._triage = Triage(terms.rulebook(compacted=compacted), terms.versions(), compacted, included)
         self._sender = None
         if not dry_run:
@@ -35,7 +37,7 @@ class Replay:
     def run(self, wanted: Filter, progress: Progress) -> None:
         for letters in self._mailbox.batches(wanted, progress):
             candidates = [whole for letter in letters if (whole := self._candidate(letter))]
-            passing = self._triage.passing(candidates, self._terms.writers(candidates), now_ms())
+            passing = self._triage.passing(candidates, self._terms.writers(as_records(candidates, 0).schemas), now_ms())
             self.fates[Fate.STILL_INVALID] += len(candidates) - len(passing)
             self._send(passing)
 

@@ -1,8 +1,9 @@
 """What the registry says of one topic: its contract, every version of it, and its writers' schemas."""
 
+from collections.abc import Iterable
+
 from gatekeeper.contract.findings import RefusalError
-from gatekeeper.dlq.display import as_records
-from gatekeeper.dlq.letter import Letter
+from gatekeeper.contract.major import Major
 from gatekeeper.dlq.privacy import Versions
 from gatekeeper.errors import UsageError
 from gatekeeper.judge.rulebook import Rulebook
@@ -13,6 +14,8 @@ from gatekeeper.registry.catalog import Catalog
 from gatekeeper.registry.client import Registry
 from gatekeeper.registry.resolver import Resolver
 from gatekeeper.registry.store import Store
+
+_MAX_CACHED_WRITERS = 10_000
 
 
 class Terms:
@@ -35,18 +38,23 @@ class Terms:
                 raise UsageError(f"can't read the contract of {self._topic}: {refusal}") from None
         return versions
 
-    def rulebook(self, *, compacted: bool) -> Rulebook:
+    def live_majors(self) -> tuple[Major, ...]:
         catalog = Catalog(self._store)
         catalog.refresh()
         listing = catalog.topics.get(self._topic)
         if listing and listing.trouble:
             raise UsageError(f"can't read the contract of {self._topic}: {listing.trouble}")
-        if not listing or not listing.majors:
-            raise UsageError(f"{self._topic} has no live contract, so its dead letters would pass unchecked")
-        return Rulebook(listing.majors, compacted=compacted)
+        return listing.majors if listing else ()
 
-    def writers(self, letters: list[Letter]) -> Writers:
-        named = {each for each in as_records(letters, 0).schemas if each is not None and each != UNFRAMED}
+    def rulebook(self, *, compacted: bool) -> Rulebook:
+        if not (majors := self.live_majors()):
+            raise UsageError(f"{self._topic} has no live contract, so its dead letters would pass unchecked")
+        return Rulebook(majors, compacted=compacted)
+
+    def writers(self, schemas: Iterable[SchemaRef | None]) -> Writers:
+        named = {each for each in set(schemas) if each is not None and each != UNFRAMED}
+        if len(self._writers) > _MAX_CACHED_WRITERS:  # Garbage can name a new id in each record.
+            self._writers = {}
         for reference, answer in self._resolver.resolve(named - self._writers.keys()).items():
             self._writers[reference] = answer or Unusable("schema", f"the registry has no schema {reference}")
         return self._writers

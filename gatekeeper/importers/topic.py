@@ -1,10 +1,10 @@
 """A live topic to a draft: its schema, and rules proposed from its newest records."""
 
-from gatekeeper.dlq.mailbox import Progress
 from gatekeeper.importers.draft import Draft
 from gatekeeper.registry.client import Registry
 from gatekeeper.stream.clients import Clients
 from gatekeeper.stream.config import ServiceSettings
+from gatekeeper.stream.scan import Progress
 
 DEFAULT_LIMIT = 10_000
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from confluent_kafka import KafkaError
 
+from gatekeeper.checks.memory import key_room
 from gatekeeper.judge.closing import close
 from gatekeeper.stream.commit import CommitError
 from gatekeeper.stream.gate import Gate
@@ -54,7 +55,7 @@ class Scheduler:
             count = min(ready, gate.record_limit - work.record_count)
             self.is_behind |= count < ready
             if count or partition.unsaved:
-                room = self._key_room(partition, sizes)
+                room = key_room(self._key_cap, partition.memories, sizes)
                 work.shares.append(share(gate, partition, count, self._membership.log_start(partition), room))
                 works[gate.topic] = work
         if closes_windows:
@@ -114,11 +115,3 @@ class Scheduler:
 
     def _memory_sizes(self) -> list[int]:
         return [len(memory) for partition in self._membership for memory in partition.memories.values()]
-
-    def _key_room(self, partition: Partition, sizes: list[int]) -> int:
-        """An equal share of the cap, or more while other memories leave theirs unused."""
-        if not partition.memories:
-            return self._key_cap
-        spare = self._key_cap - sum(sizes)
-        largest = max(map(len, partition.memories.values()))
-        return max(self._key_cap // len(sizes), largest + spare // len(sizes))

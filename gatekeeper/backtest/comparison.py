@@ -1,0 +1,52 @@
+"""A candidate contract and the registered one, over the same records of one topic."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+from gatekeeper.backtest.sample import Sample
+from gatekeeper.backtest.trial import Trial
+from gatekeeper.checks.timeline import REJECTED, TOMBSTONE, UNKNOWN
+from gatekeeper.contract.major import Major
+from gatekeeper.dlq.privacy import Privacy, Versions
+from gatekeeper.judge.rulebook import Rulebook
+from gatekeeper.judge.screening import Writers
+from gatekeeper.stream.scan import Piece
+
+
+class Comparison:
+    def __init__(
+        self, sample: Sample, candidate: Major, live: Sequence[Major], versions: Versions, key_cap: int
+    ) -> None:
+        """The candidate judges alone, as if it had always been in effect. The live majors judge as they do now."""
+        privacy = Privacy([*versions, (str(candidate.contract.version), candidate.topic)], reveal=False)
+
+        def trial(majors: Sequence[Major]) -> Trial:
+            discreet = [replace(major, topic=privacy.classified(major.topic)) for major in majors]
+            return Trial(Rulebook(discreet, compacted=sample.compacted), sample, key_cap)
+
+        self.sample = sample
+        self.candidate = trial([candidate])
+        self.registered = trial(live) if live else None
+        self.records = 0
+        self.tombstones = 0
+        self.newly_rejected = 0
+        self.newly_accepted = 0
+        self.first_ms = UNKNOWN
+        self.last_ms = UNKNOWN
+
+    def add(self, batch: Sequence[Piece], writers: Writers, now_ms: int) -> None:
+        outcomes = self.candidate.add(batch, writers, now_ms)
+        self.records += len(outcomes)
+        self.tombstones += outcomes.count(TOMBSTONE)
+        if self.registered:
+            changes = Counter(zip(self.registered.add(batch, writers, now_ms), outcomes, strict=True))
+            self.newly_rejected += sum(count for (old, new), count in changes.items() if old != new == REJECTED)
+            self.newly_accepted += sum(count for (old, new), count in changes.items() if new != old == REJECTED)
+        times = [self.first_ms, self.last_ms, *(time for piece in batch for time in piece.records.timestamps)]
+        if known := [time for time in times if time >= 0]:
+            self.first_ms, self.last_ms = min(known), max(known)
+
+    def finish(self) -> None:
+        for trial in filter(None, (self.candidate, self.registered)):
+            trial.close_windows()

@@ -1,0 +1,84 @@
+"""A finished comparison as plain data, which is what `--format json` prints."""
+
+from dataclasses import replace
+from typing import Any
+
+from gatekeeper.backtest.comparison import Comparison
+from gatekeeper.backtest.score import RuleScore, Score
+from gatekeeper.contract.literals import rfc3339
+from gatekeeper.contract.read_topics import BUILT_IN_RULES
+from gatekeeper.dlq.display import shown_time
+from gatekeeper.review.coverage import Enforcement, promises
+
+Report = dict[str, Any]
+
+
+def topic_report(comparison: Comparison) -> Report:
+    sample, registered = comparison.sample, comparison.registered
+    return {
+        "topic": sample.topic,
+        "records": comparison.records,
+        "tombstones": comparison.tombstones,
+        "first": shown_time(comparison.first_ms),
+        "last": shown_time(comparison.last_ms),
+        "candidate": _side(comparison.candidate.score, compacted=sample.compacted),
+        "registered": _side(registered.score, compacted=sample.compacted) if registered else None,
+        "newly_rejected": comparison.newly_rejected if registered else None,
+        "newly_accepted": comparison.newly_accepted if registered else None,
+        "notes": _notes(comparison),
+    }
+
+
+def _side(score: Score, *, compacted: bool) -> Report:
+    broken = [name for name in BUILT_IN_RULES if name in score.rules]
+    promised: dict[str, tuple[Enforcement, str | None]] = dict.fromkeys(broken, (Enforcement.BLOCKED, None))
+    for major in score.rulebook.majors:
+        topic = major.topic
+        as_served = replace(topic, changelog=compacted) if topic.changelog is None else topic
+        for promise in promises(replace(major.contract, topics=(as_served,))):
+            promised[promise.rule.id] = promise.enforcement, promise.detail
+    return {
+        "versions": [str(major.contract.version) for major in score.rulebook.majors],
+        "rejected": score.rejected,
+        "rules": [
+            {"rule": name, "enforcement": enforcement, "detail": detail}
+            | _result(enforcement, score.rules.get(name, RuleScore()))
+            for name, (enforcement, detail) in promised.items()
+        ],
+    }
+
+
+def _result(enforcement: Enforcement, score: RuleScore) -> Report:
+    """What is only written has no result. One id may be a record rule in one live major, and not in another."""
+    result: Report = {}
+    if enforcement in (Enforcement.BLOCKED, Enforcement.COUNTED) or score.violations:
+        result |= {"violations": score.violations, "examples": [each._asdict() for each in score.examples]}
+    if enforcement is Enforcement.JUDGED or score.passed_windows or score.failed_windows:
+        failures = [
+            {"window_start": rfc3339(each.start_ms), "window_end": rfc3339(each.end_ms), "value": each.value}
+            for each in score.failures
+        ]
+        result |= {"passed_windows": score.passed_windows, "failed_windows": score.failed_windows, "failures": failures}
+    return result
+
+
+def _notes(comparison: Comparison) -> list[str]:
+    """What the numbers don't show."""
+    extents, score = comparison.sample.extents, comparison.candidate.score
+    notes = []
+    if blocked := [str(number) for number, extent in extents.items() if extent.is_blocked]:
+        notes.append(
+            f"an open transaction hides the newest records of partition {', '.join(blocked)}, "
+            "so the windows from there on have no verdict"
+        )
+    if score.rulebook.horizons and any(extent.is_cut and extent.span for extent in extents.values()):
+        notes.append("a repeat of a record from before the sample is not seen")
+    if score.forgotten_keys:
+        notes.append(f"at max_remembered_keys, {score.forgotten_keys:,} key(s) were forgotten within their horizon")
+    if score.deleted_records:
+        notes.append(f"retention deleted {score.deleted_records:,} record(s) of the sample before they were read")
+    if score.late_records and score.rulebook.watches:
+        notes.append(f"{score.late_records:,} record(s) came too late to count in their window")
+    if comparison.sample.compacted and score.rulebook.watches:
+        notes.append("the topic is compacted, so older windows may lack records that they once held")
+    return notes

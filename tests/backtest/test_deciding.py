@@ -1,0 +1,134 @@
+"""What `backtest` decides without Kafka."""
+
+import json
+from itertools import pairwise
+from unittest import mock
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from gatekeeper.backtest import newest as newest_module
+from gatekeeper.backtest.allowance import Allowance
+from gatekeeper.backtest.comparison import Comparison
+from gatekeeper.backtest.newest import newest
+from gatekeeper.backtest.report import topic_report
+from gatekeeper.backtest.sample import Extent, Sample
+from gatekeeper.records.batch import Records
+from gatekeeper.stream.scan import Piece
+from tests.support.contracts import JSON_SERVERS, document, prop
+from tests.support.simulation import DAY, SECOND, T0, major
+
+
+def cut_of(logs, limit):
+    """Takes each partition's timestamps by offset. Returns those in the sample, the cut and the records read."""
+    read = []
+
+    def stamps(spans):
+        for number, span in spans.items():
+            offsets = [offset for offset in logs[number] if offset in span]
+            read.extend(offsets)
+            yield number, offsets, [logs[number][offset] for offset in offsets]
+
+    spans = {number: range(max(log, default=0) + 2) for number, log in enumerate(logs)}
+    cut = newest(spans, limit, stamps, T0 + DAY)
+    taken = [time for number, log in enumerate(logs) for offset, time in log.items() if offset in cut.spans[number]]
+    return sorted(taken), cut, len(read)
+
+
+@settings(max_examples=40)
+@given(st.randoms(use_true_random=True), st.integers(1, 4_000))
+def test_the_newest_records_are_found_through_holes_and_skew(dice, limit):
+    logs, ends = [{}, {}, {}, {}], [0] * 4
+    times = [T0 + step for step in range(dice.randrange(3_500))]
+    for time in times:
+        (number,) = dice.choices(range(3), [20, 2, time < T0 + 500])
+        ends[number] += dice.choices([1, 2, 50_000], [300, 50, 1])[0]
+        logs[number][ends[number]] = time
+
+    with mock.patch.object(newest_module, "_MAX_HELD", 0):
+        taken, cut, _ = cut_of(logs, limit)
+
+    assert taken == times[-limit:]
+    assert cut.whole_from_ms == (taken[0] if len(times) > limit else 0)
+
+
+def test_a_stray_date_neither_holds_back_a_partition_nor_drags_one_in():
+    busy = {offset: T0 + offset for offset in range(20_000)} | {19_998: T0 - DAY, 19_990: -1}
+    idle = dict.fromkeys(range(20000), T0 - 2 * DAY) | {19_950: T0 + 900 * DAY}
+
+    _, cut, read = cut_of([busy, idle], 500)
+
+    assert [span.start for span in cut.spans.values()] == [19_500, 20_001]
+    assert read < 2_500
+
+
+def test_a_window_that_lost_a_record_to_the_cut_is_not_whole():
+    _, cut, _ = cut_of([dict(enumerate([T0, T0 + 9, T0 + 1, T0 + 2, T0 + 10]))], 2)
+
+    assert (cut.spans[0].start, cut.whole_from_ms) == (3, T0 + 10)
+
+
+def compared(contract, values, *, batch, key_cap=10**6):
+    sample = Sample("parcels", {0: Extent(range(len(values)), 0)}, T0 + len(values) * SECOND)
+    comparison, records = Comparison(sample, major(contract), [], [], key_cap), Records()
+    for offset, value in enumerate(values):
+        records.append(offset, T0 + offset * SECOND, None, json.dumps(value).encode(), None)
+    for start, end in pairwise([*range(0, len(values), batch), len(values)]):
+        comparison.add([Piece(0, records.part(start, end), end == len(values), 0)], {}, sample.taken_ms)
+    comparison.finish()
+    return topic_report(comparison)
+
+
+def test_batches_change_no_result_however_many_windows_there_are():
+    contract = document(
+        prop("id", "integer", unique=True),
+        quality=[{"metric": "rowCount", "mustBe": 1}],
+        settings={"window": "1s", "grace": "0"},
+        servers=JSON_SERVERS,
+    )
+    values = [{"id": 0 if step % 10 == 9 else step} for step in range(3_000)]
+
+    report = compared(contract, values, batch=300)
+
+    assert report == compared(contract, values, batch=3_000)
+    windows = next(each for each in report["candidate"]["rules"] if each["rule"] == "rowCount")
+    assert (windows["passed_windows"], windows["failed_windows"], len(windows["failures"])) == (2_700, 300, 100)
+
+
+def test_the_key_cap_applies_as_in_the_service_and_is_reported():
+    contract = document(prop("id", "integer", unique=True), servers=JSON_SERVERS)
+    values = [{"id": step % 30} for step in range(40)]
+
+    capped = compared(contract, values, batch=10, key_cap=10)
+
+    assert compared(contract, values, batch=10)["candidate"]["rejected"] == 10
+    assert capped["candidate"]["rejected"] == 0
+    assert capped["notes"] == ["at max_remembered_keys, 30 key(s) were forgotten within their horizon"]
+
+
+@pytest.mark.parametrize(("text", "most"), [("0", 0), ("7", 7), ("0.5%", 5), (".7 %", 7), ("0%", 0), ("99.99%", 999)])
+def test_the_gate_allows_exactly_its_limit(text, most):
+    allowance = Allowance.parse(text)
+
+    assert allowance.objection(most, 1_000, 0) is None
+    assert "more than" in allowance.objection(most + 1, 1_000, 0)
+    assert "proves nothing" in allowance.objection(0, 3, 3)
+
+
+@pytest.mark.parametrize(
+    "flag", ["--max-rejected=0.5", "--max-rejected=-1", "--max-rejected=101%", "--since=soon", "--since=2999-01-01"]
+)
+def test_a_wrong_flag_is_named(cli, flag):
+    result = cli("backtest", "missing.yaml", flag)
+
+    assert (result.code, result.err.startswith(f"error: {flag.partition('=')[0]}: ")) == (2, True)
+
+
+def test_a_contract_with_errors_is_not_tried(cli, tmp_path):
+    (tmp_path / "bad.yaml").write_text(json.dumps(document(prop("id", "nonsense"))))
+
+    result = cli("backtest", "bad.yaml")
+
+    assert (result.code, result.out) == (1, "")
+    assert "UNKNOWN_TYPE" in result.err
