@@ -76,7 +76,7 @@ def close_windows(
         elif isinstance(window.measure, Age):
             age = max(0, end - (seen_from if newest is None else newest))
             results.append(_result(window, start, Fraction(age, 1000)))
-        elif start >= seen_from and (result := _counted(window, start, shares)):
+        elif start >= seen_from and (result := counted_verdict(window, start, shares)):
             results.append(result)
         start = end
     return results, Mark(judged_until_ms=start, seen_from_ms=seen_from, newest_ms=newest)
@@ -91,7 +91,7 @@ def _result(window: Window, start: int, value: Fraction | None) -> Result:
     return Result(start, start + window.length_ms, value, passed)
 
 
-def _counted(window: Window, start: int, shares: Sequence[Tally]) -> Result | None:
+def counted_verdict(window: Window, start: int, shares: Sequence[Tally]) -> Result | None:
     measure = window.measure
     rows = sum(count for count, _ in shares)
     if isinstance(measure, RowCount):

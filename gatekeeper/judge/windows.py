@@ -63,7 +63,7 @@ def advance(
     tallies, future_values = {}, 0
     for name, watch in rulebook.watches.items():
         tallies[name] = dict(cursor.tracks[name].open) if name in cursor.tracks else {}
-        fold = _fold(watch, now_ms)
+        fold = fold_for(watch, now_ms)
         values = timeline.times if watch.window.measure == Age() else contributions.get(name)
         fold.add(tallies[name], timeline, outcomes, [None] * len(outcomes) if values is None else values)
         future_values += fold.future_values
@@ -88,7 +88,7 @@ def advance(
     return Advance(cursor.model_copy(update={**times, "tracks": tracks}), sealed, future_values)
 
 
-def _fold(watch: Watch, now_ms: int) -> Fold:
+def fold_for(watch: Watch, now_ms: int) -> Fold:
     window, measure = watch.window, watch.window.measure
     ceiling = now_ms + window.grace_ms
     if isinstance(measure, Age):
