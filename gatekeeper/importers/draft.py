@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 Element = dict[str, Any]
-"""One mapping of an ODCS document, as plain data."""
+"""One mapping of an ODCS document, as plain data. A number that must stay exact is a `Decimal`."""
 
 
 class Remarked(dict[str, Any]):
@@ -13,6 +13,10 @@ class Remarked(dict[str, Any]):
     def __init__(self, element: Element, remark: str) -> None:
         super().__init__(element)
         self.remark = remark
+
+
+class Templated(str):
+    """Text whose `${NAME}` are meant as variables. In any other text they are written so that they stay text."""
 
 
 @dataclass
@@ -25,3 +29,5 @@ class Draft:
     """Other top-level keys, such as `description`, `team`, `roles`, `servers` and `slaProperties`."""
     left_out: list[str] = field(default_factory=list)
     """One sentence for each thing in the source that has no meaning on a topic, or that ODCS can't express."""
+    assumed: list[str] = field(default_factory=list)
+    """One sentence for each choice that the source left open."""
