@@ -33,7 +33,7 @@ class Revision:
         was = same_file.contract if same_file else None
         if same_file and (not was or (was.id, was.major) == (contract.id, contract.major)):
             return same_file
-        versions = self._versions(contract.id)
+        versions = self.versions(contract.id)
         if same_major := [version for version in versions if major_of(version) == contract.major]:
             return versions[max(same_major)]
         return same_file or (versions[max(versions)] if versions else None)
@@ -44,7 +44,7 @@ class Revision:
         gone = {name: self._load(name) for name in names if not (self._root / name).exists()}
         return {name: linted.contract for name, linted in gone.items() if linted and linted.contract}
 
-    def _versions(self, contract_id: str) -> dict[Version, Linted]:
+    def versions(self, contract_id: str) -> dict[Version, Linted]:
         # An id may be spelled with a variable.
         listed = self._git("grep", "-lzF", "-e", contract_id, "-e", "${", self._commit, "--", *_CONTRACT_FILES) or b""
         found = (self._load(name.partition(":")[2]) for name in os.fsdecode(listed).split("\0") if name)
