@@ -5,12 +5,24 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from gatekeeper.contract.fields import REPEATED_STEPS, Field, Kind, Path
+from gatekeeper.compiler.flat import (
+    Definitions,
+    branches,
+    define,
+    fields_of,
+    flatten,
+    full_name,
+    names_in,
+    nest,
+    without_docs,
+)
+from gatekeeper.compiler.values import logical_type, spelled_out
+from gatekeeper.contract.fields import AVRO_NAME, REPEATED_STEPS, Field, Kind, Path, Union
 from gatekeeper.contract.findings import Code, Finding, error
 from gatekeeper.contract.model import Topic
-from gatekeeper.contract.read_fields import AVRO_NAME, legal_name
+from gatekeeper.contract.read_fields import legal_name
 
-_NAMED = (Kind.RECORD, Kind.ENUM)
+_STRUCTURE = frozenset({"type", "name", "namespace", "fields", "symbols"})
 _STEP_NAMES = dict(zip(REPEATED_STEPS, ("item", "key", "value"), strict=True))
 
 
@@ -20,8 +32,9 @@ def schema_text(topic: Topic) -> str:
 
 
 def avro_schema(topic: Topic, *, docs: bool = True) -> dict[str, Any]:
-    schema: dict[str, Any] = _Compiler(topic.record, docs=docs).type(topic.record, "")
-    return schema
+    compiled = Compiled(topic.record)
+    schema: dict[str, Any] = nest(compiled.types[()], "", compiled.definitions, set())
+    return schema if docs else without_docs(schema)
 
 
 def illegal_names(topic: Topic) -> Iterator[Finding]:
@@ -53,63 +66,141 @@ def scalar_type(field: Field) -> Any:
             return {"type": "string", "logicalType": "uuid"} if type_.uuid else type_.kind.value
 
 
-class _Compiler:
-    def __init__(self, record: Field, *, docs: bool) -> None:
-        self._docs = docs
-        self._namespaces = _namespaces(record)
+class Compiled:
+    """A record's types in flat form. Where there are `faults`, they are not what the contract means."""
 
-    def type(self, field: Field, enclosing: str) -> Any:
+    def __init__(self, record: Field) -> None:
+        self.definitions: Definitions = {}
+        self.types: dict[Path, Any] = {}
+        self.faults: list[Finding] = []
+        self._namespaces = _namespaces(record, taken=set())
+        opaque = [field for field in record.walk() if field.type.kind is Kind.OPAQUE]
+        self._opaque = {field.path: self._flattened(field) for field in opaque}
+        referable = set(self.definitions)
+        if referable:
+            self._namespaces = _namespaces(record, taken={name.rpartition(".")[::2] for name in referable})
+        self._nullable(record)
+        referable |= {self._name(field) for field in record.walk() if field.avro.owns_name}
+        for field in opaque:
+            self._check_names(field, referable)
+
+    def standalone(self, path: Path) -> Any:
+        """A field's type with all that it names, meaning the same in any namespace."""
+        return nest(self.types[path], ".", self.definitions, set())
+
+    def _fault(self, field: Field, hint: str, code: Code, message: str, fix: str) -> None:
+        self.faults.append(error(field.avro.positions.get(hint, field.position), code, message, fix))
+
+    def _flattened(self, field: Field) -> tuple[Any, list[str]]:
+        """An opaque field's type, and the names that it uses at any depth."""
+        own: Definitions = {}
+        try:
+            type_ = flatten(json.loads(field.avro.schema_json), self._namespaces[field.path], own)
+            for definition in own.values():
+                define(definition, self.definitions)
+        except (ValueError, RecursionError) as fault:
+            self._fault(field, "avroSchema", Code.INVALID_SCHEMA, f"avroSchema: {fault}", "correct it")
+            return "null", []
+        inner = [each["type"] for definition in own.values() for each in fields_of(definition)]
+        return type_, list(names_in([type_, *inner]))
+
+    def _check_names(self, field: Field, referable: set[str]) -> None:
+        for name in sorted(set(self._opaque[field.path][1]) - referable):
+            fix = "define it here, or give a property that avroName"
+            self._fault(field, "avroSchema", Code.UNKNOWN_TYPE, f"avroSchema uses the undefined type {name}", fix)
+
+    def _name(self, field: Field) -> str:
+        return full_name(field.type_name, self._namespaces[field.path])
+
+    def _nullable(self, field: Field) -> Any:
+        type_: Any
+        if field.type.kind is Kind.UNION:
+            type_ = list(dict.fromkeys(field.type.symbols if field.required else ("null", *field.type.symbols)))
+        else:
+            type_ = self._opaque[field.path][0] if field.type.kind is Kind.OPAQUE else self._type(field)
+        if not field.required and "null" not in branches(type_):
+            # A union's default belongs to its first branch.
+            union = field.avro.union or (Union.NULL_FIRST if field.default_json is None else Union.NULL_LAST)
+            type_ = ["null", *branches(type_)] if union is Union.NULL_FIRST else [*branches(type_), "null"]
+        elif field.avro.union is Union.SINGLE:
+            type_ = [type_]
+        self.types[field.path] = type_
+        return type_
+
+    def _type(self, field: Field) -> Any:
+        schema = self._with_attributes(field, self._own_keys(field))
+        if field.type.kind is Kind.RECORD:
+            schema["fields"] = [self._field(child) for child in field.children]
+        if not field.has_type_name:
+            return schema if len(schema) > 1 else schema["type"]
+        try:
+            define(schema, self.definitions)
+        except ValueError as fault:
+            fix = "make the same change wherever it is used, or give this one another avroName"
+            self._fault(field, "avroName", Code.DUPLICATE_NAME, str(fault), fix)
+        return schema["name"]
+
+    def _own_keys(self, field: Field) -> dict[str, Any]:
         kind = field.type.kind
         if kind is Kind.ARRAY:
-            return {"type": "array", "items": self._nullable(field.children[0], enclosing)}
+            return {"type": "array", "items": self._nullable(field.children[0])}
         if kind is Kind.MAP:
-            return {"type": "map", "values": self._nullable(field.children[-1], enclosing)}
-        if kind not in _NAMED:
-            return scalar_type(field)
-        namespace = self._namespaces[field.path]
-        schema: dict[str, Any] = {"type": kind.value, "name": field.type_name}
-        if namespace != enclosing:
-            schema["namespace"] = namespace
+            return {"type": "map", "values": self._nullable(field.children[-1])}
         if kind is Kind.ENUM:
-            return schema | {"symbols": list(field.type.symbols)}
-        if not field.path or field.name in REPEATED_STEPS:
+            return {"type": "enum", "name": self._name(field), "symbols": list(field.type.symbols)}
+        if kind is Kind.RECORD:
             # Python's compatibility checker only follows aliases that are fully qualified.
-            aliases = [name if "." in name else f"{namespace}.{name}".lstrip(".") for name in field.aliases]
-            schema |= self._annotations(field, aliases)
-        return schema | {"fields": [self._field(child, namespace) for child in field.children]}
+            aliases = [full_name(name, self._namespaces[field.path]) for name in field.aliases]
+            is_field = field.path and field.name not in REPEATED_STEPS
+            return {"type": "record", "name": self._name(field)} | ({} if is_field else _annotations(field, aliases))
+        schema = spelled_out(scalar_type(field), {})
+        if field.avro.size is not None:
+            schema |= {"type": "fixed", "name": self._name(field), "size": field.avro.size}
+        return schema
 
-    def _nullable(self, field: Field, enclosing: str) -> Any:
-        if field.type.kind is Kind.UNION:
-            return list(dict.fromkeys(field.type.symbols if field.required else ("null", *field.type.symbols)))
-        type_ = self.type(field, enclosing)
-        if field.required:
-            return type_
-        # A union's default belongs to its first branch.
-        return ["null", type_] if field.default_json is None else [type_, "null"]
+    def _with_attributes(self, field: Field, schema: dict[str, Any]) -> dict[str, Any]:
+        attributes = field.avro.attributes
+        refused = attributes.keys() & (_STRUCTURE | schema.keys())
+        if not refused and logical_type(schema | attributes) != logical_type(schema):
+            refused = {"logicalType"}
+        self._refuse(field, "avroAttributes", refused)
+        return schema if refused else schema | attributes
 
-    def _field(self, field: Field, enclosing: str) -> dict[str, Any]:
-        schema = {"name": field.name, "type": self._nullable(field, enclosing)}
-        if field.may_be_absent:
+    def _field(self, field: Field) -> dict[str, Any]:
+        schema = {"name": field.name, "type": self._nullable(field)}
+        if field.may_be_absent and field.avro.has_default:
             schema["default"] = json.loads(field.default_json or "null")
-        return schema | self._annotations(field, list(field.aliases))
+        schema |= _annotations(field, list(field.aliases))
+        attributes = field.avro.field_attributes
+        refused = attributes.keys() & {"name", "type", "doc", "aliases"}
+        self._refuse(field, "avroFieldAttributes", refused)
+        return schema if refused else schema | attributes
 
-    def _annotations(self, field: Field, aliases: list[str]) -> dict[str, Any]:
-        found = {"doc": field.description if self._docs else "", "aliases": aliases}
-        return {key: value for key, value in found.items() if value}
+    def _refuse(self, field: Field, hint: str, keys: set[str]) -> None:
+        for key in sorted(keys):
+            message = f"{hint} can't set {key}, which the property itself decides"
+            self._fault(field, hint, Code.INVALID_VALUE, message, "remove it from there")
 
 
-def _namespaces(record: Field) -> dict[Path, str]:
-    """Where names clash, a lone shallowest type keeps its namespace and the others take their path's."""
+def _annotations(field: Field, aliases: list[str]) -> dict[str, Any]:
+    return {key: value for key, value in {"doc": field.description, "aliases": aliases}.items() if value}
+
+
+def _namespaces(record: Field, taken: set[tuple[str, str]]) -> dict[Path, str]:
+    """Where names clash, owners or else a lone shallowest type keep their namespace. The others take their path's."""
     namespaces: dict[Path, str] = {}
     claims: dict[tuple[str, str], list[Path]] = defaultdict(list)
+    owned = set(taken)
     for field in record.walk():
         namespaces[field.path] = field.namespace or namespaces.get(field.path[:-1], "")
-        if field.type.kind in _NAMED:
+        if field.avro.owns_name:
+            owned.add((namespaces[field.path], field.type_name))
+        elif field.has_type_name:
             claims[namespaces[field.path], field.type_name].append(field.path)
-    taken = set(claims)
+    taken = owned | set(claims)
     for (namespace, name), paths in sorted(claims.items()):
         paths.sort(key=lambda path: (len(path), path))
-        keeps = len(paths) == 1 or len(paths[0]) < len(paths[1])
+        keeps = (namespace, name) not in owned and (len(paths) == 1 or len(paths[0]) < len(paths[1]))
         for path in paths[keeps:]:
             steps = (_STEP_NAMES.get(step, step) for step in path)
             moved = ".".join(filter(None, (namespace, record.type_name, *steps)))
@@ -119,8 +210,8 @@ def _namespaces(record: Field) -> dict[Path, str]:
             namespaces[path] = moved
     # Libraries disagree on an empty namespace within another, so what a moved type holds moves with it.
     for field in record.walk():
-        if not namespaces[field.path] and (moved := namespaces[field.path[:-1]]):
-            while field.type.kind in _NAMED and (moved, field.type_name) in taken:
+        if not namespaces[field.path] and not field.avro.owns_name and (moved := namespaces[field.path[:-1]]):
+            while field.has_type_name and (moved, field.type_name) in taken:
                 moved += "_"
             namespaces[field.path] = moved
     return namespaces

@@ -3,12 +3,14 @@
 It never looks at logical types, so it can back up a comparison of contracts but not replace one.
 """
 
+import json
 import warnings
 from collections.abc import Sequence
 from functools import lru_cache
 
 import avro.errors
 import avro.schema
+import fastavro
 from avro.compatibility import ReaderWriterCompatibilityChecker, SchemaCompatibilityType
 
 LEVELS = (
@@ -31,6 +33,18 @@ def parse(text: str) -> avro.schema.Schema:
             return avro.schema.parse(text)
     except (avro.errors.AvroException, TypeError, RecursionError) as fault:
         raise ValueError(str(fault).splitlines()[0][:300]) from None
+
+
+def refusal(text: str) -> str:
+    """Why Apache's library or fastavro refuses the schema, if either does."""
+    try:
+        parse(text)
+        fastavro.parse_schema(json.loads(text))
+    except fastavro.schema.UnknownType as fault:
+        return f"the type {fault} is not defined"
+    except (ValueError, TypeError, fastavro.schema.SchemaParseException) as fault:
+        return str(fault)[:300]
+    return ""
 
 
 def conflicts(level: str, candidate: str, history: Sequence[str]) -> list[str]:

@@ -10,6 +10,7 @@ from gatekeeper.contract.fields import (
     NUMBERS,
     TEXTS,
     TIMES,
+    UNREADABLE,
     Field,
     Kind,
     Path,
@@ -82,7 +83,7 @@ def key(fields: list[Field], horizon_ms: int) -> Key:
     for field in fields:
         if is_repeated(field.path):
             raise NotEnforceableError("a field inside an array or a map has many values in one record")
-        if field.children or field.type.kind is Kind.UNION or field.type.precision > MAX_COMPARABLE_PRECISION:
+        if field.children or field.type.kind in UNREADABLE or field.type.precision > MAX_COMPARABLE_PRECISION:
             raise NotEnforceableError(f"a {field.type} can't be a key")
     return Key(tuple(sorted({field.path for field in fields})), horizon_ms)
 

@@ -13,7 +13,10 @@ from gatekeeper.contract.node import Node, suggestion
 T = TypeVar("T")
 Level = Literal["contract", "object", "field", "rule"]
 
-AVRO_HINTS = frozenset(
+EXACT_AVRO_HINTS = frozenset(
+    "avroName avroSize avroUnion avroHasDefault avroSchema avroAttributes avroFieldAttributes".split()
+)
+AVRO_HINTS = EXACT_AVRO_HINTS | frozenset(
     "namespace avroNamespace avroType avroLogicalType avroDefault avroAliases precision scale values enum".split()
 )
 
@@ -75,6 +78,8 @@ def read_custom(owner: Node, level: Level, parent: Custom | None) -> Custom:
             if name in own:
                 place.error(Code.DUPLICATE_KEY, f"{name} is set twice", "keep one of the two")
             _check_setting(place, name, value, level)
+        elif name in EXACT_AVRO_HINTS and level in ("contract", "rule"):
+            place.error(Code.INVALID_VALUE, f"{name} has no meaning on this {level}", "move it to a property")
         own[name] = value
     return Custom(owner, own, parent)
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from fractions import Fraction
 
 from gatekeeper.contract import literals
-from gatekeeper.contract.fields import CONTAINERS, FLOATS, TEXTS, TIMES, Field, Kind
+from gatekeeper.contract.fields import CONTAINERS, FLOATS, MAX_COMPARABLE_PRECISION, TEXTS, TIMES, Field, Kind
 
 
 def avro_default(field: Field, written: object) -> object:
@@ -18,6 +18,8 @@ def avro_default(field: Field, written: object) -> object:
         return None
     if kind is Kind.UNION:
         raise ValueError("a union can only default to null")
+    if kind is Kind.OPAQUE:
+        raise ValueError("a type given by avroSchema takes its default from avroFieldAttributes")
     if kind in CONTAINERS:
         return _container(field, _from_json(written) if isinstance(written, str) else written)
     if isinstance(written, list | dict):
@@ -29,6 +31,8 @@ def avro_default(field: Field, written: object) -> object:
         uuid.UUID(text)
     if kind is Kind.BYTES:
         text.encode("latin-1")
+        if field.avro.size not in (None, len(text)):
+            raise ValueError(f"{text!r} is not {field.avro.size} bytes long")
     if kind in TEXTS or kind is Kind.BYTES:
         return text
     if kind is Kind.BOOLEAN:
@@ -36,6 +40,28 @@ def avro_default(field: Field, written: object) -> object:
     if kind in FLOATS:
         return float(literals.number(text))
     return _decimal(field, text) if kind is Kind.DECIMAL else _integer(field, text)
+
+
+def completed(field: Field, default: object) -> object:
+    """A default in Avro's own spelling, with what a record leaves out filled in. The compiler checks its type."""
+    kind = field.type.kind
+    if kind is Kind.RECORD and isinstance(default, dict):
+        return {
+            child.name: completed(child, default[child.name])
+            if child.name in default
+            else json.loads(child.default_json or "null")
+            for child in field.children
+        }
+    if kind is Kind.ARRAY and isinstance(default, list):
+        return [completed(field.children[0], item) for item in default]
+    if kind is Kind.MAP and isinstance(default, dict):
+        return {key: completed(field.children[-1], value) for key, value in default.items()}
+    if kind is Kind.DECIMAL and isinstance(default, str):
+        unscaled = int.from_bytes(default.encode("latin-1"), signed=True)
+        if abs(unscaled) >= 10 ** max(field.type.precision, MAX_COMPARABLE_PRECISION):
+            raise ValueError(f"{default!r} doesn't fit {field.type}")
+        return _decimal_bytes(unscaled)
+    return float(default) if kind in FLOATS and isinstance(default, str) else default
 
 
 def _from_json(text: str) -> object:
@@ -84,4 +110,8 @@ def _decimal(field: Field, text: str) -> str:
         unscaled = Fraction(int.from_bytes(text.encode("latin-1"), signed=True))
     if unscaled is None or unscaled.denominator != 1 or abs(unscaled) >= 10**field.type.precision:
         raise ValueError(f"{text!r} doesn't fit {field.type}")
-    return int(unscaled).to_bytes(int(unscaled).bit_length() // 8 + 1, signed=True).decode("latin-1")
+    return _decimal_bytes(int(unscaled), field.avro.size)
+
+
+def _decimal_bytes(unscaled: int, size: int | None = None) -> str:
+    return unscaled.to_bytes(size or unscaled.bit_length() // 8 + 1, signed=True).decode("latin-1")

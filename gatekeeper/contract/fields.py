@@ -1,10 +1,13 @@
 """The shape of a topic's records."""
 
+import json
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import StrEnum
 from fractions import Fraction
 from functools import cached_property
+from typing import Any
 
 from gatekeeper.contract import literals
 from gatekeeper.contract.findings import Position
@@ -18,6 +21,7 @@ MAP_VALUE = "{}"
 REPEATED_STEPS = (ITEM, MAP_KEY, MAP_VALUE)
 
 MAX_COMPARABLE_PRECISION = 38
+AVRO_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 
 Value = str | bool | Fraction
 """A value as rules hold it. Dates and times are exact seconds since the epoch, or since midnight."""
@@ -48,6 +52,8 @@ class Kind(StrEnum):
     ARRAY = "array"
     MAP = "map"
     UNION = "union"
+    OPAQUE = "verbatim Avro type"
+    """What ODCS can't describe. Its bytes are checked, and rules can only ask whether it is null."""
 
 
 TEXTS = frozenset({Kind.STRING, Kind.ENUM})
@@ -57,6 +63,7 @@ NUMBERS = INTEGERS | FLOATS | {Kind.DECIMAL}
 INSTANTS = frozenset({Kind.DATE, Kind.TIMESTAMP})
 TIMES = INSTANTS | {Kind.TIME}
 CONTAINERS = frozenset({Kind.RECORD, Kind.ARRAY, Kind.MAP})
+UNREADABLE = frozenset({Kind.UNION, Kind.OPAQUE})
 
 TIME_UNITS = {3: "millis", 6: "micros", 9: "nanos"}
 
@@ -78,7 +85,7 @@ class Type:
     @property
     def comparable(self) -> bool:
         """Whether rules can read its values."""
-        return self.kind not in CONTAINERS | {Kind.BYTES, Kind.UNION} and self.precision <= MAX_COMPARABLE_PRECISION
+        return self.kind not in CONTAINERS | UNREADABLE | {Kind.BYTES} and self.precision <= MAX_COMPARABLE_PRECISION
 
     def __str__(self) -> str:
         if self.kind is Kind.DECIMAL:
@@ -88,6 +95,39 @@ class Type:
         if self.kind is Kind.UNION:
             return f"union of {', '.join(self.symbols)}"
         return "uuid" if self.uuid else "string holding JSON" if self.json else self.kind.value
+
+
+class Union(StrEnum):
+    NULL_FIRST = "nullFirst"
+    NULL_LAST = "nullLast"
+    SINGLE = "single"
+
+
+@dataclass(frozen=True)
+class AvroDetail:
+    """How a field is written in Avro, beyond what its values are."""
+
+    owns_name: bool = False
+    """Its type's name never yields to a clash: all that own one name are one type."""
+    size: int | None = None
+    """Of a `fixed`."""
+    union: Union | None = None
+    has_default: bool = True
+    """False where an optional field goes without the default null."""
+    schema_json: str = ""
+    """An opaque field's type."""
+    attributes_json: str = "{}"
+    field_attributes_json: str = "{}"
+    positions: dict[str, Position] = field(default_factory=dict, compare=False)
+    """By custom property."""
+
+    @property
+    def attributes(self) -> dict[str, Any]:
+        return dict(json.loads(self.attributes_json))
+
+    @property
+    def field_attributes(self) -> dict[str, Any]:
+        return dict(json.loads(self.field_attributes_json))
 
 
 @dataclass(frozen=True)
@@ -111,6 +151,7 @@ class Field:
     hidden: bool = False
     deprecated: bool = False
     notes: str = ""
+    avro: AvroDetail = AvroDetail()
     position: Position = field(default=Position(), compare=False)
 
     @property
@@ -120,6 +161,10 @@ class Field:
     @property
     def may_be_absent(self) -> bool:
         return not self.required or self.default_json is not None
+
+    @property
+    def has_type_name(self) -> bool:
+        return self.type.kind in (Kind.RECORD, Kind.ENUM) or self.avro.size is not None
 
     @cached_property
     def by_name(self) -> dict[str, "Field"]:

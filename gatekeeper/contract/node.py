@@ -15,6 +15,7 @@ from gatekeeper.contract.tree import Mapping, Scalar, Sequence, Tree
 T = TypeVar("T")
 
 _VARIABLE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)(?::-([^}]*))?\}")
+_JSON_LITERAL = re.compile(r"true|True|TRUE|false|False|FALSE|-?(0|[1-9][0-9]{0,400})(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 # What other formats call things, which no likeness of spelling would find.
 _HABITS = {
     "type": "logicalType",
@@ -201,6 +202,16 @@ class Node:
     def data(self) -> object:
         """The subtree as plain data, with every scalar as text."""
         return _data(self.tree)
+
+    def json(self) -> object:
+        """The subtree as the JSON that it spells."""
+        if self.is_mapping:
+            return {key: self[key].json() for key in self.names()}
+        if self.is_list:
+            return [item.json() for item in self.items()]
+        if isinstance(self.tree, Scalar) and not self.tree.quoted and _JSON_LITERAL.fullmatch(self.tree.text):
+            return json.loads(self.tree.text.lower())
+        return self.exact_text()
 
     def notes(self, without: Collection[str]) -> str:
         """All but the named keys, in a form that is equal however it was spelled."""

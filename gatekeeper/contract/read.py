@@ -8,7 +8,7 @@ from semver import Version
 
 from gatekeeper.contract import literals, tree, vocabulary
 from gatekeeper.contract.custom import read_custom
-from gatekeeper.contract.findings import Code, Finding, RefusalError
+from gatekeeper.contract.findings import Code, Finding, Position, RefusalError, error
 from gatekeeper.contract.model import Contract
 from gatekeeper.contract.node import Context, Node, suggestion
 from gatekeeper.contract.read_service_levels import read_service_levels
@@ -23,6 +23,13 @@ _OTHER_FORMATS = {
     "fields": "an Avro schema",
     "columns": "a table contract",
 }
+_IMPORT = "draft one from it with `gatekeeper import FILE`"
+# Neither is YAML, as a rule: SQL has colons in its comments, and Avro may have Java's comments.
+_OTHER_TEXTS = {
+    re.compile(r"^[ \t]*create\s+(\w+\s+){0,4}table\s", re.IGNORECASE | re.MULTILINE): "SQL",
+    re.compile(r'"type"\s*:\s*"record"'): "an Avro schema",
+}
+_ODCS_KEY = re.compile(r"""\b(apiVersion|kind)["']?\s*:\s*["']?(v\d|DataContract)|^schema:""", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -41,11 +48,20 @@ def read_contract(text: str, variables: Mapping[str, str]) -> Reading:
         parsed = tree.parse(text)
         contract = _contract(Node(context, parsed, "the contract", parsed.position))
     except RefusalError as refusal:
-        context.findings.append(refusal.finding)
+        context.findings.append(_other_text(text, refusal.finding))
     # An anchor's text is read once for each alias, and reported once.
     findings = sorted(set(context.findings))
     sound = all(finding.severity != "error" for finding in findings)
     return Reading(contract if sound else None, findings, context.used_variables)
+
+
+def _other_text(text: str, refusal: Finding) -> Finding:
+    """Where a file is in a format that isn't YAML, saying so helps more than naming its first odd character."""
+    if refusal.fix != _IMPORT and not _ODCS_KEY.search(text):
+        for pattern, what in _OTHER_TEXTS.items():
+            if pattern.search(text.removeprefix("\ufeff")):
+                return error(Position(), Code.NOT_ODCS, f"this looks like {what}, not an ODCS contract", _IMPORT)
+    return refusal
 
 
 def _contract(root: Node) -> Contract:
@@ -88,7 +104,9 @@ def _recognise(root: Node) -> None:
         what = next((name for key, name in _OTHER_FORMATS.items() if root[key]), None)
         message = f"this looks like {what}, not an ODCS contract" if what else "this is not an ODCS contract"
         fix = "start from an example, such as contracts/orders.odcs.yaml in Gatekeeper's repository"
-        if kind.prose() and not what:
+        if what:
+            fix = _IMPORT
+        elif kind.prose():
             message = f"the kind is {kind.prose()!r}, not DataContract, so this is not an ODCS contract"
             raise RefusalError(kind.position, Code.NOT_ODCS, message, fix)
         raise RefusalError(root.position, Code.NOT_ODCS, message if root else "the file is empty", fix)

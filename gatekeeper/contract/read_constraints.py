@@ -14,7 +14,7 @@ from gatekeeper.contract.conditions import (
     require_kind,
 )
 from gatekeeper.contract.custom import Custom, span_ms
-from gatekeeper.contract.fields import MAP_KEY, NUMBERS, TEXTS, TIMES, Field, Kind
+from gatekeeper.contract.fields import MAP_KEY, MAX_COMPARABLE_PRECISION, NUMBERS, TEXTS, TIMES, UNREADABLE, Field, Kind
 from gatekeeper.contract.findings import Code
 from gatekeeper.contract.formats import INTEGER_FORMATS, STRING_FORMATS
 from gatekeeper.contract.node import Node
@@ -114,6 +114,9 @@ def _implied(field: Field, declared: Declaration) -> Iterator[Rule]:
         yield rule("physicalType", "precision", FitsPrecision(field.type.precision))
     if (length := declared.physical.max_length) is not None and field.type.kind is Kind.STRING:
         yield rule("physicalType", "maxLength", _size("length", "upper", length))
+    if (size := field.avro.size) is not None and field.type.kind is Kind.BYTES:
+        exactly = Check(field.path, (_size("length", "lower", size), _size("length", "upper", size)))
+        yield implied_rule(declared.custom["avroSize"], field.path, "size", exactly, "conformity")
 
 
 def _size(of: Counted, side: Side, limit: int) -> Bound:
@@ -145,6 +148,9 @@ def _conditions(field: Field, options: Node, name: str) -> tuple[Condition, ...]
         return (MultipleOf(step),) if (step := node.parsed(_positive)) else ()
     if name == "uniqueItems" and node.flag():
         require_kind(field, {Kind.ARRAY}, name)
+        for type_ in (each.type for each in field.walk()):
+            if type_.kind in UNREADABLE or type_.precision > MAX_COMPARABLE_PRECISION:
+                raise NotEnforceableError(f"items that hold a {type_} can't be compared")
         return (UniqueItems(),)
     if name == "dimensions":
         require_kind(field, {Kind.ARRAY}, name)

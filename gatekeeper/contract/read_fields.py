@@ -9,6 +9,7 @@ from gatekeeper.contract import literals, tree, vocabulary
 from gatekeeper.contract.custom import Custom, read_custom
 from gatekeeper.contract.defaults import avro_default
 from gatekeeper.contract.fields import (
+    AVRO_NAME,
     CONTAINERS,
     ITEM,
     MAP_KEY,
@@ -23,10 +24,10 @@ from gatekeeper.contract.fields import (
 from gatekeeper.contract.findings import Code, RefusalError
 from gatekeeper.contract.node import Node, suggestion
 from gatekeeper.contract.physical import PRIMITIVES, Physical, parse_physical
+from gatekeeper.contract.read_avro import with_avro_detail
 from gatekeeper.contract.read_type import CONTENTS_KEYS, read_physical, read_type, without_contents
 
 MAX_LEVELS = 32
-AVRO_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 
 # Keys whose meaning is in the model; whatever else an element says is kept as its notes.
 _MODELLED = frozenset(
@@ -79,7 +80,8 @@ class FieldReader:
         self.declarations[()] = Declaration(node, custom, Physical())
         record = self._described(node, custom, Field((), Type(Kind.RECORD)), name)
         namespace = record.namespace or _namespace(custom.nearest("avroNamespace") or custom.nearest("namespace"))
-        return replace(record, namespace=namespace, children=self._properties(node, custom, record))
+        record = replace(record, namespace=namespace, children=self._properties(node, custom, record))
+        return with_avro_detail(record, custom, avro_topic=self._avro_names)
 
     def _properties(self, node: Node, custom: Custom, parent: Field) -> tuple[Field, ...]:
         demanded = node["logicalTypeOptions"]["required"]
@@ -145,7 +147,7 @@ class FieldReader:
         _check_contents(node, found)
         if found.kind is Kind.ENUM:
             field = _enum(node, custom, field)
-        return _with_default(field, custom["avroDefault"])
+        return _with_default(with_avro_detail(field, custom, avro_topic=self._avro_names), custom["avroDefault"])
 
     def _described(self, node: Node, custom: Custom, field: Field, name: str) -> Field:
         classified = node["classification"].prose().lower() not in ("", "public")
@@ -153,7 +155,7 @@ class FieldReader:
         return replace(
             field,
             label=node["name"].text(),
-            type_name=_type_name(name),
+            type_name=type_name(name),
             namespace=_namespace(custom["avroNamespace"] or custom["namespace"]),
             aliases=_aliases(custom["avroAliases"]),
             timezone=node["logicalTypeOptions"]["defaultTimezone"].parsed(_zone_name) or "UTC",
@@ -261,7 +263,7 @@ def _map_values(custom: Custom) -> str:
     return spelled
 
 
-def _type_name(text: str) -> str:
+def type_name(text: str) -> str:
     name = legal_name(text)
     return f"{name}_" if name in _RESERVED_TYPE_NAMES else name
 
@@ -295,7 +297,7 @@ def _enum(node: Node, custom: Custom, field: Field) -> Field:
         node["physicalType"].warn(Code.ASSUMED_TYPE, f"this enum is a string, as {cause}", fix)
         return replace(field, type=Type(Kind.STRING))
     business_name = node["businessName"].prose()
-    name = _type_name(business_name) if AVRO_NAME.fullmatch(business_name) else field.type_name
+    name = type_name(business_name) if AVRO_NAME.fullmatch(business_name) else field.type_name
     return replace(field, type=Type(Kind.ENUM, symbols=symbols), type_name=name)
 
 

@@ -40,6 +40,8 @@ def read_physical(node: Node, custom: Custom) -> Physical:
 
 
 def read_type(node: Node, custom: Custom, physical: Physical) -> Type | None:
+    if custom["avroSchema"]:
+        return Type(Kind.OPAQUE)
     hinted = custom["avroLogicalType"] or custom["avroType"]
     found = physical.type if hinted and physical.type else _declared(node, physical.type)
     if found is None:

@@ -80,6 +80,8 @@ class _Planner:
         return replaced(self._check(field, shape), _PLACEHOLDER), "boolean"
 
     def _own_layout(self, field: Field) -> Any:
+        if field.type.kind is Kind.OPAQUE:  # It may be Avro's null, which has no value to lay out.
+            return "boolean"
         return self.plan(field, value_shapes(self._own[field.path])[0])[1]
 
     def _check(self, field: Field, shape: Shape) -> Step:

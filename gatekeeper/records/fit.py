@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 
+from gatekeeper.compiler.avro import Compiled
 from gatekeeper.contract.fields import FLOATS, INTEGERS, TEXTS, Field, Kind, Path, Type, show_path
 from gatekeeper.contract.model import Topic
+from gatekeeper.records.opaque import Matcher
 from gatekeeper.records.writer import Shape
 
 
@@ -29,10 +31,27 @@ def misfits(topic: Topic, shape: Shape) -> list[tuple[str, str]]:
     """Each field that keeps the schema from fitting, and why."""
     if not shape.type or shape.type.kind is not Kind.RECORD:
         return [("", "the schema is not a record")]
-    return [(show_path(path), why) for path, why in _misfits(topic, topic.record, shape)]
+    found = [*_misfits(topic, topic.record, shape), *_opaque_misfits(topic, shape)]
+    return [(show_path(path), why) for path, why in found]
+
+
+def _opaque_misfits(topic: Topic, shape: Shape) -> Iterator[tuple[Path, str]]:
+    if not (paths := [field.path for field in topic.record.walk() if field.type.kind is Kind.OPAQUE]):
+        return
+    compiled, shapes = Compiled(topic.record), written(topic.record, shape)
+    for path in filter(shapes.__contains__, paths):
+        matcher = Matcher(compiled.definitions, rejects_unknown_fields=topic.rejects_unknown_fields)
+        try:
+            for branch in value_shapes(shapes[path]):
+                if not matcher.fits(compiled.types[path], branch):
+                    yield path, f"it is written as {branch.type}, in a form that the contract's avroSchema lacks"
+        except RecursionError:
+            yield path, "its types nest too deeply to be compared with the contract's avroSchema"
 
 
 def _misfits(topic: Topic, field: Field, shape: Shape) -> Iterator[tuple[Path, str]]:
+    if field.type.kind is Kind.OPAQUE:
+        return
     branches = value_shapes(shape)
     types = [branch.type for branch in branches if branch.type]
     if field.type.kind is Kind.UNION:
@@ -61,6 +80,8 @@ def _misfits(topic: Topic, field: Field, shape: Shape) -> Iterator[tuple[Path, s
 def _pairs(field: Field, shape: Shape) -> list[tuple[Field, Shape | None]]:
     if field.type.kind is Kind.RECORD:
         return [(child, shape.children.get(writer_name(child, shape) or child.name)) for child in field.children]
+    if not shape.type or shape.type.kind is not field.type.kind:
+        return []
     if field.type.kind is Kind.MAP:
         return [(field.children[0], Shape(Type(Kind.STRING))), (field.children[1], shape.contents)]
     return [(child, shape.contents) for child in field.children]

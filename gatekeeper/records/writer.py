@@ -6,25 +6,14 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from gatekeeper.compiler.avro import avro_schema
-from gatekeeper.contract.fields import TIME_UNITS, Kind, Type
+from gatekeeper.compiler.values import logical_type
+from gatekeeper.contract.fields import Kind, Type
 from gatekeeper.contract.model import Topic
 from gatekeeper.contract.physical import PRIMITIVES
 
-_MAX_PRECISION = 1000
 _MAX_NESTING = 200
 # Java's parser allows comments, and some registries keep a schema's text as it came.
 _STRING_OR_COMMENT = re.compile(r"""("(?:[^"\\]|\\.)*+"?)|//[^\n]*|/\*.*?(?:\*/|\Z)""", re.DOTALL)
-
-_TIMES = {
-    ("int", "date"): Type(Kind.DATE),
-    ("int", "time-millis"): Type(Kind.TIME, 3),
-    ("long", "time-micros"): Type(Kind.TIME, 6),
-    **{
-        ("long", str(type_)): type_
-        for scale in TIME_UNITS
-        for type_ in (Type(Kind.TIMESTAMP, scale), Type(Kind.TIMESTAMP, scale, local=True))
-    },
-}
 
 
 @dataclass(eq=False)
@@ -54,7 +43,8 @@ def parse_writer(text: str) -> Shape:
 
 
 def without_comments(text: str) -> str:
-    return _STRING_OR_COMMENT.sub(lambda found: found[1] or " ", text)
+    """Each comment becomes spaces, so that lines and columns stay true."""
+    return _STRING_OR_COMMENT.sub(lambda found: found[1] or re.sub(r"[^\n]", " ", found[0]), text)
 
 
 def own_shape(topic: Topic) -> Shape:
@@ -79,7 +69,7 @@ def _shape(schema: Any, namespace: str, names: dict[str, Shape], depth: int) -> 
     if kind in ("array", "map"):
         return Shape(Type(Kind(kind)), {"": inner(schema["items" if kind == "array" else "values"])})
     if kind in PRIMITIVES:
-        return Shape(None if kind == "null" else _logical(schema) or Type(Kind(kind)))
+        return Shape(None if kind == "null" else logical_type(schema) or Type(Kind(kind)))
     if kind not in ("record", "error", "enum", "fixed"):
         if not (known := names.get(f"{namespace}.{kind}") or names.get(kind) or names.get(f".{kind}")):
             raise ValueError(f"it uses the undefined type {kind[:100]!r}")
@@ -101,17 +91,4 @@ def _named(schema: Any) -> Shape:
         return Shape(Type(Kind.RECORD))
     if not isinstance(schema["size"], int) or not 0 <= schema["size"] < 2**31:
         raise ValueError("a fixed type has an impossible size")
-    return Shape(_logical(schema) or Type(Kind.BYTES), size=schema["size"])
-
-
-def _logical(schema: Any) -> Type | None:
-    """As Avro says, a logical type that is unknown or invalid is ignored."""
-    kind, logical = schema["type"], str(schema.get("logicalType"))
-    if (kind, logical) == ("string", "uuid"):
-        return Type(Kind.STRING, uuid=True)
-    if kind in ("bytes", "fixed") and logical == "decimal":
-        precision, scale = schema.get("precision"), schema.get("scale", 0)
-        whole = isinstance(precision, int) and isinstance(scale, int)
-        valid = whole and 0 <= scale <= precision and 0 < precision <= _MAX_PRECISION
-        return Type(Kind.DECIMAL, scale, precision) if valid else None
-    return _TIMES.get((kind, logical))
+    return Shape(logical_type(schema) or Type(Kind.BYTES), size=schema["size"])

@@ -91,7 +91,7 @@ def _check_within_major(contract: Contract, topic: Topic, text: str, subject: Su
     whose, fix = f"earlier versions of major {contract.major}", "release a major"
     if adopted_ids:
         whose = "the schemas that its subject was adopted with"
-        fix = "match the producers' record names and types, or release a major"
+        fix = f"match the producers' record names and types, as {_import(topic)} does, or release a major"
     message = f"{topic.name} is not compatible with {whose}: {reasons[0]}"
     raise RefusalError(topic.position, Code.INCOMPATIBLE_SCHEMA, message, fix)
 
@@ -108,8 +108,13 @@ def _first(topic: Topic, text: str, subject: Subject, *, adopt_breaking: bool) -
     if adopt_breaking:
         return replace(_write(topic, text, subject), notes=[_breaks(topic)])
     message = f"the latest schema of {value_subject(topic.name)} doesn't fit the contract: {reason}"
-    fix = "describe the topic as it is, or pass --adopt-breaking to have its present producers rejected"
+    remedy = f"draft the contract with {_import(topic)}" if latest.is_avro else "describe the topic as it is"
+    fix = f"{remedy}, or pass --adopt-breaking to have its present producers rejected"
     raise RefusalError(topic.position, Code.ADOPTION_REFUSED, message, fix)
+
+
+def _import(topic: Topic) -> str:
+    return f"`gatekeeper import subject:{value_subject(topic.name)}`"
 
 
 def _misfit(topic: Topic, schema: Registered) -> str:

@@ -5,10 +5,11 @@ from dataclasses import replace
 
 from gatekeeper.compiler.avro import same_wire_shape, schema_text
 from gatekeeper.compiler.compatibility import conflicts
-from gatekeeper.contract.fields import Field, Kind, show_path
+from gatekeeper.contract.fields import Field, show_path
 from gatekeeper.contract.literals import show_duration
 from gatekeeper.contract.model import Contract, Topic
 from gatekeeper.review.changes import Bump, Change, ChangeCode, required_bump
+from gatekeeper.review.diff_avro import avro_changes
 from gatekeeper.review.diff_rules import rule_changes, rule_labels
 
 _ENDING = ("deprecated", "retired")
@@ -117,10 +118,10 @@ def _successor(removed: Field, added: list[Field], in_its_place: tuple[Field, ..
 def _shape_changes(old: Field, new: Field) -> Iterator[tuple[ChangeCode, str]]:
     if str(old.type) != str(new.type):  # An enum's symbols are compared as its allowed values.
         yield ChangeCode.TYPE_CHANGED, f"changed from {old.type} to {new.type}"
-    elif new.type.kind in (Kind.RECORD, Kind.ENUM) and (old.namespace, old.type_name) != (
-        new.namespace,
-        new.type_name,
-    ):
+    else:
+        yield from avro_changes(old, new)
+    is_named = old.type.kind is new.type.kind and old.has_type_name and new.has_type_name
+    if is_named and (old.namespace, old.type_name) != (new.namespace, new.type_name):
         before, after = (f"{field.namespace}.{field.type_name}".lstrip(".") for field in (old, new))
         yield (
             ChangeCode.TYPE_RENAMED if new.path else ChangeCode.OBJECT_RENAMED,
@@ -129,7 +130,7 @@ def _shape_changes(old: Field, new: Field) -> Iterator[tuple[ChangeCode, str]]:
     if old.required != new.required:
         code = ChangeCode.FIELD_MADE_REQUIRED if new.required else ChangeCode.FIELD_MADE_OPTIONAL
         yield code, f"became {'required' if new.required else 'optional'}"
-    elif old.default_json != new.default_json and old.may_be_absent:
+    elif old.default_json != new.default_json and old.may_be_absent and new.avro.has_default:
         yield ChangeCode.DEFAULT_CHANGED, "has another default"
     if lost := sorted(set(old.aliases) - set(new.aliases)):
         yield ChangeCode.ALIAS_REMOVED, f"lost the alias {lost[0]}"
@@ -154,6 +155,6 @@ def _prose_changes(old: Field, new: Field) -> Iterator[tuple[ChangeCode, str]]:
         yield ChangeCode.DEPRECATED, "was deprecated"
     elif old.deprecated and not new.deprecated:
         yield ChangeCode.STATUS_CHANGED, "is no longer deprecated"
-    renames_type = new.type.kind in (Kind.RECORD, Kind.ENUM) and old.type_name != new.type_name
+    renames_type = new.has_type_name and old.type_name != new.type_name
     if old.notes != new.notes and not renames_type:  # Notes hold the name too.
         yield ChangeCode.DOCUMENTATION_CHANGED, "has other tags, examples or notes"

@@ -1,16 +1,12 @@
 """A contract file's findings. Every rule is compiled as the service will, so none is accepted that can't run."""
 
-import json
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
-import fastavro
 import polars as pl
 
 from gatekeeper.checks.columns import matches
-from gatekeeper.compiler import compatibility
-from gatekeeper.compiler.avro import schema_text
 from gatekeeper.contract.fields import Kind
 from gatekeeper.contract.findings import Code, Finding, RefusalError, error, warning
 from gatekeeper.contract.model import Contract, Topic
@@ -23,6 +19,7 @@ from gatekeeper.judge.plan import Plan
 from gatekeeper.records.batch import Records
 from gatekeeper.records.transcoder import Transcoder
 from gatekeeper.records.writer import own_shape
+from gatekeeper.review.lint_avro import schema_errors
 
 _RFC_3339_FORMATS = {
     Kind.DATE: re.compile(r"(?i)yyyy-mm-dd|date|iso.*"),
@@ -47,7 +44,7 @@ def lint(data: bytes, variables: Mapping[str, str]) -> Linted:
         return Linted([refusal.finding])
     reading = read_contract(source.text, variables)
     topics = reading.contract.topics if reading.contract else ()
-    errors = [finding for topic in topics for finding in (*_schema_errors(topic), *rule_errors(topic))]
+    errors = [finding for topic in topics for finding in schema_errors(topic) or rule_errors(topic)]
     findings = [*reading.findings, *errors, *(finding for topic in topics for finding in _time_formats(topic))]
     return Linted(sorted(findings), None if errors else reading.contract, source, reading.variables)
 
@@ -60,17 +57,6 @@ def _time_formats(topic: Topic) -> Iterator[Finding]:
             if not _RFC_3339_FORMATS[kind].fullmatch(rule.test.text):
                 message = f"a {kind} in JSON must be written as RFC 3339 says, so {rule.test.text!r} is rejected"
                 yield warning(rule.position, Code.NOT_ENFORCED, message, "make the field a string with a pattern")
-
-
-def _schema_errors(topic: Topic) -> Iterator[Finding]:
-    if topic.format != "avro":
-        return
-    text = schema_text(topic)
-    try:
-        compatibility.parse(text)
-        fastavro.parse_schema(json.loads(text))
-    except (ValueError, fastavro.schema.SchemaParseException) as fault:
-        yield error(topic.position, Code.INVALID_SCHEMA, f"the compiled schema is not valid Avro: {fault}")
 
 
 def rule_errors(topic: Topic) -> Iterator[Finding]:

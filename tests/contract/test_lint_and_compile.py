@@ -147,4 +147,4 @@ def test_a_table_contract_gets_one_clear_error(cli):
     result = cli("lint", shared("cases/table-contract.json"))
     (line,) = result.out.splitlines()
     assert ":1:1: error NOT_ODCS this looks like a table contract" in line
-    assert "import" not in line
+    assert "`gatekeeper import FILE`" in line

@@ -33,7 +33,8 @@ def test_a_subject_that_does_not_fit_is_refused_unless_overridden_and_that_survi
     desk.produce(ID_FIELD)
     contract = desk.contract("1.0.0", NUMERIC_ID)
     said = desk.refusal("ADOPTION_REFUSED", contract)
-    assert ("written as string" in said, "--adopt-breaking" in said, "import" in said) == (True, True, False)
+    assert ("written as string" in said, "--adopt-breaking" in said) == (True, True)
+    assert f"`gatekeeper import subject:{desk.subject}`" in said
     desk.proxy.hook = lambda request: Reply(403) if b"FULL" in request.body else request.forward()
     assert desk.run("register", contract, "--adopt-breaking").code == 3
     desk.proxy.hook = Request.forward
@@ -51,7 +52,8 @@ def test_a_minor_that_the_adopted_schema_cannot_read_is_refused_and_a_major_is_t
     desk.produce(ID_FIELD, name="TheirName")
     desk.register(desk.contract("1.0.0"))
     said = desk.refusal("INCOMPATIBLE_SCHEMA", desk.contract("1.1.0", ID, NOTE))
-    assert ("adopted with" in said, "release a major" in said, "import" in said) == (True, True, False)
+    assert ("adopted with" in said, "release a major" in said) == (True, True)
+    assert f"`gatekeeper import subject:{desk.subject}`" in said
     desk.register(desk.contract("2.0.0", ID, NOTE))
     assert desk.level == "FULL"
 

@@ -1,0 +1,148 @@
+"""An Avro schema's text to flat definitions that a contract can compile back to.
+
+Registries and Java's parser let through some faults that stricter libraries refuse. Those are mended, and named.
+"""
+
+import json
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any
+
+from gatekeeper.compiler.compatibility import refusal
+from gatekeeper.compiler.flat import CONTENTS_KEYS, Definitions, fields_of, flatten, is_name, names_in, nest
+from gatekeeper.compiler.values import holds, logical_type
+from gatekeeper.contract.fields import AVRO_NAME
+from gatekeeper.contract.physical import PRIMITIVES
+from gatekeeper.contract.read_fields import legal_name
+from gatekeeper.errors import UsageError
+from gatekeeper.records.writer import without_comments
+
+# Often many times longer than the rest of the schema.
+_TEST_DATA = "arg.properties"
+_SHOWN_PLACES = 5
+
+
+@dataclass(frozen=True)
+class Source:
+    root: str
+    definitions: Definitions
+    left_out: list[str]
+
+
+def read_source(text: str) -> Source:
+    """Raises UsageError, and RecursionError for a schema that is too deep."""
+    definitions: Definitions = {}
+    try:
+        root = flatten(_parsed(text), "", definitions)
+    except ValueError as fault:
+        raise UsageError(f"the schema is not valid Avro: {fault}") from None
+    _check(root, definitions)
+    mender = _Mender(definitions)
+    root = _legal(root)
+    if cause := refusal(json.dumps(nest(root, "", mender.definitions, set()))):
+        raise UsageError(f"the schema is not valid Avro: {cause}")
+    return Source(root, mender.definitions, mender.sentences())
+
+
+def _parsed(text: str) -> Any:
+    if not text.strip():
+        raise UsageError("the schema is empty")
+    try:
+        return json.loads(without_comments(text.removeprefix("\ufeff")), strict=False)
+    except json.JSONDecodeError as fault:
+        cause = fault.msg[0].lower() + fault.msg[1:].removesuffix(" at")
+        raise UsageError(f"the schema is not JSON: {cause} at line {fault.lineno}, column {fault.colno}") from None
+
+
+def _check(root: Any, definitions: Definitions) -> None:
+    if isinstance(root, list):
+        raise UsageError("the schema is a union, but a contract describes one record; import one of its branches")
+    kind = root["type"] if isinstance(root, dict) else definitions.get(root, {"type": root})["type"]
+    if kind not in ("record", "error"):
+        raise UsageError(f"the schema's type is {kind!r}, but a contract describes a record")
+    if not definitions[root]["fields"]:
+        raise UsageError(f"the record {root} has no fields, so there is nothing to promise")
+    for name, definition in definitions.items():
+        for field in fields_of(definition):
+            if not AVRO_NAME.fullmatch(field["name"]):
+                raise UsageError(f"the schema is not valid Avro: {field['name']!r} in {name} is not a legal field name")
+            for used in names_in(field["type"]):
+                if used not in definitions:
+                    fix = "define it in the schema, or import a subject that has it as a reference"
+                    raise UsageError(f"the field {field['name']} of {name} has the undefined type {used}; {fix}")
+
+
+def _legal(full_name: str) -> str:
+    return ".".join(legal_name(part) for part in full_name.split(".") if part)
+
+
+class _Mender:
+    def __init__(self, definitions: Definitions) -> None:
+        self._places: dict[str, list[str]] = defaultdict(list)
+        self.definitions = {_legal(name): self._definition(each) for name, each in definitions.items()}
+        if len(self.definitions) < len(definitions):
+            raise UsageError("the schema is not valid Avro: two types differ only in characters that names can't hold")
+        for name, definition in self.definitions.items():
+            for field in fields_of(definition):
+                if "default" in field and not holds(field["type"], field["default"], self.definitions):
+                    self._drop(field, "default", f"{_short(name)}.{field['name']}", "it doesn't fit the field's type")
+
+    def sentences(self) -> list[str]:
+        return [sentence.replace("{}", _listed(places), 1) for sentence, places in self._places.items()]
+
+    def _drop(self, element: dict[str, Any], key: str, place: str, reason: str) -> None:
+        del element[key]
+        self._places[f"The attribute {key} of {{}}: {reason}."].append(place)
+
+    def _definition(self, definition: dict[str, Any]) -> dict[str, Any]:
+        name = _legal(definition["name"])
+        place, mended = _short(name), definition | {"name": name}
+        if name != definition["name"]:
+            self._places["The name of {}: characters that Avro forbids become _."].append(definition["name"])
+        if definition["type"] == "error":
+            self._places["That {} is an error type: on a topic it is a record."].append(place)
+            mended["type"] = "record"
+        if definition["type"] == "enum" and "default" in mended and mended["default"] not in mended["symbols"]:
+            self._drop(mended, "default", place, "it is not one of the symbols")
+        if fields := fields_of(definition):
+            mended["fields"] = [self._field(field, f"{place}.{field['name']}") for field in fields]
+        return self._attributes(mended, place, is_type=True)
+
+    def _field(self, field: dict[str, Any], place: str) -> dict[str, Any]:
+        return self._attributes(field | {"type": self._type(field["type"], place)}, place, is_type=False)
+
+    def _type(self, type_: Any, place: str) -> Any:
+        if isinstance(type_, list):
+            return [self._type(branch, place) for branch in type_]
+        if isinstance(type_, str):
+            return _legal(type_) if is_name(type_) else type_
+        kind, mended = type_["type"], dict(type_)
+        if not isinstance(kind, str) or kind not in PRIMITIVES | CONTENTS_KEYS.keys():
+            for key in sorted(type_.keys() - {"type"}):
+                self._drop(mended, key, place, "it stands beside a type, where Avro ignores it")
+            return self._type(kind, place)
+        if kind in CONTENTS_KEYS:
+            mended[CONTENTS_KEYS[kind]] = self._type(type_[CONTENTS_KEYS[kind]], place)
+        return mended if len(self._attributes(mended, place, is_type=True)) > 1 else kind
+
+    def _attributes(self, element: dict[str, Any], place: str, *, is_type: bool) -> dict[str, Any]:
+        if _TEST_DATA in element:
+            self._drop(element, _TEST_DATA, place, "it only steers a generator of test data")
+        if is_type and element.get("logicalType") == "decimal" and not logical_type(element):
+            self._drop(element, "logicalType", place, "Avro ignores a decimal that is not valid")
+        if not isinstance(element.get("doc") or "", str):
+            self._drop(element, "doc", place, "it is not text")
+        aliases = element.get("aliases", [])
+        if not isinstance(aliases, list) or not all(each and each == _legal(str(each)) for each in aliases):
+            self._drop(element, "aliases", place, "it is not a list of legal names")
+        return element
+
+
+def _short(full_name: str) -> str:
+    return full_name.rpartition(".")[2]
+
+
+def _listed(places: list[str]) -> str:
+    places = list(dict.fromkeys(places))
+    more = f" and {len(places) - _SHOWN_PLACES} more" if len(places) > _SHOWN_PLACES else ""
+    return ", ".join(places[:_SHOWN_PLACES]) + more
