@@ -106,7 +106,7 @@ def _check_id(name: str, contract: Contract) -> None:
         if rule.id == name:
             advice = "choose another id, or change that rule there"
             if rule.severity in PASSING_SEVERITIES:
-                advice = f"to promote it, delete its `severity: {rule.severity}` and run gatekeeper edit bump"
+                advice = "to promote it, change its severity to error and run gatekeeper edit bump"
             raise EditError(f"the rule {name} already exists, on line {rule.position.line}; {advice}")
     if not re.fullmatch(r"[A-Za-z0-9_-]+", name):
         raise UsageError(f"the standard allows an id only letters, digits, '_' and '-', so not {name!r}")

@@ -110,8 +110,8 @@ def _check_order(limits: dict[str, Decimal]) -> None:
 
 def _freshness(words: dict[str, str], field: Field, element: str) -> Data:
     _allow_only(words, ("freshness", "id", "description"), "freshness")
-    if field.type.kind not in INSTANTS:
-        raise UsageError("freshness needs --field with a date or a timestamp")
+    if field.type.kind not in INSTANTS or is_repeated(field.path):
+        raise UsageError("freshness needs --field with a date or a timestamp, outside arrays and maps")
     if not (duration := re.fullmatch(r"([0-9.]+) ?([a-zA-Z]+)", words["freshness"])):
         raise UsageError(f"freshness takes a number and a unit, such as 90s or 5min, not {words['freshness']!r}")
     level: dict[str, Data] = {"id": words.get("id"), "property": "freshness"}

@@ -74,6 +74,8 @@ def _lines(layout: Layout, index: int, column: int, lines: list[str]) -> str:
 
 
 def _add_to_flow(layout: Layout, style: Style, collection: Span, entries: Entries, unit: str) -> str:
+    if not collection.values:
+        return _fill_brackets(layout, style, collection, entries)
     text, start, end = layout.text, collection.entries[-1].start, collection.values[-1].end
     if not layout.starts_line(start):
         return text[:end] + "".join(f", {each}" for each in style.flow_entries(entries, "")) + text[end:]
@@ -94,7 +96,7 @@ def _add_to_flow(layout: Layout, style: Style, collection: Span, entries: Entrie
 def _flow_unit(layout: Layout, ancestors: list[Span]) -> str:
     """One level of indentation, if the nearest is in brackets and has an entry to a line."""
     owner = ancestors[-1]
-    if not owner.flow or not layout.starts_line(owner.keys[-1].start):
+    if not owner.flow or not owner.keys or not layout.starts_line(owner.keys[-1].start):
         return ""
     inner, outer = layout.before(owner.keys[-1].start), layout.before(owner.opening)
     return inner[len(outer) - len(outer.lstrip()) :]
@@ -104,8 +106,7 @@ def _fill(layout: Layout, style: Style, owner: Span, empty: Span, entries: Entri
     """Takes the place of nothing, a null, `[]` or `{}`."""
     text = layout.text
     if empty.flow and "#" in text[empty.opening : empty.end]:
-        inside = empty.opening + 1
-        return text[:inside] + ", ".join(style.flow_entries(entries, "")) + text[inside:]
+        return _fill_brackets(layout, style, empty, entries)
     if owner.flow:
         written = style.flow(entries, unit)
         written = written.replace("\n", layout.newline(empty.end) + layout.before(owner.keys[-1].start))
@@ -114,3 +115,8 @@ def _fill(layout: Layout, style: Style, owner: Span, empty: Span, entries: Entri
     end = layout.line_end(empty.end)
     lines = _lines(layout, end, layout.column(owner.opening) + style.offset(entries), style.block(entries))
     return text[: empty.start].rstrip(" \t") + text[empty.end : end] + lines + text[end:]
+
+
+def _fill_brackets(layout: Layout, style: Style, empty: Span, entries: Entries) -> str:
+    inside = empty.opening + 1
+    return layout.text[:inside] + ", ".join(style.flow_entries(entries, "")) + layout.text[inside:]

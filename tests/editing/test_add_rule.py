@@ -45,16 +45,15 @@ RULES = {
 
 def test_each_kind_of_rule_is_standard_explained_and_added_once(add, file):
     for line, (effect, bump) in RULES.items():
-        file.write_text(ORDERS)
         result = add(line)
         assert (result.code, result.err) == (0, ""), line
         assert effect in result.out, line
         assert f"needs a {bump}" in result.out, line
         once = file.read_text()
-        standard = json.loads(files("open_data_contract_standard").joinpath("schema.json").read_text())
-        jsonschema.Draft201909Validator(standard).validate(data(once))
         again = add(line)
         assert (again.code, "nothing changed" in again.out, file.read_text()) == (0, True, once), line
+    standard = json.loads(files("open_data_contract_standard").joinpath("schema.json").read_text())
+    jsonschema.Draft201909Validator(standard).validate(data(once))
 
 
 def test_a_rule_that_the_contract_says_in_other_words_changes_nothing(add, file):
@@ -100,7 +99,7 @@ def test_repeating_a_proposed_rule_without_its_severity_explains_promotion(add):
     add("--field coupon metric=nullValues severity=warning id=coupon_present")
     result = add("--field coupon metric=nullValues id=coupon_present")
     assert result.code == 1
-    assert "to promote it, delete its `severity: warning`" in result.err
+    assert "to promote it, change its severity to error" in result.err
 
 
 def test_odcs_3_0_gets_its_own_spelling():

@@ -132,6 +132,11 @@ def test_an_edit_that_would_reach_other_fields_or_lose_rules_is_refused(fields, 
         added(START + fields, "metric=nullValues", field="a", object_name="Parcel")
 
 
+def test_an_object_that_is_still_empty_takes_a_rule():
+    new = added(HEAD + "schema: [{}]", "metric=rowCount", "mustBe=5")
+    assert new == HEAD + "schema: [{quality: [{metric: rowCount, mustBe: 5}]}]"
+
+
 def test_items_that_are_only_implied_have_no_place_for_a_rule():
     with pytest.raises(EditError, match=r"a\[\] is only implied"):
         added(START + "  - {name: a, physicalType: array<int>}\n", "minimum=1", field="a[]")
