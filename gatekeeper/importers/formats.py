@@ -1,12 +1,68 @@
-"""A file's text to a draft, whichever of the known formats it is in."""
+"""A file's text to a draft. Its content tells its format; its name only decides whose error to show."""
 
+import json
+import re
+from pathlib import PurePath
+
+from gatekeeper.contract import tree
 from gatekeeper.errors import UsageError
+from gatekeeper.importers.avro import avro_draft
+from gatekeeper.importers.dbt import dbt_draft
+from gatekeeper.importers.delta import delta_draft
 from gatekeeper.importers.draft import Draft
+from gatekeeper.importers.entry import Entry
+from gatekeeper.importers.specification import specification_draft
+from gatekeeper.importers.sql import sql_draft
+from gatekeeper.importers.sql_dialects import named_dialect
+
+_KNOWN = (
+    "an Avro schema, SQL with CREATE TABLE, a dbt file with models, a Data Contract Specification file "
+    "or a Delta table contract"
+)
+_CREATE_TABLE = re.compile(r"\bCREATE\s+(\w+\s+){0,4}TABLE\b", re.IGNORECASE)
+# How YAML and JSON start, and SQL never does.
+_DOCUMENT = re.compile(r"(\s*(#.*|---|%YAML.*)\n)*\s*([{\[]|[\w\"']+:(\s|$))")
 
 
-def file_draft(text: str, stem: str, *, dialect: str | None = None) -> Draft:
-    from gatekeeper.importers.avro import avro_draft
-
+def file_draft(text: str, name: PurePath, *, dialect: str | None = None) -> Draft:
+    """Raises UsageError, or RefusalError for a fault with a place."""
+    dialect = None if dialect is None else named_dialect(dialect)
+    stem = name.name.partition(".")[0] or name.name
     if not text.strip():
         raise UsageError("the file is empty")
-    return avro_draft(text)
+    if not _DOCUMENT.match(re.sub(r"\r\n?", "\n", text)):
+        if _CREATE_TABLE.search(text) or name.suffix.lower() in (".sql", ".ddl"):
+            return sql_draft(text, stem, dialect)
+        if name.suffix.lower() not in (".avsc", ".json", ".yaml", ".yml"):
+            raise UsageError(f"this is not {_KNOWN}")
+    if _is_avro(text, name):
+        return avro_draft(text)
+    parsed = tree.parse(_without_tabs(text))
+    source = Entry(parsed, "the file", parsed.position)
+    keys = source.rest() if source.is_mapping else []
+    if "dataContractSpecification" in keys or ("models" in keys and "info" in keys):
+        return specification_draft(source, stem)
+    if "apiVersion" in keys and "schema" in keys:
+        raise UsageError("this is an ODCS contract already, so it needs no import: try gatekeeper lint on it")
+    if "models" in keys and source["models"].is_list:
+        return dbt_draft(source, stem, dialect)
+    if "columns" in keys:
+        return delta_draft(source)
+    raise UsageError(f"this is not {_KNOWN}")
+
+
+def _is_avro(text: str, name: PurePath) -> bool:
+    try:
+        schema = json.loads(text)
+    except ValueError:
+        return name.suffix.lower() == ".avsc"
+    if not isinstance(schema, dict):
+        return isinstance(schema, list) or name.suffix.lower() == ".avsc"
+    return (
+        "type" in schema and not schema.keys() & {"columns", "models", "properties", "$schema"}
+    ) or "fields" in schema
+
+
+def _without_tabs(text: str) -> str:
+    """JSON may be indented with tabs, which YAML parsers refuse."""
+    return re.sub(r"(?m)^\t+", lambda found: " " * len(found[0]), text) if text.lstrip().startswith("{") else text

@@ -105,7 +105,7 @@ def _is_prose(element: Element, key: str) -> bool | None:
     return key in _PROSE or None
 
 
-def _text(text: str, *, one_line: bool = False) -> str:
+def _text(text: str, *, one_line: bool = False) -> Any:
     if text.isprintable():
         return text if _SURELY_TEXT.fullmatch(text) else SingleQuotedScalarString(text)
     lines = text.removesuffix("\n").split("\n")

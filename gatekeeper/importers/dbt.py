@@ -1,0 +1,144 @@
+"""The models of a dbt properties file to a draft."""
+
+import re
+
+from gatekeeper.importers.dbt_tests import add_constraint, add_test
+from gatekeeper.importers.draft import Draft, Element
+from gatekeeper.importers.elements import add_custom, named_property, stated, typed
+from gatekeeper.importers.entry import Entry
+from gatekeeper.importers.sql_columns import Columns
+from gatekeeper.importers.sql_dialects import guess_remark, guessed_dialect
+from gatekeeper.importers.sql_types import Types
+from gatekeeper.importers.table import Table
+
+
+def dbt_draft(source: Entry, name: str, dialect: str | None = None) -> Draft:
+    draft = Draft(name, [])
+    source["version"]  # Of the file's format.
+    if dialect is None:
+        columns = (column for model in source["models"].items() for column in model["columns"].items())
+        dialect = guessed_dialect("".join(f" c {column['data_type'].word()}," for column in columns))
+        draft.assumed.append(guess_remark(dialect))
+    versions = [_model(model, draft, dialect) for model in source["models"].items()]
+    draft.left_out += [f"the {key}, as only models are read" for key in source.rest()]
+    if not draft.objects:
+        raise source["models"].refusal("no model lists its columns")
+    if len(versions) == 1:
+        draft.name = draft.objects[0]["name"]
+        if found := re.fullmatch(r"v?([1-9]\d{0,8})(?:\.(0|[1-9]\d{0,8}))?", versions[0]):
+            draft.header["version"] = f"{found[1]}.{found[2] or 0}.0"
+    return draft
+
+
+def _model(model: Entry, draft: Draft, dialect: str) -> str:
+    """Returns the version that it drafted, if the model has versions."""
+    name, columns = model["name"].needed(), model["columns"].items()
+    version = ""
+    if versions := {each["v"].needed(): each for each in model["versions"].items()}:
+        version = model["latest_version"].word() or _highest(versions)
+        if version not in versions:
+            raise model["latest_version"].refusal(f"{name} has no version {version}")
+        draft.left_out += [
+            f"{name}: version {each}, as {version} is the latest" for each in versions if each != version
+        ]
+        columns = _version_columns(versions[version], columns)
+        base, model = model, versions[version].over(model)
+        model.taken |= base.taken
+    table = Table(draft, name, dialect)
+    _annotate(table.element, model, table, "")
+    reader = Columns(table, Types(dialect))
+    named = [(column["name"].needed(), column) for column in columns]
+    parents = {path.rpartition(".")[0] for path, _ in named}
+    for path, column in named:
+        _annotate(_column(column, reader, parents), column, table, path)
+        column["quote"]  # Only SQL needs it.
+    if untyped := [path for path, column in named if not column["data_type"].word() and path not in parents]:
+        draft.assumed.append(f"{name}: strings, for want of a data_type: {', '.join(untyped)}")
+    for path, owner in (*named, ("", model)):
+        for constraint in owner["constraints"].items():
+            add_constraint(table, constraint, path)
+        for test in (*owner["tests"].items(), *owner["data_tests"].items()):
+            add_test(table, test, path)
+        for key in owner.rest():
+            table.leave_out(f"the key {key}", path)
+    table.finish()
+    return version
+
+
+def _highest(versions: dict[str, Entry]) -> str:
+    """As dbt orders them: by number if all are numbers."""
+    return max(versions, key=float) if all(re.fullmatch(r"\d+(\.\d+)?", each) for each in versions) else max(versions)
+
+
+def _version_columns(version: Entry, inherited: list[Entry]) -> list[Entry]:
+    own = []
+    for entry in version["columns"].items():
+        if entry["name"]:
+            own.append(entry)
+            continue
+        included = [each.lower() for each in entry["include"].texts()]
+        excluded = [each.lower() for each in entry["exclude"].texts()]
+        if not {"all", "*"} & {*included} and entry["include"]:
+            inherited = [each for each in inherited if each["name"].word().lower() in included]
+        inherited = [each for each in inherited if each["name"].word().lower() not in excluded]
+    return list({each["name"].needed().lower(): each for each in (*inherited, *own)}.values())
+
+
+def _column(column: Entry, reader: Columns, parents: set[str]) -> Element:
+    """`address.city` is a field of the struct `address`, whether or not that is listed itself."""
+    path, spelling = column["name"].needed(), column["data_type"].word()
+    *steps, name = path.split(".")
+    siblings = reader.table.columns
+    for step in steps:
+        parent = _named(step, siblings) or _container(step, siblings, "")
+        if (within := parent.get("items", parent).get("properties")) is None:
+            raise column.refusal(f"{path} is a field of {step}, which is not a struct")
+        siblings = within
+    if (steps or path in parents) and (known := _named(name, siblings)):
+        return known
+    if path in parents and "<" not in spelling:
+        return _container(name, siblings, spelling)
+    return reader.add_spelled(name, spelling or "text", siblings)
+
+
+def _named(name: str, siblings: list[Element]) -> Element | None:
+    return next((each for each in siblings if each["name"] == name), None)
+
+
+def _container(name: str, siblings: list[Element], spelling: str) -> Element:
+    record: Element = typed("object") | {"properties": []}
+    keys = typed("array") | {"items": record} if spelling.lower() == "array" else record
+    siblings.append(named_property(name, siblings) | keys)
+    return siblings[-1]
+
+
+def _annotate(element: Element, source: Entry, table: Table, column: str) -> None:
+    config = source["config"]
+    tags = list(dict.fromkeys(source["tags"].texts() + config["tags"].texts()))
+    element.update(stated(description=source["description"].word(), tags=tags))
+    if "{{" in source["description"].word():
+        table.leave_out("the text that the Jinja in its description stands for", column)
+    if source["policy_tags"].texts():
+        element["classification"] = "restricted"
+    for key, value in config["meta"].over(source["meta"]).pairs():
+        if key == "owner" and not column and _own(table.draft, value):
+            continue
+        if key in ("pii", "contains_pii") and str(value.data()).lower() in ("true", "yes"):
+            element.setdefault("classification", "pii")
+        elif key == "classification" and isinstance(value.data(), str):
+            element["classification"] = value.word()
+        else:
+            # The prefix keeps a team's own keys, such as `precision`, from being read as settings.
+            add_custom(element, f"meta.{key}", value.data())
+    if not column:
+        table.element.update(stated(physicalName=config["alias"].word()))
+        config["contract"]  # Every draft is enforced.
+    for key in config.rest():
+        table.leave_out(f"the config {key}", column)
+
+
+def _own(draft: Draft, owner: Entry) -> bool:
+    """A contract has one team, which the first owner names."""
+    name = owner["name"].word() if owner.is_mapping else ", ".join(owner.texts())
+    is_team = bool(name) and draft.header.setdefault("team", {"name": name})["name"] == name
+    return is_team and not (owner.is_mapping and owner.rest())

@@ -1,0 +1,128 @@
+"""dbt's constraints and generic tests, as rules."""
+
+import re
+
+from gatekeeper.importers.elements import allowed, fault
+from gatekeeper.importers.entry import Entry
+from gatekeeper.importers.table import Table
+
+_QUOTED = re.compile(r"""['"]([^'"]+)['"]""")
+
+
+def add_constraint(table: Table, constraint: Entry, column: str) -> None:
+    kind, expression = constraint["type"].needed().lower(), constraint["expression"].word()
+    names = [column] if column else constraint["columns"].texts()
+    constraint.taken |= {"name", "warn_unenforced", "warn_unsupported"}
+    if kind == "check":
+        table.check(constraint["expression"].needed())
+    elif kind not in ("not_null", "primary_key", "unique", "foreign_key"):
+        table.leave_out(f"the {kind} constraint {expression}", column)
+        return
+    elif not names:
+        raise constraint.refusal(f"this {kind} constraint names no columns")
+    elif kind == "not_null":
+        for name in names:
+            table.column(name)["required"] = True
+    elif kind == "primary_key":
+        table.primary_key(names)
+    elif kind == "unique":
+        table.unique(names)
+    elif constraint["to"]:
+        table.foreign_key(names, _model_name(constraint["to"].word()), constraint["to_columns"].texts())
+    elif found := re.fullmatch(r"(.*\S)\s*\(([^()]*)\)", expression, re.DOTALL):
+        table.foreign_key(names, _model_name(found[1]), [each.strip(' "') for each in found[2].split(",")])
+    else:
+        table.foreign_key(names, expression, [])
+    for key in constraint.rest():
+        table.leave_out(f"the key {key} of a {kind} constraint", column)
+
+
+def add_test(table: Table, test: Entry, column: str) -> None:
+    kind, settings = _settings(test)
+    column = settings["column_name"].word() or column
+    if settings["enabled"].flag() is False:
+        table.leave_out(f"the test {kind}, which is not enabled", column)
+        return
+    if column and not table.find(column):
+        table.leave_out(f"the test {kind} of {column}, which is not a listed column")
+        return
+    if where := settings["where"].word():
+        table.leave_out(f"the test {kind}, as it only holds where {where}", column)
+        return
+    warning = settings["severity"].word().lower() not in ("", "error")
+    if (limit := settings["error_if"].word()).replace(" ", "") not in ("", "!=0", ">0", ">=1") and not warning:
+        table.assume(f"a warning for the test {kind}, which only fails a table with {limit} bad rows", column)
+        warning = True
+    if not _add(table, kind.removeprefix("dbt_utils."), settings, column, warning):
+        table.leave_out(f"the test {kind}", column)
+        return
+    settings.taken |= {"name", "description", "quote", "quote_columns"}
+    for key in settings.rest():
+        table.leave_out(f"the setting {key} of the test {kind}", column)
+
+
+def _settings(test: Entry) -> tuple[str, Entry]:
+    """Arguments and config stand beside each other, or under `arguments` and `config`."""
+    if not test.is_mapping:
+        return test.needed(), Entry(None, test.key, test.position)
+    if test["test_name"]:
+        kind, body = test["test_name"].word(), test
+    elif len(pairs := list(test.pairs())) == 1:
+        kind, body = pairs[0]
+    else:
+        raise test.refusal("a test has one name, with its settings indented below it")
+    settings = body["config"].over(body["arguments"]).over(body)
+    settings.taken |= body.taken
+    return kind, settings
+
+
+def _add(table: Table, kind: str, settings: Entry, column: str, warning: bool) -> bool:
+    if kind == "unique_combination_of_columns":
+        names = settings["combination_of_columns"].texts()
+        if not names or not all(map(table.find, names)):
+            return False
+        table.unique(names, warning=warning)
+    elif kind == "expression_is_true":
+        table.check(f"{column} {settings['expression'].needed()}".strip(), warning=warning)
+    elif not column:
+        return False
+    elif kind == "not_null" and warning:
+        table.count(table.column(column), "nullValues", warning=True)
+    elif kind == "not_null":
+        table.column(column)["required"] = True
+    elif kind == "unique":
+        table.unique([column], warning=warning)
+    elif kind == "accepted_values":
+        return _accepted_values(table, settings, column, warning)
+    elif kind == "relationships":
+        table.foreign_key([column], _model_name(settings["to"].needed()), [settings["field"].needed()])
+    elif kind == "accepted_range":
+        equal = "=" * (settings["inclusive"].flag() is not False)
+        for key, sign in (("min_value", ">"), ("max_value", "<")):
+            if limit := settings[key].word():
+                table.check(f"{column} {sign}{equal} {limit}", warning=warning)
+    else:
+        return False
+    return True
+
+
+def _accepted_values(table: Table, settings: Entry, column: str, warning: bool) -> bool:
+    element, texts = table.column(column), settings["values"].texts()
+    if settings["quote"].flag() is False:
+        texts = [text.strip("'") for text in texts]
+    values = allowed(element, texts)
+    is_jinja = any("{{" in text for text in texts)
+    if not values or is_jinja or fault([element | {"enum": values}]):
+        return False
+    if warning or "enum" in element:
+        table.count(element, "invalidValues", warning=warning, validValues=[each["value"] for each in values])
+    else:
+        element["enum"] = values
+    return True
+
+
+def _model_name(text: str) -> str:
+    """From `ref('package', 'model', v='2')`, `source('shop', 'table')` or `schema.table`."""
+    is_call = re.search(r"\b(ref|source)\s*\(", text)
+    quoted = _QUOTED.findall(re.sub(r",\s*v(ersion)?\s*=[^)]*", "", text)) if is_call else None
+    return str(quoted[-1]) if quoted else text.rpartition(".")[2].strip('"` ')

@@ -1,0 +1,98 @@
+"""A Delta table contract to a draft."""
+
+import re
+
+from gatekeeper.importers.draft import Draft, Element, Templated
+from gatekeeper.importers.elements import add_custom, stated
+from gatekeeper.importers.entry import Entry
+from gatekeeper.importers.sql_columns import Columns, hide
+from gatekeeper.importers.sql_dialects import parses
+from gatekeeper.importers.sql_types import Types
+from gatekeeper.importers.table import Table
+
+_DIALECT = "databricks"
+_PLACEHOLDER = re.compile(r"\$?\{([A-Za-z_][A-Za-z0-9_.-]*)\}")
+_ACCESS = {"SELECT": "read", "MODIFY": "write"}
+
+
+def delta_draft(source: Entry) -> Draft:
+    name = source["name"].needed()
+    # The id must be the same in every environment.
+    plain = re.sub(r"([_.-])[_.-]+", r"\1", _PLACEHOLDER.sub("", name)).strip("_.-") or re.sub(r"\W", "", name)
+    draft = Draft(plain, [])
+    table = Table(draft, plain, _DIALECT)
+    if _PLACEHOLDER.search(name):
+        table.element["physicalName"] = _topic(name, draft)
+    table.element.update(stated(description=source["comment"].word()))
+    columns = Columns(table, Types(_DIALECT))
+    for column in source["columns"].items():
+        _column(column, columns)
+    if not table.columns:
+        raise source["columns"].refusal("columns is empty")
+    for key, value in source["properties"].pairs():
+        if key != "merge_schema":
+            table.leave_out(f"the table property {key}")
+        elif value.flag() is False:
+            add_custom(table.element, "gatekeeper.unknownFields", "reject")
+    if partitions := source["partitions"].texts():
+        table.leave_out(f"the partitions by {', '.join(partitions)}")
+    place = stated(**{key: _with_variables(source[key].word()) for key in ("catalog", "schema", "location")})
+    server = {"server": "table", "type": "custom", "format": source["format"].word().lower() or "delta"} | place
+    draft.header = stated(
+        team=stated(name=_with_variables(source["owner"].word())),
+        roles=_roles(source["permissions"], table),
+        servers=place and [server],
+    )
+    for key in source.rest():
+        table.leave_out(f"the key {key}")
+    table.finish()
+    return draft
+
+
+def _column(source: Entry, columns: Columns) -> None:
+    table, name = columns.table, source["name"].needed()
+    element = columns.add_spelled(name, source["type"].needed())
+    element.update(stated(required=source["nullable"].flag() is False, description=source["comment"].word()))
+    if mask := source["mask"].data():
+        hide(element, _with_variables(mask) if isinstance(mask, str) else mask)
+    if default := source["default"].word():
+        expression = next(parses(default, _DIALECT), None)
+        if expression and not _PLACEHOLDER.search(default):
+            table.default(element, expression, name)
+        else:
+            table.leave_out(f"the default {default}, which is not a fixed value", name)
+    for key in source.rest():
+        table.leave_out(f"the key {key}", name)
+
+
+def _roles(permissions: Entry, table: Table) -> list[Element]:
+    """Applied in order, so a REVOKE undoes an earlier GRANT."""
+    granted: dict[tuple[str, str], Element] = {}
+    for permission in permissions.items():
+        principal, operation = permission["principal"].needed(), permission["operation"].word().upper() or "GRANT"
+        for action in (each.strip().upper() for each in permission["action"].texts() or [""]):
+            if operation == "GRANT":
+                access = _ACCESS.get(action, action.lower())
+                granted[principal, action] = stated(role=_with_variables(principal), access=access)
+            else:
+                granted.pop((principal, action), None)
+                table.leave_out(f"{operation} {action} for {principal}, as roles only grant")
+        for key in permission.rest():
+            table.leave_out(f"the key {key} of the permission for {principal}")
+    return list(granted.values())
+
+
+def _variable(placeholder: re.Match[str]) -> str:
+    return re.sub(r"\W", "_", placeholder[1])
+
+
+def _with_variables(text: str) -> Templated:
+    return Templated(_PLACEHOLDER.sub(lambda found: f"${{{_variable(found)}}}", text))
+
+
+def _topic(name: str, draft: Draft) -> Templated:
+    """Unlike a server or a role, the topic is read by every command, so its variables need a default."""
+    for found in _PLACEHOLDER.finditer(name):
+        variable = _variable(found)
+        draft.assumed.append(f"{found[0]} in the topic's name is {variable!r} until you pass --var {variable}=...")
+    return Templated(_PLACEHOLDER.sub(lambda found: f"${{{_variable(found)}:-{_variable(found)}}}", name))

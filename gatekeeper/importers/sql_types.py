@@ -1,0 +1,116 @@
+"""A SQL type as the keys of a property. The type on the topic holds every value that the column can."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from sqlglot import exp
+
+from gatekeeper.contract.fields import AVRO_NAME
+from gatekeeper.importers.draft import Element
+from gatekeeper.importers.elements import typed
+
+Note = Callable[[str], None]
+
+_INTEGERS: dict[str, tuple[str, Element]] = {
+    "TINYINT": ("tinyint", {"format": "i8"}),
+    "UTINYINT": ("int", {"format": "u8"}),
+    **dict.fromkeys(("SMALLINT", "SMALLSERIAL", "YEAR"), ("smallint", {"format": "i16"})),
+    "USMALLINT": ("int", {"format": "u16"}),
+    "MEDIUMINT": ("int", {"minimum": -(2**23), "maximum": 2**23 - 1}),
+    "UMEDIUMINT": ("int", {"minimum": 0, "maximum": 2**24 - 1}),
+    **dict.fromkeys(("INT", "SERIAL"), ("int", {})),
+    "UINT": ("bigint", {"format": "u32"}),
+    **dict.fromkeys(("BIGINT", "BIGSERIAL"), ("bigint", {})),
+    "UBIGINT": ("decimal(20,0)", {"format": "u64"}),
+}
+_PLAIN = {
+    name: keys
+    for names, keys in {
+        "BOOLEAN": ("boolean", ""),
+        "DATE DATE32": ("date", ""),
+        "DOUBLE UDOUBLE": ("number", "double"),
+        "MONEY": ("number", "decimal(19,4)"),
+        "SMALLMONEY": ("number", "decimal(10,4)"),
+        "UUID": ("string", "uuid"),
+        "JSON JSONB VARIANT SUPER": ("string", "json"),
+        "TINYTEXT MEDIUMTEXT LONGTEXT XML INET NAME SET": ("string", ""),
+        "BLOB TINYBLOB MEDIUMBLOB LONGBLOB IMAGE ROWVERSION": ("string", "bytes"),
+    }.items()
+    for name in names.split()
+}
+# Names that sqlglot leaves to the user, or only knows in one dialect.
+_OTHER_NAMES = {"citext": "TEXT", "ntext": "TEXT", "nclob": "TEXT", "bytes": "BLOB", "bytea": "BLOB", "raw": "BLOB"}
+_OTHER_NAMES |= {"float64": "DOUBLE", "binary_double": "DOUBLE", "binary_float": "DOUBLE", "uniqueidentifier": "UUID"}
+_WIDE_INTEGERS = ("bigquery", "snowflake", "sqlite", "oracle")
+_NARROW_FLOATS = ("mysql", "spark", "spark2", "databricks", "hive", "duckdb", "clickhouse", "postgres")
+_BARE_DECIMALS = dict.fromkeys(("mysql", "spark", "databricks", "hive"), (10, 0)) | {
+    "tsql": (18, 0),
+    "bigquery": (38, 9),
+}
+
+
+@dataclass
+class Types:
+    dialect: str
+    defined: dict[str, Any] = field(default_factory=dict)
+    """What CREATE TYPE has named, in lower case."""
+
+    def single(self, type_: Any, assume: Note) -> Element:
+        """For any type but a struct, an array or a map."""
+        kind = _OTHER_NAMES.get(own_name(type_), type_.this.name if isinstance(type_.this, exp.DType) else "")
+        sizes = [int(each.name) for each in type_.expressions if each.name.isdecimal()]
+        if (kind, self.dialect) == ("DATE", "oracle"):  # It holds a time of day too.
+            return typed("timestamp", "local-timestamp-millis")
+        if kind in _PLAIN:
+            return typed(*_PLAIN[kind])
+        if kind in _INTEGERS:
+            physical, options = _INTEGERS["BIGINT" if self.dialect in _WIDE_INTEGERS else kind]
+            return typed("integer", physical, **options)
+        if kind in ("TEXT", "CHAR", "NCHAR", "BPCHAR", "VARCHAR", "NVARCHAR", "FIXEDSTRING"):
+            is_sized = sizes and self.dialect != "sqlite" and (kind, self.dialect) != ("TEXT", "mysql")
+            return typed("string", f"varchar({sizes[0]})" if is_sized else "")
+        if kind in ("BINARY", "VARBINARY"):
+            return typed("string", "bytes", **({"maxLength": sizes[0]} if sizes else {}))
+        if kind == "BIT" and sizes in ([], [1]):
+            return typed("boolean")
+        if kind == "FLOAT":
+            is_narrow = sizes[0] <= 24 if len(sizes) == 1 else self.dialect in _NARROW_FLOATS
+            return typed("number", "float" if is_narrow else "double")
+        if kind in ("DECIMAL", "UDECIMAL", "BIGDECIMAL"):
+            return self._decimal(kind, sizes, assume)
+        if kind.startswith(("TIME", "DATETIME", "SMALLDATETIME")):
+            return self._time(kind, sizes, assume)
+        if kind == "ENUM" and (values := list(dict.fromkeys(each.name for each in type_.expressions))):
+            is_legal = all(map(AVRO_NAME.fullmatch, values))
+            return typed("string", "enum" if is_legal else "") | {"enum": [{"value": value} for value in values]}
+        assume(f"a string, as Avro has no {type_.sql()}")
+        return typed("string")
+
+    def _decimal(self, kind: str, sizes: list[int], assume: Note) -> Element:
+        stated = (*sizes, 0)[:2] if sizes else (76, 38) if kind == "BIGDECIMAL" else _BARE_DECIMALS.get(self.dialect)
+        if not stated:
+            assume("decimal(38,9), as it states no precision")
+        precision, scale = stated or (38, 9)
+        options = {"minimum": 0} if kind == "UDECIMAL" else {}
+        return typed("number", f"decimal({precision},{scale})", **options)
+
+    def _time(self, kind: str, sizes: list[int], assume: Note) -> Element:
+        is_coarse = self.dialect == "mysql" or (self.dialect == "tsql" and kind.endswith("DATETIME"))
+        digits = sizes[0] if sizes else 3 if is_coarse else 6
+        if digits > 6:
+            assume("microseconds, as nanoseconds only reach the year 2262")
+        unit = "micros" if digits > 3 else "millis"
+        if kind in ("TIME", "TIMETZ", "TIME_NS"):
+            if kind == "TIMETZ":
+                assume("a time without its zone, which Avro can't hold")
+            return typed("time", f"time-{unit}")
+        # sqlglot reads BigQuery's DATETIME as TIMESTAMP.
+        is_local = kind == "TIMESTAMPNTZ" or "DATETIME" in kind or (kind, self.dialect) == ("TIMESTAMP", "bigquery")
+        return typed("timestamp", f"{'local-' * is_local}timestamp-{unit}")
+
+
+def own_name(type_: Any) -> str:
+    """The name of a type that is not built in, without its schema."""
+    kind = type_.args.get("kind")
+    return "" if not kind else (kind if isinstance(kind, str) else kind.name).rpartition(".")[2].lower()

@@ -1,0 +1,185 @@
+"""An object of a draft, built from a table's columns and constraints. SQL, dbt and Delta sources all end here."""
+
+from typing import Any
+
+from sqlglot import exp
+
+from gatekeeper.errors import UsageError
+from gatekeeper.importers import sql_checks
+from gatekeeper.importers.draft import Draft, Element, Remarked
+from gatekeeper.importers.elements import (
+    add_custom,
+    allowed,
+    fault,
+    named_object,
+    reference,
+    stated,
+    typed,
+    value_of,
+    wire_name,
+)
+from gatekeeper.importers.sql_dialects import parses
+
+_KEY_REMARK = "A repeated key is rejected. If it means an update, compact the topic or set gatekeeper.changelog."
+_ORDERED = ("integer", "number", "date", "time", "timestamp")
+
+
+class Table:
+    def __init__(self, draft: Draft, name: str, dialect: str) -> None:
+        self.draft, self.name, self.dialect = draft, name, dialect
+        self.element = named_object(name)
+        self.columns: list[Element] = []
+        self.key: list[str] = []
+
+    def finish(self) -> None:
+        if not self.columns:
+            self.leave_out("it lists no columns")
+            return
+        last = {key: self.element.pop(key) for key in ("relationships", "quality") if key in self.element}
+        whole = self.element | {"properties": self.columns} | last
+        self.draft.objects.append(Remarked(whole, _KEY_REMARK) if self.key else whole)
+
+    def leave_out(self, what: str, column: str = "") -> None:
+        self.draft.left_out.append(f"{self._place(column)}: {what}")
+
+    def assume(self, what: str, column: str) -> None:
+        self.draft.assumed.append(f"{self._place(column)}: {what}")
+
+    def _place(self, column: str) -> str:
+        return f"{self.name}.{column}" if column else self.name
+
+    def find(self, name: str) -> Element | None:
+        """In any letter case, and with dots for the fields of a struct."""
+        return _find(self.columns, name)
+
+    def column(self, name: str) -> Element:
+        if not (found := self.find(name)):
+            raise UsageError(f"{self.name} has no column {name!r}")
+        return found
+
+    def map_of(self, key: Element, value: Element, column: str) -> Element:
+        key.pop("required", None)
+        if key["logicalType"] == "string" and key.get("physicalType") != "bytes":
+            return typed("map") | {"map": {"key": key, "value": value}}
+        self.assume("an array of keys and values, as the keys of Avro's maps are strings", column)
+        pair = [{"name": "key", **key, "required": True}, {"name": "value", **value}]
+        return typed("array") | {"items": typed("object") | {"properties": pair}}
+
+    def primary_key(self, names: list[str]) -> None:
+        self.key = list(dict.fromkeys(self.key + names))
+        for position, name in enumerate(self.key, 1):
+            self.column(name).update(stated(primaryKey=True, primaryKeyPosition=len(self.key) > 1 and position))
+
+    def unique(self, names: list[str], *, warning: bool = False) -> None:
+        columns = [self.column(name) for name in names]
+        if len(columns) > 1:
+            properties = [name if "." in name else wire_name(self.column(name)) for name in names]
+            self.count(self.element, "duplicateValues", warning=warning, properties=properties)
+        elif warning:
+            self.count(columns[0], "duplicateValues", warning=True)
+        else:
+            columns[0]["unique"] = True
+
+    def count(self, owner: Element, metric: str, *, warning: bool, **arguments: object) -> None:
+        rule = stated(metric=metric, arguments=arguments) | {"mustBe": 0} | stated(severity=warning and "warning")
+        owner.setdefault("quality", []).append(rule)
+
+    def foreign_key(self, names: list[str], table: str, targets: list[str]) -> None:
+        if len(names) != len(targets):
+            self.leave_out(f"the foreign key to {table}, as its columns there are not known", ", ".join(names))
+            return
+        to = [reference(table, each) for each in targets]
+        if len(names) == 1:
+            self.column(names[0]).setdefault("relationships", []).append({"to": to[0]})
+        else:
+            sources = [reference(self.name, wire_name(self.column(name))) for name in names]
+            self.element.setdefault("relationships", []).append({"from": sources, "to": to})
+
+    def default(self, column: Element, expression: Any, name: str) -> None:
+        plain = sql_checks.simplified(expression)
+        if isinstance(plain, exp.Null):
+            return
+        text = sql_checks.literal(plain)
+        trial = dict(column)
+        add_custom(trial, "avroDefault", "[]" if text == "{}" and "items" in column else value_of(column, text or ""))
+        if text is None:
+            self.leave_out(f"the default {expression.sql(self.dialect)}, which the database computes", name)
+        # An optional field takes the text for no default, and a number is ambiguous as a time.
+        elif text.lower() == "null" or (plain.is_number and column["logicalType"] in _ORDERED[2:]) or fault([trial]):
+            self.leave_out(f"the default {expression.sql(self.dialect)}, which doesn't fit the field", name)
+        else:
+            column.update(trial)
+
+    def check(self, text: str, *, warning: bool = False) -> None:
+        """A row breaks a CHECK when its condition is false, and passes when that is null."""
+        if (condition := next(parses(text, self.dialect), None)) is None:
+            self.leave_out(f"the check {text}, which can't be parsed")
+        else:
+            self.condition(condition, warning=warning)
+
+    def condition(self, condition: Any, *, warning: bool = False) -> None:
+        for part in sql_checks.conjuncts(sql_checks.simplified(condition)):
+            names = {_dotted(each) for each in part.find_all(exp.Column)}
+            column = self.find(*names) if len(names) == 1 and not warning else None
+            if not (column and _restate(column, part)) and (reason := self._sql_rule(part, warning)):
+                self.leave_out(f"the check {part.sql(self.dialect)}, as {reason}")
+
+    def _sql_rule(self, condition: Any, warning: bool) -> str:
+        condition, read = condition.copy(), {}
+        for node in condition.find_all(exp.Column):
+            if not (column := self.find(node.parts[0].name)):
+                return f"there is no column {node.parts[0].name!r}"
+            node.parts[0].replace(exp.to_identifier(wire_name(column), quoted=node.parts[0].quoted or None))
+            read[wire_name(column)] = {key: value for key, value in column.items() if key not in ("quality", "unique")}
+        if reason := self._other_meaning(condition):
+            return reason
+        query = f"SELECT COUNT(*) FROM {{object}} WHERE NOT ({condition.sql('postgres', comments=False)})"
+        rule = {"type": "sql", "query": query, "mustBe": 0} | stated(severity=warning and "warning")
+        if not (reason := fault(read.values(), rule=rule)):
+            self.element.setdefault("quality", []).append(rule)
+        return reason
+
+    def _other_meaning(self, condition: Any) -> str:
+        """Where the database and a rule would read the same text differently."""
+        for division in condition.find_all(exp.Div):
+            columns = [self.find(_dotted(each)) or {} for each in division.find_all(exp.Column)]
+            is_whole = all(each.get("logicalType") == "integer" for each in columns)
+            if division.args.get("typed") and is_whole and all(each.is_int for each in division.find_all(exp.Literal)):
+                return "it divides whole numbers, and rules divide in floating point"
+        special = "[" if self.dialect == "tsql" else "\\"
+        if any(special in each.expression.name for each in condition.find_all(exp.Like, exp.ILike)):
+            return f"{special} in a rule's LIKE is an ordinary character"
+        return ""
+
+
+def _dotted(column: Any) -> str:
+    return ".".join(part.name for part in column.parts)
+
+
+def _find(properties: list[Element], name: str) -> Element | None:
+    for spell in (str, str.lower):
+        if found := next(
+            (each for each in properties if spell(name) in map(spell, (each["name"], wire_name(each)))), None
+        ):
+            return found
+    first, dot, rest = name.partition(".")
+    parent = _find(properties, first) if dot else None
+    return _find(parent.get("items", parent).get("properties", []), rest) if parent else None
+
+
+def _restate(column: Element, condition: Any) -> bool:
+    """Says the condition in the property's own keys, if they can say it and are still free."""
+    options = column.get("logicalTypeOptions", {})
+    limits = {key: value_of(column, text) for key, text in sql_checks.bounds(condition).items()}
+    if sql_checks.demands_value(condition):
+        keys: Element = {"required": True}
+    elif (values := sql_checks.listed_values(condition)) and "enum" not in column:
+        keys = {"enum": allowed(column, values)}
+    elif limits and column["logicalType"] in _ORDERED and not limits.keys() & options.keys():
+        keys = {"logicalTypeOptions": options | limits}
+    else:
+        return False
+    if fault([column | keys]):
+        return False
+    column.update(keys)
+    return True
