@@ -69,7 +69,8 @@ def backtest(
     start = None if since_ms is None else shown_time(max(0, since_ms))
     scope = f"the newest {count:,} records at most" if count else "all records"
     scope += f" since {start}" if start else "" if limit else " (--limit and --since change that)"
-    reports, objections = [], []
+    reports: list[Report] = []
+    objections = []
     for report in _reports(contract, settings, since_ms, count):
         if output_format is Format.TEXT:
             if reports:

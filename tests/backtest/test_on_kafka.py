@@ -64,6 +64,7 @@ def footprint(stage):
 
 def test_its_results_equal_the_services_and_it_leaves_no_trace(stage, backtest, monkeypatch):
     monkeypatch.setattr(score, "EXAMPLES", 10_000)
+    monkeypatch.setattr(score, "KEPT_FAILURES", 10_000)
     topic, start, dice = stage.topic(partitions=4), hours_ago(9), random.Random(8)
     rare_nulls = {"id": "noted", "metric": "nullValues", "mustBeLessThan": 22, "unit": "percent"}
     contract = document(
@@ -73,6 +74,7 @@ def test_its_results_equal_the_services_and_it_leaves_no_trace(stage, backtest, 
         topic=topic,
         quality=[{"id": "busy", "metric": "rowCount", "mustBeGreaterThan": 100}],
         settings={"window": "30min"},
+        sla=[{"id": "steady", "property": "frequency", "value": 10, "unit": "min"}],
     )
     schema = avro_schema(model(contract).topics[0])
     schema_id = Registry(stage.registry_url, {}).register(f"{topic}-value", json.dumps(schema))
@@ -104,9 +106,9 @@ def test_its_results_equal_the_services_and_it_leaves_no_trace(stage, backtest, 
     assert {name: each["violations"] for name, each in found.items() if each.get("violations")} == counts
     for name in counts:
         assert places(found[name]) == {place for place, broken in letters.items() if name in broken}
-    # The clock may pass a window's end between the two runs.
-    last = found["busy"]["failures"][-1]["window_start"]
-    for name in ("busy", "noted"):
+    for name in ("busy", "noted", "steady"):
+        # The clock may pass a window's end between the two runs. The silence since the backlog fails the last.
+        last = found["busy" if name == "noted" else name]["failures"][-1]["window_start"]
         verdicts = [each for each in stage.verdicts(name, everything=True) if each["window_start"] <= last]
         failed = [
             {key: each[key] for key in ("window_start", "window_end", "value")}

@@ -1,0 +1,175 @@
+"""JSON documents to the properties that all of them fit."""
+
+import re
+from collections import Counter
+from decimal import Decimal
+
+from gatekeeper.contract.fields import ITEM, MAP_VALUE, Kind, Path, Type, show_path
+from gatekeeper.contract.formats import STRING_FORMATS
+from gatekeeper.contract.read_fields import MAX_LEVELS
+from gatekeeper.importers.draft import Element, Remarked
+from gatekeeper.importers.looks import is_data
+from gatekeeper.records.scalars import scalar
+
+_MAX_FIELDS = 500
+_SPARSE_FIELDS = 20
+_MIN_UUIDS = 30
+_UUID = re.compile(STRING_FORMATS["uuid"])
+# Such a name would be read as a variable, as a step of a path, or as several columns.
+_UNNAMEABLE = re.compile(r"|\*|\^.*\$|gatekeeper\..*|\[\]|\{(key)?\}|.*\$\{.*|\s.*|.*\s")
+
+# By Python type, narrowest first: the service's own readers decide what a value can be.
+_READERS = {
+    bool: {"boolean": scalar(Type(Kind.BOOLEAN), "UTC")},
+    int: {"long": scalar(Type(Kind.LONG), "UTC"), "double": scalar(Type(Kind.DOUBLE), "UTC")},
+    Decimal: {"double": scalar(Type(Kind.DOUBLE), "UTC")},
+    str: {
+        "timestamp": scalar(Type(Kind.TIMESTAMP, 3), "UTC"),
+        "date": scalar(Type(Kind.DATE), "UTC"),
+        "string": scalar(Type(Kind.STRING), "UTC"),
+    },
+}
+_TEXTS = {"string", "uuid", "timestamp", "date"}
+_SPELLINGS: dict[str, Element] = {
+    "long": {"logicalType": "integer", "physicalType": "bigint"},
+    "double": {"logicalType": "number"},
+    "uuid": {"logicalType": "string", "physicalType": "uuid"},
+}
+
+
+class Seen:
+    """What stood at one place in the documents."""
+
+    def __init__(self) -> None:
+        self.kinds: Counter[str] = Counter()
+        self.members: dict[str, Seen] = {}
+        self.items: Seen | None = None
+        self.others: Seen | None = None
+        """The values under keys that are data. Those keys are not kept."""
+
+    def add(self, value: object) -> None:
+        self.kinds[_kind(value)] += 1
+        if isinstance(value, list):
+            for item in value:
+                self.items = self.items or Seen()
+                self.items.add(item)
+        elif isinstance(value, dict):
+            for name, member in value.items():
+                self._member(name).add(member)
+
+    def merge(self, other: "Seen") -> None:
+        self.kinds += other.kinds
+        for name, member in other.members.items():
+            self._member(name).merge(member)
+        if other.items:
+            self.items = self.items or Seen()
+            self.items.merge(other.items)
+        if other.others:
+            self.others = self.others or Seen()
+            self.others.merge(other.others)
+
+    @property
+    def is_map(self) -> bool:
+        """Keys are data when some look so, or when there are many and nearly all are rare."""
+        rare = sum(10 * member.kinds.total() < self.kinds["object"] for member in self.members.values())
+        if self.others and self.others.kinds.total() >= sum(each.kinds.total() for each in self.members.values()):
+            return True
+        return rare > _SPARSE_FIELDS and 10 * rare > 9 * len(self.members)
+
+    def _member(self, name: str) -> "Seen":
+        if name not in self.members and (is_data(name) or len(self.members) >= _MAX_FIELDS):
+            self.others = self.others or Seen()
+            return self.others
+        return self.members.get(name) or self.members.setdefault(name, Seen())
+
+
+def _kind(value: object) -> str:
+    if value is None or isinstance(value, list | dict):
+        return "null" if value is None else "array" if isinstance(value, list) else "object"
+    for kind, reader in _READERS[type(value)].items():
+        try:
+            reader.encode(value)
+        except ValueError:
+            continue
+        return "uuid" if kind == "string" and _UUID.fullmatch(str(value)) else kind
+    return "unreadable"
+
+
+def properties(seen: Seen, left_out: list[str], path: Path = ()) -> list[Element]:
+    """None is required, as a sample can't show that. A field that gets no type is named in `left_out`."""
+    found = []
+    if seen.others:
+        left_out.append(f"Keys of {show_path(path) or 'the document'} that look like data, not like names of fields.")
+    for name, member in seen.members.items():
+        if _UNNAMEABLE.fullmatch(name) or not name.isprintable():
+            left_out.append(f"The field {show_path((*path, name))!r}: a contract can't use that name.")
+        elif typed := _typed(member, left_out, (*path, name)):
+            element = {"name": name} | typed
+            found.append(Remarked(element, typed.remark) if isinstance(typed, Remarked) else element)
+    return found
+
+
+def _typed(seen: Seen, left_out: list[str], path: Path) -> Element | None:
+    kinds = _widened(seen.kinds)
+    if len(path) > MAX_LEVELS:
+        reason = "it nests too deeply"
+    elif not kinds:
+        reason = "it was always null, so its type is unknown"
+    elif "unreadable" in kinds:
+        reason = "some of its values fit no type"
+    elif len(kinds) > 1 and kinds.keys() & {"object", "array"}:
+        reason = f"its type varies ({_mixture(kinds)})"
+    elif len(kinds) > 1:
+        hint = {"property": "avroType", "value": f"union<{','.join(sorted(kinds))}>"}
+        logical = _spelled(kinds.most_common()[0][0])["logicalType"]
+        remark = f"Its type varies ({_mixture(kinds)}). Remove avroType to allow only the commonest."
+        return Remarked({"logicalType": logical, "customProperties": [hint]}, remark)
+    elif not kinds.keys() & {"object", "array"}:
+        return _spelled(*kinds)
+    elif seen.items or seen.members or seen.others:
+        return _container(seen, left_out, path)
+    else:
+        reason = "it was always empty, so its contents are unknown"
+    left_out.append(f"The field {show_path(path)}: {reason}.")
+    return None
+
+
+def _container(seen: Seen, left_out: list[str], path: Path) -> Element | None:
+    if seen.items:
+        items = _contents(seen.items, left_out, (*path, ITEM))
+        return items and {"logicalType": "array", "items": items}
+    if not seen.is_map:
+        members = properties(seen, left_out, path)
+        return {"logicalType": "object", "properties": members} if members else None
+    merged = Seen()
+    for member in filter(None, (seen.others, *seen.members.values())):
+        merged.merge(member)
+    values = _contents(merged, left_out, (*path, MAP_VALUE))
+    return values and {"logicalType": "map", "map": {"key": _spelled("string"), "value": values}}
+
+
+def _contents(seen: Seen, left_out: list[str], path: Path) -> Element | None:
+    typed = _typed(seen, left_out, path)
+    if typed and seen.kinds["null"]:
+        typed["required"] = False
+    return typed
+
+
+def _widened(kinds: Counter[str]) -> Counter[str]:
+    """Integers among fractions are numbers, and times or uuids among other text are strings."""
+    present = kinds.keys() - {"null"}
+    wider = {"long": "double"} if "double" in present else {}
+    if (len(present) > 1 and present & _TEXTS) or 0 < kinds["uuid"] < _MIN_UUIDS:
+        wider |= dict.fromkeys(_TEXTS, "string")
+    widened: Counter[str] = Counter()
+    for kind in sorted(present):
+        widened[wider.get(kind, kind)] += kinds[kind]
+    return widened
+
+
+def _spelled(kind: str) -> Element:
+    return dict(_SPELLINGS.get(kind, {"logicalType": kind}))
+
+
+def _mixture(kinds: Counter[str]) -> str:
+    return ", ".join(f"{count:,} {kind}" for kind, count in kinds.most_common())

@@ -1,0 +1,86 @@
+"""A sample's values, field by field, as the service's rules would see them."""
+
+from collections import defaultdict
+
+import polars as pl
+
+from gatekeeper.contract.fields import FLOATS, INSTANTS, INTEGERS, TEXTS, Field, Kind, Path
+from gatekeeper.contract.model import Topic
+from gatekeeper.judge.screening import Writers
+from gatekeeper.records.batch import Records, SchemaRef
+from gatekeeper.records.decoder import Decoder
+from gatekeeper.records.fit import misfits
+from gatekeeper.records.transcoder import Transcoder
+from gatekeeper.records.writer import Shape
+
+
+class Profile:
+    def __init__(self, topic: Topic) -> None:
+        self._topic = topic
+        self._transcoder = Transcoder(topic) if topic.format == "json" else None
+        self._decoders: dict[SchemaRef | None, Decoder | None] = {}
+        self._columns: dict[Path, list[pl.DataFrame]] = defaultdict(list)
+        self.records = 0
+        """Those that could be read."""
+
+    def add(self, partition: int, records: Records, writers: Writers) -> None:
+        groups = {schema: rows for schema, rows in records.rows_by_schema().items() if schema is not None}
+        if self._transcoder:
+            rows = sorted(row for rows in groups.values() for row in rows)
+            bodies, faults = self._transcoder.transcode(records, rows)
+            sound = [row for row in rows if row not in faults]
+            self._decode(self._decoder(None, self._transcoder.writer), bodies, sound, partition, records)
+            return
+        for schema, rows in groups.items():
+            if isinstance(writer := writers.get(schema), Shape):
+                self._decode(self._decoder(schema, writer), records, rows, partition, records)
+
+    def column(self, path: Path) -> pl.DataFrame:
+        """A row for each `value`, null or not, with its record's `partition`, `offset` and Kafka `time`."""
+        if not (parts := self._columns[path]):
+            return pl.DataFrame(schema=["partition", "offset", "time", "value"])
+        return pl.concat(parts, how="vertical_relaxed").sort("partition", "offset", maintain_order=True)
+
+    def _decoder(self, schema: SchemaRef | None, writer: Shape) -> Decoder | None:
+        if schema not in self._decoders:
+            fits = self._transcoder or not misfits(self._topic, writer)
+            paths = [field.path for field in self._topic.record.walk()]
+            read = [field.path for field in self._topic.record.walk() if field.type.comparable]
+            self._decoders[schema] = Decoder(self._topic, writer, read, paths) if fits else None
+        return self._decoders[schema]
+
+    def _decode(self, decoder: Decoder | None, bodies: Records, rows: list[int], partition: int, of: Records) -> None:
+        if not decoder or not (decoded := decoder.decode(bodies, rows)).rows:
+            return
+        self.records += len(decoded.rows)
+        frame = pl.DataFrame(
+            {
+                "partition": [partition] * len(decoded.rows),
+                "offset": [of.offsets[row] for row in decoded.rows],
+                "time": [of.timestamps[row] for row in decoded.rows],
+                "value": decoded.frame.to_struct(),
+            }
+        )
+        self._keep(self._topic.record, frame)
+
+    def _keep(self, field: Field, frame: pl.DataFrame) -> None:
+        value, kind = pl.col("value"), field.type.kind
+        self._columns[field.path].append(frame.with_columns(value=_plain(field, value)))
+        present = frame.drop_nulls("value")
+        if kind is Kind.RECORD:
+            for child in field.children:
+                self._keep(child, present.with_columns(value=value.struct.field(child.name)))
+        elif field.children:
+            items = present.filter(value.list.len() > 0).explode("value")
+            inner = items.with_columns(value=value.struct.field("value")) if kind is Kind.MAP else items
+            self._keep(field.children[-1], inner)
+
+
+def _plain(field: Field, value: pl.Expr) -> pl.Expr:
+    """Text, a number or a time's ticks. Of anything else, only whether it is there."""
+    kind = field.type.kind
+    if kind in TEXTS | INTEGERS | INSTANTS:
+        return value.to_physical()
+    if field.type.comparable and kind in FLOATS | {Kind.DECIMAL}:
+        return value.cast(pl.Float64)
+    return pl.when(value.is_not_null()).then(True)
