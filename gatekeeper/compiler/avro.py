@@ -22,7 +22,6 @@ from gatekeeper.contract.findings import Code, Finding, error
 from gatekeeper.contract.model import Topic
 from gatekeeper.contract.read_fields import legal_name
 
-_STRUCTURE = frozenset({"type", "name", "namespace", "fields", "symbols"})
 _STEP_NAMES = dict(zip(REPEATED_STEPS, ("item", "key", "value"), strict=True))
 
 
@@ -160,7 +159,8 @@ class Compiled:
 
     def _with_attributes(self, field: Field, schema: dict[str, Any]) -> dict[str, Any]:
         attributes = field.avro.attributes
-        refused = attributes.keys() & (_STRUCTURE | schema.keys())
+        later = {"namespace": field.has_type_name, "fields": field.type.kind is Kind.RECORD}
+        refused = {key for key in attributes if key in schema or later.get(key)}
         if not refused and logical_type(schema | attributes) != logical_type(schema):
             refused = {"logicalType"}
         self._refuse(field, "avroAttributes", refused)

@@ -102,7 +102,7 @@ KINDS = {
         field("wrong", {"type": "int", "logicalType": "timestamp-millis"}),
         field("beside", "long", logicalType="timestamp-millis", tags={"pii": True, "n": "1", "none": None}),
         field("price", MONEY | {"connect.parameters": {"scale": "2"}}),
-        field("list", array("int", **{"java-class": "java.util.Set"})),
+        field("list", array("int", name="Numbers", namespace="x", **{"java-class": "java.util.Set"})),
     ],
     "namespaces": [
         field("a", record("x.Same", field("inner", record("Inner", field("n", "int"))))),
