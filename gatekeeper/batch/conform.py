@@ -1,0 +1,159 @@
+"""Any polars frame to the contract's layout. A column fits as a producer's own schema does: by its kind of type."""
+
+import json
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from gatekeeper.batch.casts import Cast, cast_for
+from gatekeeper.batch.layout import PAIR, constant, dtype_of, is_opaque
+from gatekeeper.batch.table import (
+    ROW,
+    UNKNOWN_FIELD,
+    WHOLE_FILE,
+    Fault,
+    Table,
+    fault_frame,
+    misfit,
+    type_faults,
+)
+from gatekeeper.checks.columns import Transform
+from gatekeeper.contract.fields import CONTAINERS, INSTANTS, Field, Kind, Path, show_path
+from gatekeeper.contract.model import Topic
+
+
+class _Doubt(NamedTuple):
+    """Single values at this path may not fit."""
+
+    path: Path
+    demand: str
+    failed: Transform
+
+
+class _Plan(NamedTuple):
+    convert: Transform
+    doubts: list[_Doubt]
+
+
+def numbered(frame: pl.DataFrame) -> pl.DataFrame:
+    return frame.with_columns(pl.int_range(1, frame.height + 1, dtype=pl.Int64, eager=True).alias(ROW))
+
+
+def conform(frame: pl.DataFrame, topic: Topic, *, decoded: bool = False) -> Table:
+    """The frame has a `ROW` column. `decoded` is for the decoder's frames, whose shape has been judged already."""
+    planner = _Planner(topic.rejects_unknown_fields, decoded=decoded)
+    members = {name: dtype for name, dtype in frame.schema.items() if name != ROW}
+    plans = planner.members(topic.record, members, lambda name, _: pl.nth(frame.get_column_index(name)))
+    root = pl.col(ROW)
+    laid_out = frame.select(*(plan.convert(root).alias(name) for name, plan in plans.items()), ROW)
+    faults = [
+        type_faults(frame, doubt.path, doubt.failed(root), pl.lit(doubt.demand))
+        for plan in plans.values()
+        for doubt in plan.doubts
+    ]
+    return Table(laid_out, pl.concat([fault_frame(() if decoded else planner.misfits), *faults]), frame.height)
+
+
+class _Planner:
+    def __init__(self, rejects_unknown: bool, *, decoded: bool) -> None:
+        self._rejects_unknown = rejects_unknown
+        self._decoded = decoded
+        self.misfits: list[Fault] = []
+
+    def members(
+        self, record: Field, dtypes: Mapping[str, Any], reach: Callable[[str, pl.Expr], pl.Expr]
+    ) -> dict[str, _Plan]:
+        plans, unknown = {}, dict.fromkeys(dtypes)
+        for child in record.children:
+            names = [name for name in (child.name, *child.aliases) if name in dtypes]
+            if names:
+                plans[child.name] = _behind(partial(reach, names[0]), self._plan(child, dtypes[names[0]]))
+                unknown.pop(names[0], None)
+            else:
+                plans[child.name] = _filled(child, json.loads(child.default_json or "null"))
+                if not child.may_be_absent:
+                    self.misfits.append(misfit(child.path, "it is required, but the data has no such column"))
+        if self._rejects_unknown:
+            self.misfits += [
+                Fault(WHOLE_FILE, "schema", show_path((*record.path, name[:100])), UNKNOWN_FIELD) for name in unknown
+            ]
+        return plans
+
+    def _plan(self, field: Field, dtype: pl.DataType) -> _Plan:
+        if dtype == pl.Null:
+            return _filled(field, None)
+        plan = self._container(field, dtype) if field.type.kind in CONTAINERS else self._simple(field, dtype)
+        if not plan:
+            found = dtype.base_type() if dtype.is_nested() or isinstance(dtype, pl.Enum) else dtype
+            self.misfits.append(misfit(field.path, f"the column is {found}, but the contract says {field.type}"))
+        return plan or _filled(field, None)
+
+    def _simple(self, field: Field, dtype: pl.DataType) -> _Plan | None:
+        is_ticks = self._decoded and field.type.kind in INSTANTS
+        is_stand_in = is_opaque(field) and dtype == pl.Boolean
+        cast = Cast(lambda value: value.cast(dtype_of(field))) if is_ticks or is_stand_in else cast_for(field, dtype)
+        if not cast:
+            return None
+        doubt = _Doubt(field.path, cast.demand, lambda value: value.is_not_null() & cast.convert(value).is_null())
+        return _Plan(cast.convert, [doubt] if cast.demand else [])
+
+    def _container(self, field: Field, dtype: pl.DataType) -> _Plan | None:
+        kind = field.type.kind
+        if kind is Kind.RECORD:
+            if not isinstance(dtype, pl.Struct):
+                return None
+            return _struct(self.members(field, dtype.to_schema(), _part))
+        if isinstance(dtype, pl.Array):
+            inner = dtype.inner if len(dtype.shape) == 1 else pl.Array(dtype.inner, dtype.shape[1:])
+            return _behind(lambda value: value.arr.to_list(), self._plan(field, pl.List(inner)))
+        if isinstance(dtype, pl.Map) and kind is Kind.MAP:
+            pairs = pl.List(pl.Struct({"key": dtype.key, "value": dtype.value}))
+            return _behind(lambda value: value.map.entries(), self._plan(field, pairs))
+        item: Any = dtype.inner if isinstance(dtype, pl.List) else None
+        if item is None:
+            return None
+        if item == pl.Null:
+            return _Plan(lambda value: value.cast(dtype_of(field)), [])
+        if kind is Kind.ARRAY:
+            return _listed(self._plan(field.children[0], item))
+        if not isinstance(item, pl.Struct) or tuple(item.to_schema()) != PAIR:
+            return None
+        parts = {
+            name: _behind(partial(_part, name), self._plan(child, part))  # type: ignore[arg-type]
+            for (name, part), child in zip(item, field.children, strict=True)
+        }
+        return _listed(_struct(parts))
+
+
+def _part(name: str, value: pl.Expr) -> pl.Expr:
+    return value.struct.field(name)
+
+
+def _filled(field: Field, default: object) -> _Plan:
+    # The condition gives the constant as many rows as the column has.
+    return _Plan(lambda value: pl.when(value.is_null() | value.is_not_null()).then(constant(field, default)), [])
+
+
+def _behind(step: Transform, plan: _Plan) -> _Plan:
+    def after_step(transform: Transform) -> Transform:
+        return lambda value: transform(step(value))
+
+    return _Plan(after_step(plan.convert), [each._replace(failed=after_step(each.failed)) for each in plan.doubts])
+
+
+def _struct(parts: Mapping[str, _Plan]) -> _Plan:
+    def convert(value: pl.Expr) -> pl.Expr:
+        members = (plan.convert(value).alias(name) for name, plan in parts.items())
+        return pl.when(value.is_not_null()).then(pl.struct(members))
+
+    return _Plan(convert, [doubt for plan in parts.values() for doubt in plan.doubts])
+
+
+def _listed(item: _Plan) -> _Plan:
+    def any_item(failed: Transform) -> Transform:
+        return lambda value: value.list.eval(failed(pl.element())).list.any()
+
+    doubts = [each._replace(failed=any_item(each.failed)) for each in item.doubts]
+    return _Plan(lambda value: value.list.eval(item.convert(pl.element())), doubts)

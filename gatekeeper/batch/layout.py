@@ -1,0 +1,87 @@
+"""The column types that rules read. Physically they are the decoder's: ticks of the contract's unit and scale."""
+
+from decimal import Decimal
+from typing import Any, Literal
+
+import polars as pl
+
+from gatekeeper.contract.fields import CONTAINERS, MAX_COMPARABLE_PRECISION, Field, Kind
+
+TIME_UNITS: dict[int, Literal["ms", "us", "ns"]] = {3: "ms", 6: "us", 9: "ns"}
+PAIR = ("key", "value")
+
+_PLAIN: dict[Kind, pl.DataType] = {
+    Kind.STRING: pl.String(),
+    Kind.ENUM: pl.String(),
+    Kind.BYTES: pl.Binary(),
+    Kind.BOOLEAN: pl.Boolean(),
+    Kind.INT: pl.Int64(),
+    Kind.LONG: pl.Int64(),
+    Kind.FLOAT: pl.Float32(),
+    Kind.DOUBLE: pl.Float64(),
+    Kind.DATE: pl.Date(),
+    Kind.TIME: pl.Time(),
+}
+
+
+def is_opaque(field: Field) -> bool:
+    """Whether rules can only ask if it is null. A boolean then stands in for its value."""
+    return not field.type.comparable and field.type.kind not in CONTAINERS | {Kind.BYTES}
+
+
+def dtype_of(field: Field) -> pl.DataType:
+    type_ = field.type
+    if is_opaque(field):
+        return pl.Boolean()
+    match type_.kind:
+        case Kind.RECORD:
+            return pl.Struct({child.name: dtype_of(child) for child in field.children})
+        case Kind.ARRAY:
+            return pl.List(dtype_of(field.children[0]))
+        case Kind.MAP:
+            return pl.List(pl.Struct(dict(zip(PAIR, map(dtype_of, field.children), strict=True))))
+        case Kind.DECIMAL:
+            return pl.Decimal(MAX_COMPARABLE_PRECISION, type_.scale)
+        case Kind.TIMESTAMP:
+            return pl.Datetime(TIME_UNITS[type_.scale], None if type_.local else "UTC")
+    return _PLAIN[type_.kind]
+
+
+def empty_frame(record: Field) -> pl.DataFrame:
+    return pl.DataFrame(schema={child.name: dtype_of(child) for child in record.children})
+
+
+def constant(field: Field, value: Any) -> pl.Expr:
+    """Takes a value as Avro spells a default."""
+    kind, dtype = field.type.kind, dtype_of(field)
+    if value is None:
+        return pl.lit(None, dtype)
+    if is_opaque(field):
+        return pl.lit(value=False)
+    if kind is Kind.RECORD:
+        return pl.struct(constant(child, value.get(child.name)).alias(child.name) for child in field.children)
+    if kind is Kind.ARRAY:
+        return _listed([constant(field.children[0], item) for item in value], dtype)
+    if kind is Kind.MAP:
+        pairs = [pl.struct(key=pl.lit(key), value=constant(field.children[1], value[key])) for key in value]
+        return _listed(pairs, dtype)
+    if kind is Kind.DECIMAL:
+        return pl.lit(Decimal(f"{int.from_bytes(value.encode('latin-1'), signed=True)}e-{field.type.scale}"), dtype)
+    if kind is Kind.TIME:
+        value *= 10 ** (9 - field.type.scale)
+    return pl.lit(value.encode("latin-1") if kind is Kind.BYTES else value).cast(dtype)
+
+
+def _listed(items: list[pl.Expr], dtype: pl.DataType) -> pl.Expr:
+    return pl.concat_list(item.implode() for item in items).first() if items else pl.lit([], dtype)
+
+
+def in_zone(wall_clock: pl.Expr, timezone: str) -> pl.Expr:
+    """To UTC. Where the clocks change, the offset before the change holds, as it does on a JSON topic."""
+    if timezone == "UTC":
+        return wall_clock.dt.replace_time_zone("UTC")
+    readings = (
+        each.dt.replace_time_zone(timezone, ambiguous="earliest", non_existent="null")
+        for each in (wall_clock, wall_clock.dt.offset_by("1h"))
+    )
+    return pl.coalesce(readings).dt.convert_time_zone("UTC")

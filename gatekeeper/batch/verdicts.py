@@ -1,0 +1,57 @@
+"""A window rule's one verdict on all the rows, by the service's own arithmetic."""
+
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from gatekeeper.batch.marks import IS_DECODED, IS_VALID, broken, one_moment, outcomes_of
+from gatekeeper.checks.columns import CLOCK_COLUMN
+from gatekeeper.checks.measures import contribution
+from gatekeeper.checks.verdicts import counted_verdict
+from gatekeeper.contract.fields import Field
+from gatekeeper.contract.rules import Age, Aggregate, Key, Offenders, Rule, Threshold, Window
+from gatekeeper.judge.rulebook import Watch
+from gatekeeper.judge.windows import fold_for
+
+NEEDS_KAFKA = "it is judged on the Kafka timestamp, which only a topic has"
+
+
+class NotRunError(Exception):
+    """The rule can't be judged on this data. It is listed with the reason, and never as passed."""
+
+
+class Verdict(NamedTuple):
+    value: int | float | None
+    """None if it is not finite, or would reveal a classified value."""
+    passed: bool
+
+
+def verdict_on(value: Fraction | None, thresholds: tuple[Threshold, ...], *, hidden: bool = False) -> Verdict:
+    passed = value is not None and all(threshold.holds(value) for threshold in thresholds)
+    if value is None or hidden:
+        return Verdict(None, passed)
+    return Verdict(int(value) if value.denominator == 1 else float(value), passed)
+
+
+def window_verdict(rule: Rule, window: Window, record: Field, frame: pl.DataFrame) -> Verdict:
+    """Takes a marked frame. The window ends at the frame's clock."""
+    measure = window.measure
+    if measure == Age():
+        raise NotRunError(NEEDS_KAFKA)
+    now_ms = frame[CLOCK_COLUMN][0] if frame.height else 0
+    value = contribution(measure, record)
+    if isinstance(measure, Offenders) and isinstance(measure.of, Key):
+        value = broken(measure.of, record, ()).cast(pl.Int8)
+    rows = frame.select(IS_DECODED, IS_VALID, value=pl.lit(None) if value is None else value).filter(IS_DECODED)
+    tallies: dict[int, tuple[int, Any]] = {}
+    fold = fold_for(Watch(rule, window, record), now_ms)
+    fold.add(tallies, one_moment(rows.height), outcomes_of(rows), rows["value"].to_list())
+    if isinstance(measure, Age):
+        if (newest_ms := tallies.get(0, (0, None))[1]) is None:
+            raise NotRunError("no valid row has a time that is not in the future")
+        return verdict_on(Fraction(max(0, now_ms - newest_ms), 1000), window.thresholds)
+    if not (result := counted_verdict(window, 0, list(tallies.values()))):
+        raise NotRunError("no valid row has a value to measure")
+    hidden = isinstance(measure, Aggregate) and any(record.at(path).hidden for path in measure.argument.reads)
+    return verdict_on(result.value, window.thresholds, hidden=hidden)._replace(passed=result.passed)
