@@ -26,6 +26,7 @@ _TYPES = {
     }.items()
     for name in names.split()
 }
+_CONTAINERS = {"fields": "object", "items": "array", "values": "map"}
 _BOUNDS = ("minimum", "exclusiveMinimum", "maximum", "exclusiveMaximum")
 _OPTIONS = {"string": ("minLength", "maxLength", "pattern", "format")} | dict.fromkeys(
     ("integer", "number", "date", "time", "timestamp"), _BOUNDS
@@ -118,7 +119,8 @@ class Models:
         return merged, followed
 
     def _typed(self, field: Entry, table: Table, path: str, followed: tuple[str, ...]) -> Element:
-        kind = field["type"].word().lower() or ("object" if field["fields"] else "")
+        implied = (kind for key, kind in _CONTAINERS.items() if key in field.rest())
+        kind = field["type"].word().lower() or next(implied, "")
         if kind in ("decimal", "numeric") or (kind == "number" and (field["precision"] or field["scale"])):
             precision = field["precision"].number() if field["precision"] else 38
             if not field["scale"] and not field["precision"]:

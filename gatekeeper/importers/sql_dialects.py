@@ -62,7 +62,7 @@ def guess_remark(dialect: str) -> str:
 def parses(text: str, dialect: str) -> Iterator[exp.Expr]:
     """What the text is in its own dialect, and then in others."""
     for each in dict.fromkeys((dialect, *_FALLBACKS)):
-        with suppress(SqlglotError):
+        with suppress(SqlglotError, ValueError):  # It lets the second out for some empty names.
             if len(found := sqlglot.parse(text, read=each)) == 1 and found[0]:
                 yield found[0]
 

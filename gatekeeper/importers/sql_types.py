@@ -72,6 +72,8 @@ class Types:
             return typed("string", f"varchar({sizes[0]})" if is_sized else "")
         if kind in ("BINARY", "VARBINARY"):
             return typed("string", "bytes", **({"maxLength": sizes[0]} if sizes else {}))
+        if kind == "VECTOR" and sizes:
+            return typed("vector", dimensions=sizes[0])
         if kind == "BIT" and sizes in ([], [1]):
             return typed("boolean")
         if kind == "FLOAT":

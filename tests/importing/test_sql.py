@@ -11,9 +11,10 @@ from tests.support.contracts import model
 DIALECTS = {
     "postgres": (
         """CREATE TABLE t (a bigserial, b int8, c real, d float, e numeric(8,2), f timestamp(3) without time zone,
-        g timestamp with time zone, h uuid, i bytea, j jsonb, k time, l smallint[], m int, n bit varying(3))""",
+        g timestamp with time zone, h uuid, i bytea, j jsonb, k time, l smallint[], m int, n bit varying(3),
+        o vector(3))""",
         "long long float double decimal(8,2) local-timestamp-millis timestamp-micros uuid bytes string time-micros "
-        "array int string",
+        "array int string array",
     ),
     "mysql": (
         """CREATE TABLE `t` (`a` int(11) unsigned AUTO_INCREMENT, b bigint unsigned, c float, d datetime,
