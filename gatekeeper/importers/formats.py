@@ -14,6 +14,7 @@ from gatekeeper.importers.entry import Entry
 from gatekeeper.importers.specification import specification_draft
 from gatekeeper.importers.sql import sql_draft
 from gatekeeper.importers.sql_dialects import named_dialect
+from gatekeeper.records.writer import without_comments
 
 _KNOWN = (
     "an Avro schema, SQL with CREATE TABLE, a dbt file with models, a Data Contract Specification file "
@@ -30,13 +31,13 @@ def file_draft(text: str, name: PurePath, *, dialect: str | None = None) -> Draf
     stem = name.name.partition(".")[0] or name.name
     if not text.strip():
         raise UsageError("the file is empty")
+    if _is_avro(text, name):
+        return avro_draft(text)
     if not _DOCUMENT.match(re.sub(r"\r\n?", "\n", text)):
         if _CREATE_TABLE.search(text) or name.suffix.lower() in (".sql", ".ddl"):
             return sql_draft(text, stem, dialect)
         if name.suffix.lower() not in (".avsc", ".json", ".yaml", ".yml"):
             raise UsageError(f"this is not {_KNOWN}")
-    if _is_avro(text, name):
-        return avro_draft(text)
     parsed = tree.parse(_without_tabs(text))
     source = Entry(parsed, "the file", parsed.position)
     keys = source.rest() if source.is_mapping else []
@@ -53,9 +54,9 @@ def file_draft(text: str, name: PurePath, *, dialect: str | None = None) -> Draf
 
 def _is_avro(text: str, name: PurePath) -> bool:
     try:
-        schema = json.loads(text)
+        schema = json.loads(without_comments(text), strict=False)
     except ValueError:
-        return name.suffix.lower() == ".avsc"
+        return name.suffix.lower() == ".avsc" and not _CREATE_TABLE.search(text)
     if not isinstance(schema, dict):
         return isinstance(schema, list) or name.suffix.lower() == ".avsc"
     return (

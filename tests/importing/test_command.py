@@ -15,7 +15,8 @@ from tests.support.contracts import model
 SQL = "-- Größe\nCREATE TABLE parcels (\n  id INT PRIMARY KEY,\n  seen TIMESTAMP DEFAULT now()\n);\n"
 SOURCES = {
     "sql": SQL,
-    "avro": json.dumps({"type": "record", "name": "parcels", "fields": [{"name": "id", "type": "int"}]}),
+    "avro": "/* Licensed */\n"
+    + json.dumps({"type": "record", "name": "parcels", "fields": [{"name": "id", "type": "int"}]}),
     "dbt": "# CREATE TABLE\nmodels:\n  - name: parcels\n    columns: [{name: id, data_type: int}]\n",
     "specification": "---\ndataContractSpecification: 1.1.0\nmodels: {parcels: {fields: {id: {type: int}}}}\n",
     "delta": json.dumps({"name": "parcels", "columns": [{"name": "id", "type": "INT"}]}),
