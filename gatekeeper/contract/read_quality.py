@@ -1,5 +1,6 @@
 """`quality` entries to rules."""
 
+import dataclasses
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
@@ -16,6 +17,7 @@ from gatekeeper.contract.findings import Code, RefusalError
 from gatekeeper.contract.node import Node, suggestion
 from gatekeeper.contract.read_constraints import horizon_ms
 from gatekeeper.contract.read_fields import Declaration, allowed_values, listed
+from gatekeeper.contract.read_references import RUN_BY_CHECK, TARGET_KEYS, References, quiet
 from gatekeeper.contract.rules import (
     DIMENSIONS,
     Age,
@@ -24,8 +26,10 @@ from gatekeeper.contract.rules import (
     Key,
     Measure,
     Offenders,
+    OnlyWritten,
     Operator,
     Present,
+    Query,
     RowCount,
     Rule,
     Test,
@@ -76,6 +80,7 @@ class Scope:
     names: frozenset[str]
     """What SQL and service levels may call it, in lower case."""
     frequency_ms: int | None = None
+    references: References = dataclasses.field(default_factory=References, compare=False)
 
     def window(self, custom: Custom, measure: Measure, thresholds: tuple[Threshold, ...]) -> Window:
         length = custom.setting("window", span_ms, self.frequency_ms or DEFAULT_WINDOW_MS)
@@ -88,6 +93,8 @@ class Scope:
         if any(limit < 1 for threshold in limits for limit in threshold.limits):
             raise NotEnforceableError("a limit under a second is finer than windows can judge")
         if field and field.type.kind in INSTANTS:
+            if is_repeated(field.path):
+                raise NotEnforceableError("a field inside an array or a map has many times in one record")
             return self.window(custom, Age((field.path,)), limits)
         message = "this names no date or timestamp field, so freshness is judged on the Kafka timestamp"
         node.warn(Code.ASSUMED_TIMESTAMP, message, "name the field that holds the event's time")
@@ -105,7 +112,7 @@ def labelled(rule: Rule, node: Node, custom: Custom, meaning: frozenset[str]) ->
         id=node["id"].text() or rule.id,
         named=bool(node["id"].text()),
         dimension=dimension if dimension in DIMENSIONS else rule.dimension,
-        severity=node["severity"].word() or rule.severity,
+        severity=(node["severity"] or custom["gatekeeper.severity"]).word() or rule.severity,
         notes=custom.notes(meaning | {"severity", "dimension"}),
     )
 
@@ -118,7 +125,8 @@ def read_quality(scope: Scope, field: Field, declared: Declaration) -> list[Rule
         try:
             test = entry.test()
             # Enforcing the rest would pass for the whole promise.
-            if (typo := next((key for key in unknown if key.lower().startswith("must")), None)) is not None:
+            typos = (key for key in unknown if key.lower().startswith("must") and key not in entry.extra_keys)
+            if (typo := next(typos, None)) is not None:
                 raise NotEnforceableError(f"the operator {typo!r} is not known")
         except NotEnforceableError as reason:
             test = only_written(node, reason)
@@ -151,6 +159,10 @@ class _Entry:
             return _METRICS.get(metric.lower().replace("_", ""), metric)
         return "sql" if self.node["query"] else "custom" if self.node["engine"] else "rule"
 
+    @property
+    def extra_keys(self) -> tuple[str, ...]:
+        return TARGET_KEYS if self.kind == "referentialIntegrity" else ()
+
     def test(self) -> Test:
         node, kind = self.node, self.kind
         if kind == "text":
@@ -162,12 +174,12 @@ class _Entry:
         if kind == "rule":
             raise NotEnforceableError("it names no metric or query, so there is nothing to measure")
         if kind == "referentialIntegrity":
-            return only_written(node, "it needs another object's data", expected=True)
+            return self.scope.references.integrity(node, self.scope.record, self.field, self._quiet_limits)
         if kind not in METRIC_DIMENSIONS:
             raise NotEnforceableError(
                 f"the metric {kind!r} is not known; {suggestion(kind, METRIC_DIMENSIONS)}".rstrip("; ")
             )
-        if node["rule"] and (node.context.api_version >= (3, 1) or node["rule"].text() != "rowCount"):
+        if node["rule"] and node.context.api_version >= (3, 1):
             node["rule"].warn(Code.NONSTANDARD, f"rule: {node['rule'].text()} is shorthand", "use metric")
         if unknown := node["arguments"].unknown_keys(_ARGUMENTS.get(kind, ())):
             raise NotEnforceableError(f"the argument {unknown[0]!r} is not known")
@@ -281,12 +293,43 @@ class _Entry:
             raise AlreadyReportedError
         if is_repeated(self.field.path):
             raise NotEnforceableError("SQL can't read the fields of an array's items")
-        query = sql.read_query(text, place, self.scope.record, self.scope.names, self.field.path)
-        if isinstance(query, RowCount):
-            return self._row_count()
-        if isinstance(query, Check):
-            return self._counted(query)
-        return self.scope.window(self.custom, query, read_thresholds(self.node, literals.number))
+        try:
+            query = sql.read_query(text, place, self.scope.record, self.scope.names, self.field.path)
+            if isinstance(query, RowCount):
+                return self._row_count()
+            if isinstance(query, Check):
+                return self._counted(query)
+            return self.scope.window(self.custom, query, read_thresholds(self.node, literals.number))
+        except NotEnforceableError as reason:
+            # A misspelled operator is reported by the caller, and must not leave half of a rule to run.
+            if any(key.lower().startswith("must") and key not in vocabulary.RULE for key in self.node.names()):
+                raise
+            return self._for_files(sql.filled_in(text, self.field.path), reason)
+
+    def _for_files(self, text: str, reason: NotEnforceableError) -> OnlyWritten:
+        from gatekeeper.contract import sql
+
+        on_files: Query | str
+        try:
+            sql.read_only_trees(text)
+        except NotEnforceableError as refusal:
+            return replace(only_written(self.node, reason), on_files=str(refusal))
+        try:
+            on_files = Query(text, *self._quiet_limits())
+        except NotEnforceableError as lack:
+            on_files = str(lack)
+        has_limit = any(self.node[name] for name in Operator)
+        return replace(only_written(self.node, f"{reason}{RUN_BY_CHECK * has_limit}"), on_files=on_files)
+
+    def _quiet_limits(self) -> tuple[tuple[Threshold, ...], bool]:
+        """The thresholds, and whether they are percentages."""
+        node = quiet(self.node)
+        try:
+            limits = read_thresholds(node, lambda text: literals.number(text.strip().removesuffix("%")))
+        except AlreadyReportedError:
+            raise NotEnforceableError(f"its threshold can't be read: {node.context.findings[-1].message}") from None
+        is_percent = node["unit"].word() in ("percent", "percentage", "pct", "%")
+        return limits, is_percent or any("%" in str(node[name].data()) for name in Operator)
 
 
 def with_unit(value: str, unit: str) -> str:

@@ -14,6 +14,7 @@ from gatekeeper.contract.node import Context, Node
 from gatekeeper.contract.read_constraints import horizon_ms, read_constraints
 from gatekeeper.contract.read_fields import Declaration, FieldReader
 from gatekeeper.contract.read_quality import Scope, read_quality
+from gatekeeper.contract.read_references import References
 from gatekeeper.contract.read_service_levels import ServiceLevel, service_level_rule
 from gatekeeper.contract.rules import PASSING_SEVERITIES, OnlyWritten, Rule, Test
 
@@ -42,6 +43,7 @@ def read_shapes(root: Node, custom: Custom) -> list[Shape]:
     servers = [server for server in _servers(root["servers"]) if server["type"].prose().lower() == "kafka"]
     format_ = _format(servers)
     shapes: dict[str, Shape] = {}
+    references = References()
     for node in objects:
         node.unknown_keys(vocabulary.OBJECT)
         place = (
@@ -62,7 +64,8 @@ def read_shapes(root: Node, custom: Custom) -> list[Shape]:
         reader = FieldReader(avro_names=format_ == "avro")
         record = reader.record(node, read_custom(node, "object", custom), name or topic)
         names = frozenset(filter(None, (topic.lower(), name.lower(), node["id"].prose().lower())))
-        shapes[topic] = Shape(topic, format_, Scope(record, names), reader.declarations)
+        references.add(topic, names, record, reader.declarations)
+        shapes[topic] = Shape(topic, format_, Scope(record, names, references=references), reader.declarations)
     return list(shapes.values())
 
 
@@ -110,7 +113,7 @@ def read_topic(shape: Shape, scopes: list[Scope], levels: list[ServiceLevel]) ->
             rules.append(_primary_key_rule(key_fields, declared))
         rules += read_quality(scope, field, declared)
         for node in declared.node["relationships"].items():
-            written = only_written(node, "it needs another object's data", expected=True)
+            written = scope.references.relationship(node, scope.record, field)
             rules.append(implied_rule(node, field.path, "relationship", written, "consistency"))
     rules += [service_level_rule(level, scope, field, shape.custom) for level, field in targets]
     node = shape.declarations[()].node

@@ -195,11 +195,36 @@ class Window:
 
 
 @dataclass(frozen=True)
+class Query:
+    """SQL that needs all the rows at once."""
+
+    text: str
+    """With its placeholders filled in."""
+    thresholds: tuple[Threshold, ...]
+    percent: bool
+
+
+@dataclass(frozen=True)
+class Reference:
+    """The values at `reads`, taken together, must be among those of another object's fields."""
+
+    reads: tuple[Path, ...]
+    target: str
+    """The other object: its topic if this contract describes it, else its name as written."""
+    target_paths: tuple[Path, ...]
+    thresholds: tuple[Threshold, ...] = ()
+    """Empty where none may be missing."""
+    percent: bool = False
+
+
+@dataclass(frozen=True)
 class OnlyWritten:
     reason: str
     text: str = ""
     """The promise itself, so that an edit to it is noticed."""
     reads: tuple[Path, ...] = ()
+    on_files: Query | Reference | str = field(default="", compare=False)
+    """What `check` runs for it, or why it can't where `reason` doesn't say."""
 
 
 Test = Check | Key | Window | OnlyWritten

@@ -1,11 +1,13 @@
 """The SQL of a rule, checked and reduced to what can be judged on a stream.
 
-Queries are translated, never run. Only the operations in `sql_terms` exist, so a contract's SQL
-can't read a file, a host or another table.
+On a stream queries are translated, never run. Only the operations in `sql_terms` exist, so a contract's SQL
+can't read a file, a host or another table. `check` runs the rest, if `read_only_trees` admits it.
 """
 
 import logging
 import re
+from collections.abc import Iterator
+from typing import Any
 
 import sqlglot
 from sqlglot import exp
@@ -21,25 +23,53 @@ from gatekeeper.contract.terms import Family
 # It warns of statements that it can't parse, which a finding already says.
 logging.getLogger("sqlglot").setLevel(logging.ERROR)
 
-_OBJECT = "__object__"
+OBJECT = "__object__"
 _DIALECTS = ("postgres", "duckdb", "spark", "tsql")
 _AGGREGATES = {exp.Sum: "sum", exp.Min: "min", exp.Max: "max", exp.Avg: "avg"}
 _SHAPES = "only COUNT(*), SUM, MIN, MAX or AVG over the object, with an optional WHERE, can be judged on a stream"
+_UNPARSED = "the query can't be parsed as SQL"
+_SOURCES = (exp.Identifier, exp.Query, exp.Table, exp.Values, exp.Unnest, exp.Explode, exp.GenerateSeries)
 
 
 def read_query(
     text: str, place: Node, record: Field, names: frozenset[str], field: Path
 ) -> RowCount | Check | Aggregate:
-    text = re.sub(r"\$?\{(object|model|table)\}", _OBJECT, text)
-    if field:
-        text = re.sub(r"\$?\{(property|field|column)\}", ".".join(f'"{step}"' for step in field), text)
     try:
-        return _reduce(_parse(text), place, record, names | {_OBJECT}, field)
+        return _reduce(_parse(filled_in(text, field)), place, record, names | {OBJECT}, field)
     except RecursionError:
         raise NotEnforceableError("the query nests too deeply") from None
 
 
-def _parse(text: str) -> exp.Select:
+def filled_in(text: str, field: Path) -> str:
+    text = re.sub(r"\$?\{(object|model|table)\}", OBJECT, text)
+    quoted = ".".join(f'"{step}"' for step in field)
+    return re.sub(r"\$?\{(property|field|column)\}", lambda _: quoted, text) if field else text
+
+
+def read_only_trees(text: str) -> list[exp.Query]:
+    """The ways to read a query that `check` may run, likeliest first. Raises NotEnforceableError for any other SQL."""
+    try:
+        readings = list(_readings(text))
+    except RecursionError:
+        raise NotEnforceableError("the query nests too deeply") from None
+    if not readings:
+        raise NotEnforceableError(_UNPARSED)
+    # To Spark a quoted column is a string, so it can't be a second try: a misspelled column would pass.
+    tried = readings[:1] + [each for each in readings[1:] if each[0] == "duckdb"]
+    return [_read_only(statements) for _, statements in tried]
+
+
+def _read_only(statements: list[Any]) -> exp.Query:
+    query = statements[0] if len(statements) == 1 else None
+    if not isinstance(query, exp.Query) or query.find(exp.DML, exp.DDL, exp.Into, exp.Command, exp.Lock):
+        raise NotEnforceableError("only one SELECT can be run")
+    sources = (node.this for node in query.find_all(exp.Table, exp.Lateral))
+    if not all(isinstance(source, _SOURCES) for source in sources):
+        raise NotEnforceableError("it reads something other than the contract's objects")
+    return query
+
+
+def _readings(text: str) -> Iterator[tuple[str, list[Any]]]:
     for dialect in _DIALECTS:
         try:
             statements = [
@@ -47,10 +77,15 @@ def _parse(text: str) -> exp.Select:
             ]
         except SqlglotError:
             continue
+        yield dialect, statements
+
+
+def _parse(text: str) -> exp.Select:
+    for _, statements in _readings(text):
         if len(statements) != 1 or not isinstance(statements[0], exp.Select):
             raise NotEnforceableError(_SHAPES)
         return statements[0]
-    raise NotEnforceableError("the query can't be parsed as SQL")
+    raise NotEnforceableError(_UNPARSED)
 
 
 def _reduce(
@@ -75,7 +110,7 @@ def _reduce(
     if isinstance(measure, exp.Count) and isinstance(measure.this, exp.Star | exp.Literal):
         if where is None:
             return RowCount()
-        return Check(field, (Never(translator.predicate(where), where.sql(comments=False).replace(f"{_OBJECT}.", "")),))
+        return Check(field, (Never(translator.predicate(where), where.sql(comments=False).replace(f"{OBJECT}.", "")),))
     if type(measure) not in _AGGREGATES or measure.expressions:
         raise NotEnforceableError(_SHAPES)
     argument = translator.term(measure.this)

@@ -1,0 +1,118 @@
+"""`relationships` and `referentialIntegrity`: only written on a topic, and run by `check` on files."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+
+from gatekeeper.contract.conditions import NotEnforceableError, only_written
+from gatekeeper.contract.fields import ITEM, Field, Kind, Path
+from gatekeeper.contract.node import Context, Node
+from gatekeeper.contract.read_fields import Declaration
+from gatekeeper.contract.rules import OnlyWritten, Operator, Reference, Threshold
+
+RUN_BY_CHECK = "; `gatekeeper check` runs it on files"
+TARGET_KEYS = ("to", "references", "mustExistIn")
+
+_DOTTED = re.compile(r"[^\W\d][\w-]*(\.[\w-]+)+")
+
+
+def quiet(node: Node) -> Node:
+    """For what only `check` reads. A fault in that must not keep a registered contract from loading."""
+    return replace(node, context=Context(node.context.variables, node.context.api_version))
+
+
+@dataclass(frozen=True)
+class _Object:
+    topic: str
+    names: frozenset[str]
+    record: Field
+    declarations: Mapping[Path, Declaration]
+
+    def path(self, steps: list[str]) -> Path:
+        """Each step is a property's name or its id."""
+        found = self.record
+        for step in steps:
+            found = found.by_name[ITEM] if found.type.kind is Kind.ARRAY and step != ITEM else found
+            by_id = (each for each in found.children if self.declarations[each.path].node["id"].prose() == step)
+            if not (child := found.lookup(step) or next(by_id, None)):
+                raise NotEnforceableError(f"{self.topic} has no field {'.'.join(steps)!r}")
+            found = child
+        return found.path
+
+
+class References:
+    """A contract's objects, as references name them."""
+
+    def __init__(self) -> None:
+        self._objects: list[_Object] = []
+
+    def add(self, topic: str, names: frozenset[str], record: Field, declarations: Mapping[Path, Declaration]) -> None:
+        self._objects.append(_Object(topic, names, record, declarations))
+
+    def relationship(self, node: Node, record: Field, field: Field) -> OnlyWritten:
+        def read() -> Reference:
+            if (kind := node["type"].prose()).lower() not in ("", "foreignkey"):
+                raise NotEnforceableError(f"the relationship type {kind!r} is not known")
+            return self._reference(record, field, node["from"], node["to"])
+
+        return _written(node, read)
+
+    def integrity(
+        self, node: Node, record: Field, field: Field, limits: Callable[[], tuple[tuple[Threshold, ...], bool]]
+    ) -> OnlyWritten:
+        def read() -> Reference:
+            arguments = node["arguments"]
+            source = arguments["properties"] or arguments["from"]
+            if _DOTTED.fullmatch(node["mustBe"].prose()):
+                return self._reference(record, field, source, node["mustBe"])
+            if not (
+                target := next((each[key] for each in (arguments, node) for key in TARGET_KEYS if each[key]), None)
+            ):
+                raise NotEnforceableError("it names no field to look in, as arguments.to: customers.id would")
+            reference = self._reference(record, field, source, target)
+            thresholds, percent = limits() if any(node[name] for name in Operator) else ((), False)
+            return replace(reference, thresholds=thresholds, percent=percent)
+
+        return _written(node, read)
+
+    def _reference(self, record: Field, field: Field, source: Node, target: Node) -> Reference:
+        own = next(each for each in self._objects if each.record is record)
+        reads = [self._own_path(own, text) for text in _texts(source)] or [field.path] * bool(field.path)
+        places = [self._place(text) for text in _texts(target)]
+        if not reads or len(reads) != len(places) or len({name for name, _ in places}) != 1:
+            raise NotEnforceableError("it must lead from some fields to as many fields of one object")
+        return Reference(tuple(reads), places[0][0], tuple(path for _, path in places))
+
+    def _own_path(self, own: _Object, text: str) -> Path:
+        if field := own.record.lookup(text):
+            return field.path
+        name, path = self._place(text)
+        if name != own.topic:
+            raise NotEnforceableError(f"it leads from {text!r}, which is not a field of this object")
+        return path
+
+    def _place(self, text: str) -> tuple[str, Path]:
+        """Reads `customers.id` and `schema/customers/properties/id`. A file or URL before `#` is never opened."""
+        elsewhere, _, text = text.rpartition("#")
+        text = ".".join(text.strip("/").split("/")[1::2]) if "/" in text else text
+        for known in () if elsewhere else self._objects:
+            for name in sorted(known.names, key=len, reverse=True):
+                if text.lower().startswith(f"{name}."):
+                    return known.topic, known.path(text[len(name) + 1 :].replace(ITEM, f".{ITEM}").split("."))
+        name, *steps = text.split(".")
+        if not steps:
+            raise NotEnforceableError(f"{text!r} doesn't name an object and a field, as customers.id does")
+        return name, tuple(steps)
+
+
+def _texts(node: Node) -> list[str]:
+    node = quiet(node)
+    return [each.text() for each in (node.items() if node.is_list else [node] if node else [])]
+
+
+def _written(node: Node, read: Callable[[], Reference]) -> OnlyWritten:
+    written = only_written(node, f"it needs another object's data{RUN_BY_CHECK}", expected=True)
+    try:
+        return replace(written, on_files=read())
+    except NotEnforceableError as reason:
+        return replace(written, on_files=str(reason))
