@@ -91,14 +91,14 @@ def _promise(topic: Topic, rule: Rule) -> Promise:
         limits = " and ".join(map(str, test.thresholds))
         enforcement, detail = (
             Enforcement.JUDGED,
-            f"{_measured(test.measure)} {limits}, every {show_duration(test.length_ms)}",
+            f"{measured(test.measure)} {limits}, every {show_duration(test.length_ms)}",
         )
     if enforcement is not Enforcement.WRITTEN and (key := key_of(rule)):
         detail += f" within {show_duration(key.horizon_ms)}, per partition: topic-wide if producers key by {key.name}"
     return Promise(topic.name, rule, enforcement, detail)
 
 
-def _measured(measure: Measure) -> str:
+def measured(measure: Measure) -> str:
     match measure:
         case Age(reads=paths):
             return f"seconds since the newest {show_path(paths[0]) if paths else 'record'}"

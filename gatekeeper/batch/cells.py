@@ -1,0 +1,73 @@
+"""A CSV column's text to its field's values. A cell that can't be read becomes null."""
+
+from decimal import Decimal
+
+import polars as pl
+
+from gatekeeper.batch.conventions import SPACES, number_pattern
+from gatekeeper.batch.layout import dtype_of
+from gatekeeper.batch.moments import from_rfc3339, respelled
+from gatekeeper.contract.fields import FLOATS, INTEGERS, NUMBERS, TIMES, Field, Kind
+
+_FLAGS = dict.fromkeys("true t yes y 1".split(), True) | dict.fromkeys("false f no n 0".split(), False)
+_NOT_FINITE = r"(?i)^[-+]?(?:nan|inf|infinity)$"
+
+
+def parsed(field: Field, texts: pl.Series, *, decimal_comma: bool, day_first: bool) -> pl.Series:
+    kind = field.type.kind
+    if kind in NUMBERS:
+        return _numbers(field, texts, decimal_comma=decimal_comma)
+    if kind in TIMES:
+        return _moments(field, texts, day_first=day_first)
+    if kind is Kind.BOOLEAN:
+        return texts.str.to_lowercase().replace_strict(_FLAGS, default=None, return_dtype=pl.Boolean)
+    return texts.str.decode("base64", strict=False) if kind is Kind.BYTES else texts
+
+
+def wanted(field: Field, *, decimal_comma: bool, day_first: bool) -> str:
+    type_, example = field.type, "1234,5" if decimal_comma else "1234.5"
+    if type_.kind is Kind.DECIMAL:
+        mark = "comma" if decimal_comma else "point"
+        return f"must be a number with at most {type_.scale} decimal places after a {mark}"
+    local = "31/01/2030" if day_first else "01/31/2030"
+    return "must be " + {
+        Kind.INT: "an integer that fits in 32 bits",
+        Kind.LONG: "an integer that fits in 64 bits",
+        Kind.FLOAT: f"a number such as {example} that fits in a 32-bit float",
+        Kind.DOUBLE: f"a number such as {example}",
+        Kind.BOOLEAN: "true or false",
+        Kind.DATE: f"a date such as 2030-01-31 or {local}",
+        Kind.TIME: "a time such as 09:30:00",
+        Kind.TIMESTAMP: f"a {'local ' * type_.local}timestamp such as 2030-01-31T09:30:00{'Z' * (not type_.local)}",
+    }.get(type_.kind, "base64")
+
+
+def _numbers(field: Field, texts: pl.Series, *, decimal_comma: bool) -> pl.Series:
+    kind, text = field.type.kind, pl.first()
+    marks = {".": "", ",": "."} if decimal_comma else {",": ""}
+    plain = pl.when(text.str.contains(number_pattern(decimal_comma=decimal_comma))).then(
+        text.str.replace_many(marks | dict.fromkeys(SPACES, "") | {"\u2212": "-"})
+    )
+    if kind in FLOATS:
+        number = plain.cast(pl.Float64, strict=False).cast(dtype_of(field))
+        spelled_out = pl.when(text.str.contains(_NOT_FINITE)).then(text).cast(dtype_of(field), strict=False)
+        return texts.to_frame().select(pl.coalesce(pl.when(number.is_finite()).then(number), spelled_out)).to_series()
+    digits = texts.to_frame().select(plain).to_series()
+    if kind is Kind.DECIMAL and len(powers := digits.str.contains("[eE]").arg_true()):
+        digits = digits.scatter(powers, [f"{Decimal(each):f}" for each in digits.gather(powers)])
+    # polars would round. An integer with an exponent is what a spreadsheet leaves of a long id, so it is refused.
+    exact: pl.Expr = pl.when(text.str.contains(rf"^[-+]?[0-9]*(?:\.[0-9]{{0,{field.type.scale}}}0*)?$")).then(text)
+    if kind in INTEGERS:
+        exact = exact.str.replace(r"\.0*$", "").cast(pl.Int32 if kind is Kind.INT else pl.Int64, strict=False)
+    return digits.to_frame().select(exact.cast(dtype_of(field), strict=False)).to_series()
+
+
+def _moments(field: Field, texts: pl.Series, *, day_first: bool) -> pl.Series:
+    def read(column: pl.Series) -> pl.Series:
+        return pl.LazyFrame({"text": column}).select(from_rfc3339(field, pl.col("text"))).collect().to_series()
+
+    values = read(texts)
+    if not (values.is_null() & texts.is_not_null()).any():
+        return values
+    others = pl.select(pl.when(values.is_null()).then(texts)).to_series()
+    return pl.select(pl.coalesce(values, read(respelled(field, others, day_first=day_first)))).to_series()

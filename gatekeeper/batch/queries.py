@@ -1,0 +1,154 @@
+"""A contract's SQL on whole files. It is another team's text, so it is given nothing but the tables that it names."""
+
+import json
+import pickle
+import subprocess
+import sys
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from decimal import Decimal
+from fractions import Fraction
+from typing import Any
+
+import polars as pl
+from sqlglot import exp
+from sqlglot.errors import SqlglotError
+
+from gatekeeper.batch.layout import is_opaque
+from gatekeeper.batch.objects import Object, Objects, named
+from gatekeeper.batch.table import ROW
+from gatekeeper.batch.verdicts import NotRunError, Verdict, verdict_on
+from gatekeeper.checks.columns import column
+from gatekeeper.contract.fields import Field, Kind
+from gatekeeper.contract.model import Contract, Topic
+from gatekeeper.contract.rules import Query
+from gatekeeper.contract.sql import OBJECT, read_only_trees
+
+LIMIT_SECONDS: float = 60
+
+
+@dataclass(frozen=True)
+class _Job:
+    query: Query
+    tables: dict[str, pl.DataFrame]
+    readings: list[str]
+    hidden: bool
+    """Whether it may read a classified field."""
+    counts: bool
+    """Whether all that it gives is a count."""
+
+
+def run_queries(
+    queries: Mapping[str, Query], own: Object, objects: Objects, contract: Contract
+) -> dict[str, Verdict | NotRunError]:
+    """By rule id."""
+    results: dict[str, Verdict | NotRunError] = {}
+    jobs = {}
+    for name, query in queries.items():
+        try:
+            jobs[name] = _job(query, own, objects, contract)
+        except NotRunError as reason:
+            results[name] = reason
+        except (SqlglotError, RecursionError):
+            results[name] = NotRunError("it can't be rewritten for DuckDB")
+    for (name, job), answer in zip(jobs.items(), _answers(list(jobs.values())), strict=True):
+        results[name] = _verdict(job, answer, own.table.frame.height)
+    return results
+
+
+def _job(query: Query, own: Object, objects: Objects, contract: Contract) -> _Job:
+    trees = read_only_trees(query.text)
+    tables, hidden = {}, False
+    for tree in trees:
+        for table in _tables(tree):
+            topic = _topic(table, own.topic, contract)
+            source = own if topic is own.topic else objects.get(topic.name)
+            if not source:
+                raise NotRunError(f"it needs another object's data: pass --with {topic.name}=FILE")
+            name = f"object_{contract.topics.index(topic)}"
+            fields = _fields_read(trees[0], topic.record, table)
+            tables[name] = _columns(source, fields)
+            hidden |= any(field.hidden for field in fields)
+            table.set("alias", table.args.get("alias") or exp.TableAlias(this=table.this.copy()))
+            table.set("catalog", None)
+            table.set("db", None)
+            table.set("this", exp.to_identifier(name))
+    selected = [each.unalias() for each in trees[0].selects] if isinstance(trees[0], exp.Select) else []
+    counts = len(selected) == 1 and isinstance(selected[0], exp.Count)
+    return _Job(query, tables, [tree.sql("duckdb", comments=False) for tree in trees], hidden, counts)
+
+
+def _tables(tree: exp.Query) -> list[exp.Table]:
+    """Those that are not the query's own. Within its definition, a name that is not recursive is still the object's."""
+
+    def is_own(table: exp.Table) -> bool:
+        inside = table.find_ancestor(exp.CTE)
+        same = (each for each in tree.find_all(exp.CTE) if each.alias.lower() == table.name.lower())
+        return not table.db and any(each is not inside or each.parent.recursive for each in same)  # type: ignore[union-attr]
+
+    return [each for each in tree.find_all(exp.Table) if isinstance(each.this, exp.Identifier) and not is_own(each)]
+
+
+def _topic(table: exp.Table, own: Topic, contract: Contract) -> Topic:
+    dotted = ".".join(part.name for part in table.parts)
+    topic = own if table.name == OBJECT else named(contract.topics, dotted) or named(contract.topics, table.name)
+    if not topic:
+        raise NotRunError(f"it reads {dotted[:100]!r}, which is not an object of the contract")
+    return topic
+
+
+def _fields_read(tree: exp.Query, record: Field, table: exp.Table) -> list[Field]:
+    """Errs towards too many."""
+    words = {each.name.lower() for each in tree.find_all(exp.Identifier)}
+    whole_rows = {each.alias_or_name.lower() for each in tree.find_all(exp.Table, exp.Subquery)}
+    reads_all = (
+        any(not isinstance(star.parent, exp.Count) for star in tree.find_all(exp.Star))
+        or any(each.name.lower() in whole_rows for each in tree.find_all(exp.Column))
+        or any(join.method for join in tree.find_all(exp.Join))
+        or bool(tree.find(exp.Columns, exp.PositionalColumn) or table.alias_column_names)
+    )
+    mentioned = [child for child in record.children if reads_all or {child.name.lower(), child.label.lower()} & words]
+    return [field for child in mentioned for field in child.walk()]
+
+
+def _columns(source: Object, fields: list[Field]) -> pl.DataFrame:
+    for field in filter(is_opaque, fields):
+        raise NotRunError(f"SQL can't read {field.path[0]}, which holds a {field.type}")
+    top = [field for field in fields if len(field.path) == 1]
+    columns = {field.name.lower(): _for_sql(field).alias(field.name) for field in top}
+    for field in top:
+        columns.setdefault((field.label or field.name).lower(), _for_sql(field).alias(field.label))
+    return source.rows_with([field.path for field in top]).select(list(columns.values()) or ROW)
+
+
+def _for_sql(field: Field) -> pl.Expr:
+    return column(field.path).list.to_map() if field.type.kind is Kind.MAP else column(field.path)
+
+
+def _answers(jobs: list[_Job]) -> Iterator[dict[str, Any]]:
+    while jobs:
+        work = pickle.dumps((LIMIT_SECONDS, [(job.tables, job.readings) for job in jobs]))
+        # -P keeps the working folder, which may be the other team's, off the import path.
+        command = [sys.executable, "-P", "-m", "gatekeeper.batch.query_process"]
+        done = subprocess.run(command, input=work, capture_output=True, check=False)
+        answers = [json.loads(line) for line in done.stdout.splitlines()]
+        if len(answers) < len(jobs):
+            too_slow = b"Timeout (" in done.stderr
+            answers.append(
+                {"fault": f"it was stopped after {LIMIT_SECONDS:g} s" if too_slow else "DuckDB gave up on it"}
+            )
+        yield from answers
+        jobs = jobs[len(answers) :]
+
+
+def _verdict(job: _Job, answer: dict[str, Any], rows: int) -> Verdict | NotRunError:
+    if "fault" in answer:
+        conceals = job.hidden and answer.get("may_quote_data")
+        return NotRunError("it failed on the data, which is classified" if conceals else answer["fault"])
+    number = Decimal(answer["number"])
+    value = Fraction(number) if number.is_finite() else None
+    if job.query.percent and job.counts and value is not None:
+        if not rows:
+            return Verdict(0, passed=True)
+        value *= Fraction(100, rows)
+    return verdict_on(value, job.query.thresholds, hidden=job.hidden and not job.counts)

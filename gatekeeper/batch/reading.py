@@ -1,0 +1,73 @@
+"""A file's bytes to a table, whichever of the four formats it is in."""
+
+import gzip
+import io
+import json
+import zlib
+from dataclasses import replace
+from pathlib import PurePath
+
+import polars as pl
+
+from gatekeeper.batch import avro_files
+from gatekeeper.batch.conform import conform, numbered
+from gatekeeper.batch.conventions import Stated
+from gatekeeper.batch.csv_files import read_csv
+from gatekeeper.batch.json_lines import read_json_lines
+from gatekeeper.batch.table import Table, unreadable
+from gatekeeper.contract.model import Topic
+from gatekeeper.errors import UsageError
+
+_GZIP = b"\x1f\x8b"
+_PARQUET = b"PAR1"
+_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
+_CSV_SUFFIXES = (".csv", ".tsv")
+
+
+def read_table(name: str, data: bytes, topic: Topic, stated: Stated) -> Table:
+    """A file that is damaged is a finding. One in another format, or with two readings, raises UsageError."""
+    suffix = PurePath(name.lower().removesuffix(".gz")).suffix
+    if data.startswith(_GZIP):
+        try:
+            data = gzip.decompress(data)
+        except (OSError, EOFError, zlib.error) as fault:
+            return unreadable(topic.record, f"the gzip data is damaged: {fault}")
+    if data.startswith(avro_files.MAGIC):
+        return avro_files.read_avro(data, topic)
+    if data.startswith(_PARQUET):
+        return _read_parquet(data, topic)
+    if suffix in (".avro", ".parquet"):
+        return unreadable(topic.record, f"it doesn't start as {suffix[1:].title()} files do")
+    if data.startswith(_WORKBOOKS):
+        raise UsageError("it is a workbook or a zip archive: save it as CSV, or unpack it")
+    encoding = stated.encoding or json.detect_encoding(data)
+    start = data[:1000].decode(encoding, errors="replace").lstrip("\ufeff \t\r\n")
+    is_json = suffix in _JSON_SUFFIXES or (suffix not in _CSV_SUFFIXES and start.startswith("{"))
+    if is_json and (start.splitlines()[:1] in (["{"], ["["]) or (suffix == ".json" and start.startswith("["))):
+        raise UsageError("it is one JSON document, and not JSON Lines: write one object on each line")
+    if is_json and encoding.startswith("utf-8"):
+        return read_json_lines(data.removeprefix("\ufeff".encode()), topic)
+    text, notes = _decoded(data, encoding, may_be_windows=not stated.encoding and encoding == "utf-8")
+    table = read_json_lines(text.encode(), topic) if is_json else read_csv(text, topic, stated)
+    return replace(table, notes=(*notes, *table.notes))
+
+
+def _decoded(data: bytes, encoding: str, *, may_be_windows: bool) -> tuple[str, list[str]]:
+    try:
+        return data.decode(encoding).removeprefix("\ufeff"), []
+    except UnicodeDecodeError as fault:
+        line = fault.object[: fault.start].decode(encoding, errors="replace").count("\n") + 1
+        why = f"line {line} is not {encoding.upper().removesuffix('-SIG')}"
+    if not may_be_windows:
+        raise UsageError(f"{why}: name the file's encoding with --encoding")
+    text, _ = _decoded(data, "windows-1252", may_be_windows=False)
+    return text, [f"{why}, so the file is read as Windows-1252; --encoding names another"]
+
+
+def _read_parquet(data: bytes, topic: Topic) -> Table:
+    try:
+        frame = pl.read_parquet(io.BytesIO(data))
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as fault:
+        return unreadable(topic.record, f"the Parquet data can't be read: {str(fault).splitlines()[0][:200]}")
+    return conform(numbered(frame), topic)
