@@ -21,6 +21,7 @@ MAGIC = b"Obj\x01"
 
 _SYNC_BYTES = 16
 _MAX_BLOCK_BYTES = 2**30
+_MAX_BLOCK_ROWS = 20_000_000
 _NUMBER = re.compile(rb"[\x80-\xff]{0,9}[\x00-\x7f]")
 _CODECS: dict[str, Callable[..., Any]] = {
     "null": lambda data, max_output_size: data,
@@ -119,7 +120,7 @@ class _Splitter:
             raise ValueError(f"it is not {self._codec} data of at most 1 GiB") from None
         if self._codec == "snappy" and zlib.crc32(block).to_bytes(4) != stored[-4:]:
             raise ValueError("its checksum is wrong")
-        if not 0 <= count <= len(block) + walker.SPARE_ITEMS:
+        if not 0 <= count <= min(len(block) + walker.SPARE_ITEMS, _MAX_BLOCK_ROWS):
             raise ValueError("it claims more records than it can hold")
         root = parent(walker.RECORD, self._steps * count)
         root.names = [""] * (2 * count)
@@ -139,7 +140,7 @@ def _parts(cursor: _Cursor, sync: bytes, splitter: _Splitter, decoder: TableDeco
             claimed, stored = cursor.number(), cursor.take(cursor.number())
             if cursor.take(_SYNC_BYTES) != sync:
                 raise ValueError("it doesn't end with the file's sync marker")
-            count = claimed if 0 <= claimed <= _MAX_BLOCK_BYTES else 1
+            count = claimed if 0 <= claimed <= _MAX_BLOCK_ROWS else 1
             values += splitter.records(stored, claimed)
             numbers += range(next_row, next_row + count)
         except ValueError as fault:

@@ -33,7 +33,7 @@ class Header:
 
 def lines_of(text: str) -> list[str]:
     """As an editor counts them. Old Windows tools end a file with Ctrl-Z."""
-    return io.StringIO(text.removesuffix("\x1a"), newline="").readlines()
+    return [line.decode() for line in text.removesuffix("\x1a").encode(errors="replace").splitlines(keepends=True)]
 
 
 def find_header(lines: list[str], count_known: Callable[[list[str]], int]) -> Header | None:

@@ -5,8 +5,8 @@ documents that match a pattern made from the contract: known keys in the order o
 that both would read alike.
 """
 
-import io
 import json
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any
 
@@ -21,6 +21,7 @@ from gatekeeper.contract.model import Topic
 from gatekeeper.records.documents import parse_document
 
 _SAMPLE = 200
+_PIECE_ROWS = 1_000  # Few enough to stay in the processor's cache, which halves the time.
 _MAX_EXTRA_KEYS = 100
 _EXACT_DIGITS = 15  # polars reads a decimal by way of a double.
 _STRING = (
@@ -36,7 +37,7 @@ class PlainReader:
     def __init__(self, topic: Topic, documents: pl.Series) -> None:
         self._topic = topic
         self._record = topic.record
-        self._schema = {child.name: _parsed_dtype(child) for child in topic.record.children}
+        self._dtype = _parsed_dtype(topic.record)
         sample = []
         for document in documents.gather_every(max(1, len(documents) // _SAMPLE)):
             with suppress(ValueError):
@@ -46,21 +47,30 @@ class PlainReader:
     def read(self, documents: pl.DataFrame) -> Table:
         """Leaves out each document that is not plainly sound."""
         try:
-            frame = documents.cast({"text": pl.String})
+            frame = documents.select(ROW, pl.col("text").cast(pl.String))
             frame = frame.filter(pl.col("text").str.contains(self._pattern))
-            lines = frame["text"].str.join("\n").cast(pl.Binary).item()
-            parsed = pl.read_ndjson(io.BytesIO(lines), schema=self._schema)
-        except pl.exceptions.PolarsError:  # Not UTF-8, a comma amiss, or a contract too wide for one pattern.
+        except pl.exceptions.PolarsError:  # It is not UTF-8, or the contract is too wide for one pattern.
             return empty_table(self._record)
+        with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
+            pieces = [each for each in pool.map(self._parsed, frame.iter_slices(_PIECE_ROWS)) if each is not None]
+        if not pieces:
+            return empty_table(self._record)
+        parsed = pl.concat(pieces, rechunk=True)
         columns = (_typed(child, pl.col(child.name)).alias(child.name) for child in self._record.children)
         typed = parsed.lazy().select(columns).collect()
-        is_sound = pl.repeat(True, frame.height, eager=True)
+        is_sound = pl.repeat(True, parsed.height, eager=True)
         for field in self._record.walk():
             if _is_plain(field) and field.type.kind in TIMES | {Kind.INT, Kind.FLOAT}:
                 nulls = over_values(field.path, lambda value: value.is_null().cast(pl.UInt32), _total).fill_null(0)
                 is_sound &= parsed.select(nulls).to_series() == typed.select(nulls).to_series()
-        sound = typed.with_columns(frame[ROW]).filter(is_sound)
+        sound = typed.with_columns(parsed[ROW]).filter(is_sound)
         return Table(sound, fault_frame(), sound.height)
+
+    def _parsed(self, piece: pl.DataFrame) -> pl.DataFrame | None:
+        try:
+            return piece["text"].str.json_decode(self._dtype).struct.unnest().with_columns(piece[ROW])
+        except pl.exceptions.PolarsError:  # A comma is amiss.
+            return None
 
     def _value(self, field: Field, sample: list[Any]) -> str:
         kind = field.type.kind

@@ -31,6 +31,8 @@ def orphans(reference: Reference, own: Object, objects: Objects) -> Orphans:
         raise NotRunError(f"it needs another object's data: pass --with {reference.target}=FILE")
     rows = own.rows_with(reference.reads)
     wanted, held = _tuples(own, reference.reads), _tuples(objects[topic.name], reference.target_paths)
+    if topic is not own.topic and objects[topic.name].table.rows and not held.height:
+        raise NotRunError(f"no row of {topic.name} has a value to look for, so its field may have another name")
     names = wanted.columns[1:]
     alike = [pl.col(name).cast(_common(wanted.schema[name], held.schema[name]), strict=False) for name in names]
     missing = wanted.with_columns(alike).join(held.select(alike), on=names, how="anti", maintain_order="left")

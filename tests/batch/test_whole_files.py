@@ -160,7 +160,7 @@ def test_references_are_looked_up_in_the_other_objects_file(check, put):
     others = ["--with", "towns=" + put("t.csv", "code,country\na,NO\nb,SE"), "--with", "vans=" + put("v.csv", "id\n7")]
 
     result = check(contract, "--object", "parcels", *others, a_jsonl=lines)
-    alone = check(contract, "--object", "parcels", a_jsonl=lines)
+    alone = check(contract, "--object=parcels", "--with=vans=" + put("v.jsonl", '{"ID": 7}'), a_jsonl=lines)
 
     assert result.found == [
         (2, "relationship", "town,land"),
