@@ -6,7 +6,6 @@ from typing import Any
 
 from gatekeeper.cli.options import Format
 from gatekeeper.cli.output import counted, say, say_json
-from gatekeeper.cli.progress import progress_bar as progress_bar
 from gatekeeper.dlq.display import shown_time
 from gatekeeper.dlq.letter import Group
 from gatekeeper.dlq.triage import Fate

@@ -115,8 +115,8 @@ def _from_subject(settings: "Settings", subject: str) -> "Draft":
 
 
 def _from_topic(settings: "Settings", topic: str, limit: int | None) -> "Draft":
-    from gatekeeper.cli.dead_letters_report import progress_bar
-    from gatekeeper.importers.topic import topic_draft
+    from gatekeeper.cli.progress import progress_bar
+    from gatekeeper.importers.live.topic import topic_draft
     from gatekeeper.stream.clients import Clients
 
     clients = Clients(settings.required("bootstrap_servers"), settings.kafka)

@@ -5,7 +5,18 @@ from typing import Annotated
 
 import typer
 
-from gatekeeper.cli import authoring, comparing, dead_letters, registering, sandboxing, serving
+from gatekeeper.cli import (
+    authoring,
+    backtesting,
+    checking,
+    comparing,
+    dead_letters,
+    editing,
+    importing,
+    registering,
+    sandboxing,
+    serving,
+)
 from gatekeeper.cli.output import EXIT_UNAVAILABLE, EXIT_USAGE, remark
 from gatekeeper.errors import UnavailableError, UsageError
 
@@ -14,13 +25,15 @@ app = typer.Typer(
 )
 
 for panel, commands in {
-    "Write a contract": (authoring.lint, authoring.compile_, authoring.coverage),
+    "Write a contract": (importing.import_, authoring.lint, authoring.compile_, authoring.coverage),
+    "Try it on data": (backtesting.backtest, checking.check),
     "Release it": (comparing.diff, registering.register, registering.pull, registering.retire),
     "Enforce it": (serving.run,),
     "Try it without servers": (sandboxing.demo, sandboxing.sandbox),
 }.items():
     for command in commands:
         app.command(command.__name__.rstrip("_"), rich_help_panel=panel)(command)
+app.add_typer(editing.app, name="edit", rich_help_panel="Write a contract")
 app.add_typer(dead_letters.app, name="dlq", rich_help_panel="Enforce it")
 
 

@@ -42,6 +42,7 @@ SETTINGS: dict[str, tuple[Callable[[str], object], tuple[Level, ...]]] = {
     "gatekeeper.changelog": (flag, ("contract", "object")),
     "gatekeeper.unknownFields": (rejects, ("contract", "object")),
     "gatekeeper.meaning": (str, ("field",)),
+    "gatekeeper.severity": (str, ("rule",)),
     "gatekeeper.noticePeriod": (duration_ms, ("contract", "object")),
     "gatekeeper.effectiveFrom": (epoch_ms, ("contract", "object")),
 }

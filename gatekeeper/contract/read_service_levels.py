@@ -96,6 +96,9 @@ def service_level_rule(level: ServiceLevel, scope: Scope, field: Field | None, o
     if level.kind == "frequency":
         test = scope.window(custom, Age(), (Threshold(Operator.AT_MOST, (seconds * _FREQUENCY_SLACK,)),))
     else:
-        test = scope.freshness(level.node, custom, field, (Threshold(Operator.AT_MOST, (seconds,)),))
+        try:
+            test = scope.freshness(level.node, custom, field, (Threshold(Operator.AT_MOST, (seconds,)),))
+        except NotEnforceableError as reason:
+            test = only_written(level.node, reason)
     path = test.reads[0] if test.reads else ()
     return labelled(implied_rule(level.node, path, level.kind, test, "timeliness"), level.node, custom, _MEANING)

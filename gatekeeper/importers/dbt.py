@@ -6,9 +6,9 @@ from gatekeeper.importers.dbt_tests import add_constraint, add_test
 from gatekeeper.importers.draft import Draft, Element
 from gatekeeper.importers.elements import add_custom, named_property, stated, typed
 from gatekeeper.importers.entry import Entry
-from gatekeeper.importers.sql_columns import Columns
-from gatekeeper.importers.sql_dialects import guess_remark, guessed_dialect
-from gatekeeper.importers.sql_types import Types
+from gatekeeper.importers.sql.columns import Columns
+from gatekeeper.importers.sql.dialects import guess_remark, guessed_dialect
+from gatekeeper.importers.sql.types import Types
 from gatekeeper.importers.table import Table
 
 

@@ -5,9 +5,9 @@ import re
 from gatekeeper.importers.draft import Draft, Element, Templated
 from gatekeeper.importers.elements import add_custom, stated
 from gatekeeper.importers.entry import Entry
-from gatekeeper.importers.sql_columns import Columns, hide
-from gatekeeper.importers.sql_dialects import parses
-from gatekeeper.importers.sql_types import Types
+from gatekeeper.importers.sql.columns import Columns, hide
+from gatekeeper.importers.sql.dialects import parses
+from gatekeeper.importers.sql.types import Types
 from gatekeeper.importers.table import Table
 
 _DIALECT = "databricks"

@@ -12,8 +12,8 @@ from gatekeeper.importers.delta import delta_draft
 from gatekeeper.importers.draft import Draft
 from gatekeeper.importers.entry import Entry
 from gatekeeper.importers.specification import specification_draft
-from gatekeeper.importers.sql import sql_draft
-from gatekeeper.importers.sql_dialects import named_dialect
+from gatekeeper.importers.sql.dialects import named_dialect
+from gatekeeper.importers.sql.script import sql_draft
 from gatekeeper.records.writer import without_comments
 
 _KNOWN = (

@@ -5,7 +5,6 @@ from typing import Any
 from sqlglot import exp
 
 from gatekeeper.errors import UsageError
-from gatekeeper.importers import sql_checks
 from gatekeeper.importers.draft import Draft, Element, Remarked
 from gatekeeper.importers.elements import (
     add_custom,
@@ -18,7 +17,8 @@ from gatekeeper.importers.elements import (
     value_of,
     wire_name,
 )
-from gatekeeper.importers.sql_dialects import parses
+from gatekeeper.importers.sql import checks as sql_checks
+from gatekeeper.importers.sql.dialects import parses
 
 _KEY_REMARK = "A repeated key is rejected. If it means an update, compact the topic or set gatekeeper.changelog."
 _ORDERED = ("integer", "number", "date", "time", "timestamp")

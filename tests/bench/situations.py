@@ -3,16 +3,14 @@
 import re
 import shutil
 import statistics
-import subprocess
 import time
 import urllib.request
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 
 from gatekeeper.clock import now_ms
-from tests.bench.rig import cpu_seconds, environment_with
-from tests.bench.workload import lint_contract
-from tests.support.cli import command
+from tests.bench.offline import api, check, lint
+from tests.bench.rig import cpu_seconds
 from tests.support.contracts import JSON_SERVERS, prop
 from tests.support.tools import ROOT, eventually, free_port
 
@@ -145,22 +143,7 @@ def two_workers(rig, size):
     )
 
 
-def lint(rig, _):
-    file = rig.stage.folder / "lint.odcs.yaml"
-    file.write_text(lint_contract())
-    commands = [command("lint", file), [environment_with("datacontract-cli==1.2.8") / "datacontract", "lint", file]]
-    times = [[], []]
-    for _ in range(5):
-        for arguments, taken in zip(commands, times, strict=True):
-            began = time.perf_counter()
-            subprocess.run(arguments, check=True, capture_output=True)
-            taken.append(time.perf_counter() - began)
-    yield (
-        "`lint` of 30 fields",
-        "{:.2f} s; datacontract-cli 1.2.8 takes {:.2f} s".format(*map(statistics.median, times)),
-    )
-
-
 SITUATIONS = {
-    each.__name__: each for each in (bad_records, shapes, json_topic, interpreted, latency, two_workers, lint, soak)
+    each.__name__: each
+    for each in (bad_records, shapes, json_topic, interpreted, latency, two_workers, soak, lint, check, api)
 }

@@ -14,10 +14,10 @@ from gatekeeper.contract.fields import show_path
 from gatekeeper.contract.literals import rfc3339
 from gatekeeper.contract.major import Major
 from gatekeeper.importers.draft import Draft
-from gatekeeper.importers.inference import Seen, properties
-from gatekeeper.importers.profile import Profile
+from gatekeeper.importers.live.inference import Seen, properties
+from gatekeeper.importers.live.profile import Profile
+from gatekeeper.importers.live.topic import propose
 from gatekeeper.importers.render import render
-from gatekeeper.importers.topic import propose
 from gatekeeper.judge.rulebook import Rulebook
 from gatekeeper.records.batch import Records
 from gatekeeper.records.documents import parse_document
@@ -46,7 +46,7 @@ def drafted(documents, silence=0):
     trial.add([Piece(0, records, True, 0)], {}, sample.taken_ms)
     trial.close_windows()
     assert {name: each for name, each in trial.score.rules.items() if each.violations or each.failed_windows} == {}
-    assert not any(rule.blocks for rule in topic.rules if rule.named)
+    assert {rule.severity for rule in topic.rules if rule.named} <= {"warning"}
     return text, topic
 
 

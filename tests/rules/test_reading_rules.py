@@ -224,3 +224,18 @@ def test_the_rule_reference_names_all_that_the_code_knows():
     page = (ROOT / "docs/rules.md").read_text()
     names = [*OPTIONS, *STRING_FORMATS, *METRIC_DIMENSIONS, *Operator, *PASSING_SEVERITIES, *BUILT_IN_RULES]
     assert [name for name in names if f"`{name}`" not in page] == []
+
+
+def test_freshness_of_a_field_inside_an_array_is_only_written():
+    scans = prop("scans", "array", items={"logicalType": "timestamp"})
+    result = linted(document(scans, sla=[{"property": "freshness", "value": "1h", "element": "scans[]"}]))
+
+    assert [each.code.name for each in result.findings] == ["NOT_ENFORCED"]
+    assert "many times in one record" in result.contract.rules[-1].test.reason
+
+
+@pytest.mark.parametrize(("api", "codes"), [("v3.0.2", []), ("v3.1.0", ["NONSTANDARD"])])
+def test_rule_is_the_standards_own_key_until_metric_replaces_it(api, codes):
+    field = prop("v", quality=[{"rule": "duplicateCount", "mustBe": 0}])
+
+    assert [each.code.name for each in linted(document(field, apiVersion=api)).findings] == codes

@@ -7,11 +7,11 @@ from contextlib import contextmanager
 from gatekeeper.errors import UsageError
 from gatekeeper.importers.draft import Draft
 from gatekeeper.importers.elements import stated
-from gatekeeper.importers.sql_columns import parsed_column
-from gatekeeper.importers.sql_definition import Definition, name_parts, string
-from gatekeeper.importers.sql_dialects import guess_remark, guessed_dialect
-from gatekeeper.importers.sql_text import DOTTED_NAME, GROUP, Clause, statements
-from gatekeeper.importers.sql_types import Types
+from gatekeeper.importers.sql.columns import parsed_column
+from gatekeeper.importers.sql.definition import Definition, name_parts, string
+from gatekeeper.importers.sql.dialects import guess_remark, guessed_dialect
+from gatekeeper.importers.sql.text import DOTTED_NAME, GROUP, Clause, statements
+from gatekeeper.importers.sql.types import Types
 
 _NAME = f"({DOTTED_NAME})"
 _CREATE_TABLE = rf"CREATE (?:OR REPLACE )?(?:(?!VIEW|FUNCTION|TYPE)\w+ ){{0,2}}TABLE (?:IF NOT EXISTS )?{_NAME}"

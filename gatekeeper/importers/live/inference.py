@@ -8,7 +8,7 @@ from gatekeeper.contract.fields import ITEM, MAP_VALUE, Kind, Path, Type, show_p
 from gatekeeper.contract.formats import STRING_FORMATS
 from gatekeeper.contract.read_fields import MAX_LEVELS
 from gatekeeper.importers.draft import Element, Remarked
-from gatekeeper.importers.looks import is_data
+from gatekeeper.importers.live.looks import is_data
 from gatekeeper.records.scalars import scalar
 
 _MAX_FIELDS = 500

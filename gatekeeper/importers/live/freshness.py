@@ -11,7 +11,7 @@ from gatekeeper.contract.fields import Field, Kind, is_repeated, show_path
 from gatekeeper.contract.literals import duration_ms, show_duration
 from gatekeeper.contract.read_quality import DEFAULT_GRACE_MS
 from gatekeeper.importers.draft import Remarked
-from gatekeeper.importers.proposals import MIN_VALUES, Proposer
+from gatekeeper.importers.live.proposals import MIN_VALUES, Proposer
 
 _LIMITS = ((5, "min"), (15, "min"), (1, "h"), (3, "h"), (6, "h"), (12, "h"), (1, "d"), (3, "d"), (7, "d"))
 _ELEMENT_STEP = re.compile(r"[\w@-]+")
@@ -52,7 +52,8 @@ def freshness(proposer: Proposer, record: Field, now_ms: int) -> Remarked | None
         f"in {clock.records:,} records over {_about(clock.watched_ms)}\n"
         "A breach fails a window's verdict, and rejects no record."
     )
-    return Remarked(entry | {"element": f"{record.label}.{name}"}, evidence)
+    mild = [{"property": "gatekeeper.severity", "value": "warning"}]
+    return Remarked(entry | {"element": f"{record.label}.{name}", "customProperties": mild}, evidence)
 
 
 def _clock(proposer: Proposer, field: Field, now_ms: int) -> _Clock | None:

@@ -9,9 +9,9 @@ from sqlglot import exp
 from gatekeeper.errors import UsageError
 from gatekeeper.importers.draft import Element
 from gatekeeper.importers.elements import add_custom, named_property, stated, typed
-from gatekeeper.importers.sql_dialects import column_definition
-from gatekeeper.importers.sql_text import clause
-from gatekeeper.importers.sql_types import Types, own_name
+from gatekeeper.importers.sql.dialects import column_definition
+from gatekeeper.importers.sql.text import clause
+from gatekeeper.importers.sql.types import Types, own_name
 from gatekeeper.importers.table import Table
 
 # sqlglot drops the first, which tells a local time from an instant, and doesn't know the others everywhere.

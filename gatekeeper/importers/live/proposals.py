@@ -9,9 +9,9 @@ from typing import Any
 import polars as pl
 
 from gatekeeper.contract.fields import INTEGERS, NUMBERS, REPEATED_STEPS, Field, Kind, is_repeated, show_path
-from gatekeeper.importers import looks
 from gatekeeper.importers.draft import Element, Remarked
-from gatekeeper.importers.profile import Profile
+from gatekeeper.importers.live import looks
+from gatekeeper.importers.live.profile import Profile
 
 MIN_VALUES = 30
 _MIN_UNIQUE_VALUES = 100

@@ -8,10 +8,10 @@ from sqlglot import Dialect, TokenType, exp
 from gatekeeper.errors import UsageError
 from gatekeeper.importers.draft import Draft, Element, Templated
 from gatekeeper.importers.elements import named_object, stated
-from gatekeeper.importers.sql_columns import Columns, hide, parsed_column
-from gatekeeper.importers.sql_dialects import parses
-from gatekeeper.importers.sql_text import DOTTED_NAME, GROUP, NAME, Clause
-from gatekeeper.importers.sql_types import Types
+from gatekeeper.importers.sql.columns import Columns, hide, parsed_column
+from gatekeeper.importers.sql.dialects import parses
+from gatekeeper.importers.sql.text import DOTTED_NAME, GROUP, NAME, Clause
+from gatekeeper.importers.sql.types import Types
 from gatekeeper.importers.table import Table
 
 Find = Callable[[list[str]], "Definition | None"]

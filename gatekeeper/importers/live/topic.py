@@ -14,10 +14,10 @@ from gatekeeper.dlq.privacy import Privacy
 from gatekeeper.dlq.terms import Terms
 from gatekeeper.errors import UsageError
 from gatekeeper.importers.draft import Draft, Remarked, Templated
-from gatekeeper.importers.freshness import freshness
-from gatekeeper.importers.inference import Seen, properties
-from gatekeeper.importers.profile import Profile
-from gatekeeper.importers.proposals import MIN_VALUES, Proposer
+from gatekeeper.importers.live.freshness import freshness
+from gatekeeper.importers.live.inference import Seen, properties
+from gatekeeper.importers.live.profile import Profile
+from gatekeeper.importers.live.proposals import MIN_VALUES, Proposer
 from gatekeeper.importers.render import render
 from gatekeeper.importers.subject import schema_draft, subject_draft
 from gatekeeper.judge.rulebook import Rulebook

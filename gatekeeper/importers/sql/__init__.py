@@ -1,0 +1,1 @@
+"""A draft from SQL that defines tables."""
