@@ -37,6 +37,7 @@ class Registered:
     """With its references inlined."""
     guid: str | None = None
     is_avro: bool = True
+    has_references: bool = False
 
 
 class Registry:
@@ -69,7 +70,8 @@ class Registry:
 
     def version(self, subject: str, number: int, *, deleted: bool = False) -> Registered:
         found = self._call(lambda: self._client.get_version(subject, number, deleted=deleted))
-        return Registered(found.schema_id or 0, self.text(found.schema), found.guid, is_avro(found.schema))
+        schema = found.schema
+        return Registered(found.schema_id or 0, self.text(schema), found.guid, is_avro(schema), bool(schema.references))
 
     def schema(self, reference: int | str) -> Schema:
         if isinstance(reference, int):

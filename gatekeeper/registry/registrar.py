@@ -95,13 +95,23 @@ class Registrar:
             return plan.schema_id
         try:
             self._set_level(subject, plan.write_level)
-            schema_id = self._registry.register(subject, plan.text)
+            schema_id = self._add(subject, plan.text)
         except RegistryError:
             with suppress(RegistryError):  # The next run sets it, if this can't.
                 self._rest(subject)
             raise
         self._rest(subject)
         return schema_id
+
+    def _add(self, subject: str, text: str) -> int:
+        try:
+            return self._registry.register(subject, text)
+        except RegistryError as fault:
+            if fault.status != 422 or not any(each.has_references for each in self._store.schemas(subject)):
+                raise
+        # Apicurio 2.3 can't compare with a schema that has references. The plan has made that comparison.
+        self._set_level(subject, "NONE")
+        return self._registry.register(subject, text)
 
     def _rest(self, subject: str) -> None:
         """By what the subject holds now: the write may have failed, or a racing job's may have got in."""

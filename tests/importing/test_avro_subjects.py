@@ -1,6 +1,7 @@
 """From a registry's subject to a registered contract that its producers already keep."""
 
 import json
+import uuid
 
 import pytest
 from confluent_kafka.schema_registry import Schema, SchemaReference
@@ -52,6 +53,28 @@ def test_an_imported_subject_is_adopted_and_then_takes_a_minor(registry, sandbox
     (tmp_path / "orders.odcs.yaml").write_text(json.dumps(contract))
     minor = cli("register", "orders.odcs.yaml", "--include-drafts", GATEKEEPER_REGISTRY_URL=sandbox_url)
     assert (minor.code, registry.versions("orders-value")) == (0, [1, 2, 3]), minor.out
+
+
+def test_a_subject_with_references_takes_minors_on_each_registry(registry_url, cli, tmp_path):
+    name, registry, file = f"t{uuid.uuid4().hex[:8]}", Registry(registry_url, {}), tmp_path / "a.odcs.yaml"
+    registry.register(name, json.dumps(COUNTRY))
+    original = Schema(json.dumps(address("geo.Country")), references=[SchemaReference("geo.Country", name, 1)])
+    original_id = registry.register(f"{name}-value", original)
+
+    def run(*arguments):
+        result = cli(*arguments, GATEKEEPER_REGISTRY_URL=registry_url)
+        assert result.code == 0, result.err
+
+    run("import", f"subject:{name}-value", "--out", file)
+    run("register", file)
+    for added in ("street", "city"):
+        file.write_text(f"{file.read_text()}      - name: {added}\n        logicalType: string\n")
+        run("edit", "bump", file)
+        run("register", file)
+
+    assert "version: 1.2.0" in file.read_text()
+    assert (registry.versions(f"{name}-value"), registry.level(f"{name}-value")) == ([1, 2, 3], "FULL_TRANSITIVE")
+    assert registry.register(f"{name}-value", original) == original_id
 
 
 def test_a_schema_is_found_by_id_or_guid_and_named_after_the_given_topic(registry):
