@@ -2,6 +2,8 @@
 
 import re
 
+from sqlglot import exp
+
 from gatekeeper.importers.elements import allowed, fault
 from gatekeeper.importers.entry import Entry
 from gatekeeper.importers.table import Table
@@ -14,7 +16,7 @@ def add_constraint(table: Table, constraint: Entry, column: str) -> None:
     names = [column] if column else constraint["columns"].texts()
     constraint.taken |= {"name", "warn_unenforced", "warn_unsupported"}
     if kind == "check":
-        table.check(constraint["expression"].needed())
+        _check(table, constraint["expression"].needed())
     elif kind not in ("not_null", "primary_key", "unique", "foreign_key"):
         table.leave_out(f"the {kind} constraint {expression}", column)
         return
@@ -83,7 +85,7 @@ def _add(table: Table, kind: str, settings: Entry, column: str, warning: bool) -
             return False
         table.unique(names, warning=warning)
     elif kind == "expression_is_true":
-        table.check(f"{column} {settings['expression'].needed()}".strip(), warning=warning)
+        _check(table, settings["expression"].needed(), column, warning=warning)
     elif not column:
         return False
     elif kind == "not_null" and warning:
@@ -100,10 +102,19 @@ def _add(table: Table, kind: str, settings: Entry, column: str, warning: bool) -
         equal = "=" * (settings["inclusive"].flag() is not False)
         for key, sign in (("min_value", ">"), ("max_value", "<")):
             if limit := settings[key].word():
-                table.check(f"{column} {sign}{equal} {limit}", warning=warning)
+                _check(table, f"{sign}{equal} {limit}", column, warning=warning)
     else:
         return False
     return True
+
+
+def _check(table: Table, condition: str, column: str = "", *, warning: bool = False) -> None:
+    """A column's test gives the condition without the column that starts it."""
+    if "{{" in condition or "{%" in condition:  # Inside a string, it would pass for the value itself.
+        table.leave_out(f"the check {condition}, as it holds Jinja", column)
+        return
+    name = ".".join(exp.to_identifier(step).sql(table.dialect) for step in column.split(".") if step)
+    table.check(f"{name} {condition}".strip(), warning=warning)
 
 
 def _accepted_values(table: Table, settings: Entry, column: str, warning: bool) -> bool:

@@ -75,10 +75,12 @@ def _roles(permissions: Entry, table: Table) -> list[Element]:
                 access = _ACCESS.get(action, action.lower())
                 granted[principal, action] = stated(role=_with_variables(principal), access=access)
             else:
-                granted.pop((principal, action), None)
+                undone = [key for key in granted if key[0] == principal and action in (key[1], "ALL", "ALL PRIVILEGES")]
+                for key in undone:
+                    del granted[key]
                 table.leave_out(f"{operation} {action} for {principal}, as roles only grant")
-        for key in permission.rest():
-            table.leave_out(f"the key {key} of the permission for {principal}")
+        for name in permission.rest():
+            table.leave_out(f"the key {name} of the permission for {principal}")
     return list(granted.values())
 
 

@@ -9,6 +9,7 @@ from gatekeeper.contract.fields import AVRO_NAME
 from gatekeeper.contract.findings import Code, Finding
 from gatekeeper.contract.read import read_contract
 from gatekeeper.contract.read_fields import legal_name
+from gatekeeper.contract.read_references import RUN_BY_CHECK
 from gatekeeper.importers.draft import Draft, Element
 from gatekeeper.importers.render import render
 
@@ -80,4 +81,4 @@ def fault(properties: Collection[Element], *, rule: Element | None = None) -> st
     trial = {"name": "trial", "properties": legal or [{"name": "_", "logicalType": "string"}]}
     found = findings(trial | stated(quality=rule and [rule]))
     grave = (each for each in found if each.severity == "error" or each.code is Code.NOT_ENFORCED)
-    return next((each.message.rpartition("not enforced: ")[2] for each in grave), "")
+    return next((each.message.rpartition("not enforced: ")[2].removesuffix(RUN_BY_CHECK) for each in grave), "")

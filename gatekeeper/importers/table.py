@@ -104,6 +104,8 @@ class Table:
         add_custom(trial, "avroDefault", "[]" if text == "{}" and "items" in column else value_of(column, text or ""))
         if text is None:
             self.leave_out(f"the default {expression.sql(self.dialect)}, which the database computes", name)
+        elif column.get("physicalType") == "bytes" and (plain.is_number or not text.isascii() or "\\" in text):
+            self.leave_out(f"the default {expression.sql(self.dialect)}, as only plain text is read as bytes", name)
         # An optional field takes the text for no default, and a number is ambiguous as a time.
         elif text.lower() == "null" or (plain.is_number and column["logicalType"] in _ORDERED[2:]) or fault([trial]):
             self.leave_out(f"the default {expression.sql(self.dialect)}, which doesn't fit the field", name)
@@ -137,6 +139,8 @@ class Table:
         rule = {"type": "sql", "query": query, "mustBe": 0} | stated(severity=warning and "warning")
         if not (reason := fault(read.values(), rule=rule)):
             self.element.setdefault("quality", []).append(rule)
+            if self.dialect == "mysql" and any(each.args.get("binary") for each in condition.find_all(exp.Length)):
+                self.assume("LENGTH counts characters in a rule, where MySQL counts bytes", ", ".join(read))
         return reason
 
     def _other_meaning(self, condition: Any) -> str:

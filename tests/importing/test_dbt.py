@@ -114,6 +114,20 @@ def test_dotted_names_nest_and_a_missing_type_is_said_to_be_a_guess():
     assert "people: strings, for want of a data_type: nickname" in result.draft.assumed
 
 
+def test_a_check_takes_any_column_name_and_never_takes_jinja_for_a_value():
+    result = drafted("""
+        models:
+          - name: people
+            columns:
+              - {name: net kg, data_type: int, tests: [dbt_utils.accepted_range: {min_value: 0}]}
+              - name: land
+                data_type: text
+                tests: [dbt_utils.expression_is_true: {expression: "= '{{ var(\\"land\\") }}'"}]
+        """)
+    assert result.broken({"net_kg": 0, "land": "NO"}, {"net_kg": -1}) == [[], ["net_kg.minimum"]]
+    assert "as it holds Jinja" in result.left_out
+
+
 def test_a_wrong_shape_has_a_line():
     with pytest.raises(RefusalError, match="columns must be a list") as refusal:
         drafted("models:\n  - name: a\n    columns: id\n")

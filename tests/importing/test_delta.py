@@ -53,11 +53,14 @@ def test_only_standing_grants_are_roles_and_unknown_keys_are_listed():
         {"action": "MODIFY", "principal": "{env}-writers"},
         {"action": "SELECT", "principal": "interns", "operation": "GRANT"},
         {"action": "SELECT", "principal": "interns", "operation": "REVOKE"},
+        {"action": ["SELECT", "MODIFY"], "principal": "leavers"},
+        {"action": "ALL PRIVILEGES", "principal": "leavers", "operation": "REVOKE"},
     ]
     result = table({"name": "a", "type": "INT", "zorder": True}, permissions=permissions, vacuum=7)
     assert result.data["roles"] == [{"role": "${env}-writers", "access": "write"}]
     assert result.draft.left_out == [
         "trips.a: the key zorder",
         "trips: REVOKE SELECT for interns, as roles only grant",
+        "trips: REVOKE ALL PRIVILEGES for leavers, as roles only grant",
         "trips: the key vacuum",
     ]

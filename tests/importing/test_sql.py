@@ -49,6 +49,12 @@ DIALECTS = {
         PRIMARY KEY (a) NOT ENFORCED) WITH ('connector' = 'kafka')""",
         "long record timestamp-millis bytes",
     ),
+    "mysql's other names": ("CREATE TABLE t (a real, b serial) ENGINE=InnoDB CHARSET=utf8", "double decimal(20,0)"),
+    "oracle": (
+        "CREATE TABLE t (a NUMBER(*,0), b NUMBER(*,2), c NUMBER(2,5), d VARCHAR2(9 BYTE))",
+        "decimal(38,0) decimal(38,2) decimal(5,5) string",
+    ),
+    "sqlite": ("CREATE TABLE sqlite_sequence(name,seq); CREATE TABLE t (a INTEGER, b)", "long string"),
     "standard": (
         "create table t (key varchar(3), index int, metadata text, mask text, comment text, period date, e float)",
         "string int string string string date double",
@@ -181,6 +187,60 @@ def test_mysql_may_define_a_column_again():
     assert (result.topic.record.description, result.avro["note"]["doc"]) == ("Notes", "it's a row (1)")
 
 
+def test_a_script_that_can_run_twice_gives_the_tables_that_it_leaves():
+    result = drafted("""
+        DROP TABLE IF EXISTS t; DROP INDEX IF EXISTS u;
+        CREATE TYPE m AS ENUM ('old'); CREATE TABLE scratch (a m); DROP TABLE other, scratch CASCADE; DROP TYPE m;
+        CREATE TYPE m AS ENUM ('new'); ALTER TYPE m OWNER TO app;
+        CREATE TABLE IF NOT EXISTS t (a serial, m m); CREATE TABLE IF NOT EXISTS t (z int);
+        ALTER TABLE t ADD COLUMN IF NOT EXISTS a int, ADD COLUMN IF NOT EXISTS b int;
+        ALTER TABLE t DROP CONSTRAINT IF EXISTS t_b_check; ALTER TABLE t ADD CONSTRAINT t_b_check CHECK (b > 0);
+        CREATE UNIQUE INDEX ON t (b);""")
+    assert ([each["name"] for each in result.data["schema"]], list(result.types)) == (["t"], ["a", "m", "b"])
+    assert result.avro["m"]["type"][1]["symbols"] == ["new"]
+    assert result.broken({"a": 1, "b": 1}, {"b": 0}, {"a": 2, "b": 1}) == [
+        [],
+        ["a.required", "b.exclusiveMinimum"],
+        ["b.unique"],
+    ]
+
+
+@pytest.mark.parametrize("mark", ["-- +goose ", "-- migrate:"])
+def test_the_part_that_undoes_a_migration_is_not_applied(mark):
+    steps = [("CREATE TABLE t (a int)", "DROP TABLE t"), ("ALTER TABLE t ADD b int", "ALTER TABLE t DROP b")]
+    script = "".join(f"{mark}up\n{up};\n{mark}Down\n{down};\n" for up, down in steps)
+    assert list(drafted(script).types) == ["a", "b"]
+
+
+@pytest.mark.parametrize(
+    ("rest", "blocks"),
+    [
+        (" CHECK (a > 0) NOT ENFORCED)", False),
+        (", CONSTRAINT `c` CHECK ((`a` > 0)) /*!80016 NOT ENFORCED */) ENGINE=InnoDB", False),
+        (", CHECK (a > 0) DISABLE)", False),
+        (", CONSTRAINT [c] CHECK (a > 0))\nALTER TABLE t NOCHECK CONSTRAINT [c]", False),
+        (", CONSTRAINT c CHECK (a > 0)); ALTER TABLE t NOCHECK CONSTRAINT ALL; ALTER TABLE t CHECK CONSTRAINT c", True),
+        (", CHECK (a > 0) NOT VALID)", True),
+    ],
+)
+def test_a_check_blocks_only_if_the_database_enforces_it(rest, blocks):
+    assert [rule.blocks for rule in drafted(f"CREATE TABLE t (a int{rest}").topic.rules] == [blocks]
+
+
+def test_a_mask_that_is_added_later_hides_the_column():
+    result = drafted("CREATE TABLE t (a text); ALTER TABLE t ALTER COLUMN a ADD MASKED WITH (FUNCTION = 'email()')")
+    assert result.topic.record.at(("a",)).hidden
+
+
+def test_bytes_are_not_taken_for_the_characters_that_spell_them():
+    result = drafted(r"CREATE TABLE t (a bytea DEFAULT '\x00ff', b bytea DEFAULT 'é', c bytea DEFAULT 'ok')")
+    assert ([field["default"] for field in result.avro.values()], len(result.draft.left_out)) == ([None, None, "ok"], 2)
+    result = drafted(
+        "CREATE TABLE t (a text CHECK (length(a) > 2), b text CHECK (char_length(b) > 2))", dialect="mysql"
+    )
+    assert result.draft.assumed == ["t.a: LENGTH counts characters in a rule, where MySQL counts bytes"]
+
+
 def test_only_a_literal_that_fits_is_a_default():
     result = drafted("""CREATE TABLE t (a int NOT NULL DEFAULT -1, b boolean DEFAULT true, c text DEFAULT '${HOME}',
         d date DEFAULT '1970-01-03', e int[] DEFAULT '{}', f text DEFAULT '', g date DEFAULT '0000-00-00',
@@ -194,6 +254,7 @@ def test_a_check_that_a_rule_would_misread_is_listed():
     assert [rule.id for rule in result.topic.rules] == []
     for reason in ("divides whole numbers", "MD5", "no column 'z'"):
         assert reason in result.left_out
+    assert "gatekeeper check" not in result.left_out  # It can't run what the draft doesn't hold.
 
 
 def test_names_are_made_legal_and_stay_apart():
@@ -218,6 +279,11 @@ def test_a_flink_table_names_its_topic_and_keeps_its_password():
         ("CREATE TABLE t (a int, a int)", "two columns named 'a'"),
         ("CREATE TABLE t (a int, PRIMARY KEY (b))", "no column 'b'"),
         ("CREATE TABLE t (a int, b int);\nALTER TABLE t DROP COLUMN b", "line 2: DROP COLUMN b changes t"),
+        ("CREATE TYPE m AS ENUM ('a'); CREATE TABLE t (a m); ALTER TYPE m ADD VALUE 'b'", "the type m; import a dump"),
+        ("CREATE TABLE t (a int); CREATE UNIQUE INDEX u ON t (a); DROP INDEX IF EXISTS public.u", "changes t"),
+        ("CREATE TABLE t (a int CHECK (a > 0)); ALTER TABLE t DROP CONSTRAINT IF EXISTS t_a_check", "changes t"),
+        ("CREATE TABLE t (a int, CONSTRAINT C UNIQUE (a)); ALTER TABLE t DROP CONSTRAINT IF EXISTS c", "changes t"),
+        ("CREATE TABLE t (a int); RENAME TABLE t TO u", "changes t"),
         ("CREATE TABLE t AS SELECT 1", "no CREATE TABLE that lists its columns"),
     ],
 )

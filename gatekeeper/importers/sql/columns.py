@@ -20,11 +20,15 @@ _RESPELLINGS = {
     r"\btimestamp(\s*\(\s*\d+\s*\)|)\s+with\s+local\s+time\s+zone": r"timestampltz\1",
     r"(?<=[\s<:])row(?=\s*[<(])": "struct",
     r"\bbit\s+varying\b": "varbit",
+    r"(?<=\snumber)\s*\(\s*\*": "(38",
 }
+_SERIALS = (exp.DType.SMALLSERIAL, exp.DType.SERIAL, exp.DType.BIGSERIAL)
+# sqlglot takes this one for 32 bits.
+_MYSQL_RESPELLINGS = {r"(?<=\s)real\b": "double"}
 
 
 def parsed_column(text: str, dialect: str) -> exp.ColumnDef | None:
-    for pattern, spelling in _RESPELLINGS.items():
+    for pattern, spelling in (_RESPELLINGS | (_MYSQL_RESPELLINGS if dialect == "mysql" else {})).items():
         if re.search(pattern, text, re.IGNORECASE):
             for found in reversed(list(re.finditer(pattern, clause(text, dialect).masked, re.IGNORECASE))):
                 text = text[: found.start()] + found.expand(spelling) + text[found.end() :]
@@ -54,6 +58,7 @@ class Columns:
             raise UsageError(f"{self.table.name} has two columns named {path!r}")
         type_, inherited = self._resolved(definition.kind, definition.name)
         element = named_property(definition.name, siblings, avro=self.avro) | self._typed(type_, path)
+        element.update(stated(required=type_.this in _SERIALS))
         siblings.append(element)
         for constraint in (*inherited, *definition.constraints):
             self._constrain(element, constraint.args.get("kind") or constraint, path)

@@ -1,6 +1,7 @@
 """What the statements of a script say about one table."""
 
 import copy
+import re
 from collections.abc import Callable
 
 from sqlglot import Dialect, TokenType, exp
@@ -30,6 +31,7 @@ _STORAGE = (
 _INDEX = (
     rf"(?:(?:FULLTEXT|SPATIAL) )?(?:KEY|INDEX|FULLTEXT|SPATIAL)\b\s*(?:{NAME}\s*)?(?:\w+ ){{0,2}}?(?:\w+\s*)?({GROUP})"
 )
+_IDLE_CHECK = rf".*\bCHECK\s*{GROUP}\s*(?:NOT ENFORCED|DISABLE)\b"
 _NO_MEANING = r"(?:(?:WATERMARK|PERIOD) FOR|EXCLUDE\s*(?:USING|\()|CONSTRAINT|LIKE)\W"
 
 
@@ -51,12 +53,22 @@ def string(text: Clause, dialect: str) -> str:
     return "" if literal is None or isinstance(literal, exp.Null) else literal.name
 
 
+def outdated(change: Clause, name: str) -> UsageError:
+    """Going on would draft a table that no longer exists in that form."""
+    return UsageError(f"{change} changes {name}; import a dump of the table as it is now")
+
+
 class Definition:
     def __init__(self, draft: Draft, parts: list[str], types: Types) -> None:
         self.table = Table(draft, parts[-1], types.dialect)
         self._parts, self._dialect = parts, types.dialect
         self._columns = Columns(self.table, types)
-        self._checks: list[str] = []
+        self._checks: list[tuple[str, str]] = []
+        """Each with its constraint's name, or else its own text."""
+        self._idle: set[str] = set()
+        """The checks that the database doesn't enforce: a table's by name, and a column's by its column."""
+        self._constraint_names: set[str] = set()
+        self._has_unnamed = False
         self._foreign_keys: list[tuple[list[str], list[str], list[str]]] = []
 
     def create(self, body: Clause, options: Clause, find: Find) -> None:
@@ -67,6 +79,8 @@ class Definition:
         if partitions := options.match(rf".*?\bPARTITIONED BY\s*({GROUP})"):
             entries += [each for each in partitions[0].inside().entries() if each.match(rf"{NAME} \w")]
         self._options(options)
+        for entry in entries:
+            self._note_names(entry)
         constraints = [entry for entry in entries if not self._column(entry)]
         for constraint in constraints:
             self._constraint(constraint)
@@ -74,10 +88,18 @@ class Definition:
     def alter(self, actions: Clause) -> None:
         is_adding = False
         for action in actions.entries():
-            if added := action.match(r"ADD\b\s*(?:COLUMNS?\b\s*)?(?:IF NOT EXISTS )?(.*)"):
+            if added := action.match(r"ADD\b\s*(?:COLUMNS?\b\s*)?(IF NOT EXISTS )?(.*)"):
                 is_adding = True
-                for entry in added[0].inside().entries() if added[0].match(rf"{GROUP}$") else added:
-                    self._add(entry)
+                for entry in added[1].inside().entries() if added[1].match(rf"{GROUP}$") else added[1:]:
+                    if not (added[0] and (name := entry.match(NAME)) and self.table.find(self._word(name[0]))):
+                        self._add(entry)
+            elif found := action.match(rf"{_CHANGE} ADD MASKED WITH\s*({GROUP})"):
+                hide(self._named(found[0]), found[1].inside().text)
+            elif found := action.match(rf"(NO)?CHECK CONSTRAINT ({NAME})"):
+                self._switch(self._word(found[1]), is_on=not found[0])
+            elif found := action.match(rf"DROP CONSTRAINT IF EXISTS ({NAME})"):
+                if self._has_constraint(self._word(found[0])):
+                    raise outdated(action, self.table.name)
             elif found := action.match(rf"ALTER (?:COLUMN )?({NAME}) (?:SET (?:(NOT NULL)|DEFAULT\b(.*))|(ADD .*))"):
                 self._alter_column(*found)
             elif found := action.match(rf"{_CHANGE} SET MASK(?:ING POLICY)? ({DOTTED_NAME})"):
@@ -86,9 +108,8 @@ class Definition:
                 self.table.leave_out(str(action))
             elif self._dialect == "mysql" and (found := action.match(rf"MODIFY (?:COLUMN )?(({NAME}) .*)")):
                 self._redefine(found[1], found[0])
-            elif action.match(r"(?:ALTER|MODIFY|CHANGE|RENAME|DROP (?!CONSTRAINT IF EXISTS))"):
-                # Going on would draft a table that no longer exists in that form.
-                raise UsageError(f"{action} changes {self.table.name}; import a dump of the table as it is now")
+            elif action.match(r"(?:ALTER|MODIFY|CHANGE|RENAME|DROP )"):
+                raise outdated(action, self.table.name)
             elif is_adding and self._dialect == "tsql":
                 self._add(action)
             else:
@@ -113,12 +134,14 @@ class Definition:
         """Once every table is known."""
         for column, constraint in self._columns.constraints:
             if isinstance(constraint, exp.CheckColumnConstraint):
-                self.table.condition(constraint.this)
+                self.table.condition(constraint.this, warning=column in self._idle)
             elif table := constraint.find(exp.Table):
                 targets = [each.name for each in table.parent.expressions] if table.parent else []
                 self._foreign_keys.append(([column], [part.name for part in table.parts], targets))
-        for check in self._checks:
-            self.table.check(check)
+        for name, check in self._checks:
+            self.table.check(check, warning=name in self._idle)
+        if self._idle:
+            self.table.assume("a warning for each check that the database doesn't enforce", "")
         for names, parts, targets in self._foreign_keys:
             other = find(parts)
             key = other.table.key if other else []
@@ -152,7 +175,26 @@ class Definition:
         if rest and not (settings.keys() == {"description"} and rest.match(rf"OPTIONS\s*{GROUP}$")):
             self.table.leave_out(f"how it is stored: {rest}")
 
+    def _word(self, name: Clause) -> str:
+        return name_parts(name, self._dialect)[-1].lower()
+
+    def _note_names(self, entry: Clause) -> None:
+        if named := entry.match(rf".*?\bCONSTRAINT\s*({NAME})"):
+            self._constraint_names.add(self._word(named[0]))
+        elif entry.match(r".*\b(?:CHECK|UNIQUE|PRIMARY KEY)\b"):
+            self._has_unnamed = True
+
+    def _has_constraint(self, name: str) -> bool:
+        """Postgres names a constraint after its table, if the script doesn't name it."""
+        given = re.fullmatch(rf"{re.escape(self.table.name.lower())}_(.*_)?(check|key|pkey)\d*", name)
+        return name in self._constraint_names or bool(given and self._has_unnamed)
+
+    def _switch(self, name: str, *, is_on: bool) -> None:
+        checks = {each for each, _ in self._checks if name in (each, "all")}
+        self._idle = self._idle - checks if is_on else self._idle | checks
+
     def _add(self, entry: Clause) -> None:
+        self._note_names(entry)
         if not self._column(entry):
             self._constraint(entry)
 
@@ -168,10 +210,15 @@ class Definition:
             self.table.leave_out(f"the column, which is not part of a record's value: {entry}", found[0].text)
             return True
         plain = entry.without(_MASK).without(_STORAGE) if not entry.match(r"\S+ (?:MASK|ENABLE)\b") else entry
-        definition = parsed_column(plain.text, self._dialect)
+        is_untyped = self._dialect == "sqlite" and entry.match(rf"{NAME}$")
+        definition = parsed_column(plain.text + " text" * bool(is_untyped), self._dialect)
         if not definition or not definition.kind:
             raise UsageError(f"line {entry.line}: can't read the column {entry}; check its commas, or name a --dialect")
         element = self._columns.add(definition)
+        if is_untyped:
+            self.table.assume("a string, as it has no type", definition.name)
+        if entry.match(_IDLE_CHECK):
+            self._idle.add(definition.name)
         if mask := entry.match(rf".*?{_MASK}"):
             hide(element, (mask[0] or mask[1].inside()).text)
         if storage := entry.match(rf".*?{_STORAGE}"):
@@ -185,8 +232,11 @@ class Definition:
             self.table.primary_key(names)
         elif found := entry.match(rf"{_NAMED}(UNIQUE\b.*)"):
             self.unique(found[0])
-        elif found := entry.match(rf"{_NAMED}CHECK\b{_TO_GROUP}"):
-            self._checks.append(found[0].inside().text)
+        elif found := entry.match(rf"(?:CONSTRAINT\s*({NAME})\s*)?CHECK\b{_TO_GROUP}"):
+            name = self._word(found[0]) if found[0] else found[1].text
+            self._checks.append((name, found[1].inside().text))
+            if entry.match(_IDLE_CHECK):
+                self._idle.add(name)
         elif found := entry.match(rf"{_NAMED}FOREIGN KEY{_TO_GROUP}\s*REFERENCES\s*({DOTTED_NAME})\s*({GROUP})?"):
             names, targets = self._names(found[0]), self._names(found[2]) if found[2] else []
             self._foreign_keys.append((names, name_parts(found[1], self._dialect), targets))

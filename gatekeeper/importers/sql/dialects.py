@@ -34,7 +34,7 @@ _SIGNS = {
     "tsql": r"""\n\s*go\s*\n [\s(,.]\[[a-z_][^\]\n]*\] \snvarchar\b \sdatetime(2|offset)\b \suniqueidentifier\b
         clustered\s*\( \sdbo\. \(max\) getdate\( \sidentity\s*\(\s*\d""",
     "oracle": r"\sn?varchar2\b \sn?clob\b \ssysdate\b \w\s+number\b \sbinary_(float|double)",
-    "sqlite": r"\spragma\s key\s+autoincrement\b without\s+rowid after\s+(insert|update)\s+on\s+\w+\s+begin",
+    "sqlite": r"\spragma\s \ssqlite_ key\s+autoincrement\b without\s+rowid after\s+(insert|update)\s+on\s+\w+\s+begin",
 }
 
 

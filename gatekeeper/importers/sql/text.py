@@ -16,12 +16,16 @@ GROUP = r"\(~*\)"
 """Brackets and what they hold."""
 
 _FLAGS = re.IGNORECASE | re.DOTALL
-# What the clients of Postgres and MySQL take out before a server sees the script. The first line names it.
+_MIGRATION = r"^-- ?(?:\+goose |\+migrate |migrate:)"
+# What database clients and migration tools take out before a server sees the script. The first line names it.
 _FOR_CLIENTS = re.compile(
     r"^COPY\b[^\n]*\bFROM stdin;(?P<rows>.*?^\\\.$)|^(?P<command>\\[a-z][^\n]*)"
-    r"|^DELIMITER +(?!;\s)\S+\s+[^\n]*(?P<routines>.*?^DELIMITER +(?=;\s))",
+    r"|^DELIMITER +(?!;\s)\S+\s+[^\n]*(?P<routines>.*?^DELIMITER +(?=;\s))"
+    rf"|{_MIGRATION}down\b(?P<undoing>.*?(?={_MIGRATION}up\b|\Z))",
     _FLAGS | re.MULTILINE,
 )
+# mysqldump writes it as a comment that the server runs.
+_RUN_BY_MYSQL = re.compile(r"/\*!\d*( NOT ENFORCED )\*/", _FLAGS)
 # T-SQL needs nothing between two statements.
 _STATEMENT_END = re.compile(
     r";|^[ \t]*(?:GO|/|DELIMITER +\S+)[ \t]*$|^(?=[ \t]*(?:CREATE|ALTER\s+TABLE|INSERT\s+INTO|EXEC)\s)",
@@ -100,7 +104,7 @@ class Clause:
 
 def statements(script: str, dialect: str) -> list[Clause]:
     script = _FOR_CLIENTS.sub(_blanked, re.sub(r"\r\n?", "\n", script) + "\n")
-    whole = clause(script, dialect)
+    whole = clause(_RUN_BY_MYSQL.sub(r"\1", script), dialect)
     return list(whole._between(_STATEMENT_END.finditer(whole.masked)))
 
 

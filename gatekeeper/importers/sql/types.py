@@ -60,6 +60,8 @@ class Types:
         """For any type but a struct, an array or a map."""
         kind = _OTHER_NAMES.get(own_name(type_), type_.this.name if isinstance(type_.this, exp.DType) else "")
         sizes = [int(each.name) for each in type_.expressions if each.name.isdecimal()]
+        if (kind, self.dialect) == ("SERIAL", "mysql"):
+            kind = "UBIGINT"
         if (kind, self.dialect) == ("DATE", "oracle"):  # It holds a time of day too.
             return typed("timestamp", "local-timestamp-millis")
         if kind in _PLAIN:
@@ -94,6 +96,7 @@ class Types:
         if not stated:
             assume("decimal(38,9), as it states no precision")
         precision, scale = stated or (38, 9)
+        precision = max(precision, scale)  # Avro has no NUMBER(2,5), whose digits all lie far behind the point.
         options = {"minimum": 0} if kind == "UDECIMAL" else {}
         return typed("number", f"decimal({precision},{scale})", **options)
 
