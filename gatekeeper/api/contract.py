@@ -44,6 +44,10 @@ class Contract:
     def __repr__(self) -> str:
         return f"<Contract {self.id} {self.version}>"
 
+    def __reduce__(self) -> tuple[type["Contract"], tuple[model.Contract]]:
+        """For another process, which builds its own validators."""
+        return Contract, (self._read,)
+
     def avro_schema(self, topic: str | None = None) -> str:
         """The exact text that `register` stores, which some registries need in order to find it."""
         chosen = self._topic(topic)
@@ -61,6 +65,8 @@ class Contract:
         """Every violation of a record rule, and each key that repeats among these records, in order of row."""
         if isinstance(records, Mapping):
             raise TypeError("validate takes a list of records; for one, write validate([record])")
+        if hasattr(records, "columns"):
+            raise TypeError("validate takes a list of records; for a frame, use pandera_schema()")
         return self._validator(topic).validate(records)
 
     def _validator(self, topic: str | None) -> Validator:

@@ -14,14 +14,14 @@ from uuid import UUID
 import fastavro
 
 from gatekeeper.compiler.avro import avro_schema
-from gatekeeper.contract.fields import CONTAINERS, Field, Kind
+from gatekeeper.contract.fields import CONTAINERS, ITEM, MAP_VALUE, TEXTS, Field, Kind
 from gatekeeper.contract.model import Topic
 from gatekeeper.records.documents import MAX_DEPTH
 from gatekeeper.records.lenient import lenient
 from gatekeeper.records.transcoder import Transcoder
 from gatekeeper.records.writer import own_shape
 
-_WRITER_FAULTS = (ValueError, TypeError, AttributeError, ArithmeticError, RecursionError)
+WRITER_FAULTS = (ValueError, TypeError, AttributeError, ArithmeticError, RecursionError)
 
 
 class UnwritableError(Exception):
@@ -53,9 +53,7 @@ class AvroEncoder:
             return
         if kind is Kind.RECORD and isinstance(value, Mapping):
             inner = [(child, value.get(child.name), f"{place}.{child.name}") for child in field.children]
-            for name in value if self._topic.rejects_unknown_fields else ():
-                if name not in field.by_name:
-                    yield f"{place}.{name}", "the contract lacks this field, and rejects unknown fields"
+            yield from self._name_faults(field, value, place)
         elif kind is Kind.ARRAY and isinstance(value, list | tuple):
             inner = [(field.children[0], item, f"{place}[{index}]") for index, item in enumerate(value)]
         elif kind is Kind.MAP and isinstance(value, Mapping):
@@ -69,6 +67,17 @@ class AvroEncoder:
         for each in inner:
             yield from self._faults(*each, tries_values=tries_values)
 
+    def _name_faults(self, record: Field, members: Mapping[Any, Any], place: str) -> Iterator[tuple[str, str]]:
+        for child in record.children:
+            is_binary = child.type.kind in (Kind.BYTES, Kind.DECIMAL)
+            if is_binary and child.name not in members and child.default_json not in (None, "null"):
+                yield f"{place}.{child.name}", f"must be given, as fastavro can't write a default of {child.type}"
+        for name in members if self._topic.rejects_unknown_fields else ():
+            if name not in record.by_name:
+                # A name is data too, and a record may be keyed by a classified value.
+                step = "" if any(each.hidden for each in record.walk()) else f".{str(name)[:100]}"
+                yield place + step, "the contract lacks this field, and rejects unknown fields"
+
     def _takes(self, field: Field, value: object) -> bool:
         alone = replace(self._loose.record.at(field.path), path=("value",))
         record = replace(self._loose.record, children=(alone,))
@@ -79,7 +88,7 @@ def _written(schema: Any, record: object) -> bytes | None:
     output = io.BytesIO()
     try:
         fastavro.schemaless_writer(output, schema, record, disable_tuple_notation=True)
-    except _WRITER_FAULTS:
+    except WRITER_FAULTS:
         return None
     return output.getvalue()
 
@@ -88,36 +97,47 @@ class JsonEncoder:
     """Takes JSON's own values, and the Python types that a contract's types stand for."""
 
     def __init__(self, topic: Topic) -> None:
+        self._record = topic.record
         self.writer = Transcoder(topic)
 
     def encode(self, record: object) -> bytes:
-        return _spelled(record, 0).encode()
+        return _spelled(self._record, record, "", 0).encode()
 
 
-def _spelled(value: object, depth: int) -> str:
-    """The standard encoder can't write a Decimal exactly."""
+def _spelled(field: Field | None, value: object, place: str, depth: int) -> str:
+    """The standard encoder can't write a Decimal exactly. Where no field describes a value, `place` is its holder's."""
+    kind = field.type.kind if field else None
     match value:
         case Mapping() | list() | tuple() if depth >= MAX_DEPTH:
-            raise UnwritableError([("", f"nests more than {MAX_DEPTH} levels deep")])
+            raise UnwritableError([(place, f"nests more than {MAX_DEPTH} levels deep")])
         case Mapping():
-            return (
-                "{"
-                + ",".join(f"{json.dumps(str(key))}:{_spelled(each, depth + 1)}" for key, each in value.items())
-                + "}"
-            )
+            members = []
+            for key, each in value.items():
+                child = field.by_name.get(MAP_VALUE if kind is Kind.MAP else key) if field else None
+                step = "" if not child else child.name if kind is Kind.MAP else f".{child.name}"
+                members.append(f"{json.dumps(str(key))}:{_spelled(child, each, place + step, depth + 1)}")
+            return "{" + ",".join(members) + "}"
         case list() | tuple():
-            return "[" + ",".join(_spelled(each, depth + 1) for each in value) + "]"
+            item = field.by_name.get(ITEM) if field else None
+            items = (
+                _spelled(item, each, f"{place}[{i}]" if item else place, depth + 1) for i, each in enumerate(value)
+            )
+            return "[" + ",".join(items) + "]"
         case Decimal() if value.is_finite():
             return str(value)
         case date() | time():
             return f'"{value.isoformat()}"'
         case UUID():
             return f'"{value}"'
-        case bytes():
+        case bytes() | bytearray() if kind in TEXTS:  # Its base64 would pass for the text.
+            raise UnwritableError([(place, "must be a string, found bytes")])
+        case bytes() | bytearray():
             return f'"{base64.b64encode(value).decode()}"'
-        case None | str() | int():
+        case int():
+            return json.dumps(value) if value.bit_length() <= 64 else str(Decimal(value))  # Python caps str(int).
+        case None | str():
             return json.dumps(value)
         case float() if math.isfinite(value):
             return json.dumps(value)
     what = "number that is not finite" if isinstance(value, float | Decimal) else type(value).__name__
-    raise UnwritableError([("", f"holds a {what}, which JSON can't")])
+    raise UnwritableError([(place, f"holds a {what}, which JSON can't")])

@@ -8,6 +8,7 @@ from confluent_kafka.schema_registry.avro import AvroSerializer
 from confluent_kafka.serialization import MessageField, SerializationContext, SerializationError, Serializer
 
 from gatekeeper.api.contract import Contract, ContractError
+from gatekeeper.api.encoding import WRITER_FAULTS
 from gatekeeper.api.validator import Violation
 
 
@@ -41,6 +42,7 @@ class ContractSerializer(Serializer):
         self._topic = chosen.name
         self._title = f"{contract.id} {contract.version}"
         self._validator = contract._validator(topic)
+        self._hides = any(field.hidden for field in chosen.record.walk())
         self._avro = None
         if chosen.format == "avro":
             if registry is None:
@@ -58,7 +60,7 @@ class ContractSerializer(Serializer):
         if self._avro is None:
             return self._validator.encoder.encode(obj)
         try:
-            value: bytes | None = self._avro(obj, ctx or SerializationContext(self._topic, MessageField.VALUE))
+            value: bytes | None = self._avro(_listed(obj), ctx or SerializationContext(self._topic, MessageField.VALUE))
         except SchemaRegistryError as fault:
             if fault.http_status_code != 404:
                 raise
@@ -66,4 +68,16 @@ class ContractSerializer(Serializer):
                 f"the registry lacks the schema of {self._title}: run `gatekeeper register`; "
                 "for an adopted subject, pass conf={'use.latest.version': True}"
             ) from fault
+        except WRITER_FAULTS as fault:
+            if not self._hides:
+                raise
+            # fastavro quotes the value.
+            raise SerializationError(f"the subject's schema can't hold the record: {type(fault).__name__}") from None
         return value
+
+
+def _listed(value: Any) -> Any:
+    """fastavro would take a tuple in an optional field for a branch's name and its value."""
+    if isinstance(value, Mapping):
+        return {key: _listed(each) for key, each in value.items()}
+    return [_listed(each) for each in value] if isinstance(value, list | tuple) else value

@@ -9,10 +9,12 @@ from datetime import UTC, datetime
 from decimal import Decimal
 from uuid import UUID
 
+import polars as pl
 import pytest
 from confluent_kafka import SerializingProducer
 from confluent_kafka.error import ValueSerializationError
 from confluent_kafka.schema_registry import Schema, SchemaRegistryClient
+from confluent_kafka.serialization import SerializationError
 
 import gatekeeper
 from gatekeeper import ContractError, ContractSerializer, Violation, ViolationError, load_contract
@@ -126,6 +128,57 @@ def test_only_a_valid_records_key_can_be_repeated():
 def test_one_record_is_not_taken_for_a_list_of_its_keys():
     with pytest.raises(TypeError, match=r"validate\(\[record\]\)"):
         load_contract(SALES).validate(SALE)
+
+
+def test_a_frame_is_not_taken_for_a_list_of_its_columns():
+    with pytest.raises(TypeError, match="pandera_schema"):
+        load_contract(SALES).validate(pl.DataFrame([SALE]))
+
+
+def test_a_contract_in_use_can_go_to_another_process():
+    contract = load_contract(SALES)
+    found = contract.validate([SALE, SALE])
+
+    assert pickle.loads(pickle.dumps(contract)).validate([SALE, SALE]) == found != []
+
+
+@FORMATS
+def test_an_unknown_name_beside_a_classified_field_is_not_shown(load, servers):
+    contract = load(document(prop("v", classification="secret"), settings={"unknownFields": "reject"}, servers=servers))
+
+    assert [(each.rule, each.field) for each in contract.validate([{"4111": 1}])] == [("schema", "")]
+
+
+def test_what_json_cant_spell_is_named_by_its_place(load):
+    numbers = prop("kg", "array", items={"logicalType": "number"})
+    contract = load(document(prop("note"), numbers, servers=JSON_SERVERS))
+
+    found = contract.validate([{"note": b"ab"}, {"kg": [1, float("nan")]}, {"kg": [10**5000]}, {"4111": {1}}])
+
+    assert [(each.row, each.field) for each in found] == [(0, "note"), (1, "kg[1]"), (2, ""), (3, "")]
+
+
+def test_a_default_that_fastavro_cant_write_is_named(load):
+    default = [{"property": "avroDefault", "value": "1.5"}]
+    contract = load(document(prop("fee", "number", physicalType="decimal(4,2)", customProperties=default)))
+
+    assert [each.field for each in contract.validate([{}, {"fee": Decimal(1)}, {"fee": None}])] == ["fee"]
+
+
+def test_the_serializer_takes_tuples_and_quotes_no_classified_value(load, sandbox_url):
+    cards = prop("cards", "array", items={"logicalType": "string"}, classification="secret")
+    contract, registry = load(document(cards, topic="wallets")), SchemaRegistryClient({"url": sandbox_url})
+    registry.register_schema("wallets-value", Schema(contract.avro_schema()))
+    serialize = ContractSerializer(contract, registry)
+
+    assert serialize({"cards": ("4111", "5500")}) == serialize({"cards": ["4111", "5500"]})
+
+    registry.set_compatibility("wallets-value", "NONE")
+    registry.register_schema("wallets-value", Schema(contract.avro_schema().replace('"string"', '"long"')))
+    with pytest.raises(SerializationError, match="can't hold the record") as raised:
+        ContractSerializer(contract, registry, conf={"use.latest.version": True})({"cards": ["4111"]})
+    assert "4111" not in str(raised.value)
+    assert raised.value.__suppress_context__
 
 
 def test_the_serializer_passes_warnings_and_tombstones_and_writes_exact_json(load):
