@@ -21,6 +21,8 @@ def parsed(field: Field, texts: pl.Series, *, decimal_comma: bool, day_first: bo
         return _moments(field, texts, day_first=day_first)
     if kind is Kind.BOOLEAN:
         return texts.str.to_lowercase().replace_strict(_FLAGS, default=None, return_dtype=pl.Boolean)
+    if kind is Kind.OPAQUE:
+        return texts.str.len_bytes() < 0  # The stand-in: false, or null for an empty cell.
     return texts.str.decode("base64", strict=False) if kind is Kind.BYTES else texts
 
 

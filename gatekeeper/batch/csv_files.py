@@ -25,6 +25,7 @@ from gatekeeper.batch.table import (
     misfit,
     stacked,
     type_faults,
+    unchecked_columns,
     unreadable,
 )
 from gatekeeper.checks.columns import column
@@ -36,6 +37,8 @@ _NULLS = ("", "NULL", "null", "\\N")
 
 
 def read_csv(text: str, topic: Topic, stated: Stated) -> Table:
+    if not text.strip():
+        return unreadable(topic.record, "it is empty, without even a header")
     lines, names = lines_of(text), _Names(topic.record)
     if not (header := find_header(lines, lambda row: len(set(filter(None, map(names.field, row)))))):
         expected = ", ".join(list(topic.record.by_name)[:5])
@@ -43,7 +46,7 @@ def read_csv(text: str, topic: Topic, stated: Stated) -> Table:
             topic.record, f"no header in the first {HEADER_LINES} lines names a field, such as {expected}"
         )
     frame, ragged = read_cells(lines, header)
-    columns, misfits, notes = _columns(header, names, topic)
+    columns, misfits, notes = _columns(header, frame, names, topic)
     texts = {field: _texts(field, frame, index) for field, index in columns.items()}
     numbers = {
         field: conventions.number_signs(field, each, header.delimiter)
@@ -93,10 +96,12 @@ def _folded(name: str) -> str:
     return re.sub(r"[\W_]", "", name.casefold())
 
 
-def _columns(header: Header, names: _Names, topic: Topic) -> tuple[dict[Field, int], list[Fault], list[str]]:
+def _columns(
+    header: Header, frame: pl.DataFrame, names: _Names, topic: Topic
+) -> tuple[dict[Field, int], list[Fault], list[str]]:
     claims: dict[Field | None, list[int]] = defaultdict(list)
     for index, name in enumerate(header.names):
-        if name.strip():
+        if name.strip() or (index < frame.width - 1 and frame.to_series(index).count()):
             claims[names.field(name)].append(index)
     unknown, columns, misfits = claims.pop(None, []), {}, []
     for field, indexes in claims.items():
@@ -108,16 +113,20 @@ def _columns(header: Header, names: _Names, topic: Topic) -> tuple[dict[Field, i
             misfits.append(misfit(field.path, f"columns {rivals[0] + 1} and {rivals[1] + 1} both hold this field"))
         if not inner:
             columns[field] = best[0]
-    ignored = [header.names[index].strip()[:100] for index in sorted(unknown)]
+    # What is taken for the header may be a row of data, so its cells may be classified.
+    hides = any(field.hidden for field in topic.record.walk())
+    ignored = [("" if hides else header.names[i].strip()[:100]) or f"column {i + 1}" for i in sorted(unknown)]
     notes = [f"the header is on line {header.line}, and what is above it is skipped"] * (header.line > 1)
     if topic.rejects_unknown_fields:
         misfits += [Fault(WHOLE_FILE, "schema", name, UNKNOWN_FIELD) for name in ignored]
-    elif ignored:
-        notes.append(f"the contract has no field for these columns, so they are not checked: {', '.join(ignored[:20])}")
+    else:
+        notes += unchecked_columns(ignored)
     return columns, misfits, notes
 
 
 def _holds_json(field: Field) -> bool:
+    if field.type.kind is Kind.OPAQUE:
+        return False
     return bool(field.children) or field.type.json or (is_opaque(field) and "string" not in field.type.symbols)
 
 

@@ -22,6 +22,7 @@ _MAX_REGULAR_WIDTH = 500
 @dataclass(frozen=True)
 class Header:
     line: int
+    last_line: int
     names: list[str]
     delimiter: str
 
@@ -41,14 +42,24 @@ def find_header(lines: list[str], count_known: Callable[[list[str]], int]) -> He
     csv.field_size_limit(2**31 - 1)
     hint = _EXCEL_HINT.fullmatch(lines[0]) if lines else None
     candidates = []
-    for number, line in enumerate(lines[:HEADER_LINES], 1):
+    for start in range(min(len(lines), HEADER_LINES)):
         for delimiter in hint[1] if hint else _DELIMITERS:
             if delimiter in '"\r\n':
                 continue
-            names = next(csv.reader([line], delimiter=delimiter))
-            candidates.append((count_known(names), Header(number, names, delimiter)))
+            found = _header_at(lines, start, delimiter)
+            candidates.append((count_known(found.names), found))
     score, header = max(candidates, key=lambda each: each[0], default=(0, None))
     return header if score else None
+
+
+def _header_at(lines: list[str], start: int, delimiter: str) -> Header:
+    """A name that a spreadsheet wraps holds a line break."""
+    reader = csv.reader(lines[start : start + HEADER_LINES], delimiter=delimiter, strict=True)
+    try:
+        names = next(reader)
+    except csv.Error:
+        return Header(start + 1, start + 1, next(csv.reader([lines[start]], delimiter=delimiter)), delimiter)
+    return Header(start + 1, start + reader.line_num, names, delimiter)
 
 
 def read_cells(lines: list[str], header: Header) -> tuple[pl.DataFrame, list[Fault]]:
@@ -66,7 +77,7 @@ class _Reader:
         self._lines, self._header = lines, header
         self._width = max(index for index, name in enumerate(header.names, 1) if name.strip())
         self._dialect: dict[str, Any] = {"delimiter": header.delimiter, "skipinitialspace": header.is_padded}
-        self._done = header.line
+        self._done = header.last_line
         self.schema = dict.fromkeys(map(str, range(self._width)), pl.String)
         self.faults: list[Fault] = []
 

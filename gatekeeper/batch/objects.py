@@ -54,10 +54,10 @@ def references_of(topic: Topic) -> list[Reference]:
 
 def implied_object(topic: Topic, name: str) -> Topic | None:
     """An object of another contract, as far as references show it: the fields that they lead to."""
+    references = [each for each in references_of(topic) if each.target.lower() == name.lower()]
     leaves = {
         path: topic.record.at(own)
-        for reference in references_of(topic)
-        if reference.target.lower() == name.lower()
+        for reference in references
         for own, path in zip(reference.reads, reference.target_paths, strict=True)
     }
 
@@ -70,4 +70,4 @@ def implied_object(topic: Topic, name: str) -> Topic | None:
         inner = dict.fromkeys(leaf[: len(path) + 1] for leaf in leaves if leaf[: len(path)] == path)
         return Field(path, Type(Kind.RECORD), children=tuple(map(field, inner)), type_name=f"r{len(path)}")
 
-    return Topic(name, "json", field(()), ()) if leaves else None
+    return Topic(references[0].target, "json", field(()), ()) if leaves else None

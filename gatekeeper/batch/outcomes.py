@@ -11,7 +11,7 @@ from gatekeeper.batch import references
 from gatekeeper.batch.marks import IS_VALID, first_column, marked
 from gatekeeper.batch.objects import Object, Objects
 from gatekeeper.batch.queries import run_queries
-from gatekeeper.batch.schema import failing_rows, not_in_schema
+from gatekeeper.batch.schema import NEEDS_AVRO, failing_rows, not_in_schema, opaque_fields
 from gatekeeper.batch.table import ROW, WHOLE_FILE, place
 from gatekeeper.batch.verdicts import NotRunError, Verdict, window_verdict
 from gatekeeper.checks.violations import Explainer, demand
@@ -58,6 +58,8 @@ class Outcome:
     violations: int = 0
     examples: tuple[Example, ...] = ()
     verdict: Verdict | None = None
+    whole_files: bool = False
+    """Whether `violations` counts files among its rows."""
 
 
 @dataclass(frozen=True)
@@ -102,7 +104,8 @@ class _Judge:
 
     def built_in(self) -> Iterator[Outcome]:
         """A field at a time, so that one bad column can't crowd out the others."""
-        faults = self._own.table.faults.with_columns(group=pl.col("field").str.replace_all(r"\[\d+\]", "[]"))
+        table = self._own.table
+        faults = table.faults.with_columns(group=pl.col("field").str.replace_all(r"\[\d+\]", "[]"))
         # Keys that the contract lacks are data, and there may be any number of them.
         known = faults.filter(pl.col("unread").is_not_null())["group"].unique().implode()
         faults = faults.with_columns(pl.when(pl.col("group").is_in(known)).then("group").otherwise(pl.lit("")))
@@ -112,9 +115,16 @@ class _Judge:
                 shown = (
                     self._example(*each) for each in group.select(ROW, "field", "message").head(self._limit).rows()
                 )
-                yield Outcome(rule, group["group"][0], "error", Status.FAILED, detail, group[ROW].n_unique(), (*shown,))
-            if not groups and (rule == "malformed" or self._own.table.frame.height or faults.is_empty()):
+                failed = Outcome(rule, group["group"][0], "error", Status.FAILED, detail, group[ROW].n_unique())
+                yield replace(failed, examples=(*shown,), whole_files=replace(table, faults=group).misfits.height > 0)
+            if groups:
+                continue
+            if rule == "malformed" or table.frame.height or faults.is_empty():
                 yield Outcome(rule, "", "error", Status.PASSED, detail)
+            else:
+                yield Outcome(rule, "", "error", Status.NOT_RUN, "no row can be read")
+        for name in () if table.from_avro else opaque_fields(self._own.topic):
+            yield Outcome("schema", name, "error", Status.NOT_RUN, NEEDS_AVRO)
 
     def outcome(self, rule: Rule) -> Outcome:
         test = rule.test

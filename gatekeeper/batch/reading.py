@@ -3,6 +3,7 @@
 import gzip
 import io
 import json
+import re
 import zlib
 from dataclasses import replace
 from pathlib import PurePath
@@ -14,15 +15,18 @@ from gatekeeper.batch.conform import conform, numbered
 from gatekeeper.batch.conventions import Stated
 from gatekeeper.batch.csv_files import read_csv
 from gatekeeper.batch.json_lines import read_json_lines
-from gatekeeper.batch.table import Table, unreadable
+from gatekeeper.batch.table import Table, unchecked_columns, unreadable
 from gatekeeper.contract.model import Topic
 from gatekeeper.errors import UsageError
 
 _GZIP = b"\x1f\x8b"
 _PARQUET = b"PAR1"
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
+_LINES_SUFFIXES = (".jsonl", ".ndjson")
+_JSON_SUFFIXES = (*_LINES_SUFFIXES, ".json")
 _CSV_SUFFIXES = (".csv", ".tsv")
+_STARTS_AS_JSON = re.compile(r"\{|\[\s*\{")
+_OPENS_A_DOCUMENT = re.compile(r"[{\[][ \t]*[\r\n]")
 
 
 def read_table(name: str, data: bytes, topic: Topic, stated: Stated) -> Table:
@@ -34,7 +38,7 @@ def read_table(name: str, data: bytes, topic: Topic, stated: Stated) -> Table:
         except (OSError, EOFError, zlib.error) as fault:
             return unreadable(topic.record, f"the gzip data is damaged: {fault}")
     if data.startswith(avro_files.MAGIC):
-        return avro_files.read_avro(data, topic)
+        return replace(avro_files.read_avro(data, topic), from_avro=True)
     if data.startswith(_PARQUET):
         return _read_parquet(data, topic)
     if suffix in (".avro", ".parquet"):
@@ -43,8 +47,8 @@ def read_table(name: str, data: bytes, topic: Topic, stated: Stated) -> Table:
         raise UsageError("it is a workbook or a zip archive: save it as CSV, or unpack it")
     encoding = stated.encoding or json.detect_encoding(data)
     start = data[:1000].decode(encoding, errors="replace").lstrip("\ufeff \t\r\n")
-    is_json = suffix in _JSON_SUFFIXES or (suffix not in _CSV_SUFFIXES and start.startswith("{"))
-    if is_json and (start.splitlines()[:1] in (["{"], ["["]) or (suffix == ".json" and start.startswith("["))):
+    is_json = suffix in _JSON_SUFFIXES or (suffix not in _CSV_SUFFIXES and _STARTS_AS_JSON.match(start))
+    if is_json and (_OPENS_A_DOCUMENT.match(start) or (start.startswith("[") and suffix not in _LINES_SUFFIXES)):
         raise UsageError("it is one JSON document, and not JSON Lines: write one object on each line")
     if is_json and encoding.startswith("utf-8"):
         return read_json_lines(data.removeprefix("\ufeff".encode()), topic)
@@ -70,4 +74,6 @@ def _read_parquet(data: bytes, topic: Topic) -> Table:
         frame = pl.read_parquet(io.BytesIO(data))
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as fault:
         return unreadable(topic.record, f"the Parquet data can't be read: {str(fault).splitlines()[0][:200]}")
-    return conform(numbered(frame), topic)
+    known = {name for field in topic.record.children for name in (field.name, *field.aliases)}
+    ignored = [] if topic.rejects_unknown_fields else [name for name in frame.columns if name not in known]
+    return replace(conform(numbered(frame), topic), notes=tuple(unchecked_columns(ignored)))

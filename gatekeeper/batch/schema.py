@@ -19,12 +19,14 @@ from gatekeeper.batch.table import ROW, WHOLE_FILE, Table
 from gatekeeper.batch.verdicts import NEEDS_KAFKA, NotRunError, window_verdict
 from gatekeeper.checks.violations import Explainer, demand
 from gatekeeper.clock import now_ms
-from gatekeeper.contract.fields import Field, is_repeated
+from gatekeeper.contract.fields import Field, Kind, is_repeated, show_path
 from gatekeeper.contract.model import Topic
 from gatekeeper.contract.rules import PASSING_SEVERITIES, Age, Check, Key, OnlyWritten, Rule, Window
 
 Judge = Callable[[pl.LazyFrame], pl.LazyFrame | str | None]
 """Gives each row's reason for failing, or null; or one reason for the whole frame, or None."""
+
+NEEDS_AVRO = "only an Avro file can be held to its avroSchema; here any value that is not null counts"
 
 _REASON = "failure_case"
 
@@ -37,7 +39,8 @@ def pandera_schema(topic: Topic) -> pa.DataFrameSchema:
         for rule in topic.rules
         if rule.id not in left_out
     ]
-    schema = _ContractSchema(**_parts(topic, checks), metadata={"not_run": left_out})
+    untyped = {f"schema ({name})": NEEDS_AVRO for name in opaque_fields(topic)}
+    schema = _ContractSchema(**_parts(topic, checks), metadata={"not_run": left_out | untyped})
     schema.topic = topic
     return schema
 
@@ -52,6 +55,10 @@ def not_in_schema(topic: Topic) -> dict[str, str]:
         elif isinstance(rule.test, Window) and rule.test.measure == Age():
             reasons[rule.id] = NEEDS_KAFKA
     return reasons
+
+
+def opaque_fields(topic: Topic) -> list[str]:
+    return [show_path(field.path) for field in topic.record.walk() if field.type.kind is Kind.OPAQUE]
 
 
 def failing_rows(topic: Topic, frame: pl.DataFrame) -> dict[str, pl.Series]:
@@ -141,6 +148,8 @@ class _ContractSchema(pa.DataFrameSchema):
         lazy: bool = False,
         inplace: bool = False,
     ) -> Any:
+        if not isinstance(check_obj, pl.DataFrame | pl.LazyFrame):
+            raise TypeError("the schema takes a polars DataFrame or LazyFrame; polars.from_pandas converts from pandas")
         if (head, tail, sample) != (None, None, None) or self.drop_invalid_rows:
             raise ValueError("a contract judges all the rows together, so none can be sampled or dropped")
         if self.strict or self.coerce or self.ordered or self.unique:

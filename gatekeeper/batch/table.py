@@ -33,6 +33,12 @@ def misfit(path: Path, why: str) -> Fault:
     return Fault(WHOLE_FILE, "schema", show_path(path), why, show_path(path))
 
 
+def unchecked_columns(names: Sequence[str]) -> list[str]:
+    """The note on them, if there are any."""
+    listed = ", ".join(name[:100] for name in names[:20])
+    return [f"the contract has no field for these columns, so they are not checked: {listed}"] if names else []
+
+
 def fault_frame(faults: Iterable[Fault] = ()) -> pl.DataFrame:
     return pl.DataFrame([tuple(fault) for fault in faults], schema=_FAULT_TYPES, orient="row")
 
@@ -50,6 +56,8 @@ class Table:
     rows: int
     notes: tuple[str, ...] = ()
     """What was assumed in reading."""
+    from_avro: bool = False
+    """Whether the bytes of opaque fields were checked, as only Avro's can be."""
 
     @property
     def misfits(self) -> pl.DataFrame:
@@ -86,12 +94,11 @@ def stacked(parts: Sequence[Table]) -> Table:
 
 def combined(files: Sequence[Table]) -> Table:
     moves = [pl.col(ROW) + index * _ROWS_PER_FILE for index in range(len(files))]
-    return stacked(
-        [
-            Table(file.frame.with_columns(move), file.faults.with_columns(move), file.rows)
-            for file, move in zip(files, moves, strict=True)
-        ]
-    )
+    moved = [
+        Table(file.frame.with_columns(move), file.faults.with_columns(move), file.rows)
+        for file, move in zip(files, moves, strict=True)
+    ]
+    return replace(stacked(moved), from_avro=all(file.from_avro for file in files))
 
 
 def place(row: int) -> tuple[int, int]:

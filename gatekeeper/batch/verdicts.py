@@ -49,7 +49,7 @@ def window_verdict(rule: Rule, window: Window, record: Field, frame: pl.DataFram
     fold.add(tallies, one_moment(rows.height), outcomes_of(rows), rows["value"].to_list())
     if isinstance(measure, Age):
         if (newest_ms := tallies.get(0, (0, None))[1]) is None:
-            raise NotRunError("no valid row has a time that is not in the future")
+            raise NotRunError("no valid row has a time to go by; one in the future doesn't count")
         return verdict_on(Fraction(max(0, now_ms - newest_ms), 1000), window.thresholds)
     if not (result := counted_verdict(window, 0, list(tallies.values()))):
         raise NotRunError("no valid row has a value to measure")

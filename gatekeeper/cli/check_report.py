@@ -78,8 +78,7 @@ def _name(outcome: Outcome) -> str:
 
 def _headline(outcome: Outcome) -> str:
     if outcome.violations:
-        whole_files = any(example.row is None for example in outcome.examples)
-        return _name(outcome) + ("" if whole_files else f": {counted(outcome.violations, 'row')}")
+        return _name(outcome) + ("" if outcome.whole_files else f": {counted(outcome.violations, 'row')}")
     value = outcome.verdict.value if outcome.verdict else None
     return f"{_name(outcome)}: {outcome.detail}" + ("" if value is None else f", found {value}")
 

@@ -97,6 +97,8 @@ def check(
         each.name: _read(each, paths, stated) for each, paths in _others(contract, topic, with_files or []).items()
     }
     for name, other in others.items():
+        for why in other.table.misfits.filter(rule="malformed")["message"]:
+            raise UsageError(f"--with: a file of {name} can't be read: {why}")
         if faulty := other.table.faults.height:
             remark(f"{name} has {output.counted(faulty, 'fault')} in its files; what can't be read is left out")
     if examples is None:

@@ -36,6 +36,17 @@ def lenient(topic: Topic, *, keeps_defaults: bool) -> Topic:
     return replace(topic, record=loosened(topic.record))
 
 
+def flagged(topic: Topic) -> Topic:
+    """A boolean stands in for each opaque type, which has no spelling outside Avro."""
+
+    def flag(field: Field) -> Field:
+        if field.type.kind is Kind.OPAQUE:
+            return replace(field, type=Type(Kind.BOOLEAN), avro=AvroDetail())
+        return replace(field, children=tuple(map(flag, field.children)))
+
+    return replace(topic, record=flag(topic.record))
+
+
 def _widened(type_: Type) -> Type:
     if type_.kind is Kind.ENUM:
         return Type(Kind.STRING)

@@ -83,6 +83,13 @@ class _Boolean(Scalar):
         return b"\1" if value else b"\0"
 
 
+class _Opaque(Scalar):
+    """Any value. A boolean says that there is one."""
+
+    def encode(self, value: object) -> bytes:
+        return b"\0"
+
+
 class _Integer(Scalar):
     def __init__(self, bits: int) -> None:
         self.bits = bits
@@ -224,4 +231,6 @@ def scalar(type_: Type, timezone: str) -> Scalar:
         return _Decimal(type_)
     if kind is Kind.UNION:
         return _Union(type_)
+    if kind is Kind.OPAQUE:
+        return _Opaque()
     return _Boolean() if kind is Kind.BOOLEAN else _Bytes()

@@ -10,7 +10,7 @@ from gatekeeper.contract.fields import CONTAINERS, TIMES, Field, Kind
 from gatekeeper.contract.model import Topic
 from gatekeeper.records.batch import Records
 from gatekeeper.records.documents import parse_document
-from gatekeeper.records.lenient import lenient
+from gatekeeper.records.lenient import flagged, lenient
 from gatekeeper.records.scalars import Scalar, mismatch, number, scalar, sized
 from gatekeeper.records.writer import own_shape
 
@@ -31,11 +31,12 @@ class _Slot:
     def __init__(self, stated: Field, loose: Field) -> None:
         self.name = stated.name if stated.path else ""
         self.aliases = list(stated.aliases)
-        self.kind = loose.type.kind
+        type_ = stated.type if stated.type.kind is Kind.OPAQUE else loose.type
+        self.kind = type_.kind
         self.is_record = self.kind is Kind.RECORD
         self.is_array = self.kind is Kind.ARRAY
         self.prefix = b"" if self.kind is Kind.UNION else _PRESENT
-        self.scalar: Scalar | None = None if self.kind in CONTAINERS else scalar(loose.type, loose.timezone)
+        self.scalar: Scalar | None = None if self.kind in CONTAINERS else scalar(type_, loose.timezone)
         self.children = [_Slot(*pair) for pair in zip(stated.children, loose.children, strict=True)]
         self.known = {name for child in self.children for name in (child.name, *child.aliases)}
         self.hides_names = any(field.hidden for field in stated.walk())
@@ -56,14 +57,14 @@ class _Slot:
             return _PRESENT + (number(len(items)) if items else b"") + b"".join(items) + _END
         if self.kind in TIMES:
             return _PRESENT + number(default)
-        if isinstance(default, str):
+        if isinstance(default, str) and self.kind is not Kind.OPAQUE:
             return _PRESENT + sized(default.encode("utf-8" if self.kind is Kind.STRING else "latin-1"))
         return self.prefix + self.scalar.encode(parse_document(json.dumps(default).encode()))
 
 
 class Transcoder:
     def __init__(self, topic: Topic) -> None:
-        loose = lenient(topic, keeps_defaults=False)
+        loose = lenient(flagged(topic), keeps_defaults=False)
         self.writer = own_shape(loose)
         self._root = _Slot(topic.record, loose.record)
         self._rejects_unknown = topic.rejects_unknown_fields

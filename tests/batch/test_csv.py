@@ -152,3 +152,30 @@ def test_a_missing_required_column_is_one_finding_and_its_rules_are_not_run(chec
 def test_a_file_with_no_header_or_a_repeated_one_says_so(check):
     assert "no header" in check(CONTRACT, a_csv="1,a\n").violations[0]["message"]
     assert "columns 2 and 3" in check(CONTRACT, a_csv="parcel_id,town,town\n1,a,b\n").violations[0]["message"]
+
+
+def test_a_header_is_not_quoted_where_it_may_be_a_row_of_classified_data(check):
+    for setting in ("allow", "reject"):
+        contract = document(prop("tier"), prop("email", classification="secret"), settings={"unknownFields": setting})
+
+        result = check(contract, a_csv="tier,ann@example.org\n")
+
+        assert "column 2" in result.out + result.err
+        assert "ann@" not in result.out + result.err
+
+
+def test_a_column_without_a_name_is_unknown_unless_it_is_empty(check):
+    contract = document(prop("v"), settings={"unknownFields": "reject"})
+
+    assert check(contract, a_csv=",,v\n,0,a\n").found == [(0, "schema", "column 2")]
+
+
+def test_rows_are_numbered_from_the_end_of_a_wrapped_header(check):
+    assert check(CONTRACT, a_csv='"Parcel\nnumber",price\n1,-1\n').found == [(3, "price.minimum", "price")]
+
+
+def test_an_empty_file_says_so_and_leaves_no_rule_out(check):
+    result = check(CONTRACT, a_csv="\n")
+
+    assert "it is empty" in result.violations[0]["message"]
+    assert (result.code, result.status("schema")) == (1, ("not run", None))

@@ -166,3 +166,36 @@ def test_another_format_is_named(check, name, content, words):
     result = check(CONTRACT, **{name: content})
 
     assert (result.code, words in result.err) == (2, True)
+
+
+def test_outside_avro_a_verbatim_type_is_only_asked_whether_it_is_null(check):
+    either = [{"property": "avroSchema", "value": ["string", {"type": "array", "items": "int"}]}]
+    default = [{"property": "avroFieldAttributes", "value": {"default": "none"}}]
+    contract = document(
+        prop("n", "integer"),
+        prop("v", "object", required=True, customProperties=either),
+        prop("w", "object", required=True, customProperties=either + default),
+    )
+    records = [{"n": 1, "v": "a b"}, {"n": "x", "v": [1]}, {"n": 3, "v": None}]
+    writer = {"type": "record", "name": "R", "fields": [{"name": "v", "type": "string"}]}
+
+    lines, cells = check(contract, a_jsonl=files.json_lines(records)), check(contract, a_csv=files.csv_file(records))
+    avro = check(contract, a_avro=files.avro(writer, records[:1]))
+
+    assert lines.found == [(2, "schema", "n"), (3, "v.required", "v")]
+    assert cells.found == [(3, "schema", "n"), (4, "v.required", "v")]
+    not_run = [
+        [r["field"] for r in each.document["rules"] if r["status"] == "not run"] for each in (lines, cells, avro)
+    ]
+    assert not_run == [["v", "w"], ["v", "w"], []]
+
+
+def test_a_parquet_column_that_is_not_checked_is_remarked_on(check):
+    assert "not checked: V" in check(document(prop("v")), a_parquet=files.parquet(pl.DataFrame({"V": ["a"]}))).err
+
+
+@pytest.mark.parametrize(("name", "content"), [("a_txt", '[{"id": 1}]'), ("a_json", '{ \r\n"id": 1}')])
+def test_one_json_document_is_not_taken_for_lines(check, name, content):
+    result = check(CONTRACT, **{name: content})
+
+    assert (result.code, "one JSON document" in result.err) == (2, True)

@@ -136,3 +136,8 @@ def test_an_absent_column_takes_its_default(field, default):
     found = failures(schema(field, prop("w")), pl.DataFrame({"w": ["a", "b"]}))
 
     assert [(rule.rpartition(".")[2], index) for rule, index, _ in found] == [("maximum", 0), ("maximum", 1)]
+
+
+def test_what_is_no_polars_frame_is_refused_by_name():
+    with pytest.raises(TypeError, match="polars DataFrame or LazyFrame"):
+        schema(prop("v")).validate([{"v": "a"}])

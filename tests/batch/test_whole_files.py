@@ -240,3 +240,17 @@ def test_wrong_usage_says_what_to_change(check, arguments, words):
     result = check(with_towns(document(KEYED)), *arguments, a_csv="id\n1")
 
     assert (result.code, words in result.err) == (2, True)
+
+
+def test_another_objects_files_add_up_in_any_spelling_and_must_be_readable(check, put):
+    contract = document(prop("van", relationships=[{"to": "vans.id"}]))
+    both = ["--with", "vans=" + put("b.csv", "id\na\n"), "--with", "VANS=" + put("c.csv", "id\nb\n")]
+
+    assert check(contract, *both, a_csv="van\na\nb\nc\n").found == [(4, "van.relationship", "van")]
+    assert check(contract, "--with", f"vans={put('b.avro', 'x')}", a_csv="van\na\n").code == 2
+
+
+def test_a_fault_of_a_whole_file_is_not_called_one_row(cli, put):
+    contract = put("c.yaml", document(prop("a"), prop("b", required=True)))
+
+    assert "failed schema (b)\n" in cli("check", contract, put("a.csv", "a\n1\n2\n"), "--examples", "0").out
