@@ -54,6 +54,8 @@ def add_rule(document: Document, words: dict[str, str], object_name: str | None,
     outline_after = Outline.of(edited.root)
     after = outline_after.alone(outline_after.shapes[outline.shapes.index(shape)])
     if not (added := _added(before, after)):
+        if (type_ := str(after.topics[0].record.at(target.path).type)) != str(target.type):
+            raise UsageError(f"that is no rule: it changes the type from {target.type} to {type_}, so do it by hand")
         return Addition(document)
     _check_rules(added, after, spelling, words)
     return Addition(

@@ -66,6 +66,8 @@ def read_words(words: list[str]) -> dict[str, str]:
         if key in _CHOICES and value not in _CHOICES[key]:
             hint = _hint(value, _CHOICES[key]) or f"use one of {', '.join(_CHOICES[key])}"
             raise UsageError(f"there is no {key} {value!r}; {hint}")
+        if key == "uniqueItems" and value != "true":
+            raise UsageError(f"uniqueItems={value} demands nothing; write uniqueItems=true")
         found[key] = value
     severity = found.get("severity", "").lower()
     # Severities are free text and any other one blocks, so a slip here would reject records.
@@ -91,7 +93,7 @@ def typed(key: str, text: str, kind: Kind) -> Data:
         return [each and _value(each, kind) for each in _listed(key, text)]
     if key in ("properties", "tags"):
         return [*_listed(key, text)]
-    return _value(text, Kind.BOOLEAN) if key == "uniqueItems" else text
+    return Bare(text) if key == "uniqueItems" else text
 
 
 def number(key: str, text: str) -> Bare:

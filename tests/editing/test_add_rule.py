@@ -64,6 +64,8 @@ def test_a_rule_that_the_contract_says_in_other_words_changes_nothing(add, file)
 @pytest.mark.parametrize(
     ("line", "code", "cause"),
     [
+        ("--field items[].qty format=i64", 2, "changes the type from int to long"),
+        ("--field items uniqueItems=false", 2, "demands nothing"),
         ("--field items.qty minimum=1", 2, "did you mean 'items[].qty'?"),
         ("--field email minLength=1", 2, "did you mean 'customer.email'?"),
         ("--object Ordr metric=rowCount mustBe=1", 2, "did you mean 'Order'?"),
