@@ -127,12 +127,14 @@ def _from_topic(settings: "Settings", topic: str, limit: int | None) -> "Draft":
 
 def _rename(draft: "Draft", contract_id: str | None, topic: str | None) -> None:
     from gatekeeper.contract.read_topics import TOPIC_NAME
+    from gatekeeper.importers.draft import AboutTopic
 
     if topic is not None:
         if not TOPIC_NAME.fullmatch(topic):
             raise UsageError(f"--topic: {topic!r} is not a topic name")
         if len(draft.objects) > 1:
             raise UsageError(f"--topic names one topic, but the source describes {len(draft.objects)}")
+        draft.assumed = [each for each in draft.assumed if not isinstance(each, AboutTopic)]
         (only,) = draft.objects
         rest = {key: only.pop(key) for key in list(only) if key != "name"}
         only.update({"physicalName": topic} | rest | {"physicalName": topic})

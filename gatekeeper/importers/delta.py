@@ -2,7 +2,7 @@
 
 import re
 
-from gatekeeper.importers.draft import Draft, Element, Templated
+from gatekeeper.importers.draft import AboutTopic, Draft, Element, Templated
 from gatekeeper.importers.elements import add_custom, stated
 from gatekeeper.importers.entry import Entry
 from gatekeeper.importers.sql.columns import Columns, hide
@@ -96,5 +96,7 @@ def _topic(name: str, draft: Draft) -> Templated:
     """Unlike a server or a role, the topic is read by every command, so its variables need a default."""
     for found in _PLACEHOLDER.finditer(name):
         variable = _variable(found)
-        draft.assumed.append(f"{found[0]} in the topic's name is {variable!r} until you pass --var {variable}=...")
+        draft.assumed.append(
+            AboutTopic(f"{found[0]} in the topic's name is {variable!r} until you pass --var {variable}=...")
+        )
     return Templated(_PLACEHOLDER.sub(lambda found: f"${{{_variable(found)}:-{_variable(found)}}}", name))

@@ -19,6 +19,10 @@ class Templated(str):
     """Text whose `${NAME}` are meant as variables. In any other text they are written so that they stay text."""
 
 
+class AboutTopic(str):
+    """An assumption about the topic's name, which is void once the user gives one."""
+
+
 @dataclass
 class Draft:
     name: str

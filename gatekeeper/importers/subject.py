@@ -4,7 +4,7 @@ from gatekeeper.contract.node import suggestion
 from gatekeeper.contract.read_topics import TOPIC_NAME
 from gatekeeper.errors import UsageError
 from gatekeeper.importers.avro import avro_draft
-from gatekeeper.importers.draft import Draft
+from gatekeeper.importers.draft import AboutTopic, Draft
 from gatekeeper.registry.client import Registry, RegistryError, is_avro
 from gatekeeper.registry.entries import value_subject
 
@@ -25,7 +25,7 @@ def subject_draft(registry: Registry, subject: str) -> Draft:
     names_topic = topic != subject and TOPIC_NAME.fullmatch(topic)
     draft = _draft(latest.text, topic if names_topic else None, f"{subject}, version {versions[-1]}")
     if not names_topic:
-        draft.assumed.append(f"The topic is {draft.name}, as the subject {subject} doesn't name a topic.")
+        draft.assumed.append(AboutTopic(f"The topic is {draft.name}, as the subject {subject} doesn't name a topic."))
     return draft
 
 

@@ -89,6 +89,8 @@ def test_a_schema_is_found_by_id_or_guid_and_named_after_the_given_topic(registr
 def test_a_subject_that_names_no_topic_says_so(registry, sandbox_url, cli):
     draft = cli("import", "subject:address", GATEKEEPER_REGISTRY_URL=sandbox_url)
     assert (draft.code, "address doesn't name a topic" in draft.out) == (0, True)
+    named = cli("import", "subject:address", "--topic", "places", GATEKEEPER_REGISTRY_URL=sandbox_url)
+    assert ("physicalName: places" in named.out, "Assumed" in named.out + named.err) == (True, False)
 
 
 def test_a_subject_that_cannot_be_imported_is_refused_with_the_cause(registry, sandbox_url, cli):
