@@ -68,6 +68,10 @@ def test_a_type_holds_what_it_holds_in_its_own_dialect(script, types):
     assert (result.topic.name, list(result.types.values())) == ("t", types.split())
 
 
+def test_a_comment_ends_at_any_line_end():
+    assert drafted("-- Orders\rCREATE TABLE t (a INT, b VARIANT)").types["a"] == "long"
+
+
 def test_a_named_dialect_outranks_the_guess():
     assert drafted("CREATE TABLE t (a INT)", dialect="Snowflake").types == {"a": "long"}
     with pytest.raises(UsageError, match="did you mean 'postgres'"):

@@ -47,6 +47,7 @@ def named_dialect(name: str) -> str:
 
 
 def guessed_dialect(script: str) -> str:
+    script = "\n".join(script.splitlines())
     code = _COMMENTS_AND_STRINGS.sub(lambda found: "''" if found[0][0] == "'" else " ", f"\n{script}\n").lower()
     scores = {name: sum(bool(re.search(sign, code)) for sign in signs.split()) for name, signs in _SIGNS.items()}
     if re.search(r"\s(string\b|array\s*<)", code):
