@@ -21,8 +21,8 @@ _KNOWN = (
     "or a Delta table contract"
 )
 _CREATE_TABLE = re.compile(r"\bCREATE\s+(\w+\s+){0,4}TABLE\b", re.IGNORECASE)
-# How YAML and JSON start, and SQL never does.
-_DOCUMENT = re.compile(r"(\s*(#.*|---|%YAML.*)\n)*\s*([{\[]|[\w\"']+:(\s|$))")
+# How YAML and JSON start, and SQL never does, even with Jinja.
+_DOCUMENT = re.compile(r"(\s*(#.*|---|%YAML.*)\n)*\s*(\{(?![{%#])|\[|[\w\"']+:(\s|$))")
 
 
 def file_draft(text: str, name: PurePath, *, dialect: str | None = None) -> Draft:

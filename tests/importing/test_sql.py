@@ -68,6 +68,11 @@ def test_a_type_holds_what_it_holds_in_its_own_dialect(script, types):
     assert (result.topic.name, list(result.types.values())) == ("t", types.split())
 
 
+def test_sql_that_starts_with_jinja_is_not_taken_for_yaml():
+    with pytest.raises(UsageError, match="no CREATE TABLE that lists its columns"):
+        drafted("{% set n = 1 %}\nSELECT {{ n }}", "model.sql")
+
+
 def test_a_comment_ends_at_any_line_end():
     assert drafted("-- Orders\rCREATE TABLE t (a INT, b VARIANT)").types["a"] == "long"
 
