@@ -36,7 +36,7 @@ def _flat(field: Field) -> list[Any]:
 def _attribute_changes(old: dict[str, Any], new: dict[str, Any]) -> Iterator[tuple[ChangeCode, str]]:
     for key in sorted(old.keys() | new.keys()):
         before, after = old.get(key), new.get(key)
-        if before == after:
+        if json.dumps(before, sort_keys=True) == json.dumps(after, sort_keys=True):  # To Python, 1 is true.
             continue
         if key == "doc":
             yield ChangeCode.DESCRIPTION_CHANGED, f"changed its type's doc from {before or ''!r} to {after or ''!r}"

@@ -145,6 +145,7 @@ def typed(type_, **more):
         (typed(CARD | {"aliases": ["Old"]}), typed(CARD), {"ALIAS_REMOVED"}),
         (typed(enum("E", "A", default="A")), typed(enum("E", "A")), {"DEFAULT_CHANGED"}),
         (typed({"type": "long", "connect.name": "a"}), typed({"type": "long", "connect.name": "b"}), {"TYPE_CHANGED"}),
+        (typed({"type": "long", "x": 1}), typed({"type": "long", "x": True}), {"TYPE_CHANGED"}),
         (typed("long"), typed("long", order="ignore"), {"TYPE_CHANGED"}),
         (typed(["null", "int"]), typed(["int", "null"]), {"SCHEMA_ADJUSTED"}),
         (typed(["null", "int"]), typed(["null", "int"], default=None), {"SCHEMA_ADJUSTED"}),
