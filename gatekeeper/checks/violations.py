@@ -111,7 +111,8 @@ def _demand(condition: Condition) -> str:
             return f"must be a valid {condition.name}"
         case Bound():
             amount = f"{_SIDES[condition.side, condition.inclusive]} {condition.shown}"
-            counted = {"length": "a length of {}", "items": "{} item(s)", "properties": "{} properties"}
+            items, properties = ("item", "property") if condition.shown == "1" else ("items", "properties")
+            counted = {"length": "a length of {}", "items": "{} " + items, "properties": "{} " + properties}
             return (
                 f"must be {amount}" if condition.of == "value" else f"must have {counted[condition.of].format(amount)}"
             )

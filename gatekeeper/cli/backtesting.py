@@ -26,7 +26,7 @@ def backtest(
         Path, typer.Argument(metavar="CONTRACT", help="The contract's file, of any status.", show_default=False)
     ],
     since: Annotated[
-        str | None, typer.Option(metavar="WHEN", help="Records from this time on, or of the last `2h`.")
+        str | None, typer.Option(metavar="WHEN", help="Records from this time on, or from a duration ago such as `2h`.")
     ] = None,
     limit: Annotated[
         int | None,

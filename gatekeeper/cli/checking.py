@@ -40,10 +40,10 @@ class DateOrder(StrEnum):
 
 
 def check(
-    contract_file: Annotated[Path, typer.Argument(metavar="CONTRACT", help="The contract.", show_default=False)],
+    contract_file: Annotated[Path, typer.Argument(metavar="CONTRACT", help="The contract's file.", show_default=False)],
     data_files: Annotated[
         list[Path],
-        typer.Argument(metavar="FILE...", help="Avro, Parquet, JSON Lines or CSV files.", show_default=False),
+        typer.Argument(metavar="FILE", help="Avro, Parquet, JSON Lines or CSV files.", show_default=False),
     ],
     object_name: Annotated[
         str | None, typer.Option("--object", metavar="NAME", help="Which object the files hold, if there are several.")
@@ -57,7 +57,7 @@ def check(
     output_format: Annotated[CheckFormat, typer.Option("--format", help="How to write the result.")] = CheckFormat.TEXT,
     examples: Annotated[
         int | None,
-        typer.Option(min=0, metavar="N", help="How many rows to name for each rule: 5 in text, else 1000."),
+        typer.Option(min=0, metavar="N", help="How many rows to name for each rule. Default: 5 in text, else 1,000."),
     ] = None,
     var: Variables = None,
     encoding: Annotated[

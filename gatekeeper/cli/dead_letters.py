@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from gatekeeper.cli.help_pages import Command, CommandGroup
 from gatekeeper.cli.options import BootstrapServers, ConfigFile, Format, Formatted, RegistryUrl
 from gatekeeper.cli.output import counted, remark
 from gatekeeper.clock import now_ms
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
     from gatekeeper.dlq.letter import Filter
     from gatekeeper.dlq.mailbox import Mailbox
 
-app = typer.Typer(no_args_is_help=True, help="Summarise, read and replay a topic's dead letters.")
+app = typer.Typer(cls=CommandGroup, no_args_is_help=True, help="Summarise, read and replay a topic's dead letters.")
 
 _FILTERS = "Filters"
 _SKIPPED = "Skipped by default"
@@ -32,11 +33,13 @@ Rules = Annotated[
 ]
 Since = Annotated[
     str | None,
-    typer.Option(metavar="WHEN", help="Rejected from this time on, or in the last `2h`.", rich_help_panel=_FILTERS),
+    typer.Option(
+        metavar="WHEN", help="Rejected since this time, or a duration ago such as `2h`.", rich_help_panel=_FILTERS
+    ),
 ]
 Until = Annotated[
     str | None,
-    typer.Option(metavar="WHEN", help="Rejected before this time, or over `2h` ago.", rich_help_panel=_FILTERS),
+    typer.Option(metavar="WHEN", help="Rejected before this time, or a duration ago.", rich_help_panel=_FILTERS),
 ]
 Partition = Annotated[
     int | None, typer.Option(metavar="N", min=0, help="From this source partition.", rich_help_panel=_FILTERS)
@@ -46,7 +49,7 @@ Offset = Annotated[
 ]
 
 
-@app.command("list")
+@app.command("list", cls=Command)
 def list_(
     topic: Topic,
     rule: Rules = None,
@@ -69,7 +72,7 @@ def list_(
         say_groups(topic, *by_rule(chain.from_iterable(mailbox.batches(wanted))), output)
 
 
-@app.command()
+@app.command(cls=Command)
 def show(
     topic: Topic,
     rule: Rules = None,
@@ -106,7 +109,7 @@ def show(
         remark("Whatever may be classified is hidden; --reveal shows it.")
 
 
-@app.command()
+@app.command(cls=Command)
 def replay(
     topic: Topic,
     rule: Rules = None,
@@ -129,7 +132,7 @@ def replay(
     ] = False,
     guarantee: Annotated[
         Literal["exactly-once", "at-least-once"] | None,
-        typer.Option(help="Default: exactly-once. at-least-once is for brokers without transactions."),
+        typer.Option(help="at-least-once is for brokers without transactions. Default: exactly-once."),
     ] = None,
     output: Formatted = Format.TEXT,
     group: Group = None,

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from gatekeeper.cli.help_pages import Command, CommandGroup
 from gatekeeper.cli.options import ConfigFile, RegistryUrl, Variables
 from gatekeeper.cli.output import Located, counted, remark, say, say_findings
 from gatekeeper.errors import UsageError
@@ -13,7 +14,9 @@ if TYPE_CHECKING:
     from gatekeeper.cli.baselines import Bumping
     from gatekeeper.editing.document import Document
 
-app = typer.Typer(no_args_is_help=True, help="Add a rule or bump the version, and leave every other line as it is.")
+app = typer.Typer(
+    cls=CommandGroup, no_args_is_help=True, help="Add a rule or bump the version, and leave every other line as it is."
+)
 
 ContractFile = Annotated[Path, typer.Argument(metavar="CONTRACT", help="The contract's file.", show_default=False)]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show the changed lines, and write nothing.")]
@@ -21,11 +24,11 @@ DryRun = Annotated[bool, typer.Option("--dry-run", help="Show the changed lines,
 _NOT_WRITTEN = "dry run: nothing was written"
 
 
-@app.command("add-rule")
+@app.command("add-rule", cls=Command)
 def add_rule(
     path: ContractFile,
     rule: Annotated[
-        list[str], typer.Argument(metavar="KEY=VALUE...", help="The rule, in ODCS's words.", show_default=False)
+        list[str], typer.Argument(metavar="KEY=VALUE", help="The rule, in ODCS's words.", show_default=False)
     ],
     field: Annotated[
         str | None,
@@ -75,7 +78,7 @@ def add_rule(
         remark(_NOT_WRITTEN)
 
 
-@app.command()
+@app.command(cls=Command)
 def bump(
     path: ContractFile,
     against: Annotated[

@@ -32,7 +32,8 @@ def import_(
         str | None, typer.Option(metavar="NAME", help="The SQL of a file, such as `postgres`. Default: a guess.")
     ] = None,
     limit: Annotated[
-        int | None, typer.Option(metavar="N", min=1, help="How many of a topic's newest records to sample.")
+        int | None,
+        typer.Option(metavar="N", min=1, help="How many of a topic's newest records to sample. Default: 10,000."),
     ] = None,
     bootstrap_servers: BootstrapServers = None,
     registry_url: RegistryUrl = None,

@@ -17,11 +17,16 @@ from gatekeeper.cli import (
     sandboxing,
     serving,
 )
+from gatekeeper.cli.help_pages import Command, CommandGroup
 from gatekeeper.cli.output import EXIT_UNAVAILABLE, EXIT_USAGE, remark
 from gatekeeper.errors import UnavailableError, UsageError
 
 app = typer.Typer(
-    add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode="markdown"
+    cls=CommandGroup,
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode="markdown",
 )
 
 for panel, commands in {
@@ -32,7 +37,7 @@ for panel, commands in {
     "Try it without servers": (sandboxing.demo, sandboxing.sandbox),
 }.items():
     for command in commands:
-        app.command(command.__name__.rstrip("_"), rich_help_panel=panel)(command)
+        app.command(command.__name__.rstrip("_"), cls=Command, rich_help_panel=panel)(command)
 app.add_typer(editing.app, name="edit", rich_help_panel="Write a contract")
 app.add_typer(dead_letters.app, name="dlq", rich_help_panel="Enforce it")
 

@@ -12,9 +12,7 @@ class Format(StrEnum):
     JSON = "json"
 
 
-Paths = Annotated[
-    list[Path], typer.Argument(metavar="PATH...", help="Contracts, or folders of them.", show_default=False)
-]
+Paths = Annotated[list[Path], typer.Argument(metavar="PATH", help="Contracts, or folders of them.", show_default=False)]
 ContractId = Annotated[str, typer.Argument(metavar="ID", help="The contract's id.", show_default=False)]
 Variables = Annotated[
     list[str] | None,

@@ -71,7 +71,7 @@ def register(
 
 def pull(
     contract_id: ContractId,
-    version: Annotated[str | None, typer.Option(metavar="V", help="By default, the newest.")] = None,
+    version: Annotated[str | None, typer.Option(metavar="X.Y.Z", help="Which version. Default: the highest.")] = None,
     registry_url: RegistryUrl = None,
     config: ConfigFile = None,
 ) -> None:

@@ -31,11 +31,13 @@ def run(
     ] = None,
     mode: Annotated[
         Literal["enforce", "audit", "observe"] | None,
-        typer.Option(help="enforce (default) routes every record, audit only copies violators, observe only counts."),
+        typer.Option(
+            help="enforce routes every record, audit only copies violators, observe only counts. Default: enforce."
+        ),
     ] = None,
     guarantee: Annotated[
         Literal["exactly-once", "at-least-once"] | None,
-        typer.Option(help="Default: exactly-once. at-least-once is for brokers without transactions."),
+        typer.Option(help="at-least-once is for brokers without transactions. Default: exactly-once."),
     ] = None,
     contract: Annotated[
         list[str] | None, typer.Option(metavar="ID", help="Serve only this contract. Repeatable.")

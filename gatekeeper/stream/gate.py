@@ -82,7 +82,7 @@ class Gate:
             versions = ", ".join(str(major.contract.version) for major in listing.majors)
             written = only_written(listing.majors[-1])
             log.info(
-                "%s: judged by %s %s; %d promise(s) only written",
+                "%s: judged by %s %s; promises only written: %d",
                 self.topic,
                 listing.contract_id,
                 versions,

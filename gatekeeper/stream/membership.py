@@ -124,7 +124,7 @@ class Membership:
             self._add(Partition(each.topic, each.partition))
         self.joined = True
         if added:
-            log.info("assigned %d more partition(s)", len(added))
+            log.info("partitions newly assigned: %d", len(added))
 
     def _revoke(self, _: Consumer, removed: list[TopicPartition]) -> None:
         """No transaction is open here, and what was read but not committed is the next owner's to read."""
@@ -134,6 +134,6 @@ class Membership:
         self.changed = True
 
     def _lose(self, consumer: Consumer, removed: list[TopicPartition]) -> None:
-        log.warning("the group took this worker for dead, and moved its %d partition(s)", len(removed))
+        log.warning("the group took this worker for dead, and moved its partitions (%d)", len(removed))
         self.joined = False
         self._revoke(consumer, removed)
