@@ -57,7 +57,7 @@ spec:
             httpGet: {path: /readyz, port: http}
             periodSeconds: 5
             timeoutSeconds: 5
-          # About 200 MB, plus 170 MB for each million of max_remembered_keys. A worker needs one core
+          # About 200 MB, plus 180 MB for each million of max_remembered_keys. A worker needs one core
           # at most, so a CPU limit could only throttle it in mid-transaction.
           resources:
             requests: {cpu: 500m, memory: 640Mi}
