@@ -17,6 +17,7 @@ from gatekeeper.compiler.avro import avro_schema
 from gatekeeper.contract.fields import CONTAINERS, ITEM, MAP_VALUE, TEXTS, Field, Kind
 from gatekeeper.contract.model import Topic
 from gatekeeper.records.documents import MAX_DEPTH
+from gatekeeper.records.fit import UNKNOWN_FIELD
 from gatekeeper.records.lenient import lenient
 from gatekeeper.records.transcoder import Transcoder
 from gatekeeper.records.writer import own_shape
@@ -76,7 +77,7 @@ class AvroEncoder:
             if name not in record.by_name:
                 # A name is data too, and a record may be keyed by a classified value.
                 step = "" if any(each.hidden for each in record.walk()) else f".{str(name)[:100]}"
-                yield place + step, "the contract lacks this field, and rejects unknown fields"
+                yield place + step, UNKNOWN_FIELD
 
     def _takes(self, field: Field, value: object) -> bool:
         alone = replace(self._loose.record.at(field.path), path=("value",))

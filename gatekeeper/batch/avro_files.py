@@ -10,10 +10,10 @@ from typing import Any
 import cramjam
 
 from gatekeeper.batch.decoding import CHUNK_ROWS, TableDecoder, as_records, holder, without
-from gatekeeper.batch.table import UNKNOWN_FIELD, WHOLE_FILE, Fault, Table, empty_table, misfit, stacked, unreadable
+from gatekeeper.batch.table import WHOLE_FILE, Fault, Table, empty_table, misfit, stacked, unreadable
 from gatekeeper.contract.model import Topic
 from gatekeeper.records import walker
-from gatekeeper.records.fit import misfits
+from gatekeeper.records.fit import UNKNOWN_FIELD, misfits
 from gatekeeper.records.steps import Checker, parent, replaced
 from gatekeeper.records.writer import Shape, parse_writer
 

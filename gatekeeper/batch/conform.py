@@ -11,7 +11,6 @@ from gatekeeper.batch.casts import Cast, cast_for
 from gatekeeper.batch.layout import PAIR, constant, dtype_of, is_opaque
 from gatekeeper.batch.table import (
     ROW,
-    UNKNOWN_FIELD,
     WHOLE_FILE,
     Fault,
     Table,
@@ -22,6 +21,7 @@ from gatekeeper.batch.table import (
 from gatekeeper.checks.columns import Transform
 from gatekeeper.contract.fields import CONTAINERS, INSTANTS, Field, Kind, Path, show_path
 from gatekeeper.contract.model import Topic
+from gatekeeper.records.fit import UNKNOWN_FIELD
 
 
 class _Doubt(NamedTuple):

@@ -17,7 +17,6 @@ from gatekeeper.batch.json_lines import read_plainly, read_strictly
 from gatekeeper.batch.layout import is_opaque
 from gatekeeper.batch.table import (
     ROW,
-    UNKNOWN_FIELD,
     WHOLE_FILE,
     Fault,
     Table,
@@ -31,6 +30,7 @@ from gatekeeper.batch.table import (
 from gatekeeper.checks.columns import column
 from gatekeeper.contract.fields import INSTANTS, NUMBERS, TEXTS, Field, Kind, Path, is_repeated, show_path
 from gatekeeper.contract.model import Topic
+from gatekeeper.records.fit import UNKNOWN_FIELD
 from gatekeeper.records.lenient import lenient
 
 _NULLS = ("", "NULL", "null", "\\N")

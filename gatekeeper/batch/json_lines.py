@@ -9,9 +9,10 @@ import polars as pl
 from gatekeeper.batch.conform import numbered
 from gatekeeper.batch.decoding import CHUNK_ROWS, TableDecoder, as_records, holder, without
 from gatekeeper.batch.plain_json import PlainReader
-from gatekeeper.batch.table import ROW, UNKNOWN_FIELD, Fault, Table, empty_table, fault_frame, stacked
+from gatekeeper.batch.table import ROW, Fault, Table, empty_table, fault_frame, stacked
 from gatekeeper.contract.fields import Path, show_path
 from gatekeeper.contract.model import Topic
+from gatekeeper.records.fit import UNKNOWN_FIELD
 from gatekeeper.records.lenient import lenient
 from gatekeeper.records.transcoder import Transcoder
 

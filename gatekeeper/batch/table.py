@@ -12,7 +12,6 @@ from gatekeeper.contract.fields import Field, Path, show_path
 ROW = "gatekeeper.row"
 """A row's number in its file, from 1. In a table of several files it also tells the file: see `place`."""
 WHOLE_FILE = 0
-UNKNOWN_FIELD = "the contract lacks this field, and rejects unknown fields"
 
 _ROWS_PER_FILE = 2**40
 _FAULT_TYPES = {ROW: pl.Int64, **dict.fromkeys(("rule", "field", "message", "unread"), pl.String)}

@@ -21,6 +21,7 @@ from gatekeeper.contract.model import Topic
 from gatekeeper.records import walker
 from gatekeeper.records.batch import Records
 from gatekeeper.records.fit import value_shapes, writer_name, written
+from gatekeeper.records.scalars import sized
 from gatekeeper.records.steps import Checker, parent, replaced, rewriting, scalar
 from gatekeeper.records.walker import Step, varint
 from gatekeeper.records.writer import Shape, own_shape
@@ -44,16 +45,12 @@ class Decoder:
         """The writer must fit the topic. Only the named paths reach the frame."""
         self._root, layout = _Planner(topic, values, presence).plan(topic.record, writer)
         schema = json.dumps(layout).encode()
-        self._header = b"".join((b"Obj\x01", varint(1), _sized(b"avro.schema"), _sized(schema), varint(0), _SYNC))
+        self._header = b"".join((b"Obj\x01", varint(1), sized(b"avro.schema"), sized(schema), varint(0), _SYNC))
 
     def decode(self, records: Records, rows: list[int]) -> Decoded:
         walk = walker.walk(self._root, records.values, records.body_starts, rows)
         block = (varint(len(walk.rows)), varint(len(walk.body)), walk.body, _SYNC) if walk.rows else ()
         return Decoded(pl.read_avro(io.BytesIO(b"".join((self._header, *block)))), walk.rows, walk.faults)
-
-
-def _sized(data: bytes) -> bytes:
-    return varint(len(data)) + data
 
 
 class _Planner:
@@ -139,7 +136,7 @@ def _copied(field: Field, type_: Type, size: int | None) -> tuple[Step, Any]:
         return rewriting(scalar(checked, size)), scalar_type(replace(field, type=widest))
     step = scalar(Type(Kind.STRING) if type_.uuid and field.type.uuid else type_, size)
     if kind is Kind.ENUM:
-        return rewriting(step, (_sized(symbol.encode(errors="replace")) for symbol in type_.symbols)), "string"
+        return rewriting(step, (sized(symbol.encode(errors="replace")) for symbol in type_.symbols)), "string"
     if size is not None:
         return rewriting(step, [varint(size)]), "bytes"
     if kind is Kind.TIME:

@@ -8,6 +8,8 @@ from gatekeeper.contract.model import Topic
 from gatekeeper.records.opaque import Matcher
 from gatekeeper.records.writer import Shape
 
+UNKNOWN_FIELD = "the contract lacks this field, and rejects unknown fields"
+
 
 def writer_name(field: Field, record: Shape) -> str | None:
     return next((name for name in (field.name, *field.aliases) if name in record.children), None)
@@ -74,7 +76,7 @@ def _misfits(topic: Topic, field: Field, shape: Shape) -> Iterator[tuple[Path, s
             known = {writer_name(child, branch) for child in field.children}
             for name in branch.children:
                 if name not in known:
-                    yield (*field.path, name), "the contract lacks this field, and rejects unknown fields"
+                    yield (*field.path, name), UNKNOWN_FIELD
 
 
 def _pairs(field: Field, shape: Shape) -> list[tuple[Field, Shape | None]]:

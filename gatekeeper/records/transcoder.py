@@ -10,6 +10,7 @@ from gatekeeper.contract.fields import CONTAINERS, TIMES, Field, Kind
 from gatekeeper.contract.model import Topic
 from gatekeeper.records.batch import Records
 from gatekeeper.records.documents import parse_document
+from gatekeeper.records.fit import UNKNOWN_FIELD
 from gatekeeper.records.lenient import flagged, lenient
 from gatekeeper.records.scalars import Scalar, mismatch, number, scalar, sized
 from gatekeeper.records.writer import own_shape
@@ -22,7 +23,6 @@ _PRESENT: Final = b"\2"
 _END: Final = b"\0"
 _MAX_FAULTS: Final = 10
 _ABSENT: Final = object()
-_UNKNOWN: Final = "the contract lacks this field, and rejects unknown fields"
 
 
 class _Slot:
@@ -135,7 +135,7 @@ class Transcoder:
             for name in members:
                 if name not in slot.known:
                     # A name is data too, and a producer may have keyed an object by a classified value.
-                    self._fail("" if slot.hides_names else f".{ascii(name[:100])[1:-1]}", _UNKNOWN)
+                    self._fail("" if slot.hides_names else f".{ascii(name[:100])[1:-1]}", UNKNOWN_FIELD)
 
     def _items(self, item: _Slot, items: list[object]) -> None:
         if items:
