@@ -1,5 +1,5 @@
 # The whole system on one machine, with example traffic. It has no logins, so its ports stay on loopback.
-# See docs/production.md.
+# See docs/guides/production.md.
 name: gatekeeper
 
 x-gatekeeper: &gatekeeper

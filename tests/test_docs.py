@@ -11,7 +11,7 @@ from gatekeeper.cli.main import app
 from tests.support.tools import ROOT
 
 PAGES = {
-    page: MarkdownIt("js-default").parse(page.read_text()) for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
+    page: MarkdownIt("js-default").parse(page.read_text()) for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]
 }
 
 

@@ -1,4 +1,4 @@
-"""Settings: where they come from, how wrong ones are refused, and that docs/settings.md is true."""
+"""Settings: where they come from, how wrong ones are refused, and that docs/reference/settings.md is true."""
 
 import os
 import re
@@ -14,7 +14,7 @@ from gatekeeper.stream.config import TopicNames
 from tests.support.cli import environment, spawn
 from tests.support.tools import ROOT
 
-PAGE = (ROOT / "docs/settings.md").read_text()
+PAGE = (ROOT / "docs/reference/settings.md").read_text()
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ from tests.support.tools import ROOT
 
 
 def test_each_command_succeeds_and_prints_what_the_page_shows(stage, tmp_path):
-    page = (ROOT / "docs/adopting.md").read_text().replace("parcels", topic := stage.topic(partitions=3))
+    page = (ROOT / "docs/guides/adopt-a-topic.md").read_text().replace("parcels", topic := stage.topic(partitions=3))
     (producer,) = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
     steps = "".join(re.findall(r"```console\n(.*?)```", page, re.DOTALL)).split("$ gatekeeper ")[1:]
 

@@ -1,4 +1,4 @@
-# See docs/settings.md. Passwords belong in the Secret.
+# See docs/reference/settings.md. Passwords belong in the Secret.
 bootstrap_servers: kafka.example.com:9093
 registry_url: https://schemas.example.com
 group: gatekeeper

@@ -1,4 +1,4 @@
-# See docs/production.md. The Secret is not listed: secret.example.yaml shows what it holds.
+# See docs/guides/production.md. The Secret is not listed: secret.example.yaml shows what it holds.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:

@@ -1,4 +1,4 @@
-# docs/alerts.md says what to do about each alert. Route on the labels owner, severity and side.
+# docs/guides/alerts.md says what to do about each alert. Route on the labels owner, severity and side.
 groups:
   - name: gatekeeper
     rules:

@@ -1,4 +1,4 @@
-"""What windows keep between commits. These are stored formats: see docs/formats.md before changing one."""
+"""What windows keep between commits. Read docs/reference/stored-formats.md before changing one."""
 
 from typing import Literal
 

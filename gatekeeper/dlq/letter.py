@@ -1,4 +1,4 @@
-"""A dead letter read back, and choosing and counting letters. The stored format is in docs/formats.md."""
+"""A dead letter read back, and choosing and counting letters. See docs/reference/stored-formats.md."""
 
 import json
 from collections.abc import Collection, Iterable

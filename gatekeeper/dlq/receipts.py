@@ -1,4 +1,4 @@
-"""The topic that remembers what was replayed. A stored format: see docs/formats.md."""
+"""The topic that remembers what was replayed. A stored format: see docs/reference/stored-formats.md."""
 
 import json
 import time

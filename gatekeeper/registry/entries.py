@@ -1,4 +1,4 @@
-"""A contract's subject, whose entries are its history. A stored format: "The stored entry" in docs/registration.md."""
+"""A contract's subject, whose entries are its history. A stored format: see docs/reference/stored-formats.md."""
 
 import json
 import re

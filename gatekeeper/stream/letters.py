@@ -1,4 +1,4 @@
-"""Dead letters and verdicts as Kafka records. Stored formats: see docs/formats.md."""
+"""Dead letters and verdicts as Kafka records. Stored formats: see docs/reference/stored-formats.md."""
 
 import json
 from typing import NamedTuple

@@ -1,4 +1,4 @@
-"""How state is laid out in its two compacted topics. A stored format: see docs/formats.md."""
+"""How state is laid out in its two compacted topics. A stored format: see docs/reference/stored-formats.md."""
 
 import struct
 import zlib

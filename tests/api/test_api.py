@@ -227,7 +227,7 @@ def test_what_a_producer_may_send_passes_the_gate_and_the_rest_never_leaves(stag
 
 
 def test_the_manuals_examples_print_what_their_comments_say(stage, cli, monkeypatch, capfdbinary):
-    code = "\n".join(re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL))
+    code = "\n".join(re.findall(r"```python\n(.*?)```", (ROOT / "docs/guides/python.md").read_text(), re.DOTALL))
     assert cli("register", SALES, **stage.variables).code == 0
     monkeypatch.chdir(ROOT)
     for name, value in stage.variables.items():

@@ -279,12 +279,12 @@ def test_the_nearest_setting_wins():
 
 
 def test_the_manual_has_a_clean_example_and_every_setting():
-    page = (ROOT / "docs/contracts.md").read_text()
+    page = (ROOT / "docs/guides/write-a-contract.md").read_text()
     assert found(page.partition("```yaml\n")[2].partition("```")[0]) == []
     rows = re.findall(r"^\| `(gatekeeper\.\w+)` \| (.+?) \|", page, re.MULTILINE)
     assert dict(rows) == {name: ", ".join(levels) for name, (_, levels) in SETTINGS.items()}
 
 
 def test_the_reference_has_every_finding_code():
-    rows = re.findall(r"^\| `(\w+)` \| (.+) \|$", (ROOT / "docs/findings.md").read_text(), re.MULTILINE)
+    rows = re.findall(r"^\| `(\w+)` \| (.+) \|$", (ROOT / "docs/reference/findings.md").read_text(), re.MULTILINE)
     assert dict(rows) == {code.name: code.value for code in Code}

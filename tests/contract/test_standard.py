@@ -35,7 +35,7 @@ PLACES = {
 
 
 def declared():
-    section = (ROOT / "docs/rules.md").read_text().partition("### Keys that promise nothing")[2]
+    section = (ROOT / "docs/reference/rules.md").read_text().partition("### Keys that promise nothing")[2]
     return {place: set(re.findall(r"`(\w+)`", keys)) for place, keys in re.findall(r"\| (.+?) \| (.+) \|", section)}
 
 

@@ -34,7 +34,7 @@ def spelled(type_):
 
 
 def documented_types():
-    table = (ROOT / "docs/types.md").read_text().partition("## Single values")[2].partition("\n## ")[0]
+    table = (ROOT / "docs/reference/types.md").read_text().partition("## Single values")[2].partition("\n## ")[0]
     rows = re.findall(r"^\| `(\w+)` \| (.+) \| (.+) \|$", table, re.MULTILINE)[1:]
     assert len(rows) > 20
     return [

@@ -163,7 +163,9 @@ def test_what_is_no_contract_is_refused(add, file, text, cause):
 
 
 def test_the_manuals_examples_work(add):
-    examples = re.findall(r"^\| `((?:--field|\w+=)[^`]* [^`]+)` \|", (ROOT / "docs/edit.md").read_text(), re.MULTILINE)
+    examples = re.findall(
+        r"^\| `((?:--field|\w+=)[^`]* [^`]+)` \|", (ROOT / "docs/guides/edit.md").read_text(), re.MULTILINE
+    )
     assert len(examples) >= 10
     for line in examples:
         result = add(line + " --dry-run")

@@ -27,7 +27,7 @@ def alerts():
 
 
 def test_the_reference_lists_exactly_the_metrics_with_their_types_and_labels():
-    about_topics, about_workers = (ROOT / "docs/metrics.md").read_text().split("### For a worker")
+    about_topics, about_workers = (ROOT / "docs/reference/metrics.md").read_text().split("### For a worker")
     listed = {
         name: (kind, (*common, *re.findall(r"`(\w+)`", labels)))
         for text, common in ((about_topics, ("contract", "topic")), (about_workers, ()))
@@ -59,7 +59,7 @@ def test_every_alert_is_seen_firing_with_an_owner_and_seen_quiet_and_has_a_secti
         if alert["exp_labels"].keys() >= {"owner", "severity", "side"}
     }
     assert routable == {check["alertname"] for check in checks if not check["exp_alerts"]} == names
-    assert set(re.findall(r"^## (Gatekeeper\w+)", (ROOT / "docs/alerts.md").read_text(), re.MULTILINE)) == names
+    assert set(re.findall(r"^## (Gatekeeper\w+)", (ROOT / "docs/guides/alerts.md").read_text(), re.MULTILINE)) == names
 
 
 def test_the_rejection_alert_never_blames_a_rule_that_lets_records_pass():

@@ -221,7 +221,7 @@ def test_coverage_lists_each_promise_and_the_gaps(cli):
 
 
 def test_the_rule_reference_names_all_that_the_code_knows():
-    page = (ROOT / "docs/rules.md").read_text()
+    page = (ROOT / "docs/reference/rules.md").read_text()
     names = [*OPTIONS, *STRING_FORMATS, *METRIC_DIMENSIONS, *Operator, *PASSING_SEVERITIES, *BUILT_IN_RULES]
     assert [name for name in names if f"`{name}`" not in page] == []
 

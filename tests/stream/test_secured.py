@@ -1,4 +1,4 @@
-"""SASL/SCRAM over TLS, on a broker that gives the service only the ACLs in docs/service.md."""
+"""SASL/SCRAM over TLS, on a broker that gives the service only the ACLs in docs/reference/service.md."""
 
 import re
 from contextlib import closing
@@ -58,7 +58,7 @@ def documented_acls(group, topic):
     def constant(word):
         return re.sub(r"(?<=[a-z])(?=[A-Z])", "_", word).upper()
 
-    table = (ROOT / "docs/service.md").read_text().partition("## ACLs")[2]
+    table = (ROOT / "docs/reference/service.md").read_text().partition("## ACLs")[2]
     return {
         (
             ResourceType[constant(kind)],
