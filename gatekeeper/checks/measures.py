@@ -1,8 +1,5 @@
 """What keys and window rules take from each record, as polars expressions."""
 
-import dataclasses
-import hashlib
-import json
 from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any
@@ -15,7 +12,7 @@ from gatekeeper.checks.conditions import values_read, violated
 from gatekeeper.checks.zones import to_utc
 from gatekeeper.contract.fields import FLOATS, TEXTS, Field, Kind, Path
 from gatekeeper.contract.literals import DAY_SECONDS
-from gatekeeper.contract.rules import Age, Aggregate, Check, Key, Measure, Offenders, Window
+from gatekeeper.contract.rules import Age, Aggregate, Check, Key, Measure, Offenders
 
 
 def key_bytes(key: Key, record: Field) -> pl.Expr:
@@ -78,18 +75,3 @@ def _newest_ms(field: Field) -> pl.Expr:
         return milliseconds
     moved = to_utc(milliseconds, 3, field.timezone, later=True)
     return pl.coalesce(moved.cast(pl.Int64, strict=False), milliseconds)
-
-
-def signature(window: Window, record: Field) -> str:
-    """Names a rule's definition in stored state. If it changed, open windows would get no verdict."""
-    fields = [(str(field.type), field.timezone) for field in map(record.at, window.reads)]
-    return hashlib.sha256(json.dumps([_canonical(window), fields]).encode()).hexdigest()[:16]
-
-
-def _canonical(value: object) -> object:
-    if dataclasses.is_dataclass(value):
-        parts = (getattr(value, field.name) for field in dataclasses.fields(value) if field.compare)
-        return [type(value).__name__, *map(_canonical, parts)]
-    if isinstance(value, frozenset):
-        return sorted(map(str, value))
-    return list(map(_canonical, value)) if isinstance(value, tuple) else str(value)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from gatekeeper.checks.measures import signature
+from gatekeeper.checks.signature import signature
 from gatekeeper.checks.violations import Violation
 from gatekeeper.contract.fields import Field
 from gatekeeper.contract.literals import rfc3339

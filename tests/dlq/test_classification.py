@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from gatekeeper.checks.measures import signature
+from gatekeeper.checks.signature import signature
 from gatekeeper.clock import now_ms
 from gatekeeper.contract.classification import classified, versions_of
 from gatekeeper.contract.fields import show_path
