@@ -31,7 +31,7 @@ check: install ## Check style, types and import directions
 	$(BIN)/lint-imports
 
 fuzz: install ## Try random schemas and damaged records on the decoder; FUZZ_SECONDS=600 runs longer
-	$(BIN)/python -m tests.records.fuzz $(or $(FUZZ_SECONDS),60)
+	$(BIN)/python -m tests.formats.avro.fuzz $(or $(FUZZ_SECONDS),60)
 
 pins: install ## Pin the newest dependencies that pyproject.toml allows
 	$(BIN)/uv pip compile --quiet --upgrade --universal --python-version 3.11 --no-header --no-annotate \

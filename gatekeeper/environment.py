@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Mapping
 
-from gatekeeper.contract.variables import NAMED_BY, WITHHELD, is_own_setting
+from gatekeeper.contract.yaml.variables import NAMED_BY, WITHHELD, is_own_setting
 
 
 def contract_variables(given: Mapping[str, str], names: Iterable[str] = ()) -> dict[str, str]:

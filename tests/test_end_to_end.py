@@ -11,7 +11,7 @@ from confluent_kafka.schema_registry.avro import AvroDeserializer, AvroSerialize
 from confluent_kafka.serialization import MessageField, SerializationContext
 
 from gatekeeper.clock import now_ms
-from gatekeeper.contract.literals import epoch_ms
+from gatekeeper.contract.model.literals import epoch_ms
 from tests.support.contracts import document, prop
 from tests.support.stage import Stage, rules, violations
 from tests.support.tools import ROOT

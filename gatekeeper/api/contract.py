@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from gatekeeper.api.validator import Validator, Violation
-from gatekeeper.compiler.avro import illegal_names, schema_text
-from gatekeeper.contract import model
-from gatekeeper.contract.source import MAX_FILE_BYTES
+from gatekeeper.contract.model.contract import DataContract, Topic
+from gatekeeper.contract.yaml.source import MAX_FILE_BYTES
 from gatekeeper.environment import contract_variables
 from gatekeeper.errors import UsageError
-from gatekeeper.review.lint import lint
+from gatekeeper.formats.avro.schema.compiler import illegal_names, schema_text
+from gatekeeper.governance.lint.linter import lint
 
 if TYPE_CHECKING:
     from pandera.polars import DataFrameSchema
@@ -38,7 +38,7 @@ def load_contract(path: str | PathLike[str], *, variables: Mapping[str, str] | N
 class Contract:
     """Made by `load_contract`. A method's `topic` is needed only when the contract has several."""
 
-    def __init__(self, read: model.Contract) -> None:
+    def __init__(self, read: DataContract) -> None:
         self.id = read.id
         self.version = str(read.version)
         self.topics = tuple(topic.name for topic in read.topics)
@@ -48,7 +48,7 @@ class Contract:
     def __repr__(self) -> str:
         return f"<Contract {self.id} {self.version}>"
 
-    def __reduce__(self) -> tuple[type["Contract"], tuple[model.Contract]]:
+    def __reduce__(self) -> tuple[type["Contract"], tuple[DataContract]]:
         """For another process, which builds its own validators."""
         return Contract, (self._read,)
 
@@ -61,7 +61,7 @@ class Contract:
 
     def pandera_schema(self, topic: str | None = None, *, skip: Collection[str] = ()) -> "DataFrameSchema":
         """For polars frames, with the service's own rule expressions as its checks. `skip` leaves rules out by id."""
-        from gatekeeper.batch.schema import pandera_schema
+        from gatekeeper.files.pandera_schema import pandera_schema
 
         try:
             return pandera_schema(self._topic(topic), skip)
@@ -82,7 +82,7 @@ class Contract:
             self._validators[chosen.name] = Validator(chosen)
         return self._validators[chosen.name]
 
-    def _topic(self, name: str | None) -> model.Topic:
+    def _topic(self, name: str | None) -> Topic:
         only = self.topics[0] if len(self.topics) == 1 else ""
         if chosen := self._read.topic(only if name is None else name):
             return chosen

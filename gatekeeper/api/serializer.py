@@ -7,10 +7,10 @@ from confluent_kafka.schema_registry import SchemaRegistryClient, SchemaRegistry
 from confluent_kafka.schema_registry.avro import AvroSerializer
 from confluent_kafka.serialization import MessageField, SerializationContext, SerializationError, Serializer
 
-from gatekeeper.api.avro_values import for_avro
 from gatekeeper.api.contract import Contract, ContractError
-from gatekeeper.api.encoding import WRITER_FAULTS
 from gatekeeper.api.validator import Violation
+from gatekeeper.formats.avro.encoder import WRITER_FAULTS
+from gatekeeper.formats.avro.python_values import for_avro
 
 
 class ViolationError(SerializationError):

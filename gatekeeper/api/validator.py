@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from gatekeeper.api.encoding import AvroEncoder, JsonEncoder
-from gatekeeper.api.json_text import UnwritableError
 from gatekeeper.clock import now_ms
-from gatekeeper.contract.model import Topic
-from gatekeeper.judge.plan import Inspection, Plan
-from gatekeeper.records.batch import Records
+from gatekeeper.contract.model.contract import Topic
+from gatekeeper.engine.plan import Plan, PlanResult
+from gatekeeper.formats.avro.encoder import AvroEncoder, JsonEncoder
+from gatekeeper.formats.json.encoder import UnwritableError
+from gatekeeper.formats.records import Records
 
 
 @dataclass(frozen=True)
@@ -49,14 +49,14 @@ class Validator:
         found += self._repeats(inspection, {each.row for each in found if each.blocks})
         return sorted(found, key=lambda each: each.row)
 
-    def _failures(self, inspection: Inspection) -> Iterator[Violation]:
+    def _failures(self, inspection: PlanResult) -> Iterator[Violation]:
         for row, faults in inspection.faults.items():
             yield from (Violation(row, *fault) for fault in faults)
         for rule, positions in inspection.failures:
             for position, places in zip(positions, self._plan.explain(inspection, rule, positions), strict=True):
                 yield from (Violation(inspection.rows[position], *each, rule.blocks) for each in places)
 
-    def _repeats(self, inspection: Inspection, rejected: set[int]) -> Iterator[Violation]:
+    def _repeats(self, inspection: PlanResult, rejected: set[int]) -> Iterator[Violation]:
         """As in the service, only a valid record's keys are remembered."""
         first_rows: dict[tuple[str, bytes], int] = {}
         columns = [(key, inspection.columns.get_column(f"key {key.name}").to_list()) for key in self._plan.keys]

@@ -4,14 +4,14 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from gatekeeper.backtest.sample import Sample
-from gatekeeper.backtest.trial import Trial
-from gatekeeper.checks.timeline import REJECTED, TOMBSTONE, UNKNOWN
-from gatekeeper.contract.classification import Versions, classified
-from gatekeeper.contract.major import Major
-from gatekeeper.judge.rulebook import Rulebook
-from gatekeeper.judge.screening import Writers
-from gatekeeper.stream.scan import Piece
+from gatekeeper.backtest.run import Backtest
+from gatekeeper.contract.model.classification import Versions, classified
+from gatekeeper.contract.model.major import Major
+from gatekeeper.engine.rulebook import Rulebook
+from gatekeeper.engine.screening import Writers
+from gatekeeper.engine.windows.timeline import REJECTED, TOMBSTONE, UNKNOWN
+from gatekeeper.kafka.sample import Sample
+from gatekeeper.kafka.scan import Piece
 
 
 class Comparison:
@@ -23,9 +23,9 @@ class Comparison:
         `versions` includes the candidate, so neither side quotes what the other classifies.
         """
 
-        def trial(majors: Sequence[Major]) -> Trial:
+        def trial(majors: Sequence[Major]) -> Backtest:
             discreet = [replace(major, topic=classified(major.topic, versions)) for major in majors]
-            return Trial(Rulebook(discreet, compacted=sample.compacted), sample, key_cap)
+            return Backtest(Rulebook(discreet, compacted=sample.compacted), sample, key_cap)
 
         self.sample = sample
         self.candidate = trial([candidate])

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from gatekeeper.contract.rules import PASSING_SEVERITIES
-from gatekeeper.judge.closing import Verdict
-from gatekeeper.judge.judge import Judgement, Run
-from gatekeeper.judge.rulebook import Rulebook
+from gatekeeper.contract.model.rules import PASSING_SEVERITIES
+from gatekeeper.engine.judge import BatchResult, Run
+from gatekeeper.engine.rulebook import Rulebook
+from gatekeeper.engine.windows.emission import Verdict
 
 EXAMPLES = 3
 KEPT_FAILURES = 100
@@ -40,7 +40,7 @@ class Score:
         self.deleted_records = 0
         self.forgotten_keys = 0
 
-    def add(self, runs: Mapping[int, Run], judgement: Judgement, judge_by: Callable[[Rulebook], Judgement]) -> None:
+    def add(self, runs: Mapping[int, Run], judgement: BatchResult, judge_by: Callable[[Rulebook], BatchResult]) -> None:
         """`runs` is by partition. `judge_by` judges the same runs by another rulebook."""
         for outcome in judgement.outcomes:
             self.rejected += len(outcome.rejections)
@@ -71,7 +71,7 @@ class Score:
         return Rulebook(majors, compacted=False)  # What compaction waives is left out already.
 
 
-def _examples(rule_id: str, runs: Mapping[int, Run], judgement: Judgement) -> list[Example]:
+def _examples(rule_id: str, runs: Mapping[int, Run], judgement: BatchResult) -> list[Example]:
     return [
         Example(partition, run.records.offsets[row], found.field, found.message)
         for (partition, run), outcome in zip(runs.items(), judgement.outcomes, strict=True)

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from gatekeeper.cli import output
-from gatekeeper.cli.options import Format, Formatted, Paths, Variables
+from gatekeeper.cli.options import Formatted, OutputFormat, Paths, Variables
 from gatekeeper.cli.output import EXIT_FINDINGS, counted, remark
 from gatekeeper.errors import UsageError
 
@@ -26,7 +26,7 @@ def lint(
 ) -> None:
     """Report every fault in contracts, with its place, a stable code and a fix."""
     from gatekeeper.cli import files
-    from gatekeeper.review.registrable import design_errors
+    from gatekeeper.governance.lint.registrable import design_errors
 
     loaded = files.load(paths, files.variables(var))
     findings = loaded.findings
@@ -49,8 +49,8 @@ def compile_(
 ) -> None:
     """Compile contracts to the Avro schemas that producers use. A single schema goes to standard output."""
     from gatekeeper.cli import files
-    from gatekeeper.compiler.avro import illegal_names, schema_text
-    from gatekeeper.contract.read_topics import illegal_topic
+    from gatekeeper.contract.odcs.topics import illegal_topic
+    from gatekeeper.formats.avro.schema.compiler import illegal_names, schema_text
 
     loaded = files.load(paths, files.variables(var))
     output.say_findings(loaded.findings, err=True)
@@ -84,12 +84,12 @@ def compile_(
         raise UsageError(f"can't write {fault.filename}: {fault.strerror}") from None
 
 
-def coverage(paths: Paths, output_format: Formatted = Format.TEXT, var: Variables = None) -> None:
+def coverage(paths: Paths, output_format: Formatted = OutputFormat.TEXT, var: Variables = None) -> None:
     """Show which promises are enforced, and which are only written."""
     from gatekeeper.cli import coverage_report, files
 
     loaded = files.load(paths, files.variables(var))
-    if output_format is Format.JSON:
+    if output_format is OutputFormat.JSON:
         reports = [coverage_report.as_json(file, contract) for file, contract in loaded.contracts.items()]
         output.say_json({"contracts": reports, "findings": output.findings_json(loaded.errors)})
     else:

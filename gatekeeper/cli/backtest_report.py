@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from gatekeeper.backtest.report import Report
 from gatekeeper.backtest.score import EXAMPLES
 from gatekeeper.cli.output import say
-from gatekeeper.review.coverage import Enforcement
+from gatekeeper.governance.coverage import Enforcement
 
 _MAX_NAME_WIDTH = 40
 

@@ -9,14 +9,14 @@ import typer
 from gatekeeper.backtest.allowance import Allowance
 from gatekeeper.cli import output
 from gatekeeper.cli.dead_letters import moment
-from gatekeeper.cli.options import BootstrapServers, ConfigFile, Format, Formatted, RegistryUrl, Variables
+from gatekeeper.cli.options import BootstrapServers, ConfigFile, Formatted, OutputFormat, RegistryUrl, Variables
 from gatekeeper.clock import now_ms
 from gatekeeper.errors import UsageError
 
 if TYPE_CHECKING:
     from gatekeeper.backtest.report import Report
     from gatekeeper.cli.settings import Settings
-    from gatekeeper.contract.model import Contract
+    from gatekeeper.contract.model.contract import DataContract
 
 DEFAULT_LIMIT = 100_000
 
@@ -40,7 +40,7 @@ def backtest(
             metavar="N[%]", help="Exit with 1 if more of a topic's sample would be rejected, or if it is empty."
         ),
     ] = None,
-    output_format: Formatted = Format.TEXT,
+    output_format: Formatted = OutputFormat.TEXT,
     var: Variables = None,
     bootstrap_servers: BootstrapServers = None,
     registry_url: RegistryUrl = None,
@@ -72,7 +72,7 @@ def backtest(
     reports: list[Report] = []
     objections = []
     for report in _reports(contract, settings, since_ms, count):
-        if output_format is Format.TEXT:
+        if output_format is OutputFormat.TEXT:
             if reports:
                 output.say()
             say_topic(report, scope)
@@ -80,7 +80,7 @@ def backtest(
         counts = report["candidate"]["rejected"], report["records"], report["tombstones"]
         if allowance and (objection := allowance.objection(*counts)):
             objections.append(f"--max-rejected: {report['topic']}: {objection}")
-    if output_format is Format.JSON:
+    if output_format is OutputFormat.JSON:
         passed = not objections if allowance else None
         output.say_json({"contract": contract.id, "since": start, "limit": count, "passed": passed, "topics": reports})
     for objection in objections:
@@ -96,21 +96,23 @@ def _allowance(text: str | None) -> Allowance | None:
         raise UsageError(f"--max-rejected: {fault}") from None
 
 
-def _reports(contract: "Contract", settings: "Settings", since_ms: int | None, limit: int | None) -> Iterator["Report"]:
+def _reports(
+    contract: "DataContract", settings: "Settings", since_ms: int | None, limit: int | None
+) -> Iterator["Report"]:
     from gatekeeper.backtest.comparison import Comparison
     from gatekeeper.backtest.report import topic_report
-    from gatekeeper.backtest.sample import Sampler
     from gatekeeper.cli.progress import progress_bar
-    from gatekeeper.contract.major import Major
-    from gatekeeper.dlq.terms import Terms
-    from gatekeeper.stream.clients import Clients
+    from gatekeeper.contract.model.major import Major
+    from gatekeeper.kafka.clients import Clients
+    from gatekeeper.kafka.sample import Sampler
+    from gatekeeper.registry.lookup import ContractLookup
 
     registry = settings.connect_registry()
     sampler = Sampler(Clients(settings.required("bootstrap_servers"), settings.kafka), settings)
     for topic in contract.topics:
         sampler.partitions(topic.name)  # A missing topic is told before the others are read.
     for topic in contract.topics:
-        terms = Terms(registry, topic.name)
+        terms = ContractLookup(registry, topic.name)
         live, versions = terms.live_majors(), terms.versions(contract)
         with progress_bar(topic.name) as progress:
             sample = sampler.find(topic.name, since_ms=since_ms, limit=limit)

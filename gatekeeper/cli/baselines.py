@@ -8,14 +8,14 @@ from semver import Version
 from gatekeeper.cli.files import load_file
 from gatekeeper.cli.git import Revision
 from gatekeeper.cli.output import remark
-from gatekeeper.contract.findings import Code, RefusalError
-from gatekeeper.contract.model import Contract, major_of
-from gatekeeper.editing.document import Document, EditError
-from gatekeeper.editing.version import needed_version, new_major
+from gatekeeper.contract.model.contract import DataContract, major_of
+from gatekeeper.contract.model.findings import Code, RefusalError
+from gatekeeper.edit.document import Document, EditError
+from gatekeeper.edit.version import needed_version, new_major
+from gatekeeper.governance.lint.linter import Linted
 from gatekeeper.registry.client import Registry
 from gatekeeper.registry.planning import Submission
 from gatekeeper.registry.registrar import Registrar
-from gatekeeper.review.lint import Linted
 
 # A retired major, an older major's schema, and a schema that doesn't suit those of an adopted subject.
 _MENDED_BY_A_MAJOR = (Code.VERSION_BEHIND, Code.OLD_MAJOR_SCHEMA, Code.INCOMPATIBLE_SCHEMA)
@@ -23,14 +23,14 @@ _MENDED_BY_A_MAJOR = (Code.VERSION_BEHIND, Code.OLD_MAJOR_SCHEMA, Code.INCOMPATI
 
 @dataclass(frozen=True)
 class Bumping:
-    contract: Contract
-    baseline: Contract | None
+    contract: DataContract
+    baseline: DataContract | None
     version: Version
     reason: str = ""
     """Why the version is not simply the baseline's next."""
 
 
-def sound_contract(document: Document) -> Contract:
+def sound_contract(document: Document) -> DataContract:
     """What has changed can't be known of a contract that has errors."""
     if document.linted.contract:
         return document.linted.contract
@@ -82,13 +82,13 @@ def against_file(document: Document, path: Path) -> Bumping:
     return _bumping(contract, baseline, baseline)
 
 
-def _bumping(contract: Contract, baseline: Contract, newest: Contract) -> Bumping:
+def _bumping(contract: DataContract, baseline: DataContract, newest: DataContract) -> Bumping:
     version = needed_version(contract, baseline, newest)
     skips = version != contract.version and major_of(version) != baseline.major != newest.major
     return Bumping(contract, baseline, version, f"{newest.version} is already there" * skips)
 
 
-def _identified(document: Document) -> Contract:
+def _identified(document: Document) -> DataContract:
     """An unset variable may stand anywhere but in what says which contract this is."""
     contract, root = sound_contract(document), document.root
     (root["id"] or root["name"] or root["info"]["title"]).text()
@@ -97,7 +97,7 @@ def _identified(document: Document) -> Contract:
     return contract
 
 
-def _comparable(document: Document, earlier: Linted, where: str) -> Contract:
+def _comparable(document: Document, earlier: Linted, where: str) -> DataContract:
     # A variable that both use changes nothing, whatever its value. One that only one of them uses might.
     if unset := document.unset_variables ^ (earlier.variables.keys() - document.variables.keys()):
         raise _unset(unset)

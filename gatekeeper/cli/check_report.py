@@ -6,10 +6,10 @@ from xml.etree import ElementTree
 
 import typer
 
-from gatekeeper.batch.outcomes import Example, Outcome, Report, Status
-from gatekeeper.batch.scope import schema_name
 from gatekeeper.cli.output import counted, printable, say
-from gatekeeper.contract.model import Contract, Topic
+from gatekeeper.contract.model.contract import DataContract, Topic
+from gatekeeper.files.check import CheckReport, FailingRow, RuleResult, Status
+from gatekeeper.files.scope import schema_name
 
 _COLOURS = {
     Status.FAILED: "red",
@@ -20,7 +20,7 @@ _COLOURS = {
 }
 
 
-def show(contract: Contract, topic: Topic, report: Report) -> None:
+def show(contract: DataContract, topic: Topic, report: CheckReport) -> None:
     for status, colour in _COLOURS.items():
         for outcome in report.outcomes:
             if outcome.status is status and (status is not Status.PASSED or outcome.verdict):
@@ -37,12 +37,12 @@ def show(contract: Contract, topic: Topic, report: Report) -> None:
         say(f"Not passed, as {counted(len(owed), 'blocking rule')} could not be run. {_remedy(owed)}")
 
 
-def _remedy(owed: list[Outcome]) -> str:
+def _remedy(owed: list[RuleResult]) -> str:
     options = " ".join(f"--skip {shlex.quote(_name(outcome))}" for outcome in owed)
     return f"Supply or mend what the reason names, or pass {options}"
 
 
-def as_json(contract: Contract, topic: Topic, report: Report) -> dict[str, object]:
+def as_json(contract: DataContract, topic: Topic, report: CheckReport) -> dict[str, object]:
     return {
         "contract": contract.id,
         "version": str(contract.version),
@@ -71,7 +71,7 @@ def as_json(contract: Contract, topic: Topic, report: Report) -> dict[str, objec
     }
 
 
-def as_junit(contract: Contract, topic: Topic, report: Report) -> str:
+def as_junit(contract: DataContract, topic: Topic, report: CheckReport) -> str:
     tally = Counter(map(_junit_tag, report.outcomes))
     counts = {"failures": tally["failure"], "errors": tally["error"], "skipped": tally["skipped"]}
     totals = {"tests": str(len(report.outcomes))} | {name: str(count) for name, count in counts.items()}
@@ -94,28 +94,28 @@ def as_junit(contract: Contract, topic: Topic, report: Report) -> str:
     return document.decode()
 
 
-def _junit_tag(outcome: Outcome) -> str:
+def _junit_tag(outcome: RuleResult) -> str:
     if outcome.status in (Status.NOT_RUN, Status.SKIPPED):
         return "error" if outcome.blocks else "skipped"
     return {Status.FAILED: "failure", Status.WARNED: "system-out"}.get(outcome.status, "")
 
 
-def _name(outcome: Outcome) -> str:
+def _name(outcome: RuleResult) -> str:
     return schema_name(outcome.field) if outcome.rule == "schema" and outcome.field else outcome.rule
 
 
-def _headline(outcome: Outcome) -> str:
+def _headline(outcome: RuleResult) -> str:
     if outcome.violations:
         return _name(outcome) + ("" if outcome.whole_files else f": {counted(outcome.violations, 'row')}")
     value = outcome.verdict.value if outcome.verdict else None
     return f"{_name(outcome)}: {outcome.detail}" + ("" if value is None else f", found {value}")
 
 
-def _example_lines(outcome: Outcome) -> list[str]:
+def _example_lines(outcome: RuleResult) -> list[str]:
     more = outcome.violations - len({example[:2] for example in outcome.examples})
     return [*map(_line, outcome.examples), *[f"and {more} more"] * bool(more and outcome.examples)]
 
 
-def _line(example: Example) -> str:
+def _line(example: FailingRow) -> str:
     place = example.file if example.row is None else f"{example.file}:{example.row}"
     return ": ".join(filter(None, (place, example.field, example.message)))

@@ -15,9 +15,9 @@ from gatekeeper.clock import now_ms
 from gatekeeper.errors import UsageError
 
 if TYPE_CHECKING:
-    from gatekeeper.batch.conventions import Stated
-    from gatekeeper.batch.objects import Object
-    from gatekeeper.contract.model import Contract, Topic
+    from gatekeeper.contract.model.contract import DataContract, Topic
+    from gatekeeper.files.objects import Object
+    from gatekeeper.files.readers.csv.conventions import Stated
 
 _EXAMPLES_IN_TEXT = 5
 _EXAMPLES_IN_DATA = 1000
@@ -80,11 +80,11 @@ def check(
     All the files are one window: keys must be unique across them, and each count or freshness rule gets one verdict.
     Exits with 1 if a rule that is more than a warning fails, or could not be run.
     """
-    from gatekeeper.batch.conventions import Stated
-    from gatekeeper.batch.outcomes import report
-    from gatekeeper.batch.scope import require_skippable
     from gatekeeper.cli import check_report, files
-    from gatekeeper.records.widening import widened
+    from gatekeeper.files.check import report
+    from gatekeeper.files.readers.csv.conventions import Stated
+    from gatekeeper.files.scope import require_skippable
+    from gatekeeper.formats.widening import widened
 
     if contract_file.is_dir():
         raise UsageError(f"{contract_file} is a folder: name one contract")
@@ -131,8 +131,8 @@ def _known_encoding(name: str | None) -> str | None:
     return name
 
 
-def _chosen(contract: "Contract", name: str | None) -> "Topic":
-    from gatekeeper.batch.objects import named
+def _chosen(contract: "DataContract", name: str | None) -> "Topic":
+    from gatekeeper.files.objects import named
 
     if name is None and len(contract.topics) == 1:
         return contract.topics[0]
@@ -142,8 +142,8 @@ def _chosen(contract: "Contract", name: str | None) -> "Topic":
     return topic
 
 
-def _others(contract: "Contract", topic: "Topic", assignments: list[str]) -> dict["Topic", list[Path]]:
-    from gatekeeper.batch.objects import implied_object, named, references_of
+def _others(contract: "DataContract", topic: "Topic", assignments: list[str]) -> dict["Topic", list[Path]]:
+    from gatekeeper.files.objects import implied_object, named, references_of
 
     others = defaultdict(list)
     for assignment in assignments:
@@ -158,9 +158,9 @@ def _others(contract: "Contract", topic: "Topic", assignments: list[str]) -> dic
 
 
 def _read(topic: "Topic", paths: list[Path], stated: "Stated") -> "Object":
-    from gatekeeper.batch.objects import Object
-    from gatekeeper.batch.reading import read_table
-    from gatekeeper.batch.table import combined
+    from gatekeeper.files.objects import Object
+    from gatekeeper.files.readers.any_file import read_table
+    from gatekeeper.files.table import combined
 
     tables = []
     for path in paths:

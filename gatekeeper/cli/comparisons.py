@@ -8,56 +8,56 @@ from typing import TYPE_CHECKING
 from gatekeeper.cli.files import Loaded, load, load_file
 from gatekeeper.cli.git import Revision
 from gatekeeper.cli.output import Located
-from gatekeeper.contract.findings import Finding, RefusalError
-from gatekeeper.contract.model import Contract
-from gatekeeper.contract.variables import UNKNOWN_VALUES
+from gatekeeper.contract.model.contract import DataContract
+from gatekeeper.contract.model.findings import Finding, RefusalError
+from gatekeeper.contract.yaml.variables import UNKNOWN_VALUES
+from gatekeeper.governance.bump import version_error
+from gatekeeper.governance.changes import Change
+from gatekeeper.governance.diff.contracts import diff
+from gatekeeper.governance.lint.registrable import design_errors
 from gatekeeper.registry.entries import contract_subject
-from gatekeeper.review.bump import version_error
-from gatekeeper.review.changes import Change
-from gatekeeper.review.diff import diff
-from gatekeeper.review.registrable import design_errors
 
 if TYPE_CHECKING:
     from gatekeeper.registry.client import Registry
 
 
 @dataclass(frozen=True)
-class Comparison:
+class VersionPair:
     file: str
-    old: Contract | None
-    new: Contract
+    old: DataContract | None
+    new: DataContract
     changes: list[Change]
     version_error: Finding | None
 
 
 @dataclass
-class Report:
+class DiffReport:
     findings: list[Located]
     """Errors only: in the files, or in their versions."""
-    comparisons: list[Comparison] = field(default_factory=list)
+    comparisons: list[VersionPair] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
-    def compare(self, file: str, old: Contract | None, new: Contract) -> None:
+    def compare(self, file: str, old: DataContract | None, new: DataContract) -> None:
         changes = diff(old, new) if old else []
         if changes or not old:
             self.findings += [Located(file, each) for each in design_errors(new)]
         if finding := version_error(old, new, changes) if old else None:
             self.findings.append(Located(file, finding))
-        self.comparisons.append(Comparison(file, old, new, changes, finding))
+        self.comparisons.append(VersionPair(file, old, new, changes, finding))
 
 
-def between_files(*paths: Path, values: Mapping[str, str]) -> Report:
+def between_files(*paths: Path, values: Mapping[str, str]) -> DiffReport:
     loaded = Loaded({str(path): load_file(path, values) for path in paths})
-    report = Report(loaded.errors)
+    report = DiffReport(loaded.errors)
     if not report.findings:
         old, new = (loaded.contracts[str(path)] for path in paths)
         report.compare(str(paths[1]), old, new)
     return report
 
 
-def against_git(paths: list[Path], reference: str, values: Mapping[str, str]) -> Report:
+def against_git(paths: list[Path], reference: str, values: Mapping[str, str]) -> DiffReport:
     loaded = load(paths, values)
-    revision, report = Revision(reference, paths[0], values), Report(loaded.errors)
+    revision, report = Revision(reference, paths[0], values), DiffReport(loaded.errors)
     for file, contract in loaded.contracts.items():
         earlier = revision.earlier(Path(file), contract)
         if earlier and (unknown := [each for each in earlier.findings if each.code in UNKNOWN_VALUES]):
@@ -77,10 +77,10 @@ def against_git(paths: list[Path], reference: str, values: Mapping[str, str]) ->
     return report
 
 
-def against_registry(loaded: Loaded, registry: "Registry") -> Report:
-    from gatekeeper.registry.store import Store
+def against_registry(loaded: Loaded, registry: "Registry") -> DiffReport:
+    from gatekeeper.registry.store import ContractStore
 
-    report, store = Report(loaded.errors), Store(registry)
+    report, store = DiffReport(loaded.errors), ContractStore(registry)
     store.contract_subjects()  # A wrong URL must not pass for an empty registry.
     for file, contract in loaded.contracts.items():
         history = store.history(contract_subject(contract.id))

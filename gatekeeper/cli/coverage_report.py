@@ -8,8 +8,8 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from gatekeeper.cli.output import printable
-from gatekeeper.contract.model import Contract
-from gatekeeper.review.coverage import Enforcement, gaps, matrix, promises, update_caveats
+from gatekeeper.contract.model.contract import DataContract
+from gatekeeper.governance.coverage import Enforcement, gaps, matrix, promises, update_caveats
 
 _STYLES = {
     Enforcement.BLOCKED: "green",
@@ -19,7 +19,7 @@ _STYLES = {
 }
 
 
-def as_json(file: str, contract: Contract) -> dict[str, object]:
+def as_json(file: str, contract: DataContract) -> dict[str, object]:
     found = promises(contract)
     return {
         "file": file,
@@ -44,7 +44,7 @@ def as_json(file: str, contract: Contract) -> dict[str, object]:
     }
 
 
-def show(contract: Contract) -> None:
+def show(contract: DataContract) -> None:
     console = Console(highlight=False, markup=False, emoji=False, width=None if sys.stdout.isatty() else 240)
     found = promises(contract)
     for topic in dict.fromkeys(each.topic for each in found):
@@ -77,5 +77,5 @@ def show(contract: Contract) -> None:
     console.print()
 
 
-def _notes(contract: Contract) -> list[str]:
+def _notes(contract: DataContract) -> list[str]:
     return [caveat for topic in contract.topics for caveat in update_caveats(topic)]

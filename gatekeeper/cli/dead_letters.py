@@ -10,16 +10,16 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from gatekeeper.cli.help_pages import Command, CommandGroup
-from gatekeeper.cli.options import BootstrapServers, ConfigFile, Format, Formatted, RegistryUrl
+from gatekeeper.cli.options import BootstrapServers, ConfigFile, Formatted, OutputFormat, RegistryUrl
 from gatekeeper.cli.output import counted, remark
 from gatekeeper.clock import now_ms
-from gatekeeper.contract.literals import duration_ms, epoch_ms
+from gatekeeper.contract.model.literals import duration_ms, epoch_ms
 from gatekeeper.errors import UsageError
 
 if TYPE_CHECKING:
     from gatekeeper.cli.settings import Settings
-    from gatekeeper.dlq.letter import Filter
-    from gatekeeper.dlq.mailbox import Mailbox
+    from gatekeeper.dlq.reader import DeadLetterReader
+    from gatekeeper.dlq.selection import Filter
 
 app = typer.Typer(cls=CommandGroup, no_args_is_help=True, help="Summarise, read and replay a topic's dead letters.")
 
@@ -57,7 +57,7 @@ def list_(
     until: Until = None,
     partition: Partition = None,
     offset: Offset = None,
-    output: Formatted = Format.TEXT,
+    output: Formatted = OutputFormat.TEXT,
     group: Group = None,
     bootstrap_servers: BootstrapServers = None,
     config: ConfigFile = None,
@@ -65,7 +65,7 @@ def list_(
     """Count dead letters by rule, with the first and last time of each."""
     from gatekeeper.cli.dead_letters_report import say_groups
     from gatekeeper.cli.settings import load_settings
-    from gatekeeper.dlq.letter import by_rule
+    from gatekeeper.dlq.selection import by_rule
 
     wanted = _filter(rule, since, until, partition, offset)
     with _mailbox(load_settings(config, group=group, bootstrap_servers=bootstrap_servers), topic) as mailbox:
@@ -89,7 +89,7 @@ def show(
             help="Read --partition and --offset from the source topic, and judge them now. For observe mode.",
         ),
     ] = False,
-    output: Formatted = Format.TEXT,
+    output: Formatted = OutputFormat.TEXT,
     group: Group = None,
     bootstrap_servers: BootstrapServers = None,
     registry_url: RegistryUrl = None,
@@ -101,13 +101,13 @@ def show(
     from gatekeeper.dlq.display import as_records, displayed
     from gatekeeper.dlq.privacy import Privacy
     from gatekeeper.dlq.source import judged_from_source
-    from gatekeeper.dlq.terms import Terms
+    from gatekeeper.registry.lookup import ContractLookup
 
     wanted = _filter(rule, since, until, partition, offset)
     if from_source and (partition is None or offset is None or rule or since or until):
         raise UsageError("--from-source needs --partition and --offset, and takes no other filter")
     settings = load_settings(config, group=group, bootstrap_servers=bootstrap_servers, registry_url=registry_url)
-    terms = Terms(settings.connect_registry(), topic)
+    terms = ContractLookup(settings.connect_registry(), topic)
     privacy = Privacy([] if reveal else terms.versions(), reveal=reveal)
     with _mailbox(settings, topic) as mailbox:
         if from_source and partition is not None and wanted.offsets:
@@ -147,7 +147,7 @@ def replay(
         Literal["exactly-once", "at-least-once"] | None,
         typer.Option(help="at-least-once is for brokers without transactions. Default: exactly-once."),
     ] = None,
-    output: Formatted = Format.TEXT,
+    output: Formatted = OutputFormat.TEXT,
     group: Group = None,
     bootstrap_servers: BootstrapServers = None,
     registry_url: RegistryUrl = None,
@@ -157,21 +157,21 @@ def replay(
     from gatekeeper.cli.dead_letters_report import say_fates
     from gatekeeper.cli.progress import progress_bar
     from gatekeeper.cli.settings import load_settings
+    from gatekeeper.dlq.policy import ReplayResult
     from gatekeeper.dlq.replay import Replay
-    from gatekeeper.dlq.terms import Terms
-    from gatekeeper.dlq.triage import Fate
+    from gatekeeper.registry.lookup import ContractLookup
 
     wanted = _filter(rule, since, until, partition, offset)
     settings = load_settings(
         config, group=group, guarantee=guarantee, bootstrap_servers=bootstrap_servers, registry_url=registry_url
     )
     waivers = {
-        Fate.DUPLICATE: include_duplicates,
-        Fate.AUDIT_COPY: include_audit,
-        Fate.CHANGELOG: include_changelog,
-        Fate.REJECTED_AGAIN: include_replayed,
+        ReplayResult.DUPLICATE: include_duplicates,
+        ReplayResult.AUDIT_COPY: include_audit,
+        ReplayResult.CHANGELOG: include_changelog,
+        ReplayResult.REJECTED_AGAIN: include_replayed,
     }
-    terms = Terms(settings.connect_registry(), topic)
+    terms = ContractLookup(settings.connect_registry(), topic)
     with _mailbox(settings, topic) as mailbox:
         work = Replay(mailbox, terms, [fate for fate, waived in waivers.items() if waived], dry_run=dry_run)
         try:
@@ -179,16 +179,18 @@ def replay(
                 work.run(wanted, progress)
         except BaseException:
             if not dry_run:
-                remark(f"Stopped after sending at least {counted(work.fates[Fate.SENT], 'record')}; run it again.")
+                remark(
+                    f"Stopped after sending at least {counted(work.fates[ReplayResult.SENT], 'record')}; run it again."
+                )
             raise
         say_fates(topic, work.fates, output, dry_run=dry_run)
 
 
 @contextmanager
-def _mailbox(settings: "Settings", topic: str) -> Iterator["Mailbox"]:
-    from gatekeeper.contract.read_topics import TOPIC_NAME
-    from gatekeeper.dlq.mailbox import opened
-    from gatekeeper.stream.clients import Clients
+def _mailbox(settings: "Settings", topic: str) -> Iterator["DeadLetterReader"]:
+    from gatekeeper.contract.odcs.topics import TOPIC_NAME
+    from gatekeeper.dlq.reader import opened
+    from gatekeeper.kafka.clients import Clients
 
     if not TOPIC_NAME.fullmatch(topic):
         raise UsageError(f"{topic!r} is not a topic name")
@@ -201,7 +203,7 @@ def _mailbox(settings: "Settings", topic: str) -> Iterator["Mailbox"]:
 def _filter(
     rules: list[str] | None, since: str | None, until: str | None, partition: int | None, offset: str | None
 ) -> "Filter":
-    from gatekeeper.dlq.letter import Filter
+    from gatekeeper.dlq.selection import Filter
 
     return Filter(rules or (), moment("--since", since), moment("--until", until), partition, _offsets(offset))
 

@@ -4,30 +4,30 @@ import json
 from collections import Counter
 from typing import Any
 
-from gatekeeper.cli.options import Format
+from gatekeeper.cli.options import OutputFormat
 from gatekeeper.cli.output import counted, say, say_json
 from gatekeeper.dlq.display import shown_time
-from gatekeeper.dlq.letter import Group
-from gatekeeper.dlq.triage import Fate
+from gatekeeper.dlq.policy import ReplayResult
+from gatekeeper.dlq.selection import Group
 
 _LEFT_BECAUSE = {
-    Fate.SENT_BEFORE: "sent before",
-    Fate.STILL_INVALID: "still invalid",
-    Fate.DUPLICATE: "skipped as duplicates (--include-duplicates)",
-    Fate.AUDIT_COPY: "skipped as audit copies, which consumers have had (--include-audit)",
-    Fate.CHANGELOG: "skipped, as they could overwrite a changelog's newer records (--include-changelog)",
-    Fate.REJECTED_AGAIN: "skipped as replays that were rejected again (--include-replayed)",
-    Fate.EXPIRED: "pointing to records that the source topic no longer holds",
-    Fate.REFUSED: "refused by the source topic: too large, lacking a key, or for a partition that is gone",
+    ReplayResult.SENT_BEFORE: "sent before",
+    ReplayResult.STILL_INVALID: "still invalid",
+    ReplayResult.DUPLICATE: "skipped as duplicates (--include-duplicates)",
+    ReplayResult.AUDIT_COPY: "skipped as audit copies, which consumers have had (--include-audit)",
+    ReplayResult.CHANGELOG: "skipped, as they could overwrite a changelog's newer records (--include-changelog)",
+    ReplayResult.REJECTED_AGAIN: "skipped as replays that were rejected again (--include-replayed)",
+    ReplayResult.EXPIRED: "pointing to records that the source topic no longer holds",
+    ReplayResult.REFUSED: "refused by the source topic: too large, lacking a key, or for a partition that is gone",
 }
 
 
-def say_groups(topic: str, total: int, groups: list[Group], output: Format) -> None:
+def say_groups(topic: str, total: int, groups: list[Group], output: OutputFormat) -> None:
     rows: list[dict[str, Any]] = [
         {"rule": each.rule, "count": each.count, "first": shown_time(each.first_ms), "last": shown_time(each.last_ms)}
         for each in groups
     ]
-    if output is Format.JSON:
+    if output is OutputFormat.JSON:
         say_json({"topic": topic, "count": total, "rules": rows})
         return
     if rows:
@@ -37,8 +37,8 @@ def say_groups(topic: str, total: int, groups: list[Group], output: Format) -> N
     say(f"{topic}: {counted(total, 'dead letter')}")
 
 
-def say_letters(topic: str, letters: list[dict[str, Any]], output: Format, *, from_source: bool) -> None:
-    if output is Format.JSON:
+def say_letters(topic: str, letters: list[dict[str, Any]], output: OutputFormat, *, from_source: bool) -> None:
+    if output is OutputFormat.JSON:
         say_json({"topic": topic, "letters": letters})
         return
     for letter in letters:
@@ -67,11 +67,12 @@ def say_letters(topic: str, letters: list[dict[str, Any]], output: Format, *, fr
     say(f"{topic}: {counted(len(letters), 'record' if from_source else 'dead letter')} shown")
 
 
-def say_fates(topic: str, fates: Counter[Fate], output: Format, *, dry_run: bool) -> None:
-    if output is Format.JSON:
-        say_json({"topic": topic, "dry_run": dry_run, **{fate.value: fates[fate] for fate in Fate}})
+def say_fates(topic: str, fates: Counter[ReplayResult], output: OutputFormat, *, dry_run: bool) -> None:
+    if output is OutputFormat.JSON:
+        say_json({"topic": topic, "dry_run": dry_run, **{fate.value: fates[fate] for fate in ReplayResult}})
         return
-    say(f"{topic}: {'would send' if dry_run else 'sent'} {fates[Fate.SENT]} of {counted(fates.total(), 'dead letter')}")
+    sent = f"{'would send' if dry_run else 'sent'} {fates[ReplayResult.SENT]}"
+    say(f"{topic}: {sent} of {counted(fates.total(), 'dead letter')}")
     for fate, reason in _LEFT_BECAUSE.items():
         if fates[fate]:
             say(f"  {fates[fate]} {reason}")

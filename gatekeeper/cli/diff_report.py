@@ -6,10 +6,10 @@ from itertools import accumulate
 import typer
 
 from gatekeeper.cli import output
-from gatekeeper.cli.comparisons import Comparison, Report
+from gatekeeper.cli.comparisons import DiffReport, VersionPair
 from gatekeeper.cli.output import markdown, remark, say
-from gatekeeper.review.bump import declared_bump
-from gatekeeper.review.changes import Bump, Change, required_bump
+from gatekeeper.governance.bump import declared_bump
+from gatekeeper.governance.changes import Bump, Change, required_bump
 
 # GitHub refuses a comment of more than 65,536 characters.
 _MAX_COMMENT_BYTES = 60_000
@@ -40,7 +40,7 @@ def _sentence(change: Change) -> str:
     return f"{change.message}. {change.code.breaks}" if change.code.bump is Bump.MAJOR else change.message
 
 
-def _summary(comparison: Comparison) -> str:
+def _summary(comparison: VersionPair) -> str:
     old, new = comparison.old, comparison.new
     if not old:
         return f"{new.id} {new.version} is new"
@@ -51,11 +51,11 @@ def _summary(comparison: Comparison) -> str:
     return f"{new.id} {versions}: needs a {required_bump(comparison.changes)}, declares {declared}"
 
 
-def _declared(comparison: Comparison) -> Bump:
+def _declared(comparison: VersionPair) -> Bump:
     return declared_bump(comparison.old.version, comparison.new.version) if comparison.old else Bump.NONE
 
 
-def _text(report: Report) -> None:
+def _text(report: DiffReport) -> None:
     for comparison in report.comparisons:
         say_changes(comparison.file, comparison.changes)
         say(f"{comparison.file}: {_summary(comparison)}")
@@ -64,7 +64,7 @@ def _text(report: Report) -> None:
         remark(f"note: {note}")
 
 
-def _json(report: Report) -> None:
+def _json(report: DiffReport) -> None:
     comparisons = report.comparisons
     contracts = [
         {
@@ -88,7 +88,7 @@ def _json(report: Report) -> None:
     )
 
 
-def _github(report: Report) -> None:
+def _github(report: DiffReport) -> None:
     for comparison in report.comparisons:
         for change in comparison.changes:
             level = "error" if change.code.bump > _declared(comparison) else "notice"
@@ -105,7 +105,7 @@ def _github(report: Report) -> None:
         remark(f"note: {note}")
 
 
-def _markdown(report: Report) -> None:
+def _markdown(report: DiffReport) -> None:
     lines = list(_comment_lines(report)) or ["No contract changes its meaning."]
     room = sum(size <= _MAX_COMMENT_BYTES for size in accumulate(len(line.encode()) + 1 for line in lines))
     if room < len(lines):
@@ -113,7 +113,7 @@ def _markdown(report: Report) -> None:
     typer.echo("\n".join(["## Contract changes", "", *lines]).rstrip())
 
 
-def _comment_lines(report: Report) -> Iterator[str]:
+def _comment_lines(report: DiffReport) -> Iterator[str]:
     """What fails the check comes first."""
     beside_their_changes = {(each.file, each.version_error) for each in report.comparisons}
     for file, finding in report.findings:
@@ -126,7 +126,7 @@ def _comment_lines(report: Report) -> Iterator[str]:
         yield from (f"Note: {_cell(note)}.", "")
 
 
-def _section(comparison: Comparison) -> Iterator[str]:
+def _section(comparison: VersionPair) -> Iterator[str]:
     fault, changes = comparison.version_error, comparison.changes
     yield from (f"### {'❌' if fault else '✅'} {_cell(_summary(comparison))}", "")
     if fault:
@@ -153,7 +153,7 @@ def _cell(text: object) -> str:
     return markdown(whole if len(whole) <= _MAX_CELL_CHARACTERS else f"{whole[:_MAX_CELL_CHARACTERS]}…")
 
 
-WRITERS: dict[str, Callable[[Report], None]] = {
+WRITERS: dict[str, Callable[[DiffReport], None]] = {
     "text": _text,
     "json": _json,
     "github": _github,

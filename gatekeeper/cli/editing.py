@@ -12,7 +12,7 @@ from gatekeeper.errors import UsageError
 
 if TYPE_CHECKING:
     from gatekeeper.cli.baselines import Bumping
-    from gatekeeper.editing.document import Document
+    from gatekeeper.edit.document import Document
 
 app = typer.Typer(
     cls=CommandGroup, no_args_is_help=True, help="Add a rule or bump the version, and leave every other line as it is."
@@ -58,7 +58,7 @@ def add_rule(
     With no operator, `mustBe=0` is meant. With `severity=warning`, a violation is counted and the record passes.
     """
     from gatekeeper.cli import files, rewriting
-    from gatekeeper.editing import add_rule, words
+    from gatekeeper.edit import add_rule, words
 
     request = words.read_words(rule)
     with rewriting.opened(path, files.variables(var)) as document:
@@ -95,9 +95,9 @@ def bump(
 ) -> None:
     """Set the version to the one that the contract's changes need. One that is already large enough stays."""
     from gatekeeper.cli import diff_report, files, rewriting
-    from gatekeeper.editing.version import set_version
-    from gatekeeper.review.changes import required_bump
-    from gatekeeper.review.diff import diff
+    from gatekeeper.edit.version import set_version
+    from gatekeeper.governance.changes import required_bump
+    from gatekeeper.governance.diff.contracts import diff
 
     with rewriting.opened(path, files.variables(var)) as document:
         found, where = _compare(document, path, against, registry_url, config)

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path, PurePath
 
 from gatekeeper.cli.output import Located, remark
-from gatekeeper.contract.findings import Code, Position, error
-from gatekeeper.contract.model import Contract
-from gatekeeper.contract.source import MAX_FILE_BYTES
+from gatekeeper.contract.model.contract import DataContract
+from gatekeeper.contract.model.findings import Code, Position, error
+from gatekeeper.contract.yaml.source import MAX_FILE_BYTES
 from gatekeeper.environment import contract_variables
 from gatekeeper.errors import UsageError
-from gatekeeper.review.lint import Linted, lint
+from gatekeeper.governance.lint.linter import Linted, lint
 
 _SUFFIXES = (".yaml", ".yml", ".json")
 
@@ -29,7 +29,7 @@ class Loaded:
         return [each for each in self.findings if each.finding.severity == "error"]
 
     @property
-    def contracts(self) -> dict[str, Contract]:
+    def contracts(self) -> dict[str, DataContract]:
         return {file: linted.contract for file, linted in self.files.items() if linted.contract}
 
 

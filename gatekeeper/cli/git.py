@@ -9,10 +9,10 @@ from pathlib import Path, PurePosixPath
 from semver import Version
 
 from gatekeeper.cli.files import may_be_contract
-from gatekeeper.contract.model import Contract, major_of
-from gatekeeper.contract.variables import UNKNOWN_VALUES
+from gatekeeper.contract.model.contract import DataContract, major_of
+from gatekeeper.contract.yaml.variables import UNKNOWN_VALUES
 from gatekeeper.errors import UsageError
-from gatekeeper.review.lint import Linted, lint
+from gatekeeper.governance.lint.linter import Linted, lint
 
 _CONTRACT_FILES = (":(icase)*.yaml", ":(icase)*.yml", ":(icase)*.json")
 
@@ -29,7 +29,7 @@ class Revision:
             raise UsageError(f"git doesn't know {reference!r}; in CI, fetch the branch's history first")
         self._commit = commit.decode().strip()
 
-    def earlier(self, path: Path, contract: Contract) -> Linted | None:
+    def earlier(self, path: Path, contract: DataContract) -> Linted | None:
         """The contract's own major, wherever it was: files get moved, and copied for a new major."""
         same_file = self._load(self._relative(path))
         was = same_file.contract if same_file else None
@@ -46,7 +46,7 @@ class Revision:
         files = (each for each in self._naming(contract_id) if has_id.search(each.source.text))
         return next((each for each in files if any(found.code in UNKNOWN_VALUES for found in each.findings)), None)
 
-    def removed_from(self, folder: Path) -> dict[str, Contract]:
+    def removed_from(self, folder: Path) -> dict[str, DataContract]:
         listed = self._git("ls-tree", "-rz", "--name-only", self._commit, "--", self._relative(folder)) or b""
         names = [name for name in os.fsdecode(listed).split("\0") if may_be_contract(PurePosixPath(name))]
         gone = {name: self._load(name) for name in names if not (self._root / name).exists()}

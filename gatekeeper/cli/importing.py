@@ -48,9 +48,9 @@ def import_(
     Whatever has no meaning on a topic is listed, here and at the top of the draft.
     """
     from gatekeeper.cli.settings import load_settings
-    from gatekeeper.contract.read_topics import TOPIC_NAME
+    from gatekeeper.contract.odcs.topics import TOPIC_NAME
+    from gatekeeper.governance.lint.linter import lint
     from gatekeeper.importers.render import caveats, render
-    from gatekeeper.review.lint import lint
 
     kind, colon, name = source.partition(":")
     kind = kind if colon and kind in ("subject", "topic") else "file"
@@ -87,8 +87,8 @@ def import_(
 
 
 def _from_file(path: Path, dialect: str | None) -> "Draft":
-    from gatekeeper.contract.findings import Code, RefusalError
-    from gatekeeper.contract.source import MAX_FILE_BYTES, decode
+    from gatekeeper.contract.model.findings import Code, RefusalError
+    from gatekeeper.contract.yaml.source import MAX_FILE_BYTES, decode
     from gatekeeper.importers.formats import file_draft
 
     try:
@@ -118,7 +118,7 @@ def _from_subject(settings: "Settings", subject: str) -> "Draft":
 def _from_topic(settings: "Settings", topic: str, limit: int | None) -> "Draft":
     from gatekeeper.cli.progress import progress_bar
     from gatekeeper.importers.live.topic import topic_draft
-    from gatekeeper.stream.clients import Clients
+    from gatekeeper.kafka.clients import Clients
 
     clients = Clients(settings.required("bootstrap_servers"), settings.kafka)
     registry = settings.connect_registry()
@@ -127,7 +127,7 @@ def _from_topic(settings: "Settings", topic: str, limit: int | None) -> "Draft":
 
 
 def _rename(draft: "Draft", contract_id: str | None, topic: str | None) -> None:
-    from gatekeeper.contract.read_topics import TOPIC_NAME
+    from gatekeeper.contract.odcs.topics import TOPIC_NAME
     from gatekeeper.importers.draft import AboutTopic
 
     if topic is not None:

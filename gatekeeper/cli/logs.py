@@ -13,7 +13,7 @@ from typing import Literal
 from confluent_kafka import KafkaException
 
 from gatekeeper.cli.output import printable
-from gatekeeper.contract.literals import rfc3339
+from gatekeeper.contract.model.literals import rfc3339
 from gatekeeper.errors import UnavailableError, UsageError
 
 _QUIET_SECONDS = 10.0

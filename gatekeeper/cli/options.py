@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 
-class Format(StrEnum):
+class OutputFormat(StrEnum):
     TEXT = "text"
     JSON = "json"
 
@@ -22,7 +22,7 @@ Variables = Annotated[
         help="A value for `${NAME}`; NAME alone takes it from the environment. Repeatable.",
     ),
 ]
-Formatted = Annotated[Format, typer.Option("--format", help="How to write the result.")]
+Formatted = Annotated[OutputFormat, typer.Option("--format", help="How to write the result.")]
 RegistryUrl = Annotated[
     str | None, typer.Option(metavar="URL", help="The schema registry. Or set GATEKEEPER_REGISTRY_URL.")
 ]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import typer
 
-from gatekeeper.contract.findings import Finding, Position
+from gatekeeper.contract.model.findings import Finding, Position
 
 EXIT_FINDINGS = 1
 EXIT_USAGE = 2

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.progress import Progress as Bar
 
-from gatekeeper.stream.scan import Progress
+from gatekeeper.kafka.scan import Progress
 
 
 @contextmanager

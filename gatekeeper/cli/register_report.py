@@ -3,12 +3,12 @@
 from gatekeeper.cli import output
 from gatekeeper.cli.diff_report import changes_json, say_changes
 from gatekeeper.cli.output import Located, counted, say
-from gatekeeper.contract.findings import RefusalError
-from gatekeeper.contract.literals import rfc3339
-from gatekeeper.contract.model import Contract
+from gatekeeper.contract.model.contract import DataContract
+from gatekeeper.contract.model.findings import RefusalError
+from gatekeeper.contract.model.literals import rfc3339
+from gatekeeper.governance.changes import Change
+from gatekeeper.governance.coverage import Enforcement, promises, update_caveats
 from gatekeeper.registry.planning import Registration, VersionError
-from gatekeeper.review.changes import Change
-from gatekeeper.review.coverage import Enforcement, promises, update_caveats
 
 PICKUP = "running services have it within 30 s"
 
@@ -26,7 +26,7 @@ class RegisterReport:
     def has_errors(self) -> bool:
         return any(each.finding.severity == "error" for each in self._findings)
 
-    def skipped(self, file: str, contract: Contract) -> None:
+    def skipped(self, file: str, contract: DataContract) -> None:
         self._record(
             file,
             contract,
@@ -35,7 +35,7 @@ class RegisterReport:
             [f"its status is {contract.status}; pass --include-drafts to register it"],
         )
 
-    def add(self, file: str, contract: Contract, result: Registration | RefusalError) -> None:
+    def add(self, file: str, contract: DataContract, result: Registration | RefusalError) -> None:
         if isinstance(result, Registration):
             self._record(file, contract, result.action, result.changes, self._notes(contract, result))
             return
@@ -54,7 +54,7 @@ class RegisterReport:
                 }
             )
 
-    def _record(self, file: str, contract: Contract, action: str, changes: list[Change], notes: list[str]) -> None:
+    def _record(self, file: str, contract: DataContract, action: str, changes: list[Change], notes: list[str]) -> None:
         identity = {"file": file, "id": contract.id, "version": str(contract.version)}
         self._results.append({**identity, "action": action, "changes": changes_json(file, changes), "notes": notes})
         if not self._as_json:
@@ -64,7 +64,7 @@ class RegisterReport:
             for note in notes:
                 say(f"  - {note}")
 
-    def _notes(self, contract: Contract, result: Registration) -> list[str]:
+    def _notes(self, contract: DataContract, result: Registration) -> list[str]:
         if result.action == "skipped":
             return [f"its status is retired, and major {contract.major} was never registered here"]
         if not (entry := result.entry) or entry.kind != "release":

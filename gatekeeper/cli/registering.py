@@ -6,9 +6,9 @@ from typing import Annotated
 
 import typer
 
-from gatekeeper.cli.options import ConfigFile, ContractId, Format, Formatted, Paths, RegistryUrl, Variables
+from gatekeeper.cli.options import ConfigFile, ContractId, Formatted, OutputFormat, Paths, RegistryUrl, Variables
 from gatekeeper.cli.output import EXIT_FINDINGS, remark, say
-from gatekeeper.contract.findings import RefusalError
+from gatekeeper.contract.model.findings import RefusalError
 
 
 def register(
@@ -21,7 +21,7 @@ def register(
         bool,
         typer.Option("--adopt-breaking", help="Take over a subject whose latest schema doesn't fit the contract."),
     ] = False,
-    output_format: Formatted = Format.TEXT,
+    output_format: Formatted = OutputFormat.TEXT,
     var: Variables = None,
     registry_url: RegistryUrl = None,
     config: ConfigFile = None,
@@ -38,7 +38,7 @@ def register(
 
     registry = load_settings(config, registry_url=registry_url).connect_registry()
     loaded = files.load(paths, files.variables(var))
-    report = RegisterReport(loaded.findings, dry_run=dry_run, as_json=output_format is Format.JSON)
+    report = RegisterReport(loaded.findings, dry_run=dry_run, as_json=output_format is OutputFormat.JSON)
     submissions = {}
     # Retirements come last, so that a major is not taken for the last live one while its successor waits.
     for file, contract in sorted(

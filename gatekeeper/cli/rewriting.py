@@ -11,10 +11,10 @@ from pathlib import Path
 import typer
 
 from gatekeeper.cli.output import EXIT_FINDINGS, Located, printable, remark, say_findings
-from gatekeeper.contract.findings import Code, RefusalError
-from gatekeeper.contract.source import MAX_FILE_BYTES, decode
-from gatekeeper.editing.document import Document, EditError
-from gatekeeper.editing.layout import LINE_END
+from gatekeeper.contract.model.findings import Code, RefusalError
+from gatekeeper.contract.yaml.source import MAX_FILE_BYTES, decode
+from gatekeeper.edit.document import Document, EditError
+from gatekeeper.edit.layout import LINE_END
 from gatekeeper.errors import UsageError
 
 _COLOURS = {"+": "green", "-": "red", "@": "cyan"}

@@ -19,7 +19,7 @@ _SHUTDOWN_SECONDS = 8.0
 
 
 def build_description() -> str:
-    from gatekeeper.records.walker import COMPILED
+    from gatekeeper.formats.avro.walker import COMPILED
 
     build = "compiled record path" if COMPILED else "interpreted record path; install with a C compiler for speed"
     return f"gatekeeper {__version__} ({build})"
@@ -74,12 +74,12 @@ def run(
     from gatekeeper.cli.logs import start_logging, without_exception_text
     from gatekeeper.cli.settings import load_settings
     from gatekeeper.clock import now_ms
-    from gatekeeper.monitor.board import Board
-    from gatekeeper.monitor.metrics import Metrics
-    from gatekeeper.monitor.server import Health, serving
-    from gatekeeper.stream.clients import Clients
-    from gatekeeper.stream.show_command import show_command
-    from gatekeeper.stream.worker import Worker
+    from gatekeeper.kafka.clients import Clients
+    from gatekeeper.service.monitoring.board import StatusBoard
+    from gatekeeper.service.monitoring.metrics import Metrics
+    from gatekeeper.service.monitoring.server import Health, serving
+    from gatekeeper.service.monitoring.show_command import show_command
+    from gatekeeper.service.worker import Worker
 
     settings = load_settings(
         config,
@@ -100,7 +100,7 @@ def run(
     )
     start_logging(settings.log_format)
     metrics, health = Metrics(), Health()
-    board = Board(settings.group, settings.mode_of, partial(show_command, settings), now_ms())
+    board = StatusBoard(settings.group, settings.mode_of, partial(show_command, settings), now_ms())
     with serving(*settings.listen_address, metrics, health, board) as port:
         worker = Worker(settings, clients, registry, metrics, health, board)
         address = f"http://{settings.listen.rpartition(':')[0]}:{port}"

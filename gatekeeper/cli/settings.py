@@ -14,13 +14,13 @@ from pydantic_settings import (
     SettingsError,
 )
 
-from gatekeeper.contract import tree
-from gatekeeper.contract.findings import RefusalError
-from gatekeeper.contract.node import suggestion
-from gatekeeper.contract.source import decode
+from gatekeeper.config import SECRET, ServiceSettings
+from gatekeeper.contract.model.findings import RefusalError
+from gatekeeper.contract.yaml import tree
+from gatekeeper.contract.yaml.node import suggestion
+from gatekeeper.contract.yaml.source import decode
 from gatekeeper.errors import UsageError
 from gatekeeper.registry.client import Registry
-from gatekeeper.stream.config import SECRET, ServiceSettings
 
 DEFAULT_FILE = Path("gatekeeper.yaml")
 

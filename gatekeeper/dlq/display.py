@@ -8,23 +8,23 @@ from typing import Any
 
 from fastavro.io.binary_decoder import BinaryDecoder
 
-from gatekeeper.contract import times
-from gatekeeper.contract.classification import Place
-from gatekeeper.contract.fields import ITEM, MAP_KEY, MAP_VALUE, TIMES, Kind, Type
-from gatekeeper.contract.literals import rfc3339
-from gatekeeper.dlq.letter import Letter
+from gatekeeper.contract.model.classification import Place
+from gatekeeper.contract.model.fields import ITEM, MAP_KEY, MAP_VALUE, TIMES, Kind, Type
+from gatekeeper.contract.model.literals import rfc3339
+from gatekeeper.contract.values import times
 from gatekeeper.dlq.privacy import HIDDEN, Privacy
-from gatekeeper.judge.screening import Unusable, Writers
-from gatekeeper.records.batch import UNFRAMED, Records
-from gatekeeper.records.documents import parse_document
-from gatekeeper.records.steps import Checker
-from gatekeeper.records.walker import walk
-from gatekeeper.records.writer import Shape
+from gatekeeper.dlq.selection import DeadLetter
+from gatekeeper.engine.screening import Unusable, Writers
+from gatekeeper.formats.avro.steps import StepBuilder
+from gatekeeper.formats.avro.walker import walk
+from gatekeeper.formats.avro.writer import WriterType
+from gatekeeper.formats.json.documents import parse_document
+from gatekeeper.formats.records import UNFRAMED, Records
 
 SHOWN_BYTES = 256
 
 
-def displayed(letter: Letter, writers: Writers, privacy: Privacy) -> dict[str, Any]:
+def displayed(letter: DeadLetter, writers: Writers, privacy: Privacy) -> dict[str, Any]:
     def raw(data: bytes | None) -> str | None:
         if data is None:
             return None
@@ -66,14 +66,14 @@ def escaped(data: bytes) -> str:
     return shown if len(data) <= SHOWN_BYTES else f"{shown}... ({len(data)} bytes)"
 
 
-def as_records(letters: list[Letter], time_ms: int) -> Records:
+def as_records(letters: list[DeadLetter], time_ms: int) -> Records:
     records = Records()
     for row, letter in enumerate(letters):
         records.append(row, time_ms, letter.key, letter.value, letter.headers)
     return records
 
 
-def _decoded(letter: Letter, writers: Writers, privacy: Privacy) -> tuple[object, str | None]:
+def _decoded(letter: DeadLetter, writers: Writers, privacy: Privacy) -> tuple[object, str | None]:
     """The value, or why there is none."""
     records = as_records([letter], 0)
     if letter.value is None or (schema := records.schemas[0]) is None:
@@ -88,7 +88,7 @@ def _decoded(letter: Letter, writers: Writers, privacy: Privacy) -> tuple[object
     if isinstance(writer, Unusable):
         return None, writer.reason
     # A decoder can hang or crash on bytes that have not been walked.
-    if faults := walk(Checker().step(writer), records.values, records.body_starts, [0]).faults:
+    if faults := walk(StepBuilder().step(writer), records.values, records.body_starts, [0]).faults:
         return None, ": ".join(filter(None, faults[0]))
     decoder = BinaryDecoder(io.BytesIO(letter.value[records.body_starts[0] :]))  # type: ignore[no-untyped-call]
     return _read(decoder, writer, privacy.root), None
@@ -114,7 +114,7 @@ def _member(position: int, name: str, value: object, holder: Place) -> tuple[str
     return f"(key {position})" if place.is_hidden and not place.fields else name, _document(value, place)
 
 
-def _read(decoder: Any, shape: Shape, place: Place) -> object:
+def _read(decoder: Any, shape: WriterType, place: Place) -> object:
     if shape.type is None:
         return None
     value: object

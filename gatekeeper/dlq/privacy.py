@@ -2,10 +2,10 @@
 
 from functools import reduce
 
-from gatekeeper.contract.classification import Place, Versions, root
-from gatekeeper.contract.fields import Path
-from gatekeeper.contract.model import Topic
-from gatekeeper.contract.rules import Check
+from gatekeeper.contract.model.classification import Place, Versions, root
+from gatekeeper.contract.model.contract import Topic
+from gatekeeper.contract.model.fields import Path
+from gatekeeper.contract.model.rules import Check
 
 HIDDEN = "(hidden)"
 

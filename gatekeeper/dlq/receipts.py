@@ -6,19 +6,19 @@ import time
 from confluent_kafka import KafkaError, KafkaException
 from confluent_kafka.admin import NewTopic
 
-from gatekeeper.dlq.mailbox import Mailbox
+from gatekeeper.dlq.reader import DeadLetterReader
 from gatekeeper.errors import UnavailableError, UsageError
-from gatekeeper.stream.clients import REQUEST_SECONDS, describe
-from gatekeeper.stream.scan import cleanup_policy
+from gatekeeper.kafka.clients import REQUEST_SECONDS, describe
+from gatekeeper.kafka.scan import cleanup_policy
 
 RECEIPT = b'{"format":1}'
 
 
-def receipts_topic(mailbox: Mailbox) -> str:
+def receipts_topic(mailbox: DeadLetterReader) -> str:
     return f"{mailbox.dlq}.replays"
 
 
-def prepare_receipts(mailbox: Mailbox) -> None:
+def prepare_receipts(mailbox: DeadLetterReader) -> None:
     name, admin = receipts_topic(mailbox), mailbox.admin
     if mailbox.partitions(name):
         if cleanup_policy(admin, mailbox.settings, name) not in (None, "compact"):
@@ -40,7 +40,7 @@ def prepare_receipts(mailbox: Mailbox) -> None:
         time.sleep(0.05)
 
 
-def read_receipts(mailbox: Mailbox) -> set[bytes]:
+def read_receipts(mailbox: DeadLetterReader) -> set[bytes]:
     name, keys = receipts_topic(mailbox), set()
     for records in mailbox.read(name):
         for key, value in zip(records.keys, records.values, strict=True):

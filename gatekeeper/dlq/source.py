@@ -1,17 +1,19 @@
 """A source topic's records judged now, as the letters that they would be. In `observe` mode none is written."""
 
-from gatekeeper.checks.state import Cursor
-from gatekeeper.checks.timeline import UNKNOWN
 from gatekeeper.clock import now_ms
-from gatekeeper.dlq.letter import Letter, own_headers, replay_of
-from gatekeeper.dlq.mailbox import Mailbox
-from gatekeeper.dlq.terms import Terms
+from gatekeeper.dlq.reader import DeadLetterReader
+from gatekeeper.dlq.selection import DeadLetter, own_headers, replay_of
+from gatekeeper.engine.judge import Run, judge
+from gatekeeper.engine.rulebook import Rulebook
+from gatekeeper.engine.windows.stored import Checkpoint
+from gatekeeper.engine.windows.timeline import UNKNOWN
 from gatekeeper.errors import UsageError
-from gatekeeper.judge.judge import Run, judge
-from gatekeeper.judge.rulebook import Rulebook
+from gatekeeper.registry.lookup import ContractLookup
 
 
-def judged_from_source(mailbox: Mailbox, terms: Terms, partition: int, offsets: range, limit: int) -> list[Letter]:
+def judged_from_source(
+    mailbox: DeadLetterReader, terms: ContractLookup, partition: int, offsets: range, limit: int
+) -> list[DeadLetter]:
     """Each record alone, so none is found to repeat a key. One that passes has no violations and no version."""
     if partition not in mailbox.partitions(mailbox.topic):
         raise UsageError(f"{mailbox.topic} doesn't exist, or has no partition {partition}")
@@ -19,11 +21,11 @@ def judged_from_source(mailbox: Mailbox, terms: Terms, partition: int, offsets: 
     for records in mailbox.source_records(partition, offsets, limit):
         writers = terms.writers(records.schemas)
         for row, offset in enumerate(records.offsets):
-            cursor = Cursor(next_offset=offset, started_ms=now, partitions=1)
+            cursor = Checkpoint(next_offset=offset, started_ms=now, partitions=1)
             (outcome,) = judge(rulebook, [Run(records.part(row, row + 1), offset + 1, cursor)], writers, now).outcomes
             _, violations, version = outcome.rejections[0] if outcome.rejections else (0, [], "")
             letters.append(
-                Letter(
+                DeadLetter(
                     mailbox.topic,
                     partition,
                     offset,

@@ -8,13 +8,13 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Any
 
-from gatekeeper.compiler.flat import branches, fields_of, is_name, names_in, nest
-from gatekeeper.compiler.values import logical_type, model_type, spelled_out
-from gatekeeper.contract.fields import CONTAINERS, FLOATS, INTEGERS, TEXTS, Kind, Type, Union
-from gatekeeper.contract.personal import marked
-from gatekeeper.contract.read_fields import type_name
+from gatekeeper.contract.model.fields import CONTAINERS, FLOATS, INTEGERS, TEXTS, Kind, Type, Union
+from gatekeeper.contract.odcs.fields.personal import marked
+from gatekeeper.contract.odcs.fields.properties import type_name
 from gatekeeper.errors import UsageError
-from gatekeeper.importers.avro_source import Source, read_source
+from gatekeeper.formats.avro.schema.flat import branches, fields_of, is_name, names_in, nest
+from gatekeeper.formats.avro.schema.types import logical_type, model_type, spelled_out
+from gatekeeper.importers.avro_source import AvroSource, read_source
 from gatekeeper.importers.draft import Draft, Element
 
 # Beyond these, a type is carried as Avro. Each use of a record is written out, which can multiply without end.
@@ -64,7 +64,7 @@ class _Place:
 
 
 class _Drafter:
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: AvroSource) -> None:
         self._root, self._definitions = source.root, source.definitions
         types = [field["type"] for each in source.definitions.values() for field in fields_of(each)]
         self._uses = Counter(names_in([source.root, *types]))

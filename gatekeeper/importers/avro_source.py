@@ -8,14 +8,14 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
-from gatekeeper.compiler.compatibility import refusal
-from gatekeeper.compiler.flat import CONTENTS_KEYS, Definitions, fields_of, flatten, is_name, names_in, nest
-from gatekeeper.compiler.values import holds, logical_type
-from gatekeeper.contract.fields import AVRO_NAME
-from gatekeeper.contract.physical import PRIMITIVES
-from gatekeeper.contract.read_fields import legal_name
+from gatekeeper.contract.model.fields import AVRO_NAME
+from gatekeeper.contract.odcs.fields.properties import legal_name
+from gatekeeper.contract.values.physical_types import PRIMITIVES
 from gatekeeper.errors import UsageError
-from gatekeeper.records.writer import without_comments
+from gatekeeper.formats.avro.schema.compatibility import refusal
+from gatekeeper.formats.avro.schema.flat import CONTENTS_KEYS, Definitions, fields_of, flatten, is_name, names_in, nest
+from gatekeeper.formats.avro.schema.types import holds, logical_type
+from gatekeeper.formats.avro.writer import without_comments
 
 # Often many times longer than the rest of the schema.
 _TEST_DATA = "arg.properties"
@@ -23,13 +23,13 @@ _SHOWN_PLACES = 5
 
 
 @dataclass(frozen=True)
-class Source:
+class AvroSource:
     root: str
     definitions: Definitions
     left_out: list[str]
 
 
-def read_source(text: str) -> Source:
+def read_source(text: str) -> AvroSource:
     """Raises UsageError, and RecursionError for a schema that is too deep."""
     definitions: Definitions = {}
     try:
@@ -41,7 +41,7 @@ def read_source(text: str) -> Source:
     root = _legal(root)
     if cause := refusal(json.dumps(nest(root, "", mender.definitions, set()))):
         raise UsageError(f"the schema is not valid Avro: {cause}")
-    return Source(root, mender.definitions, mender.sentences())
+    return AvroSource(root, mender.definitions, mender.sentences())
 
 
 def _parsed(text: str) -> Any:

@@ -3,21 +3,21 @@
 import re
 from dataclasses import replace
 
-from gatekeeper.contract.personal import RESTRICTED, mark, marked
+from gatekeeper.contract.odcs.fields.personal import RESTRICTED, mark, marked
 from gatekeeper.importers.dbt_tests import add_constraint, add_test
 from gatekeeper.importers.draft import Draft, Element
 from gatekeeper.importers.elements import add_custom, classify, named_property, stated, typed
-from gatekeeper.importers.entry import Entry
+from gatekeeper.importers.entry import SourceEntry
 from gatekeeper.importers.sql.columns import Columns
 from gatekeeper.importers.sql.dialects import guess_remark, guessed_dialect
 from gatekeeper.importers.sql.types import Types
-from gatekeeper.importers.table import Table
+from gatekeeper.importers.table import TableDraft
 
 _CONTAINERS = ("", "struct", "record", "row", "object", "array", "json", "jsonb", "variant", "super")
 _MASKS = {"policy_tags", "column_mask", "masking_policy"}
 
 
-def dbt_draft(source: Entry, name: str, dialect: str | None = None) -> Draft:
+def dbt_draft(source: SourceEntry, name: str, dialect: str | None = None) -> Draft:
     draft = Draft(name, [])
     source["version"]  # Of the file's format.
     if dialect is None:
@@ -35,7 +35,7 @@ def dbt_draft(source: Entry, name: str, dialect: str | None = None) -> Draft:
     return draft
 
 
-def _model(model: Entry, draft: Draft, dialect: str) -> str:
+def _model(model: SourceEntry, draft: Draft, dialect: str) -> str:
     """Returns the version that it drafted, if the model has versions."""
     name, columns = model["name"].needed(), model["columns"].items()
     version, inherited = "", ""
@@ -55,7 +55,7 @@ def _model(model: Entry, draft: Draft, dialect: str) -> str:
             for key in ("constraints", "tests", "data_tests", "config")
             if base[key] and versions[version][key]
         ]
-    table = Table(draft, name, dialect)
+    table = TableDraft(draft, name, dialect)
     table.classification = mark(_classification(model), inherited)
     _annotate(table.element, model, table, "")
     reader = Columns(table, Types(dialect))
@@ -86,8 +86,8 @@ def _model(model: Entry, draft: Draft, dialect: str) -> str:
     return version
 
 
-def _readable(columns: list[Entry], table: Table) -> list[tuple[str, Entry]]:
-    named: dict[str, Entry] = {}
+def _readable(columns: list[SourceEntry], table: TableDraft) -> list[tuple[str, SourceEntry]]:
+    named: dict[str, SourceEntry] = {}
     for column in columns:
         path = column["name"].word() if column.is_mapping else ""
         if not path:
@@ -100,12 +100,12 @@ def _readable(columns: list[Entry], table: Table) -> list[tuple[str, Entry]]:
     return list(named.items())
 
 
-def _highest(versions: dict[str, Entry]) -> str:
+def _highest(versions: dict[str, SourceEntry]) -> str:
     """As dbt orders them: by number if all are numbers."""
     return max(versions, key=float) if all(re.fullmatch(r"\d+(\.\d+)?", each) for each in versions) else max(versions)
 
 
-def _version_columns(version: Entry, inherited: list[Entry]) -> list[Entry]:
+def _version_columns(version: SourceEntry, inherited: list[SourceEntry]) -> list[SourceEntry]:
     own = []
     for entry in version["columns"].items():
         if entry["name"]:
@@ -119,7 +119,7 @@ def _version_columns(version: Entry, inherited: list[Entry]) -> list[Entry]:
     return list({each["name"].needed().lower(): each for each in (*inherited, *own)}.values())
 
 
-def _column(column: Entry, reader: Columns, parents: set[str]) -> Element | None:
+def _column(column: SourceEntry, reader: Columns, parents: set[str]) -> Element | None:
     """`address.city` is a field of the struct `address`, whether or not that is listed itself."""
     path, spelling = column["name"].needed(), column["data_type"].word()
     *steps, name = path.split(".")
@@ -148,7 +148,7 @@ def _container(name: str, siblings: list[Element], spelling: str) -> Element:
     return siblings[-1]
 
 
-def _classification(source: Entry) -> str:
+def _classification(source: SourceEntry) -> str:
     found = ""
     for place in (source["config"], source):
         tags = place["tags"].texts()
@@ -159,7 +159,7 @@ def _classification(source: Entry) -> str:
     return found
 
 
-def _annotate(element: Element, source: Entry, table: Table, column: str) -> None:
+def _annotate(element: Element, source: SourceEntry, table: TableDraft, column: str) -> None:
     config = source["config"]
     config.taken |= _MASKS
     tags = list(dict.fromkeys(source["tags"].texts() + config["tags"].texts()))
@@ -179,7 +179,7 @@ def _annotate(element: Element, source: Entry, table: Table, column: str) -> Non
         table.leave_out(f"the config {key}", column)
 
 
-def _own(draft: Draft, owner: Entry) -> bool:
+def _own(draft: Draft, owner: SourceEntry) -> bool:
     """A contract has one team, which the first owner names."""
     name = owner["name"].word() if owner.is_mapping else ", ".join(owner.texts())
     is_team = bool(name) and draft.header.setdefault("team", {"name": name})["name"] == name

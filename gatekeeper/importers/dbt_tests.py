@@ -5,10 +5,10 @@ import re
 from sqlglot import exp
 
 from gatekeeper.importers.elements import allowed, fault
-from gatekeeper.importers.entry import Entry
+from gatekeeper.importers.entry import SourceEntry
 from gatekeeper.importers.sql.checks import literal
 from gatekeeper.importers.sql.dialects import parses
-from gatekeeper.importers.table import Table
+from gatekeeper.importers.table import TableDraft
 
 # The settings of a test that don't change which rows break it. Any other may hold a condition.
 _HARMLESS = {"tags", "meta", "store_failures", "store_failures_as", "limit", "alias", "database", "schema", "warn_if"}
@@ -25,7 +25,7 @@ _CONDITIONS = ("where", "condition", "row_condition")
 _QUOTED = re.compile(r"""['"]([^'"]+)['"]""")
 
 
-def add_constraint(table: Table, constraint: Entry, column: str) -> None:
+def add_constraint(table: TableDraft, constraint: SourceEntry, column: str) -> None:
     kind, expression = constraint["type"].needed().lower(), constraint["expression"].word()
     names = [column] if column else constraint["columns"].texts()
     constraint.taken |= {"name", "warn_unenforced", "warn_unsupported"}
@@ -59,7 +59,7 @@ def add_constraint(table: Table, constraint: Entry, column: str) -> None:
         table.leave_out(f"the key {key} of a {kind} constraint", column)
 
 
-def add_test(table: Table, test: Entry, column: str) -> None:
+def add_test(table: TableDraft, test: SourceEntry, column: str) -> None:
     kind, settings = _settings(test)
     column = settings["column_name"].word() or column
     if settings["enabled"].flag() is False:
@@ -89,10 +89,10 @@ def add_test(table: Table, test: Entry, column: str) -> None:
         table.leave_out(f"the setting {key} of the test {kind}", column)
 
 
-def _settings(test: Entry) -> tuple[str, Entry]:
+def _settings(test: SourceEntry) -> tuple[str, SourceEntry]:
     """Arguments and config stand beside each other, or under `arguments` and `config`."""
     if not test.is_mapping:
-        return test.needed(), Entry(None, test.key, test.position)
+        return test.needed(), SourceEntry(None, test.key, test.position)
     if test["test_name"]:
         kind, body = test["test_name"].word(), test
     elif len(pairs := list(test.pairs())) == 1:
@@ -104,7 +104,7 @@ def _settings(test: Entry) -> tuple[str, Entry]:
     return kind, settings
 
 
-def _add(table: Table, kind: str, settings: Entry, column: str, warning: bool) -> bool:
+def _add(table: TableDraft, kind: str, settings: SourceEntry, column: str, warning: bool) -> bool:
     if kind == "unique_combination_of_columns":
         names = settings["combination_of_columns"].texts()
         if not names or not all(map(table.find, names)):
@@ -136,7 +136,7 @@ def _add(table: Table, kind: str, settings: Entry, column: str, warning: bool) -
     return True
 
 
-def _check(table: Table, condition: str, column: str = "", *, warning: bool = False) -> None:
+def _check(table: TableDraft, condition: str, column: str = "", *, warning: bool = False) -> None:
     """A column's test gives the condition without the column that starts it."""
     if "{{" in condition or "{%" in condition:  # Inside a string, it would pass for the value itself.
         table.leave_out(f"the check {condition}, as it holds Jinja", column)
@@ -145,7 +145,7 @@ def _check(table: Table, condition: str, column: str = "", *, warning: bool = Fa
     table.check(f"{name} {condition}".strip(), warning=warning)
 
 
-def _accepted_values(table: Table, settings: Entry, column: str, warning: bool) -> bool:
+def _accepted_values(table: TableDraft, settings: SourceEntry, column: str, warning: bool) -> bool:
     element, texts = table.column(column), settings["values"].texts()
     if settings["quote"].flag() is False:
         # Each is SQL then, and may be a column or a call.

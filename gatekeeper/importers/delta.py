@@ -2,26 +2,26 @@
 
 import re
 
-from gatekeeper.contract.personal import marked
+from gatekeeper.contract.odcs.fields.personal import marked
 from gatekeeper.importers.draft import AboutTopic, Draft, Element, Templated
 from gatekeeper.importers.elements import add_custom, classify, stated
-from gatekeeper.importers.entry import Entry
+from gatekeeper.importers.entry import SourceEntry
 from gatekeeper.importers.sql.columns import Columns, hide
 from gatekeeper.importers.sql.dialects import parses
 from gatekeeper.importers.sql.types import Types
-from gatekeeper.importers.table import Table
+from gatekeeper.importers.table import TableDraft
 
 _DIALECT = "databricks"
 _PLACEHOLDER = re.compile(r"\$?\{([A-Za-z_][A-Za-z0-9_.-]*)\}")
 _ACCESS = {"SELECT": "read", "MODIFY": "write"}
 
 
-def delta_draft(source: Entry) -> Draft:
+def delta_draft(source: SourceEntry) -> Draft:
     name = source["name"].needed()
     # The id must be the same in every environment.
     plain = re.sub(r"([_.-])[_.-]+", r"\1", _PLACEHOLDER.sub("", name)).strip("_.-") or re.sub(r"\W", "", name)
     draft = Draft(plain, [])
-    table = Table(draft, plain, _DIALECT)
+    table = TableDraft(draft, plain, _DIALECT)
     if _PLACEHOLDER.search(name):
         table.element["physicalName"] = _topic(name, draft)
     table.element.update(stated(description=source["comment"].word()))
@@ -55,7 +55,7 @@ def delta_draft(source: Entry) -> Draft:
     return draft
 
 
-def _column(source: Entry, columns: Columns) -> None:
+def _column(source: SourceEntry, columns: Columns) -> None:
     table, name = columns.table, source["name"].needed()
     element = columns.add_spelled(name, source["type"].needed())
     element.update(stated(required=source["nullable"].flag() is False, description=source["comment"].word()))
@@ -72,7 +72,7 @@ def _column(source: Entry, columns: Columns) -> None:
         table.leave_out(f"the key {key}", name)
 
 
-def _roles(permissions: Entry, table: Table) -> list[Element]:
+def _roles(permissions: SourceEntry, table: TableDraft) -> list[Element]:
     """Applied in order, so a REVOKE undoes an earlier GRANT."""
     granted: dict[tuple[str, str], Element] = {}
     for permission in permissions.items():

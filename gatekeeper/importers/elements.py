@@ -4,13 +4,13 @@ import re
 from collections.abc import Collection
 from decimal import Decimal
 
-from gatekeeper.contract import literals
-from gatekeeper.contract.fields import AVRO_NAME
-from gatekeeper.contract.findings import Code, Finding
-from gatekeeper.contract.personal import mark
-from gatekeeper.contract.read import read_contract
-from gatekeeper.contract.read_fields import legal_name
-from gatekeeper.contract.read_references import RUN_BY_CHECK
+from gatekeeper.contract.model import literals
+from gatekeeper.contract.model.fields import AVRO_NAME
+from gatekeeper.contract.model.findings import Code, Finding
+from gatekeeper.contract.odcs.fields.personal import mark
+from gatekeeper.contract.odcs.fields.properties import legal_name
+from gatekeeper.contract.odcs.read import read_contract
+from gatekeeper.contract.odcs.rules.references import RUN_BY_CHECK
 from gatekeeper.importers.draft import Draft, Element
 from gatekeeper.importers.render import render
 

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from decimal import Decimal
 
-from gatekeeper.contract import literals
-from gatekeeper.contract.findings import Code, Position, RefusalError
-from gatekeeper.contract.tree import Mapping, Scalar, Sequence, Tree
+from gatekeeper.contract.model import literals
+from gatekeeper.contract.model.findings import Code, Position, RefusalError
+from gatekeeper.contract.yaml.tree import Mapping, Scalar, Sequence, Tree
 from gatekeeper.importers.elements import number
 
 
 @dataclass
-class Entry:
+class SourceEntry:
     """A place in the source. It is false when nothing, or null, stands there. A wrong shape raises RefusalError."""
 
     tree: Tree | None
@@ -23,10 +23,10 @@ class Entry:
     def __bool__(self) -> bool:
         return self.tree is not None and not (isinstance(self.tree, Scalar) and self.tree.is_null)
 
-    def __getitem__(self, key: str) -> "Entry":
+    def __getitem__(self, key: str) -> "SourceEntry":
         self.taken.add(key)
         child = self._values().get(key)
-        return Entry(child, key, child.position if child else self.position)
+        return SourceEntry(child, key, child.position if child else self.position)
 
     @property
     def is_mapping(self) -> bool:
@@ -39,21 +39,21 @@ class Entry:
     def refusal(self, message: str) -> RefusalError:
         return RefusalError(self.position, Code.INVALID_VALUE, message)
 
-    def pairs(self) -> Iterator[tuple[str, "Entry"]]:
+    def pairs(self) -> Iterator[tuple[str, "SourceEntry"]]:
         return ((key, self[key]) for key in self._values())
 
     def rest(self) -> list[str]:
         """The keys that were never asked for."""
         return [key for key in self._values() if key not in self.taken]
 
-    def over(self, base: "Entry") -> "Entry":
+    def over(self, base: "SourceEntry") -> "SourceEntry":
         """This mapping, with the base's keys where it has none."""
         merged = Mapping(self.position, base._values() | self._values(), {})
-        return Entry(merged, self.key, self.position, set(self.taken))
+        return SourceEntry(merged, self.key, self.position, set(self.taken))
 
-    def items(self) -> list["Entry"]:
+    def items(self) -> list["SourceEntry"]:
         if isinstance(self.tree, Sequence):
-            return [Entry(item, f"each entry of {self.key}", item.position) for item in self.tree.items]
+            return [SourceEntry(item, f"each entry of {self.key}", item.position) for item in self.tree.items]
         if self:
             raise self.refusal(f"{self.key} must be a list")
         return []

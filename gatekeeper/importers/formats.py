@@ -4,17 +4,17 @@ import json
 import re
 from pathlib import PurePath
 
-from gatekeeper.contract import tree
+from gatekeeper.contract.yaml import tree
 from gatekeeper.errors import UsageError
+from gatekeeper.formats.avro.writer import without_comments
 from gatekeeper.importers.avro import avro_draft
 from gatekeeper.importers.dbt import dbt_draft
 from gatekeeper.importers.delta import delta_draft
 from gatekeeper.importers.draft import Draft
-from gatekeeper.importers.entry import Entry
+from gatekeeper.importers.entry import SourceEntry
 from gatekeeper.importers.specification import specification_draft
 from gatekeeper.importers.sql.dialects import named_dialect
 from gatekeeper.importers.sql.script import sql_draft
-from gatekeeper.records.writer import without_comments
 
 _KNOWN = (
     "an Avro schema, SQL with CREATE TABLE, a dbt file with models, a Data Contract Specification file "
@@ -38,7 +38,7 @@ def file_draft(text: str, name: PurePath, *, dialect: str | None = None) -> Draf
         if name.suffix.lower() not in (".avsc", ".json", ".yaml", ".yml"):
             raise UsageError(f"this is not {_KNOWN}")
     parsed = tree.parse(_without_tabs(text))
-    source = Entry(parsed, "the file", parsed.position)
+    source = SourceEntry(parsed, "the file", parsed.position)
     keys = source.rest() if source.is_mapping else []
     if "dataContractSpecification" in keys or ("models" in keys and "info" in keys):
         return specification_draft(source, stem)

@@ -13,7 +13,7 @@ from ruamel.yaml.comments import CommentedMap, CommentedSeq
 from ruamel.yaml.representer import RoundTripRepresenter
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString, LiteralScalarString, SingleQuotedScalarString
 
-from gatekeeper.contract.custom import AVRO_HINTS
+from gatekeeper.contract.odcs.custom import AVRO_HINTS
 from gatekeeper.importers.draft import Draft, Element, Remarked, Templated
 
 _INDENT = 2

@@ -4,14 +4,14 @@ import re
 
 from semver import Version
 
-from gatekeeper.contract import literals
+from gatekeeper.contract.model import literals
 from gatekeeper.importers.draft import Draft, Element, Templated
 from gatekeeper.importers.elements import add_custom, stated
-from gatekeeper.importers.entry import Entry
+from gatekeeper.importers.entry import SourceEntry
 from gatekeeper.importers.specification_models import Models, links
 
 
-def specification_draft(source: Entry, name: str) -> Draft:
+def specification_draft(source: SourceEntry, name: str) -> Draft:
     info, terms = source["info"], source["terms"]
     source["dataContractSpecification"]  # Every version is read alike.
     draft = Draft(source["id"].word() or name, [])
@@ -49,7 +49,7 @@ def _version(text: str, draft: Draft) -> str:
         return ""
 
 
-def _servers(source: Entry, draft: Draft) -> tuple[list[Element], list[str]]:
+def _servers(source: SourceEntry, draft: Draft) -> tuple[list[Element], list[str]]:
     servers, topics = [], []
     for name, server in source.pairs():
         if (kind := server["type"].word().lower()) != "kafka":
@@ -64,14 +64,14 @@ def _servers(source: Entry, draft: Draft) -> tuple[list[Element], list[str]]:
     return servers, topics
 
 
-def _support(contact: Entry, draft: Draft) -> list[Element]:
+def _support(contact: SourceEntry, draft: Draft) -> list[Element]:
     name, url, email = (contact[key].word() for key in ("name", "url", "email"))
     draft.left_out += [f"the key info.contact.{key}" for key in contact.rest()]
     channels = [stated(channel=name or "contact", url=url)] if name or url else []
     return channels + ([{"channel": email, "tool": "email", "url": f"mailto:{email}"}] if email else [])
 
 
-def _terms(terms: Entry, draft: Draft) -> None:
+def _terms(terms: SourceEntry, draft: Draft) -> None:
     if notice := terms["noticePeriod"].word():
         # Not gatekeeper.noticePeriod: this notice is for ending the agreement, and would hold back every major.
         add_custom(draft.header, "terms.noticePeriod", notice)
@@ -79,7 +79,7 @@ def _terms(terms: Entry, draft: Draft) -> None:
         add_custom(draft.header, f"terms.{key}", terms[key].data())
 
 
-def _level(name: str, level: Entry, draft: Draft) -> Element:
+def _level(name: str, level: SourceEntry, draft: Draft) -> Element:
     description = level["description"].word()
     value = next(filter(None, (level[key].word() for key in ("threshold", "percentage", "period", "interval"))), "")
     element = level["timestampField"].word() or (level["sourceTimestampField"].word() if name == "latency" else "")

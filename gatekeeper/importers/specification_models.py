@@ -1,12 +1,12 @@
 """The models and fields of a Data Contract Specification file, as objects and properties."""
 
-from gatekeeper.contract.custom import AVRO_HINTS
-from gatekeeper.contract.personal import PUBLIC, mark, marked
+from gatekeeper.contract.odcs.custom import AVRO_HINTS
+from gatekeeper.contract.odcs.fields.personal import PUBLIC, mark, marked
 from gatekeeper.importers.draft import Draft, Element
 from gatekeeper.importers.elements import add_custom, allowed, named_property, reference, stated, typed, value_of
-from gatekeeper.importers.entry import Entry
+from gatekeeper.importers.entry import SourceEntry
 from gatekeeper.importers.specification_quality import add_quality
-from gatekeeper.importers.table import Table
+from gatekeeper.importers.table import TableDraft
 
 _MAX_FIELDS = 10_000
 _TYPES = {
@@ -34,18 +34,18 @@ _OPTIONS = {"string": ("minLength", "maxLength", "pattern", "format")} | dict.fr
 )
 
 
-def links(source: Entry) -> list[Element]:
+def links(source: SourceEntry) -> list[Element]:
     return [{"type": name, "url": url.word()} for name, url in source.pairs()]
 
 
 class Models:
-    def __init__(self, source: Entry, draft: Draft, *, avro: bool) -> None:
+    def __init__(self, source: SourceEntry, draft: Draft, *, avro: bool) -> None:
         self._source, self._draft, self._avro = source, draft, avro
         self._fields = 0
 
     def read(self) -> None:
         for name, model in self._source["models"].pairs():
-            table = Table(self._draft, name, "")
+            table = TableDraft(self._draft, name, "")
             model["type"]  # A table, a view or an object: each is a topic.
             table.element.update(stated(businessName=model["title"].word(), description=model["description"].word()))
             table.columns += self._properties(model, table, "", ())
@@ -57,14 +57,16 @@ class Models:
         if not self._draft.objects:
             raise self._source["models"].refusal("no model lists its fields")
 
-    def _properties(self, parent: Entry, table: Table, within: str, followed: tuple[str, ...]) -> list[Element]:
+    def _properties(
+        self, parent: SourceEntry, table: TableDraft, within: str, followed: tuple[str, ...]
+    ) -> list[Element]:
         properties: list[Element] = []
         for name, field in parent["fields"].pairs():
             named = named_property(name, properties, avro=self._avro)
             properties.append(named | self._field(field, table, f"{within}{name}", followed))
         return properties
 
-    def _field(self, field: Entry, table: Table, path: str, followed: tuple[str, ...]) -> Element:
+    def _field(self, field: SourceEntry, table: TableDraft, path: str, followed: tuple[str, ...]) -> Element:
         self._fields += 1
         if self._fields > _MAX_FIELDS:
             raise field.refusal(f"the models and their references make over {_MAX_FIELDS:,} fields")
@@ -99,8 +101,8 @@ class Models:
         return element
 
     def _resolved(
-        self, field: Entry, table: Table, path: str, followed: tuple[str, ...]
-    ) -> tuple[Entry, tuple[str, ...]]:
+        self, field: SourceEntry, table: TableDraft, path: str, followed: tuple[str, ...]
+    ) -> tuple[SourceEntry, tuple[str, ...]]:
         """A field's own keys outrank those of the definition that it refers to."""
         if not (pointer := field["$ref"].word()):
             return field, followed
@@ -121,7 +123,7 @@ class Models:
         merged.taken |= {"name", "domain"}  # They name the definition, not the field.
         return merged, followed
 
-    def _typed(self, field: Entry, table: Table, path: str, followed: tuple[str, ...]) -> Element:
+    def _typed(self, field: SourceEntry, table: TableDraft, path: str, followed: tuple[str, ...]) -> Element:
         implied = (kind for key, kind in _CONTAINERS.items() if key in field.rest())
         kind = field["type"].word().lower() or next(implied, "")
         if kind in ("decimal", "numeric") or (kind == "number" and (field["precision"] or field["scale"])):
@@ -144,11 +146,11 @@ class Models:
         table.assume(f"a string, as {f'the type {kind} is not known' if kind else 'it has no type'}", path)
         return typed("string")
 
-    def _entry(self, field: Entry, table: Table, path: str, followed: tuple[str, ...]) -> Element:
+    def _entry(self, field: SourceEntry, table: TableDraft, path: str, followed: tuple[str, ...]) -> Element:
         nullable = {"required": False} if field["required"].flag() is False else {}
         return self._field(field, table, path, followed) | nullable
 
-    def _rest(self, element: Element, source: Entry, table: Table, path: str) -> None:
+    def _rest(self, element: Element, source: SourceEntry, table: TableDraft, path: str) -> None:
         for key, value in source["config"].pairs():
             if key == "avroType" and value.word() == "enum":
                 element["physicalType"] = "enum"

@@ -4,14 +4,14 @@ import re
 
 from sqlglot.dialects import DIALECT_MODULE_NAMES
 
-from gatekeeper.contract.rules import Operator
-from gatekeeper.contract.sql import filled_in
+from gatekeeper.contract.model.rules import Operator
+from gatekeeper.contract.sql.query import filled_in
 from gatekeeper.importers.draft import Element
 from gatekeeper.importers.elements import stated
-from gatekeeper.importers.entry import Entry
+from gatekeeper.importers.entry import SourceEntry
 from gatekeeper.importers.sql.dialects import parses
 from gatekeeper.importers.sql.meaning import MATCHES
-from gatekeeper.importers.table import Table
+from gatekeeper.importers.table import TableDraft
 
 _METRICS = ("nullValues", "missingValues", "invalidValues", "duplicateValues", "rowCount")
 _OLD_METRICS = {"nullCount": "nullValues", "duplicateCount": "duplicateValues", "invalidCount": "invalidValues"}
@@ -23,7 +23,7 @@ _OPERATORS = {each.value: each.value for each in Operator} | {
 }
 
 
-def add_quality(element: Element, quality: Entry, table: Table, path: str) -> None:
+def add_quality(element: Element, quality: SourceEntry, table: TableDraft, path: str) -> None:
     if quality.is_mapping:
         table.leave_out(f"the {quality['type'].word()} checks, which are for another engine", path)
         return
@@ -47,7 +47,7 @@ def add_quality(element: Element, quality: Entry, table: Table, path: str) -> No
             table.leave_out(f"the key {key} of the quality entry on line {entry.position.line}", path)
 
 
-def _has_own_patterns(entry: Entry) -> bool:
+def _has_own_patterns(entry: SourceEntry) -> bool:
     """Whether the query's dialect matches text otherwise than a rule would, as Snowflake's RLIKE does."""
     if (dialect := entry["dialect"].word().lower()) not in DIALECT_MODULE_NAMES:
         return False
@@ -56,7 +56,7 @@ def _has_own_patterns(entry: Entry) -> bool:
     return any(each.args.get("full_match") or dialect in ("mysql", "tsql", "sqlite") for each in matches)
 
 
-def _rules(kind: str, entry: Entry) -> list[Element]:
+def _rules(kind: str, entry: SourceEntry) -> list[Element]:
     if kind == "text":
         return [{"type": "text"}]
     if kind == "custom":
@@ -77,7 +77,7 @@ def _rules(kind: str, entry: Entry) -> list[Element]:
     ]
 
 
-def _limits(operator: str, limit: Entry) -> list[Element]:
+def _limits(operator: str, limit: SourceEntry) -> list[Element]:
     if "Between" not in operator:
         return [{operator: limit.number()}]
     if len(ends := [each.number() for each in limit.items()]) != 2:

@@ -5,9 +5,9 @@ from fnmatch import fnmatchcase
 
 from confluent_kafka.schema_registry import Schema
 
-from gatekeeper.contract.node import suggestion
-from gatekeeper.contract.personal import marked
-from gatekeeper.contract.read_topics import TOPIC_NAME
+from gatekeeper.contract.odcs.fields.personal import marked
+from gatekeeper.contract.odcs.topics import TOPIC_NAME
+from gatekeeper.contract.yaml.node import suggestion
 from gatekeeper.errors import UsageError
 from gatekeeper.importers.avro import avro_draft
 from gatekeeper.importers.draft import AboutTopic, Draft, Element

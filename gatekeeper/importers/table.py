@@ -4,7 +4,7 @@ from typing import Any
 
 from sqlglot import exp
 
-from gatekeeper.contract.personal import PUBLIC
+from gatekeeper.contract.odcs.fields.personal import PUBLIC
 from gatekeeper.errors import UsageError
 from gatekeeper.importers.draft import Draft, Element, Remarked
 from gatekeeper.importers.elements import (
@@ -28,7 +28,7 @@ _KEY_REMARK = "A repeated key is rejected. If it means an update, compact the to
 _ORDERED = ("integer", "number", "date", "time", "timestamp")
 
 
-class Table:
+class TableDraft:
     def __init__(self, draft: Draft, name: str, dialect: str) -> None:
         self.draft, self.name, self.dialect = draft, name, dialect
         self.element = named_object(name)

@@ -5,19 +5,19 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
-from gatekeeper.contract.classification import Versions, classified, versions_of
-from gatekeeper.contract.findings import RefusalError
-from gatekeeper.contract.major import Major
-from gatekeeper.contract.model import Contract, Topic
+from gatekeeper.contract.model.classification import Versions, classified, versions_of
+from gatekeeper.contract.model.contract import DataContract, Topic
+from gatekeeper.contract.model.findings import RefusalError
+from gatekeeper.contract.model.major import Major
 from gatekeeper.registry.client import RegistryError
-from gatekeeper.registry.entries import History, contract_subject
-from gatekeeper.registry.store import Store
+from gatekeeper.registry.entries import ContractHistory, contract_subject
+from gatekeeper.registry.store import ContractStore
 
 REFRESH_SECONDS = 15
 
 
 @dataclass(frozen=True, eq=False)
-class Listing:
+class TopicContract:
     """One topic's standing. The same object is served until its contract changes."""
 
     topic: str
@@ -27,7 +27,9 @@ class Listing:
     claimed_ms: int = 0
 
 
-def registered_versions(topic: str, histories: Iterable[History], candidate: Contract | None = None) -> Versions:
+def registered_versions(
+    topic: str, histories: Iterable[ContractHistory], candidate: DataContract | None = None
+) -> Versions:
     """Retired ones too, of any contract that has had the topic. Raises RefusalError if one can't be read.
 
     A candidate counts as the next version of its contract.
@@ -42,7 +44,7 @@ def registered_versions(topic: str, histories: Iterable[History], candidate: Con
     return [*versions, *versions_of(topic, [each for contracts in pending.values() for each in contracts])]
 
 
-def listings(history: History, histories: Sequence[History]) -> list[Listing]:
+def listings(history: ContractHistory, histories: Sequence[ContractHistory]) -> list[TopicContract]:
     """A topic that the contract once had stays routed, so that its consumers keep their records.
 
     `histories` holds every contract that has had one of its topics, itself included.
@@ -52,29 +54,31 @@ def listings(history: History, histories: Sequence[History]) -> list[Listing]:
     for topic, first in first_claims.items():
         try:
             history.check_readable()
-            found.append(Listing(topic, first.id, tuple(_majors(history, topic, histories)), claimed_ms=first.time_ms))
+            found.append(
+                TopicContract(topic, first.id, tuple(_majors(history, topic, histories)), claimed_ms=first.time_ms)
+            )
         except RefusalError as refusal:
-            found.append(Listing(topic, first.id, trouble=str(refusal), claimed_ms=first.time_ms))
+            found.append(TopicContract(topic, first.id, trouble=str(refusal), claimed_ms=first.time_ms))
     return found
 
 
-def listing_of(topic: str, histories: Iterable[History]) -> Listing | None:
+def listing_of(topic: str, histories: Iterable[ContractHistory]) -> TopicContract | None:
     """Parses only the contracts that have had the topic."""
     claimants = [history for history in histories if topic in _topics(history)]
     return _by_topic(listing for history in claimants for listing in listings(history, claimants)).get(topic)
 
 
-def _by_topic(found: Iterable[Listing]) -> dict[str, Listing]:
+def _by_topic(found: Iterable[TopicContract]) -> dict[str, TopicContract]:
     """Two jobs can race for one topic. A live claim beats a retired one, then the earlier wins."""
     ranked = sorted(found, key=lambda listing: (bool(listing.majors or listing.trouble), -listing.claimed_ms))
     return {listing.topic: listing for listing in ranked}
 
 
-def _topics(history: History) -> set[str]:
+def _topics(history: ContractHistory) -> set[str]:
     return {topic for release in history.releases for topic in release.schema_ids}
 
 
-def _majors(history: History, name: str, histories: Sequence[History]) -> Iterable[Major]:
+def _majors(history: ContractHistory, name: str, histories: Sequence[ContractHistory]) -> Iterable[Major]:
     """Each hides whatever any version classifies, so nothing that judges by them can quote it."""
     live = [
         (releases, topic) for releases in history.live_majors.values() if (topic := releases[-1].contract.topic(name))
@@ -89,18 +93,18 @@ def _majors(history: History, name: str, histories: Sequence[History]) -> Iterab
         yield Major(newest.contract, classified(topic, versions), ids, releases[0].time_ms, newest.effective_ms)
 
 
-class Catalog:
+class ContractCatalog:
     """Refreshed from background threads; `topics` is replaced whole, so readers need no lock."""
 
-    def __init__(self, store: Store, only: Collection[str] = ()) -> None:
+    def __init__(self, store: ContractStore, only: Collection[str] = ()) -> None:
         self._store = store
         self._only = {contract_subject(contract_id) for contract_id in only}
         self._lock = threading.Lock()
         self._reading: dict[str, threading.Lock] = {}
-        self._histories: dict[str, History] = {}
-        self._listed: dict[str, tuple[list[History], list[Listing]]] = {}
+        self._histories: dict[str, ContractHistory] = {}
+        self._listed: dict[str, tuple[list[ContractHistory], list[TopicContract]]] = {}
         """For each contract served, the histories that its listings were made from."""
-        self.topics: dict[str, Listing] = {}
+        self.topics: dict[str, TopicContract] = {}
         self.unreadable: list[str] = []
         """Subjects with entries that can't be read, and none that names a topic."""
 

@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 
 from confluent_kafka.schema_registry import Schema, SchemaRegistryClient, SchemaRegistryError
 
-from gatekeeper.compiler.references import inline
 from gatekeeper.errors import UnavailableError, UsageError
+from gatekeeper.formats.avro.schema.references import inline
 
 T = TypeVar("T")
 

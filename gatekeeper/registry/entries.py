@@ -10,10 +10,10 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, ValidationError
 from semver import Version
 
-from gatekeeper.contract.findings import Code, Position, RefusalError
-from gatekeeper.contract.model import Contract, major_of
-from gatekeeper.contract.read import read_contract
-from gatekeeper.contract.source import Source
+from gatekeeper.contract.model.contract import DataContract, major_of
+from gatekeeper.contract.model.findings import Code, Position, RefusalError
+from gatekeeper.contract.odcs.read import read_contract
+from gatekeeper.contract.yaml.source import ContractFile
 
 SUBJECT_PREFIX = "gatekeeper.contract."
 
@@ -67,11 +67,11 @@ class Entry(BaseModel):
         return major_of(self.semver)
 
     @property
-    def source(self) -> Source:
-        return Source(self.text, self.encoding)
+    def source(self) -> ContractFile:
+        return ContractFile(self.text, self.encoding)
 
     @cached_property
-    def contract(self) -> Contract:
+    def contract(self) -> DataContract:
         """Raises RefusalError if the stored text doesn't load."""
         reading = read_contract(self.text, self.variables, is_registered=True)
         if not reading.contract:
@@ -100,7 +100,7 @@ class Entry(BaseModel):
 
 
 @dataclass(frozen=True)
-class History:
+class ContractHistory:
     subject: str
     entries: tuple[Entry, ...] = ()
     """Those that count, oldest first."""
@@ -108,7 +108,7 @@ class History:
     unreadable: tuple[int, ...] = ()
 
     @classmethod
-    def of(cls, subject: str, numbered: Iterable[tuple[int, Entry | None]]) -> "History":
+    def of(cls, subject: str, numbered: Iterable[tuple[int, Entry | None]]) -> "ContractHistory":
         """A registry stores every racing write. The first wins, and every reader ignores the rest."""
         entries: list[Entry] = []
         unreadable, accepted_number, number = [], 0, 0

@@ -5,17 +5,17 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from gatekeeper.contract.findings import Code, Position, RefusalError
-from gatekeeper.contract.literals import rfc3339, show_duration
-from gatekeeper.contract.model import Contract
-from gatekeeper.contract.source import Source
-from gatekeeper.registry.entries import Entry, History
+from gatekeeper.contract.model.contract import DataContract
+from gatekeeper.contract.model.findings import Code, Position, RefusalError
+from gatekeeper.contract.model.literals import rfc3339, show_duration
+from gatekeeper.contract.yaml.source import ContractFile
+from gatekeeper.governance.bump import version_error
+from gatekeeper.governance.changes import Change, needs_notice
+from gatekeeper.governance.diff.contracts import diff
+from gatekeeper.governance.lint.registrable import design_errors, kafka_name_errors
+from gatekeeper.registry.entries import ContractHistory, Entry
 from gatekeeper.registry.store import Subject
 from gatekeeper.registry.subjects import SubjectPlan, plan_subject, unchanged
-from gatekeeper.review.bump import version_error
-from gatekeeper.review.changes import Change, needs_notice
-from gatekeeper.review.diff import diff
-from gatekeeper.review.registrable import design_errors, kafka_name_errors
 
 MAX_STORED_BYTES = 900_000
 
@@ -25,8 +25,8 @@ _SERVICE_SUFFIXES = (".valid", ".dlq")
 
 @dataclass(frozen=True)
 class Submission:
-    contract: Contract
-    source: Source
+    contract: DataContract
+    source: ContractFile
     variables: dict[str, str]
     adopt_breaking: bool = False
     has_successor: bool = False
@@ -50,7 +50,7 @@ class VersionError(RefusalError):
 
 def plan_registration(
     submission: Submission,
-    history: History,
+    history: ContractHistory,
     subjects: Mapping[str, Subject],
     owners: Mapping[str, str],
     now_ms: int,
@@ -109,7 +109,9 @@ def plan_registration(
     return Registration("registered", entry, plans, changes)
 
 
-def plan_retirement(history: History, major: str, now_ms: int, *, force: bool, position: Position) -> Registration:
+def plan_retirement(
+    history: ContractHistory, major: str, now_ms: int, *, force: bool, position: Position
+) -> Registration:
     history.check_readable()
     if major not in history.majors:
         registered = ", ".join(history.majors) or "none"
@@ -126,7 +128,7 @@ def plan_retirement(history: History, major: str, now_ms: int, *, force: bool, p
     return Registration("retired", entry)
 
 
-def _check_topics(contract: Contract, owners: Mapping[str, str]) -> None:
+def _check_topics(contract: DataContract, owners: Mapping[str, str]) -> None:
     for topic in contract.topics:
         if topic.name.startswith(_SERVICE_PREFIXES) or topic.name.endswith(_SERVICE_SUFFIXES):
             message = f"{topic.name} is named like one of the service's own topics"
@@ -136,7 +138,7 @@ def _check_topics(contract: Contract, owners: Mapping[str, str]) -> None:
             raise RefusalError(topic.position, Code.TOPIC_TAKEN, message, "change that contract, or retire it first")
 
 
-def _effective_ms(contract: Contract, history: History, now_ms: int) -> int:
+def _effective_ms(contract: DataContract, history: ContractHistory, now_ms: int) -> int:
     stated = contract.effective_from_ms
     if releases := history.majors.get(contract.major):
         if stated is None or stated == releases[-1].contract.effective_from_ms:
@@ -153,7 +155,7 @@ def _effective_ms(contract: Contract, history: History, now_ms: int) -> int:
     return now_ms + notice_ms if stated is None else stated
 
 
-def _notice_owed(opening: Contract, history: History, now_ms: int) -> tuple[int, str]:
+def _notice_owed(opening: DataContract, history: ContractHistory, now_ms: int) -> tuple[int, str]:
     """The longest notice promised by the major in force or one that is waiting, and the version that promises it."""
     owed = [(0, "")]
     for major, (*_, release) in reversed(history.live_majors.items()):

@@ -6,12 +6,12 @@ from dataclasses import replace
 from functools import cached_property
 
 from gatekeeper.clock import now_ms
-from gatekeeper.compiler.avro import schema_text
-from gatekeeper.contract.findings import Code, Position, RefusalError
+from gatekeeper.contract.model.findings import Code, Position, RefusalError
+from gatekeeper.formats.avro.schema.compiler import schema_text
 from gatekeeper.registry.client import Registered, Registry, RegistryError
-from gatekeeper.registry.entries import Entry, History, contract_subject, value_subject
+from gatekeeper.registry.entries import ContractHistory, Entry, contract_subject, value_subject
 from gatekeeper.registry.planning import Registration, Submission, plan_registration, plan_retirement
-from gatekeeper.registry.store import Store, Subject
+from gatekeeper.registry.store import ContractStore, Subject
 from gatekeeper.registry.subjects import SubjectPlan, resting_level
 
 _ATTEMPTS = 4
@@ -20,16 +20,16 @@ _ATTEMPTS = 4
 class Registrar:
     def __init__(self, registry: Registry) -> None:
         self._registry = registry
-        self._store = Store(registry)
+        self._store = ContractStore(registry)
         # A wrong URL answers 404 to everything, which must not pass for an empty registry.
         self._contract_subjects = self._store.contract_subjects()
 
-    def history(self, contract_id: str) -> History:
+    def history(self, contract_id: str) -> ContractHistory:
         return self._store.history(contract_subject(contract_id))
 
     def check(self, submissions: Sequence[Submission]) -> list[Registration | RefusalError]:
         """Plans each as if those before it had been registered, and writes nothing."""
-        histories: dict[str, History] = {}
+        histories: dict[str, ContractHistory] = {}
         planned: dict[str, Subject] = {}
         claimed: dict[str, str] = {}
         results: list[Registration | RefusalError] = []
@@ -52,7 +52,7 @@ class Registrar:
         return results
 
     def register(self, submission: Submission) -> Registration:
-        def plan(history: History) -> Registration:
+        def plan(history: ContractHistory) -> Registration:
             owners = self._owners(submission, history)
             return plan_registration(submission, history, self._subjects(submission), owners, now_ms())
 
@@ -64,7 +64,7 @@ class Registrar:
             lambda history: plan_retirement(history, major, now_ms(), force=force, position=Position()),
         )
 
-    def _commit(self, contract_id: str, plan: Callable[[History], Registration]) -> Registration:
+    def _commit(self, contract_id: str, plan: Callable[[ContractHistory], Registration]) -> Registration:
         """Reads back what it wrote. The loser of a race plans again, against the winner's version."""
         history = self.history(contract_id)
         for attempt in range(1, _ATTEMPTS + 1):
@@ -129,7 +129,7 @@ class Registrar:
             for topic in submission.contract.topics
         }
 
-    def _owners(self, submission: Submission, history: History) -> dict[str, str]:
+    def _owners(self, submission: Submission, history: ContractHistory) -> dict[str, str]:
         """Reading every contract is only worth it for a topic that this one doesn't hold yet."""
         holds_all = all(topic.name in history.live_topics for topic in submission.contract.topics)
         return {} if holds_all else self._all_owners
@@ -140,7 +140,9 @@ class Registrar:
         return {topic: history.entries[0].id for history in histories for topic in history.live_topics}
 
 
-def _as_if_written(entry: Entry, plans: list[SubjectPlan], history: History, subjects: dict[str, Subject]) -> History:
+def _as_if_written(
+    entry: Entry, plans: list[SubjectPlan], history: ContractHistory, subjects: dict[str, Subject]
+) -> ContractHistory:
     """Adds the planned schemas to `subjects`, under ids that no registry gives."""
     ids = dict(entry.schema_ids)
     for plan in plans:
@@ -149,4 +151,4 @@ def _as_if_written(entry: Entry, plans: list[SubjectPlan], history: History, sub
             ids[plan.topic] = schema_id = -1 - len(schemas)
             subjects[plan.topic] = Subject((*schemas, Registered(schema_id, plan.text)), plan.resting_level)
     entries = (*history.entries, entry.model_copy(update={"schema_ids": ids}))
-    return History(history.subject, entries, history.last_number + 1)
+    return ContractHistory(history.subject, entries, history.last_number + 1)

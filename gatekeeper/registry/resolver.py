@@ -5,9 +5,9 @@ from collections.abc import Collection
 
 from confluent_kafka.schema_registry import Schema
 
-from gatekeeper.judge.screening import Unusable
-from gatekeeper.records.batch import SchemaRef
-from gatekeeper.records.writer import Shape, parse_writer
+from gatekeeper.engine.screening import Unusable
+from gatekeeper.formats.avro.writer import WriterType, parse_writer
+from gatekeeper.formats.records import SchemaRef
 from gatekeeper.registry.client import SCHEMA_NOT_FOUND, Registry, RegistryError, is_avro
 
 _REQUEST_GAP_SECONDS = 0.01
@@ -15,11 +15,11 @@ _SECOND_OPINION_SECONDS = 0.5
 _ALWAYS_ASKED_SINGLY = 20
 _REMEMBERED_ABSENCES = 1_000
 
-Answer = Shape | Unusable | None
+Answer = WriterType | Unusable | None
 """None for an id that doesn't exist now. That is no answer for records read later."""
 
 
-class Resolver:
+class SchemaResolver:
     """For one thread: it sleeps, to keep its requests to a hundred a second."""
 
     def __init__(self, registry: Registry) -> None:
@@ -75,7 +75,7 @@ class Resolver:
             raise
         return self._writer(reference, schema)
 
-    def _writer(self, reference: SchemaRef, schema: Schema) -> Shape | Unusable:
+    def _writer(self, reference: SchemaRef, schema: Schema) -> WriterType | Unusable:
         if not is_avro(schema):
             return Unusable(
                 "schema", f"schema {reference} is {schema.schema_type}, not Avro", is_json=schema.schema_type == "JSON"

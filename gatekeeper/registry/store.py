@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from gatekeeper.registry.client import Registered, Registry
-from gatekeeper.registry.entries import SUBJECT_PREFIX, Entry, History
+from gatekeeper.registry.entries import SUBJECT_PREFIX, ContractHistory, Entry
 
 
 @dataclass(frozen=True)
@@ -13,21 +13,21 @@ class Subject:
     level: str | None = None
 
 
-class Store:
+class ContractStore:
     """A registry never changes a stored version, so each entry is fetched once."""
 
     def __init__(self, registry: Registry) -> None:
         self.registry = registry
         self._entries: dict[str, dict[int, Entry | None]] = {}
 
-    def history(self, subject: str) -> History:
+    def history(self, subject: str) -> ContractHistory:
         known = self._entries.get(subject, {})
         numbers = self.registry.versions(subject)
         self._entries[subject] = entries = {
             number: known[number] if number in known else Entry.from_schema(self.registry.version(subject, number).text)
             for number in numbers
         }
-        return History.of(subject, entries.items())
+        return ContractHistory.of(subject, entries.items())
 
     def contract_subjects(self) -> list[str]:
         subjects = self.registry.subjects(SUBJECT_PREFIX)

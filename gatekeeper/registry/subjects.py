@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass, field, replace
 
-from gatekeeper.compiler.avro import same_wire_shape, schema_text
-from gatekeeper.compiler.compatibility import conflicts
-from gatekeeper.contract.findings import Code, RefusalError
-from gatekeeper.contract.model import Contract, Topic
-from gatekeeper.records.fit import misfits
-from gatekeeper.records.writer import parse_writer
+from gatekeeper.contract.model.contract import DataContract, Topic
+from gatekeeper.contract.model.findings import Code, RefusalError
+from gatekeeper.formats.avro.fit import misfits
+from gatekeeper.formats.avro.schema.compatibility import conflicts
+from gatekeeper.formats.avro.schema.compiler import same_wire_shape, schema_text
+from gatekeeper.formats.avro.writer import parse_writer
 from gatekeeper.registry.client import Registered
-from gatekeeper.registry.entries import Entry, History, value_subject
+from gatekeeper.registry.entries import ContractHistory, Entry, value_subject
 from gatekeeper.registry.store import Subject
 
 STRICTEST = "FULL_TRANSITIVE"
@@ -39,7 +39,7 @@ def resting_level(texts: list[str]) -> str:
     return "FULL" if has_break else STRICTEST
 
 
-def unchanged(topic: str, schema_id: int | None, subject: Subject, history: History) -> SubjectPlan:
+def unchanged(topic: str, schema_id: int | None, subject: Subject, history: ContractHistory) -> SubjectPlan:
     """Nothing is written, but a run that died may have left the level lowered."""
     latest = next(release for release in reversed(history.releases) if topic in release.schema_ids)
     if schema_id is None or topic in latest.adopted:
@@ -48,7 +48,7 @@ def unchanged(topic: str, schema_id: int | None, subject: Subject, history: Hist
 
 
 def plan_subject(
-    contract: Contract, topic: Topic, subject: Subject, history: History, *, adopt_breaking: bool
+    contract: DataContract, topic: Topic, subject: Subject, history: ContractHistory, *, adopt_breaking: bool
 ) -> SubjectPlan:
     """Raises RefusalError if the schema may not be registered."""
     if topic.format != "avro":
@@ -78,7 +78,9 @@ def plan_subject(
     return plan
 
 
-def _check_within_major(contract: Contract, topic: Topic, text: str, subject: Subject, releases: list[Entry]) -> None:
+def _check_within_major(
+    contract: DataContract, topic: Topic, text: str, subject: Subject, releases: list[Entry]
+) -> None:
     ids = {release.schema_ids[topic.name] for release in releases}
     adopted_ids = {release.schema_ids[topic.name] for release in releases if topic.name in release.adopted}
     texts = [each.text for each in subject.schemas if each.id in ids]

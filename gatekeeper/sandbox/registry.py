@@ -7,8 +7,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from gatekeeper.compiler import compatibility
-from gatekeeper.compiler.references import inline
+from gatekeeper.formats.avro.schema import compatibility
+from gatekeeper.formats.avro.schema.references import inline
 
 
 class ApiError(Exception):

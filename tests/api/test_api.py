@@ -18,8 +18,8 @@ from confluent_kafka.serialization import SerializationError
 
 import gatekeeper
 from gatekeeper import ContractError, ContractSerializer, Violation, ViolationError, load_contract
-from tests.documents.test_documents import has_spelling
-from tests.rules.examples import EXAMPLES
+from tests.engine.rules.examples import EXAMPLES
+from tests.formats.json.test_documents import has_spelling
 from tests.support.contracts import JSON_SERVERS, document, prop
 from tests.support.tools import ROOT
 

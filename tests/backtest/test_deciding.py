@@ -8,14 +8,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gatekeeper.backtest import newest as newest_module
 from gatekeeper.backtest.allowance import Allowance
 from gatekeeper.backtest.comparison import Comparison
-from gatekeeper.backtest.newest import newest
 from gatekeeper.backtest.report import topic_report
-from gatekeeper.backtest.sample import Extent, Sample
-from gatekeeper.records.batch import Records
-from gatekeeper.stream.scan import Piece
+from gatekeeper.formats.records import Records
+from gatekeeper.kafka import newest as newest_module
+from gatekeeper.kafka.newest import newest
+from gatekeeper.kafka.sample import Sample, SampledPartition
+from gatekeeper.kafka.scan import Piece
 from tests.support.contracts import JSON_SERVERS, document, prop
 from tests.support.simulation import DAY, SECOND, T0, major
 
@@ -70,7 +70,7 @@ def test_a_window_that_lost_a_record_to_the_cut_is_not_whole():
 
 
 def compared(contract, values, *, batch, key_cap=10**6):
-    sample = Sample("parcels", {0: Extent(range(len(values)), 0)}, T0 + len(values) * SECOND)
+    sample = Sample("parcels", {0: SampledPartition(range(len(values)), 0)}, T0 + len(values) * SECOND)
     comparison, records = Comparison(sample, major(contract), [], [], key_cap), Records()
     for offset, value in enumerate(values):
         records.append(offset, T0 + offset * SECOND, None, json.dumps(value).encode(), None)

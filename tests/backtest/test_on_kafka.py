@@ -13,10 +13,10 @@ import pytest
 from confluent_kafka import Producer, TopicPartition
 
 from gatekeeper.backtest import score
-from gatekeeper.backtest.sample import Sampler
 from gatekeeper.clock import now_ms
-from gatekeeper.compiler.avro import avro_schema
-from gatekeeper.contract.literals import rfc3339
+from gatekeeper.contract.model.literals import rfc3339
+from gatekeeper.formats.avro.schema.compiler import avro_schema
+from gatekeeper.kafka.sample import Sampler
 from gatekeeper.registry.client import Registry, RegistryError
 from gatekeeper.sandbox.servers import running_sandbox
 from tests.support.cli import command, environment

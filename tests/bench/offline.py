@@ -12,10 +12,10 @@ import polars as pl
 from confluent_kafka.schema_registry import SchemaRegistryClient
 
 from gatekeeper import ContractSerializer, load_contract
-from gatekeeper.compiler.avro import avro_schema
-from tests.batch.files import frame_of
+from gatekeeper.formats.avro.schema.compiler import avro_schema
 from tests.bench.rig import environment_with
 from tests.bench.workload import lint_contract, order, orders
+from tests.files.samples import frame_of
 from tests.support.cli import command
 from tests.support.contracts import model
 

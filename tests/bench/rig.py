@@ -14,7 +14,7 @@ import psutil
 from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
 from confluent_kafka.admin import NewTopic
 
-from gatekeeper.compiler.avro import avro_schema
+from gatekeeper.formats.avro.schema.compiler import avro_schema
 from gatekeeper.registry.client import Registry
 from tests.bench.workload import PARTITIONS, Orders, as_json, orders
 from tests.support.cli import command, environment

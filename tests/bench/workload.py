@@ -6,8 +6,8 @@ from decimal import Decimal
 from random import Random
 
 from gatekeeper.clock import now_ms
-from gatekeeper.contract.literals import rfc3339
-from gatekeeper.records.walker import varint
+from gatekeeper.contract.model.literals import rfc3339
+from gatekeeper.formats.avro.walker import varint
 from tests.support.contracts import document, prop
 
 PARTITIONS = 4

@@ -10,7 +10,7 @@ from random import Random
 import fastavro
 
 from gatekeeper.clock import now_ms
-from gatekeeper.compiler.avro import avro_schema
+from gatekeeper.formats.avro.schema.compiler import avro_schema
 from gatekeeper.registry.client import Registry
 from tests.chaos import model
 from tests.support import contracts

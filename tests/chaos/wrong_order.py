@@ -4,13 +4,13 @@ import os
 import signal
 from pathlib import Path
 
-from gatekeeper.stream.commit import Delivery, ExactlyOnce
+from gatekeeper.kafka.commit import CommitContents, ExactlyOnce
 
 _commit = ExactlyOnce.commit
 
 
 def _offsets_first(self, delivery, membership):
-    _commit(self, Delivery(offsets=delivery.offsets), membership)
+    _commit(self, CommitContents(offsets=delivery.offsets), membership)
     if any(each.records for each in delivery.forwards) and not Path("died").exists():
         Path("died").touch()
         os.kill(os.getpid(), signal.SIGKILL)

@@ -12,10 +12,10 @@ import pytest
 from fastavro.schema import to_parsing_canonical_form
 from ruamel.yaml import YAML
 
-from gatekeeper.compiler import compatibility
-from gatekeeper.compiler.avro import avro_schema
-from gatekeeper.contract.findings import Code
-from gatekeeper.review.registrable import kafka_name_errors
+from gatekeeper.contract.model.findings import Code
+from gatekeeper.formats.avro.schema import compatibility
+from gatekeeper.formats.avro.schema.compiler import avro_schema
+from gatekeeper.governance.lint.registrable import kafka_name_errors
 from tests.support.contracts import document, linted, model, prop
 from tests.support.tools import ROOT, classpath, java, shared
 

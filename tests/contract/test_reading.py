@@ -4,8 +4,8 @@ import re
 import pytest
 from ruamel.yaml import YAML
 
-from gatekeeper.contract.custom import SETTINGS
-from gatekeeper.contract.findings import Code
+from gatekeeper.contract.model.findings import Code
+from gatekeeper.contract.odcs.custom import SETTINGS
 from tests.support.contracts import custom, document, linted, model, prop
 from tests.support.tools import ROOT
 

@@ -10,8 +10,8 @@ from operator import getitem
 
 import pytest
 
-from gatekeeper.contract.rules import Operator
-from gatekeeper.review.coverage import Enforcement, promises
+from gatekeeper.contract.model.rules import Operator
+from gatekeeper.governance.coverage import Enforcement, promises
 from tests.support.contracts import JSON_SERVERS, document, linted, model, prop
 from tests.support.simulation import Simulation
 from tests.support.tools import ROOT

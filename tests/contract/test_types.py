@@ -4,9 +4,9 @@ import re
 
 import pytest
 
-from gatekeeper.compiler.avro import avro_schema, schema_text
-from gatekeeper.contract.findings import Code
-from gatekeeper.contract.read import read_contract
+from gatekeeper.contract.model.findings import Code
+from gatekeeper.contract.odcs.read import read_contract
+from gatekeeper.formats.avro.schema.compiler import avro_schema, schema_text
 from tests.support.contracts import document, linted, model, prop
 from tests.support.tools import ROOT
 

@@ -8,8 +8,8 @@ import pytest
 from gatekeeper import __version__
 from gatekeeper.cli.serving import _SHUTDOWN_SECONDS
 from gatekeeper.cli.settings import load_settings
+from gatekeeper.kafka.clients import Clients
 from gatekeeper.registry.client import Registry
-from gatekeeper.stream.clients import Clients
 from tests.deploy.files import KUBERNETES, parse_command, read_yaml, settings_in_container
 
 KUSTOMIZATION = read_yaml(KUBERNETES / "kustomization.yaml")

@@ -4,14 +4,14 @@ import json
 
 import pytest
 
-from gatekeeper.checks.signature import signature
 from gatekeeper.clock import now_ms
-from gatekeeper.contract.classification import classified, versions_of
-from gatekeeper.contract.fields import show_path
-from gatekeeper.registry.catalog import Catalog
+from gatekeeper.contract.model.classification import classified, versions_of
+from gatekeeper.contract.model.fields import show_path
+from gatekeeper.engine.windows.signature import signature
+from gatekeeper.registry.catalog import ContractCatalog
 from gatekeeper.registry.client import Registry
 from gatekeeper.registry.entries import Entry, contract_subject
-from gatekeeper.registry.store import Store
+from gatekeeper.registry.store import ContractStore
 from tests.support.contracts import JSON_SERVERS, document, model, prop
 from tests.support.simulation import HOUR, MINUTE, T0, Simulation
 from tests.support.stage import violations
@@ -99,7 +99,7 @@ class Entries:
 def test_an_earlier_contract_of_the_topic_counts_even_if_it_is_not_served(sandbox_url):
     entries = Entries(sandbox_url)
     entries.release("new", "1.0.0", prop("mail"), CITY)
-    catalog = Catalog(Store(entries.registry), only=["new"])
+    catalog = ContractCatalog(ContractStore(entries.registry), only=["new"])
     catalog.refresh()
     first = catalog.topics["parcels"]
     catalog.refresh()
@@ -117,7 +117,7 @@ def test_a_superseded_version_that_does_not_load_stops_nothing_and_hides_everyth
     entries = Entries(sandbox_url)
     entries.add("parcels", "1.0.0", "kind: [")
     entries.release("parcels", "1.1.0", prop("mail"), CITY)
-    catalog = Catalog(Store(entries.registry))
+    catalog = ContractCatalog(ContractStore(entries.registry))
 
     catalog.refresh()
 

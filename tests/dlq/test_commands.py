@@ -9,7 +9,7 @@ import sys
 import pytest
 from confluent_kafka import Consumer, Producer, TopicPartition
 
-from gatekeeper.dlq.sender import Sender
+from gatekeeper.dlq.producer import ReplayProducer
 from gatekeeper.sandbox.servers import running_sandbox
 from tests.support.cli import environment
 from tests.support.contracts import document, framed, prop
@@ -123,14 +123,14 @@ def test_no_record_is_sent_twice_through_a_kill_and_a_race(stage, cli, dlq, monk
         check=False,
     )
     assert killed.returncode == -signal.SIGKILL, killed.stderr
-    send, rivals = Sender.send, []
+    send, rivals = ReplayProducer.send, []
 
     def overtaken(self, letters):
-        monkeypatch.setattr(Sender, "send", send)
+        monkeypatch.setattr(ReplayProducer, "send", send)
         rivals.append(dlq(stage.variables, "replay", topic))
         return send(self, letters)
 
-    monkeypatch.setattr(Sender, "send", overtaken)
+    monkeypatch.setattr(ReplayProducer, "send", overtaken)
     loser = cli("dlq", "replay", topic, **stage.variables)
     assert loser.code == 3
     assert "another replay of this topic took over" in loser.err

@@ -10,12 +10,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gatekeeper.dlq.display import displayed
-from gatekeeper.dlq.letter import Filter, Group, by_rule, read_letter
+from gatekeeper.dlq.policy import ReplayPolicy, ReplayResult, receipt_key
 from gatekeeper.dlq.privacy import HIDDEN, Privacy
-from gatekeeper.dlq.triage import Fate, Triage, receipt_key
-from gatekeeper.judge.screening import Unusable
-from gatekeeper.records.batch import Records
-from gatekeeper.stream.letters import Origin, dead_letters
+from gatekeeper.dlq.selection import Filter, Group, by_rule, read_letter
+from gatekeeper.engine.screening import Unusable
+from gatekeeper.formats.records import Records
+from gatekeeper.kafka.dead_letters import Origin, dead_letters
 from tests.support.contracts import document, framed, model, prop
 from tests.support.simulation import DAY, T0, Simulation, major
 
@@ -184,7 +184,7 @@ def test_replay_judges_by_the_version_in_effect_now():
     letters = rejected(Simulation(PLAIN), {"weight": 11}, {"weight": 99}, b"junk")
     looser = major(document(weight(50, required=True), version="2.0.0"), 1, effective_ms=T0 + DAY)
     simulation = Simulation(major(PLAIN, 1), looser)
-    triage = Triage(simulation.rulebook, [], compacted=False)
+    triage = ReplayPolicy(simulation.rulebook, [], compacted=False)
     assert triage.passing(letters, simulation.writers, T0) == []
     assert triage.passing(letters, simulation.writers, T0 + DAY) == letters[:1]
 
@@ -194,19 +194,19 @@ def test_each_reason_to_skip_has_its_own_waiver_and_a_receipt_has_none():
     headers = [("gatekeeper.replayed", b"parcels/0/7")]
     (letter,) = rejected(Simulation(unique), {"weight": 1}, {"weight": 1}, headers=headers, audit=True)
     later = document(weight(), version="2.0.0")
-    triage = Triage(Simulation(later).rulebook, versions(unique, later), compacted=True)
-    reasons = [Fate.CHANGELOG, Fate.AUDIT_COPY, Fate.DUPLICATE, Fate.REJECTED_AGAIN]
+    triage = ReplayPolicy(Simulation(later).rulebook, versions(unique, later), compacted=True)
+    reasons = [ReplayResult.CHANGELOG, ReplayResult.AUDIT_COPY, ReplayResult.DUPLICATE, ReplayResult.REJECTED_AGAIN]
     for reason in reasons:
         assert replace(triage, included=set(reasons) - {reason}).reason_to_skip(letter, ()) is reason
     lenient = replace(triage, included=reasons)
     assert lenient.reason_to_skip(letter, ()) is None
-    assert lenient.reason_to_skip(letter, {receipt_key(letter)}) is Fate.SENT_BEFORE
+    assert lenient.reason_to_skip(letter, {receipt_key(letter)}) is ReplayResult.SENT_BEFORE
 
 
 def test_a_declared_changelog_is_skipped_though_its_topic_is_not_compacted():
     simulation = Simulation(document(weight(primaryKey=True), settings={"changelog": True}))
     (letter,) = rejected(simulation, {"weight": 11})
-    assert Triage(simulation.rulebook, [], compacted=False).reason_to_skip(letter, ()) is Fate.CHANGELOG
+    assert ReplayPolicy(simulation.rulebook, [], compacted=False).reason_to_skip(letter, ()) is ReplayResult.CHANGELOG
 
 
 @pytest.mark.parametrize("flag", ["--since=soon", "--until=2030-13-01", "--offset=9-1", "--offset=-1"])

@@ -3,8 +3,8 @@
 import json
 import uuid
 
-from gatekeeper.compiler.avro import schema_text
-from gatekeeper.registry.entries import Entry, History, contract_subject
+from gatekeeper.formats.avro.schema.compiler import schema_text
+from gatekeeper.registry.entries import ContractHistory, Entry, contract_subject
 from tests.support.contracts import document, model, prop
 from tests.support.proxy import Request
 
@@ -91,7 +91,7 @@ class Desk:
     @property
     def history(self):
         subject = contract_subject(self.name)
-        return History.of(
+        return ContractHistory.of(
             subject, [(each["version"], Entry.from_schema(each["schema"])) for each in self.stored(subject)]
         )
 

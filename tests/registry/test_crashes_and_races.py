@@ -5,7 +5,7 @@ from itertools import count
 
 import pytest
 
-from gatekeeper.contract.findings import Code, RefusalError
+from gatekeeper.contract.model.findings import Code, RefusalError
 from gatekeeper.registry.client import Registry, RegistryError
 from gatekeeper.registry.planning import Submission
 from gatekeeper.registry.registrar import Registrar

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from gatekeeper import load_contract
-from gatekeeper.compiler.avro import schema_text
-from gatekeeper.contract.rules import OnlyWritten
+from gatekeeper.contract.model.rules import OnlyWritten
+from gatekeeper.formats.avro.schema.compiler import schema_text
 from gatekeeper.registry.client import Registry
 from gatekeeper.registry.entries import Entry, contract_subject
 from tests.support.contracts import JSON_SERVERS, document, linted, model, prop

@@ -6,7 +6,7 @@ import struct
 
 import fastavro
 
-from gatekeeper.review.lint import lint
+from gatekeeper.governance.lint.linter import lint
 
 JSON_SERVERS = [{"server": "main", "type": "kafka", "host": "127.0.0.1:9092", "format": "json"}]
 

@@ -4,17 +4,17 @@ import json
 
 import fastavro
 
-from gatekeeper.checks.memory import KeyMemory
-from gatekeeper.checks.state import Cursor, Ledger, Sealed
-from gatekeeper.checks.timeline import UNKNOWN
-from gatekeeper.compiler.avro import avro_schema
-from gatekeeper.contract.literals import epoch_ms
-from gatekeeper.contract.major import Major
-from gatekeeper.judge.closing import close
-from gatekeeper.judge.judge import Run, judge
-from gatekeeper.judge.rulebook import Rulebook
-from gatekeeper.records.batch import Records
-from gatekeeper.records.writer import parse_writer
+from gatekeeper.contract.model.literals import epoch_ms
+from gatekeeper.contract.model.major import Major
+from gatekeeper.engine.duplicates.store import DuplicateStore
+from gatekeeper.engine.judge import Run, judge
+from gatekeeper.engine.rulebook import Rulebook
+from gatekeeper.engine.windows.emission import close
+from gatekeeper.engine.windows.stored import Checkpoint, ClosedWindow, EmittedWindows
+from gatekeeper.engine.windows.timeline import UNKNOWN
+from gatekeeper.formats.avro.schema.compiler import avro_schema
+from gatekeeper.formats.avro.writer import parse_writer
+from gatekeeper.formats.records import Records
 from tests.support.contracts import framed, model
 
 SECOND, MINUTE, HOUR, DAY = 1000, 60_000, 3_600_000, 86_400_000
@@ -36,11 +36,11 @@ class Simulation:
         for each in majors:
             self.add_schema(avro_schema(each.topic))
         self.cursors = {
-            number: Cursor(next_offset=0, started_ms=now, partitions=partitions, trimmed=number in trimmed)
+            number: Checkpoint(next_offset=0, started_ms=now, partitions=partitions, trimmed=number in trimmed)
             for number in range(partitions)
         }
         self.memories = {number: {} for number in range(partitions)}
-        self.sealed, self.ledger = {}, Ledger()
+        self.sealed, self.ledger = {}, EmittedWindows()
         self.verdicts, self.late, self.future, self.counts = [], 0, 0, {}
 
     def add_schema(self, schema):
@@ -81,11 +81,11 @@ class Simulation:
         self.judgement = judgement = judge(self.rulebook, [run], self.writers, self.now)
         (outcome,) = judgement.outcomes
         self.counts = {label[0]: count for label, count in judgement.violations.items()}
-        self.cursors[number] = Cursor.model_validate_json(outcome.cursor.model_dump_json())
+        self.cursors[number] = Checkpoint.model_validate_json(outcome.cursor.model_dump_json())
         for key, share in outcome.sealed.items():
-            self.sealed[*key, number] = Sealed.model_validate_json(share.model_dump_json())
+            self.sealed[*key, number] = ClosedWindow.model_validate_json(share.model_dump_json())
         for name, change in outcome.memories.items():
-            self.memories[number].setdefault(name, KeyMemory()).apply(change)
+            self.memories[number].setdefault(name, DuplicateStore()).apply(change)
         self.late += outcome.late
         self.future += outcome.future
         self._close()
@@ -99,4 +99,4 @@ class Simulation:
                 del self.sealed[key]
             if closing.ledger == self.ledger:
                 return
-            self.ledger = Ledger.model_validate_json(closing.ledger.model_dump_json())
+            self.ledger = EmittedWindows.model_validate_json(closing.ledger.model_dump_json())

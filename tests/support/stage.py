@@ -15,7 +15,7 @@ from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
 from confluent_kafka.admin import NewTopic
 from prometheus_client.parser import text_string_to_metric_families
 
-from gatekeeper.compiler.avro import avro_schema
+from gatekeeper.formats.avro.schema.compiler import avro_schema
 from gatekeeper.registry.client import Registry
 from gatekeeper.registry.planning import Submission
 from gatekeeper.registry.registrar import Registrar

@@ -3,7 +3,7 @@
 import socket
 import struct
 
-from gatekeeper.records.walker import varint
+from gatekeeper.formats.avro.walker import varint
 
 _PRODUCE, _VERSION = 0, 3
 

@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from gatekeeper.clock import now_ms
-from gatekeeper.contract.literals import rfc3339
+from gatekeeper.contract.model.literals import rfc3339
 from tests.support.simulation import HOUR, MINUTE
 from tests.upgrade.builds import WORKING_TREE, install_release
 from tests.upgrade.deployment import deployed

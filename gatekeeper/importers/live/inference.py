@@ -4,13 +4,13 @@ import re
 from collections import Counter
 from decimal import Decimal
 
-from gatekeeper.contract.classification import Place
-from gatekeeper.contract.fields import ITEM, MAP_KEY, MAP_VALUE, Kind, Path, Type, show_path
-from gatekeeper.contract.formats import STRING_FORMATS
-from gatekeeper.contract.read_fields import MAX_LEVELS
+from gatekeeper.contract.model.classification import Place
+from gatekeeper.contract.model.fields import ITEM, MAP_KEY, MAP_VALUE, Kind, Path, Type, show_path
+from gatekeeper.contract.odcs.fields.properties import MAX_LEVELS
+from gatekeeper.contract.values.string_formats import STRING_FORMATS
+from gatekeeper.formats.json.scalars import scalar
 from gatekeeper.importers.draft import Element, Remarked
 from gatekeeper.importers.live.looks import is_data
-from gatekeeper.records.scalars import scalar
 
 _MAX_FIELDS = 500
 _SPARSE_FIELDS = 20

@@ -2,7 +2,7 @@
 
 import re
 
-from gatekeeper.contract.fields import REPEATED_STEPS, Path
+from gatekeeper.contract.model.fields import REPEATED_STEPS, Path
 
 
 def _set(text: str) -> frozenset[str]:

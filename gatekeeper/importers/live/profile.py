@@ -4,14 +4,14 @@ from collections import defaultdict
 
 import polars as pl
 
-from gatekeeper.contract.fields import FLOATS, INSTANTS, INTEGERS, TEXTS, Field, Kind, Path
-from gatekeeper.contract.model import Topic
-from gatekeeper.judge.screening import Writers
-from gatekeeper.records.batch import Records, SchemaRef
-from gatekeeper.records.decoder import Decoder
-from gatekeeper.records.fit import misfits
-from gatekeeper.records.transcoder import Transcoder
-from gatekeeper.records.writer import Shape
+from gatekeeper.contract.model.contract import Topic
+from gatekeeper.contract.model.fields import FLOATS, INSTANTS, INTEGERS, TEXTS, Field, Kind, Path
+from gatekeeper.engine.screening import Writers
+from gatekeeper.formats.avro.decoder import Decoder
+from gatekeeper.formats.avro.fit import misfits
+from gatekeeper.formats.avro.writer import WriterType
+from gatekeeper.formats.json.transcoder import Transcoder
+from gatekeeper.formats.records import Records, SchemaRef
 
 
 class Profile:
@@ -32,7 +32,7 @@ class Profile:
             self._decode(self._decoder(None, self._transcoder.writer), bodies, sound, partition, records)
             return
         for schema, rows in groups.items():
-            if isinstance(writer := writers.get(schema), Shape):
+            if isinstance(writer := writers.get(schema), WriterType):
                 self._decode(self._decoder(schema, writer), records, rows, partition, records)
 
     def column(self, path: Path) -> pl.DataFrame:
@@ -41,7 +41,7 @@ class Profile:
             return pl.DataFrame(schema=["partition", "offset", "time", "value"])
         return pl.concat(parts, how="vertical_relaxed").sort("partition", "offset", maintain_order=True)
 
-    def _decoder(self, schema: SchemaRef | None, writer: Shape) -> Decoder | None:
+    def _decoder(self, schema: SchemaRef | None, writer: WriterType) -> Decoder | None:
         if schema not in self._decoders:
             fits = self._transcoder or not misfits(self._topic, writer)
             paths = [field.path for field in self._topic.record.walk()]

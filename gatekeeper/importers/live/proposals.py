@@ -8,8 +8,8 @@ from typing import Any
 
 import polars as pl
 
-from gatekeeper.contract.fields import INTEGERS, NUMBERS, REPEATED_STEPS, Field, Kind, is_repeated, show_path
-from gatekeeper.contract.personal import RESTRICTED
+from gatekeeper.contract.model.fields import INTEGERS, NUMBERS, REPEATED_STEPS, Field, Kind, is_repeated, show_path
+from gatekeeper.contract.odcs.fields.personal import RESTRICTED
 from gatekeeper.importers.draft import Element, Remarked
 from gatekeeper.importers.elements import classify
 from gatekeeper.importers.live import looks

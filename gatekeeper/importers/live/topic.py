@@ -5,14 +5,19 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from gatekeeper.backtest.sample import Sample, Sampler
+from gatekeeper.backtest.run import Backtest
 from gatekeeper.backtest.score import Score
-from gatekeeper.backtest.trial import Trial
-from gatekeeper.contract.classification import classified, root
-from gatekeeper.contract.major import Major
-from gatekeeper.contract.model import Contract, Topic
-from gatekeeper.dlq.terms import Terms
+from gatekeeper.config import ServiceSettings
+from gatekeeper.contract.model.classification import classified, root
+from gatekeeper.contract.model.contract import DataContract, Topic
+from gatekeeper.contract.model.major import Major
+from gatekeeper.engine.rulebook import Rulebook
+from gatekeeper.engine.screening import Writers
 from gatekeeper.errors import UsageError
+from gatekeeper.formats.avro.writer import WriterType
+from gatekeeper.formats.json.documents import parse_document
+from gatekeeper.formats.records import Records, SchemaRef
+from gatekeeper.governance.lint.linter import lint
 from gatekeeper.importers.draft import Draft, Remarked, Templated
 from gatekeeper.importers.live.freshness import freshness
 from gatekeeper.importers.live.inference import Seen, properties
@@ -20,17 +25,12 @@ from gatekeeper.importers.live.profile import Profile
 from gatekeeper.importers.live.proposals import MIN_VALUES, Proposer
 from gatekeeper.importers.render import render
 from gatekeeper.importers.subject import schema_draft, subject_draft
-from gatekeeper.judge.rulebook import Rulebook
-from gatekeeper.judge.screening import Writers
-from gatekeeper.records.batch import Records, SchemaRef
-from gatekeeper.records.documents import parse_document
-from gatekeeper.records.writer import Shape
+from gatekeeper.kafka.clients import Clients
+from gatekeeper.kafka.sample import Sample, Sampler
+from gatekeeper.kafka.scan import Progress
 from gatekeeper.registry.client import Registry
 from gatekeeper.registry.entries import value_subject
-from gatekeeper.review.lint import lint
-from gatekeeper.stream.clients import Clients
-from gatekeeper.stream.config import ServiceSettings
-from gatekeeper.stream.scan import Progress
+from gatekeeper.registry.lookup import ContractLookup
 
 DEFAULT_LIMIT = 10_000
 
@@ -53,7 +53,7 @@ class _Survey:
             if value is None or schema is None:
                 continue
             self.values += 1
-            if isinstance(writers.get(schema), Shape):
+            if isinstance(writers.get(schema), WriterType):
                 self.avro[schema] += 1
                 continue
             with suppress(ValueError):  # The trial of the draft counts it, and says why.
@@ -71,7 +71,7 @@ def topic_draft(
     progress: Progress = lambda *_: None,
 ) -> Draft:
     """Samples the newest `limit` records, or DEFAULT_LIMIT. Raises UsageError or UnavailableError."""
-    sampler, terms = Sampler(clients, settings), Terms(registry, topic)
+    sampler, terms = Sampler(clients, settings), ContractLookup(registry, topic)
     versions = terms.versions()
     survey = _Survey(documents=Seen(root(versions)))
     sample = sampler.find(topic, limit=limit or DEFAULT_LIMIT)
@@ -147,8 +147,10 @@ def _inferred(topic: str, documents: Seen) -> Draft:
     )
 
 
-def _trial(contract: Contract, model: Topic, sample: Sample, settings: ServiceSettings) -> Trial:
-    return Trial(Rulebook([Major(contract, model)], compacted=sample.compacted), sample, settings.max_remembered_keys)
+def _trial(contract: DataContract, model: Topic, sample: Sample, settings: ServiceSettings) -> Backtest:
+    return Backtest(
+        Rulebook([Major(contract, model)], compacted=sample.compacted), sample, settings.max_remembered_keys
+    )
 
 
 def _rejections(score: Score, values: int) -> Iterator[str]:

@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlglot import exp
 
-from gatekeeper.contract.personal import RESTRICTED, marked
+from gatekeeper.contract.odcs.fields.personal import RESTRICTED, marked
 from gatekeeper.errors import UsageError
 from gatekeeper.importers.draft import Element
 from gatekeeper.importers.elements import add_custom, classify, named_property, stated, typed
@@ -15,7 +15,7 @@ from gatekeeper.importers.sql.constraints import add_constraint, classified
 from gatekeeper.importers.sql.nodes import Amendment, Tags, Unread, shown
 from gatekeeper.importers.sql.parser import parsed_type
 from gatekeeper.importers.sql.types import Types, own_name
-from gatekeeper.importers.table import Table
+from gatekeeper.importers.table import TableDraft
 
 _SERIALS = (exp.DType.SMALLSERIAL, exp.DType.SERIAL, exp.DType.BIGSERIAL)
 _WAITING = (exp.CheckColumnConstraint, exp.PrimaryKey, exp.UniqueColumnConstraint, exp.ForeignKey, exp.Reference)
@@ -23,7 +23,7 @@ _WAITING = (exp.CheckColumnConstraint, exp.PrimaryKey, exp.UniqueColumnConstrain
 
 @dataclass
 class Columns:
-    table: Table
+    table: TableDraft
     types: Types
     avro: bool = True
     constraints: list[tuple[str, Any]] = field(default_factory=list)

@@ -5,17 +5,17 @@ from typing import Any
 
 from sqlglot import exp
 
-from gatekeeper.contract.personal import mark, marked
+from gatekeeper.contract.odcs.fields.personal import mark, marked
 from gatekeeper.errors import UsageError
 from gatekeeper.importers.elements import stated
 from gatekeeper.importers.sql import checks
 from gatekeeper.importers.sql.nodes import Tags, Unread, shown
-from gatekeeper.importers.table import Table
+from gatekeeper.importers.table import TableDraft
 
 _SINCE_ADDED = {"NOT VALID", "NOVALIDATE", "WITH NOCHECK"}
 
 
-def add_constraint(table: Table, constraint: Any, column: str) -> None:
+def add_constraint(table: TableDraft, constraint: Any, column: str) -> None:
     """`column` is the one in whose definition it stands, if any."""
     match constraint:
         case exp.CheckColumnConstraint() if not isinstance(constraint.this, Unread):
@@ -38,7 +38,7 @@ def add_constraint(table: Table, constraint: Any, column: str) -> None:
             table.leave_out(shown(constraint), column)
 
 
-def classified(table: Table, tags: Any, column: str) -> str:
+def classified(table: TableDraft, tags: Any, column: str) -> str:
     """The classification that the tags give. Those that give none are listed."""
     found = ""
     for tag in tags.expressions:
@@ -48,7 +48,7 @@ def classified(table: Table, tags: Any, column: str) -> str:
     return found
 
 
-def add_foreign_key(table: Table, constraint: Any, column: str, find: Callable[[Any], Table | None]) -> None:
+def add_foreign_key(table: TableDraft, constraint: Any, column: str, find: Callable[[Any], TableDraft | None]) -> None:
     schema = constraint.args.get("reference") or constraint.this
     target, wanted = (schema.this, schema.expressions) if isinstance(schema, exp.Schema) else (schema, [])
     if not (names := _names(table, constraint, constraint.expressions, column)):
@@ -61,7 +61,7 @@ def add_foreign_key(table: Table, constraint: Any, column: str, find: Callable[[
     table.foreign_key(names, other.name if other else target.name, targets)
 
 
-def _add_key(table: Table, key: Any, column: str) -> None:
+def _add_key(table: TableDraft, key: Any, column: str) -> None:
     parts = (key if isinstance(key, exp.PrimaryKey) else key.this or key).expressions
     if not (names := _names(table, key, parts, column)):
         return
@@ -87,7 +87,7 @@ def _add_key(table: Table, key: Any, column: str) -> None:
         )
 
 
-def _names(table: Table, constraint: Any, parts: list[Any], column: str) -> list[str]:
+def _names(table: TableDraft, constraint: Any, parts: list[Any], column: str) -> list[str]:
     """Empty, and listed, unless all are columns of the draft."""
     names = [each.name for each in parts] or [column]
     if not all(names) or any(isinstance(each, Unread) for each in parts):
@@ -108,7 +108,7 @@ def _only_skips_nulls(where: Any, names: list[str]) -> bool:
     return all(checks.demands_value(each) and each.find(exp.Column).name.lower() in own for each in tests)
 
 
-def _is_idle(table: Table, constraint: Any, column: str) -> bool:
+def _is_idle(table: TableDraft, constraint: Any, column: str) -> bool:
     """Also lists what else its states say."""
     states = set(constraint.meta.get("states", ()))
     # Flink and the warehouses have no other way to declare a key, and they rely on it.

@@ -14,7 +14,7 @@ from gatekeeper.importers.sql.columns import Columns
 from gatekeeper.importers.sql.constraints import add_constraint, add_foreign_key
 from gatekeeper.importers.sql.nodes import Amendment, Change, Redefinition, Switch, Unread, shown, unread
 from gatekeeper.importers.sql.types import Types
-from gatekeeper.importers.table import Table
+from gatekeeper.importers.table import TableDraft
 
 _KEYS = (exp.PrimaryKey, exp.UniqueColumnConstraint)
 _OF_THE_TABLE = (*_KEYS, exp.ForeignKey, exp.CheckColumnConstraint)
@@ -62,9 +62,9 @@ class Definition:
     def has_index(self, name: str) -> bool:
         return any(isinstance(each, _KEYS) and each.meta.get("name") == name for each in self._clauses())
 
-    def drafted(self, draft: Draft) -> tuple[Table, Callable[[Callable[[Any], Table | None]], None]]:
+    def drafted(self, draft: Draft) -> tuple[TableDraft, Callable[[Callable[[Any], TableDraft | None]], None]]:
         """Also returns what adds its foreign keys, once every table is drafted."""
-        table = Table(draft, self.name, self.types.dialect)
+        table = TableDraft(draft, self.name, self.types.dialect)
         columns = Columns(table, self.types)
         inherited = list(self._inherited())
         entries = [*inherited, *self._options(columns), *self.entries]
@@ -81,7 +81,7 @@ class Definition:
             if not isinstance(constraint, exp.ForeignKey | exp.Reference):
                 add_constraint(table, constraint, column)
 
-        def relate(find: Callable[[Any], Table | None]) -> None:
+        def relate(find: Callable[[Any], TableDraft | None]) -> None:
             for column, constraint in references:
                 add_foreign_key(table, constraint, column, find)
 

@@ -11,7 +11,7 @@ from sqlglot.dialects import DIALECT_MODULE_NAMES
 from sqlglot.errors import SqlglotError, TokenError
 from sqlglot.tokenizer_core import Token
 
-from gatekeeper.contract.node import suggestion
+from gatekeeper.contract.yaml.node import suggestion
 from gatekeeper.errors import UsageError
 
 # It warns of what it can't parse, which the draft already lists.

@@ -8,7 +8,7 @@ from sqlglot import Dialect, TokenType, exp
 from sqlglot.errors import ParseError
 from sqlglot.tokenizer_core import Token
 
-from gatekeeper.contract.personal import RESTRICTED
+from gatekeeper.contract.odcs.fields.personal import RESTRICTED
 from gatekeeper.errors import UsageError
 from gatekeeper.importers.sql.clause_parser import ClauseParser
 from gatekeeper.importers.sql.nodes import Amendment, Attachment, Change, Redefinition, Switch, Tags, Unread

@@ -1,1 +1,0 @@
-"""Files checked against a contract, as one window."""

@@ -1,1 +1,0 @@
-"""A frame to violations, duplicates and window verdicts."""

@@ -1,0 +1,100 @@
+"""Which fields are classified. A field that any version classifies is classified in all of them."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
+
+from gatekeeper.contract.model.contract import DataContract, Topic
+from gatekeeper.contract.model.fields import Field, Kind
+
+Versions = Sequence[tuple[str, Topic]]
+"""Each version's number and its definition of a topic, oldest first. One that judges other records has no number."""
+
+
+def versions_of(topic: str, contracts: Sequence[DataContract]) -> Versions:
+    """Takes one contract's versions. Those that moved the object to another topic still describe its fields."""
+    holders = [contract for contract in contracts if contract.topic(topic)]
+    siblings = {each.name for contract in holders for each in contract.topics}
+    objects = {each.record.type_name for contract in holders for each in contract.topics if each.name == topic}
+    versions = []
+    for contract in contracts if holders else ():
+        if own := contract.topic(topic):
+            versions.append((str(contract.version), own))
+        else:
+            same_object = [each for each in contract.topics if each.record.type_name in objects]
+            moved = same_object or [each for each in contract.topics if each.name not in siblings]
+            versions += [("", each) for each in moved]
+    return versions
+
+
+@dataclass(frozen=True)
+class Place:
+    """One position in a record, with each version's field for it."""
+
+    fields: Sequence[Field]
+    is_guarded: bool
+    """Whether the topic has anything to hide. If so, what no version describes may be a classified value, moved."""
+
+    def child(self, name: str) -> "Place":
+        return self._children.get(name) or Place((), self.is_guarded)
+
+    @property
+    def is_map(self) -> bool:
+        return any(field.type.kind is Kind.MAP for field in self.fields)
+
+    @cached_property
+    def is_hidden(self) -> bool:
+        return self.is_guarded and (not self.fields or any(field.hidden for field in self.fields))
+
+    @cached_property
+    def holds_hidden(self) -> bool:
+        return self.is_hidden or (self.is_guarded and any(map(_holds_hidden, self.fields)))
+
+    @cached_property
+    def _children(self) -> dict[str, "Place"]:
+        """By every name that each has had."""
+        children = [child for field in self.fields for child in field.children]
+        links = [(child.name, name) for child in children for name in (child.name, *child.aliases)]
+        links += [link for old, new in pairwise(self.fields) for link in _renames(old, new)]
+        synonyms: dict[str, frozenset[str]] = {}
+        for link in links:
+            names = frozenset(link).union(*(synonyms.get(name, ()) for name in link))
+            synonyms |= dict.fromkeys(names, names)
+        fields = defaultdict(list)
+        for child in children:
+            # What lies within a classified field is classified, even if only another version has it.
+            fields[synonyms[child.name]].append(replace(child, hidden=True) if self.is_hidden else child)
+        return {name: Place(fields[names], self.is_guarded) for name, names in synonyms.items()}
+
+
+def root(versions: Versions) -> Place:
+    """With no versions, nothing is known to be public."""
+    records = [topic.record for _, topic in versions]
+    return Place(records, is_guarded=not records or any(map(_holds_hidden, records)))
+
+
+def classified(topic: Topic, versions: Versions) -> Topic:
+    """The topic with every version's classifications, so that judging by it quotes no hidden value."""
+    place = root(versions)
+    return replace(topic, record=_classified(topic.record, place)) if place.is_guarded else topic
+
+
+def _classified(field: Field, place: Place) -> Field:
+    children = tuple(_classified(child, place.child(child.name)) for child in field.children)
+    return replace(field, children=children, hidden=place.is_hidden if children else place.holds_hidden)
+
+
+def _renames(old: Field, new: Field) -> Iterator[tuple[str, str]]:
+    """A field that goes may be one that comes, if that has its `name`, or its position and its kind of type."""
+    added = [(index, child) for index, child in enumerate(new.children) if child.name not in old.by_name]
+    for position, before in enumerate(old.children):
+        if before.name not in new.by_name:
+            for index, after in added:
+                if before.label == after.label or (position, before.type.kind) == (index, after.type.kind):
+                    yield before.name, after.name
+
+
+def _holds_hidden(field: Field) -> bool:
+    return any(each.hidden for each in field.walk())

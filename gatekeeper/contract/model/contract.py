@@ -1,0 +1,81 @@
+"""A contract, as the rest of the product sees it."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from semver import Version
+
+from gatekeeper.contract.model.fields import Field, Path
+from gatekeeper.contract.model.findings import Position
+from gatekeeper.contract.model.rules import Key, Offenders, Rule, Window
+
+Format = Literal["avro", "json"]
+
+
+def major_of(version: Version) -> str:
+    """Under 1.0.0 each minor is a major of its own."""
+    return str(version.major) if version.major else f"0.{version.minor}"
+
+
+def key_of(rule: Rule) -> Key | None:
+    """The key that a rule needs remembered, whether it blocks a repeat or counts it."""
+    test = rule.test
+    key = test.measure.of if isinstance(test, Window) and isinstance(test.measure, Offenders) else test
+    return key if isinstance(key, Key) else None
+
+
+@dataclass(frozen=True)
+class Topic:
+    """One object of the contract's `schema`."""
+
+    name: str
+    format: Format
+    record: Field
+    rules: tuple[Rule, ...]
+    primary_key: tuple[Path, ...] = ()
+    changelog: bool | None = None
+    """None leaves it to the topic's cleanup policy."""
+    rejects_unknown_fields: bool = False
+    encoding: str = ""
+    """Python's name for the one that its server states. With none, it is UTF-8."""
+    position: Position = field(default=Position(), compare=False)
+
+    def forbids_updates(self, rule: Rule) -> bool:
+        """Whether the rule is uniqueness of the primary key, which a changelog is free of."""
+        key = key_of(rule)
+        return key is not None and set(key.reads) == set(self.primary_key)
+
+    def active_rules(self, *, compacted: bool) -> tuple[Rule, ...]:
+        changelog = compacted if self.changelog is None else self.changelog
+        return tuple(rule for rule in self.rules if not (changelog and self.forbids_updates(rule)))
+
+
+@dataclass(frozen=True)
+class DataContract:
+    id: str
+    name: str
+    version: Version
+    status: str
+    owner: str
+    topics: tuple[Topic, ...]
+    promises: tuple[Rule, ...] = ()
+    """What is only written, and belongs to no one topic."""
+    notice_ms: int = 0
+    effective_from_ms: int | None = None
+    notes: str = ""
+    positions: dict[str, Position] = field(default_factory=dict, compare=False)
+    """Of top-level keys and contract-wide settings."""
+
+    @property
+    def major(self) -> str:
+        return major_of(self.version)
+
+    @property
+    def rules(self) -> tuple[Rule, ...]:
+        return (*(rule for topic in self.topics for rule in topic.rules), *self.promises)
+
+    def topic(self, name: str) -> Topic | None:
+        return next((topic for topic in self.topics if topic.name == name), None)
+
+    def position(self, key: str) -> Position:
+        return self.positions.get(key, Position())

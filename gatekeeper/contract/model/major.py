@@ -1,0 +1,19 @@
+"""A registered major that is still live."""
+
+from dataclasses import dataclass
+
+from gatekeeper.contract.model.contract import DataContract, Topic
+
+
+@dataclass(frozen=True)
+class Major:
+    contract: DataContract
+    """Its newest version."""
+    topic: Topic
+    schema_ids: frozenset[int] = frozenset()
+    """What its versions registered for this topic."""
+    registered_ms: int = 0
+    effective_ms: int = 0
+
+    def under_notice(self, time_ms: int) -> bool:
+        return self.effective_ms > max(time_ms, self.registered_ms)

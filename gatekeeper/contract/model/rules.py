@@ -1,0 +1,262 @@
+"""What a contract promises, by the scope in which each promise can be judged."""
+
+import operator
+from dataclasses import dataclass, field
+from enum import StrEnum
+from fractions import Fraction
+from typing import Literal
+
+from gatekeeper.contract.model.fields import Field, Path, Value, show_path
+from gatekeeper.contract.model.findings import Position
+from gatekeeper.contract.model.literals import show_number
+from gatekeeper.contract.model.terms import Term
+
+DIMENSIONS = ("accuracy", "completeness", "conformity", "consistency", "coverage", "timeliness", "uniqueness")
+DIMENSION_SYNONYMS = dict(zip(("ac", "cp", "cf", "cs", "cv", "tm", "uq"), DIMENSIONS, strict=True))
+PASSING_SEVERITIES = ("info", "warning", "warn", "low", "minor", "trivial")
+
+
+@dataclass(frozen=True)
+class Present:
+    """Neither null nor one of the values that stand for missing."""
+
+    missing: frozenset[Value] = frozenset()
+
+
+@dataclass(frozen=True)
+class OneOf:
+    values: frozenset[Value]
+    shown: str = field(compare=False)
+
+
+@dataclass(frozen=True)
+class Matches:
+    pattern: str
+    """ECMA-262, as written."""
+
+
+@dataclass(frozen=True)
+class HasFormat:
+    name: str
+
+
+@dataclass(frozen=True)
+class Bound:
+    of: Literal["value", "length", "items", "properties"]
+    side: Literal["lower", "upper"]
+    limit: Fraction
+    inclusive: bool
+    shown: str = field(compare=False)
+    day_start: int = 0
+    """For a time of day with an offset, the second of the field's clock from which `limit` and values count."""
+
+
+@dataclass(frozen=True)
+class MultipleOf:
+    step: Fraction
+
+
+@dataclass(frozen=True)
+class FitsPrecision:
+    digits: int
+
+
+@dataclass(frozen=True)
+class UniqueItems:
+    pass
+
+
+@dataclass(frozen=True)
+class Never:
+    """A SQL predicate that no record may satisfy."""
+
+    predicate: Term
+    shown: str = field(compare=False)
+
+
+Condition = Present | OneOf | Matches | HasFormat | Bound | MultipleOf | FitsPrecision | UniqueItems | Never
+
+
+@dataclass(frozen=True)
+class Check:
+    """Conditions that must all hold for every value at a path."""
+
+    path: Path
+    conditions: tuple[Condition, ...]
+
+    @property
+    def reads(self) -> tuple[Path, ...]:
+        sql = [path for each in self.conditions if isinstance(each, Never) for path in each.predicate.reads]
+        return (*sql, self.path) if self.path else tuple(sql)
+
+
+@dataclass(frozen=True)
+class Key:
+    """Fields whose values, taken together, may not repeat."""
+
+    reads: tuple[Path, ...]
+    horizon_ms: int
+
+    @property
+    def name(self) -> str:
+        return ",".join(map(show_path, self.reads))
+
+
+@dataclass(frozen=True)
+class RowCount:
+    reads: tuple[Path, ...] = ()
+
+
+@dataclass(frozen=True)
+class Age:
+    """Seconds since the newest value of a time field, or since the newest Kafka timestamp."""
+
+    reads: tuple[Path, ...] = ()
+
+
+@dataclass(frozen=True)
+class Offenders:
+    """How many records, or what percentage of them, fail a check or repeat a key."""
+
+    of: Check | Key
+    percent: bool
+
+    @property
+    def reads(self) -> tuple[Path, ...]:
+        return self.of.reads
+
+
+@dataclass(frozen=True)
+class Aggregate:
+    function: str
+    argument: Term
+    where: Term | None
+
+    @property
+    def reads(self) -> tuple[Path, ...]:
+        return self.argument.reads + (self.where.reads if self.where else ())
+
+
+Measure = RowCount | Age | Offenders | Aggregate
+
+
+def reveals_hidden(measure: Measure, record: Field) -> bool:
+    """Whether its value tells of a classified field's values. A count never does."""
+    paths = measure.argument.reads if isinstance(measure, Aggregate) else measure.reads
+    return isinstance(measure, Aggregate | Age) and any(field.hidden for path in paths if (field := record.find(path)))
+
+
+class Operator(StrEnum):
+    EQUAL = "mustBe"
+    NOT_EQUAL = "mustNotBe"
+    ABOVE = "mustBeGreaterThan"
+    AT_LEAST = "mustBeGreaterOrEqualTo"
+    BELOW = "mustBeLessThan"
+    AT_MOST = "mustBeLessOrEqualTo"
+    BETWEEN = "mustBeBetween"
+    NOT_BETWEEN = "mustNotBeBetween"
+
+
+SIGNS = {
+    "=": Operator.EQUAL,
+    "!=": Operator.NOT_EQUAL,
+    ">": Operator.ABOVE,
+    ">=": Operator.AT_LEAST,
+    "<": Operator.BELOW,
+    "<=": Operator.AT_MOST,
+}
+_COMPARE = {
+    Operator.EQUAL: operator.eq,
+    Operator.NOT_EQUAL: operator.ne,
+    Operator.ABOVE: operator.gt,
+    Operator.AT_LEAST: operator.ge,
+    Operator.BELOW: operator.lt,
+    Operator.AT_MOST: operator.le,
+}
+
+
+@dataclass(frozen=True, order=True)
+class Threshold:
+    operator: Operator
+    limits: tuple[Fraction, ...]
+
+    def holds(self, value: Fraction) -> bool:
+        if self.operator in _COMPARE:
+            return bool(_COMPARE[self.operator](value, self.limits[0]))
+        return (self.limits[0] < value < self.limits[1]) == (self.operator is Operator.BETWEEN)
+
+    def __str__(self) -> str:
+        words = {Operator.BETWEEN: "between", Operator.NOT_BETWEEN: "not between"}
+        words |= {name: sign for sign, name in SIGNS.items()}
+        return f"{words[self.operator]} {' and '.join(map(show_number, self.limits))}"
+
+
+@dataclass(frozen=True)
+class Window:
+    measure: Measure
+    thresholds: tuple[Threshold, ...]
+    length_ms: int
+    grace_ms: int
+
+    @property
+    def reads(self) -> tuple[Path, ...]:
+        return self.measure.reads
+
+
+@dataclass(frozen=True)
+class Query:
+    """SQL that needs all the rows at once."""
+
+    text: str
+    """With its placeholders filled in."""
+    thresholds: tuple[Threshold, ...]
+    percent: bool
+
+
+@dataclass(frozen=True)
+class Reference:
+    """The values at `reads`, taken together, must be among those of another object's fields."""
+
+    reads: tuple[Path, ...]
+    target: str
+    """The other object: its topic if this contract describes it, else its name as written."""
+    target_paths: tuple[Path, ...]
+    thresholds: tuple[Threshold, ...] = ()
+    """Empty where none may be missing."""
+    percent: bool = False
+
+
+@dataclass(frozen=True)
+class OnlyWritten:
+    reason: str
+    text: str = ""
+    """The promise itself, so that an edit to it is noticed."""
+    reads: tuple[Path, ...] = ()
+    on_files: Query | Reference | str = field(default="", compare=False)
+    """What `check` runs for it, or why it can't where `reason` doesn't say."""
+
+
+Test = Check | Key | Window | OnlyWritten
+
+
+@dataclass(frozen=True)
+class Rule:
+    id: str
+    test: Test
+    path: Path
+    dimension: str
+    severity: str = "error"
+    named: bool = False
+    """Whether the contract states the id."""
+    notes: str = ""
+    asides: tuple["Rule", ...] = field(default=(), compare=False)
+    """Parts of its entry that are only written. Each is named after it, once its own id is settled."""
+    position: Position = field(default=Position(), compare=False)
+
+    @property
+    def blocks(self) -> bool:
+        return isinstance(self.test, Check | Key) and self.severity not in PASSING_SEVERITIES
+
+    @property
+    def field_name(self) -> str:
+        return self.test.name if isinstance(self.test, Key) else show_path(self.path)

@@ -1,0 +1,111 @@
+"""`customProperties`: Gatekeeper's settings, and the Avro hints that other tools write."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal, TypeVar
+
+from gatekeeper.contract.model.findings import Code
+from gatekeeper.contract.model.literals import duration_ms, epoch_ms, flag
+from gatekeeper.contract.odcs import vocabulary
+from gatekeeper.contract.yaml.node import Node, suggestion
+
+T = TypeVar("T")
+Level = Literal["contract", "object", "field", "rule"]
+
+EXACT_AVRO_HINTS = frozenset(
+    "avroName avroSize avroUnion avroHasDefault avroSchema avroAttributes avroFieldAttributes".split()
+)
+AVRO_HINTS = EXACT_AVRO_HINTS | frozenset(
+    "namespace avroNamespace avroType avroLogicalType avroDefault avroAliases precision scale values enum".split()
+)
+
+
+def span_ms(text: str) -> int:
+    length = duration_ms(text)
+    if length < 1000:
+        raise ValueError(f"{text!r} is shorter than a second")
+    return length
+
+
+def rejects(text: str) -> bool:
+    if text.strip().lower() not in ("allow", "reject"):
+        raise ValueError(f"{text!r} is neither allow nor reject")
+    return text.strip().lower() == "reject"
+
+
+_ANYWHERE: tuple[Level, ...] = ("contract", "object", "field", "rule")
+SETTINGS: dict[str, tuple[Callable[[str], object], tuple[Level, ...]]] = {
+    "gatekeeper.window": (span_ms, _ANYWHERE),
+    "gatekeeper.grace": (duration_ms, _ANYWHERE),
+    "gatekeeper.duplicateHorizon": (span_ms, _ANYWHERE),
+    "gatekeeper.changelog": (flag, ("contract", "object")),
+    "gatekeeper.unknownFields": (rejects, ("contract", "object")),
+    "gatekeeper.meaning": (str, ("field",)),
+    "gatekeeper.severity": (str, ("rule",)),
+    "gatekeeper.noticePeriod": (duration_ms, ("contract", "object")),
+    "gatekeeper.effectiveFrom": (epoch_ms, ("contract", "object")),
+}
+
+
+@dataclass(frozen=True)
+class Custom:
+    """One element's custom properties. Settings fall back on the enclosing element's."""
+
+    owner: Node
+    own: dict[str, Node]
+    parent: "Custom | None"
+
+    def __getitem__(self, name: str) -> Node:
+        return self.own.get(name, Node(self.owner.context, None, name, self.owner.position))
+
+    def nearest(self, name: str) -> Node:
+        return self.parent.nearest(name) if self.parent and name not in self.own else self[name]
+
+    def setting(self, name: str, parse: Callable[[str], T], default: T) -> T:
+        value = self.nearest(f"gatekeeper.{name}").parsed(parse)
+        return default if value is None else value
+
+    def notes(self, without: frozenset[str]) -> str:
+        """What the element says for people: all that has no effect on schema or rules."""
+        rest = {name: node.data() for name, node in self.own.items() if name not in SETTINGS.keys() | AVRO_HINTS}
+        return self.owner.notes(without | {"customProperties"}) + json.dumps(rest, sort_keys=True)
+
+
+def read_custom(owner: Node, level: Level, parent: Custom | None) -> Custom:
+    own: dict[str, Node] = {}
+    for place, name, value in _entries(owner["customProperties"]):
+        if name.lower().startswith("gatekeeper."):
+            if name in own:
+                place.error(Code.DUPLICATE_KEY, f"{name} is set twice", "keep one of the two")
+            _check_setting(place, name, value, level)
+        elif name in EXACT_AVRO_HINTS and level in ("contract", "rule"):
+            place.error(Code.INVALID_VALUE, f"{name} has no meaning on this {level}", "move it to a property")
+        own[name] = value
+    return Custom(owner, own, parent)
+
+
+def _entries(node: Node) -> list[tuple[Node, str, Node]]:
+    if node.is_mapping and not node["property"]:
+        node.warn(Code.NONSTANDARD, "customProperties is a mapping", "list {property: ..., value: ...} entries")
+        return [(node[name], name, node[name]) for name in node.names()]
+    entries = []
+    for entry in node.mappings():
+        entry.unknown_keys(vocabulary.CUSTOM_PROPERTY)
+        name, value = entry["property"].prose(), entry["value"]
+        entries.append((entry["property"], name, Node(node.context, value.tree, name, value.position)))
+    return entries
+
+
+def _check_setting(place: Node, name: str, value: Node, level: Level) -> None:
+    if name not in SETTINGS:
+        place.error(Code.UNKNOWN_SETTING, f"there is no setting {name!r}", suggestion(name, SETTINGS))
+        return
+    parse, levels = SETTINGS[name]
+    if level not in levels:
+        fix = f"move it to the {' or the '.join(levels)}"
+        place.error(Code.UNKNOWN_SETTING, f"{name} has no meaning on this {level}", fix)
+    elif not value:
+        place.error(Code.MISSING_KEY, f"{name} has no value", "add one, or remove the setting")
+    else:
+        value.parsed(parse)

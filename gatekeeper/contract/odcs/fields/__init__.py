@@ -1,0 +1,1 @@
+"""An object's `properties`, read into fields and their types."""

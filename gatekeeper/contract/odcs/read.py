@@ -1,0 +1,138 @@
+"""A contract's text to its model and findings."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from semver import Version
+
+from gatekeeper.contract.model import literals
+from gatekeeper.contract.model.contract import DataContract
+from gatekeeper.contract.model.findings import Code, Finding, RefusalError
+from gatekeeper.contract.odcs import vocabulary
+from gatekeeper.contract.odcs.custom import read_custom
+from gatekeeper.contract.odcs.recognition import home_made, other_format, recognise
+from gatekeeper.contract.odcs.rules.service_levels import read_service_levels
+from gatekeeper.contract.odcs.rules.unenforced import unknown_promises
+from gatekeeper.contract.odcs.servers import file_server_promises
+from gatekeeper.contract.odcs.topics import read_shapes, read_topic, settle_ids
+from gatekeeper.contract.yaml import tree
+from gatekeeper.contract.yaml.node import Context, Node, suggestion
+
+STATUSES = ("proposed", "draft", "active", "deprecated", "retired")
+
+_MODELLED = frozenset({"id", "version", "status", "schema", "slaProperties", "slaDefaultElement", "info"})
+
+
+@dataclass(frozen=True)
+class Reading:
+    contract: DataContract | None
+    """None if there is any error."""
+    findings: list[Finding]
+    variables: dict[str, str] = field(default_factory=dict)
+    """The ones that the contract used, with their values."""
+    is_other_format: bool = False
+    """Whether the text doesn't even set out to be an ODCS v3 contract."""
+
+
+def read_contract(text: str, variables: Mapping[str, str], *, is_registered: bool = False) -> Reading:
+    context = Context(variables, is_registered=is_registered)
+    try:
+        parsed = tree.parse(text)
+        root = Node(context, parsed, "the contract", parsed.position)
+        recognise(root)
+    except RefusalError as refusal:
+        finding = other_format(text, refusal.finding)
+        return Reading(None, [finding], is_other_format=finding.code is Code.NOT_ODCS)
+    contract = None
+    try:
+        contract = _contract(root)
+    except RefusalError as refusal:
+        context.findings.append(refusal.finding)
+    if context.withheld:  # Other findings may only be the work of the missing values.
+        return Reading(None, sorted(set(context.withheld)), context.used_variables)
+    # An anchor's text is read once for each alias, and reported once.
+    findings = sorted(set(context.findings))
+    if all(finding.severity != "error" for finding in findings):
+        return Reading(contract, findings, context.used_variables)
+    return Reading(None, home_made(root, findings) or findings, context.used_variables)
+
+
+def _contract(root: Node) -> DataContract:
+    ignored = unknown_promises(root, vocabulary.CONTRACT, ())
+    info = root["info"]
+    if info:
+        info.warn(Code.NONSTANDARD, "info stands in for id, name, version and the owner", "set those directly")
+    custom = read_custom(root, "contract", None)
+    shapes = read_shapes(root, custom)
+    levels, promises = read_service_levels(root, custom)
+    scopes = [shape.scope for shape in shapes]
+    # A major's timing is the whole contract's, so the most cautious object decides.
+    notices = [shape.custom.nearest("gatekeeper.noticePeriod") for shape in shapes]
+    starts = [node for shape in shapes if (node := shape.custom.nearest("gatekeeper.effectiveFrom"))]
+    version = root["version"] or info["version"]
+    name = (root["name"] or info["title"]).text()
+    identity = _id(root, name)
+    return DataContract(
+        id=identity,
+        name=name or identity,
+        version=_version(version),
+        status=_status(root["status"]),
+        owner=_owner(root["team"]) or _owner_name(info["owner"]) or "unowned",
+        topics=tuple(read_topic(shape, scopes, levels) for shape in shapes),
+        promises=settle_ids([*promises, *ignored, *file_server_promises(root)], root.context),
+        notice_ms=max((node.parsed(literals.duration_ms) or 0 for node in notices), default=0),
+        effective_from_ms=max((node.parsed(literals.epoch_ms) or 0 for node in starts), default=None),
+        notes=custom.notes(_MODELLED) + info.notes({"version"}),
+        positions={key: root[key].position for key in root.names()}
+        | {node.key: node.position for node in (*notices, *starts) if node}
+        | {"version": version.position},
+    )
+
+
+def _id(root: Node, name: str) -> str:
+    if root["id"].unless_blank():
+        return root["id"].name()
+    if not name:
+        root.error(Code.MISSING_KEY, "the contract has no id", "add id: a name that will never change")
+    elif not root["info"]:
+        root.warn(Code.NONSTANDARD, "the contract has no id, so its name stands in", "add id")
+    return name
+
+
+def _version(node: Node) -> Version:
+    node = node.unless_blank()
+    text = node.name()
+    if Version.is_valid(text):
+        return Version.parse(text)
+    try:
+        version = Version.parse(text.lstrip("vV"), optional_minor_and_patch=True)
+    except ValueError:
+        if not node:
+            node.error(Code.MISSING_KEY, "the contract has no version", "add version: 1.0.0")
+        elif text:
+            node.error(Code.INVALID_VERSION, f"{text!r} is not a semantic version", "write it as in 1.0.0")
+        return Version(0)
+    node.warn(Code.INVALID_VERSION, f"the version {text!r} is read as {version}", f"write {version}")
+    return version
+
+
+def _status(node: Node) -> str:
+    status = node.word() or "active"
+    if status not in STATUSES:
+        fix = suggestion(status, STATUSES) or f"use one of {', '.join(STATUSES)}"
+        node.warn(Code.NONSTANDARD, f"the status {status!r} is treated as active", fix)
+    return status
+
+
+def _owner(team: Node) -> str:
+    if team.is_mapping:
+        team.needs_api((3, 1), "team as an object")
+    members = team["members"] if team.is_mapping else team
+    for member in members.items() if members.is_list else []:
+        if "owner" in member["role"].prose().lower().split() and not member["dateOut"]:
+            return member["username"].prose() or member["name"].prose()
+    return _owner_name(team)
+
+
+def _owner_name(node: Node) -> str:
+    return node["name"].prose() or node.prose()

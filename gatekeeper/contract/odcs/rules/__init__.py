@@ -1,0 +1,1 @@
+"""Constraints, `quality` entries and service levels, read into rules."""

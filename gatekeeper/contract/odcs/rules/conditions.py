@@ -1,0 +1,130 @@
+"""Building blocks of record rules, shared by `logicalTypeOptions` and `quality`."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from fractions import Fraction
+from functools import partial
+from typing import Literal
+
+from gatekeeper.contract.model import literals
+from gatekeeper.contract.model.fields import (
+    MAX_COMPARABLE_PRECISION,
+    NUMBERS,
+    TEXTS,
+    TIMES,
+    UNREADABLE,
+    Field,
+    Kind,
+    Path,
+    is_repeated,
+    show_path,
+)
+from gatekeeper.contract.model.findings import Code, RefusalError
+from gatekeeper.contract.model.literals import DAY_SECONDS
+from gatekeeper.contract.model.rules import Bound, Key, Matches, OneOf, OnlyWritten, Rule, Test
+from gatekeeper.contract.values import patterns
+from gatekeeper.contract.values.parse import day_start, read_value
+from gatekeeper.contract.yaml.node import Node, suggestion
+
+_SHOWN_VALUES = 8
+
+
+class NotEnforceableError(Exception):
+    """The promise is understood, but can't be checked on a topic. It is reported as only written."""
+
+
+class AlreadyReportedError(Exception):
+    """Part of the rule could not be read, and a finding says why."""
+
+
+def only_written(node: Node, reason: object, *, expected: bool = False) -> OnlyWritten:
+    """`expected` is for promises that nobody would take for enforced, which need no warning."""
+    if not expected:
+        node.warn(Code.NOT_ENFORCED, f"this is only written, not enforced: {reason}")
+    return OnlyWritten(str(reason), node.notes({"id"}) if node.is_mapping else str(node.data()))
+
+
+def not_runnable(node: Node, reason: object, *, warns: bool = True) -> OnlyWritten:
+    """A rule about values that can't be run as it stands. `check` doesn't pass while one of these blocks."""
+    return replace(only_written(node, reason, expected=not warns), on_files=str(reason))
+
+
+def require_kind(field: Field, kinds: Collection[Kind], what: str) -> None:
+    if field.type.kind not in kinds or field.type.json:
+        raise NotEnforceableError(f"{what} doesn't apply to a {field.type}")
+    if field.type.kind is Kind.DECIMAL and not field.type.comparable:
+        raise NotEnforceableError("decimals of more than 38 digits can't be compared")
+
+
+def one_of(field: Field, entries: list[Node]) -> OneOf:
+    require_kind(field, TEXTS | NUMBERS | TIMES | {Kind.BOOLEAN}, "a list of values")
+    values = [entry.parsed(partial(read_value, field)) for entry in entries if entry]
+    if None in values:
+        raise AlreadyReportedError
+    texts = [entry.text() for entry in entries if entry]
+    more = f" and {len(texts) - _SHOWN_VALUES} more" if len(texts) > _SHOWN_VALUES else ""
+    return OneOf(frozenset(value for value in values if value is not None), ", ".join(texts[:_SHOWN_VALUES]) + more)
+
+
+def matches(field: Field, node: Node, pattern: str | None) -> Matches:
+    require_kind(field, TEXTS, "a pattern")
+    if pattern is None:
+        raise AlreadyReportedError
+    try:
+        patterns.translate(pattern)
+    except patterns.UnsupportedPatternError as limit:
+        raise NotEnforceableError(limit) from None
+    except ValueError as fault:
+        node.error(Code.INVALID_RULE, f"the pattern is malformed: {fault}", "correct it")
+        raise AlreadyReportedError from None
+    return Matches(pattern)
+
+
+def value_bound(field: Field, node: Node, side: Literal["lower", "upper"], *, inclusive: bool) -> Bound:
+    require_kind(field, NUMBERS | TIMES, "a bound")
+    limit = node.parsed(partial(read_value, field))
+    if not isinstance(limit, Fraction):
+        raise AlreadyReportedError
+    shown = literals.show_number(limit) if field.type.kind in NUMBERS else node.text()
+    if field.type.kind is Kind.TIME and (start := day_start(shown, field.timezone)):
+        own = Fraction(DAY_SECONDS) if shown.startswith("24") else (limit - start) % DAY_SECONDS
+        return Bound("value", side, own, inclusive, shown, start)
+    return Bound("value", side, limit, inclusive, shown)
+
+
+def paired(low: Bound, high: Bound) -> list[Bound]:
+    """Times of day whose offsets differ, or that span their own midnight, are put in order on the field's clock."""
+    if low.day_start == high.day_start and low.limit <= high.limit:
+        return [low, high]
+    own = [
+        replace(each, limit=(each.limit + each.day_start) % DAY_SECONDS, day_start=0) if each.day_start else each
+        for each in (low, high)
+    ]
+    return own if own[0].limit <= own[1].limit else [low, high]
+
+
+def is_empty(low: Bound, high: Bound) -> bool:
+    """Whether no value lies between them."""
+    if low.day_start != high.day_start:
+        return False
+    return low.limit > high.limit or (low.limit == high.limit and not (low.inclusive and high.inclusive))
+
+
+def key(fields: list[Field], horizon_ms: int) -> Key:
+    for field in fields:
+        if is_repeated(field.path):
+            raise NotEnforceableError("a field inside an array or a map has many values in one record")
+        if field.children or field.type.kind in UNREADABLE or field.type.precision > MAX_COMPARABLE_PRECISION:
+            raise NotEnforceableError(f"a {field.type} can't be a key")
+    return Key(tuple(sorted({field.path for field in fields})), horizon_ms)
+
+
+def named_field(record: Field, node: Node, name: str) -> Field:
+    if not (field := record.lookup(name)):
+        fix = suggestion(name, record.by_name)
+        raise RefusalError(node.position, Code.UNKNOWN_FIELD, f"the object has no field {name!r}", fix)
+    return field
+
+
+def implied_rule(node: Node, path: Path, kind: str, test: Test, dimension: str) -> Rule:
+    return Rule(f"{show_path(path)}.{kind}".removeprefix("."), test, path, dimension, position=node.position)

@@ -1,0 +1,245 @@
+"""The rules that a property states outside `quality`: flags, options, and what its type implies."""
+
+from collections.abc import Callable, Iterator
+from fractions import Fraction
+from functools import partial
+from typing import Literal
+
+from gatekeeper.contract.model import literals
+from gatekeeper.contract.model.fields import (
+    MAP_KEY,
+    MAX_COMPARABLE_PRECISION,
+    NUMBERS,
+    TEXTS,
+    TIMES,
+    UNREADABLE,
+    Field,
+    Kind,
+)
+from gatekeeper.contract.model.findings import Code
+from gatekeeper.contract.model.rules import (
+    Bound,
+    Check,
+    Condition,
+    FitsPrecision,
+    HasFormat,
+    MultipleOf,
+    OneOf,
+    Present,
+    Rule,
+    Test,
+    UniqueItems,
+)
+from gatekeeper.contract.odcs import vocabulary
+from gatekeeper.contract.odcs.custom import Custom, span_ms
+from gatekeeper.contract.odcs.fields.properties import Declaration, allowed_values
+from gatekeeper.contract.odcs.rules import conditions
+from gatekeeper.contract.odcs.rules.conditions import (
+    AlreadyReportedError,
+    NotEnforceableError,
+    implied_rule,
+    not_runnable,
+    only_written,
+    require_kind,
+)
+from gatekeeper.contract.values.string_formats import INTEGER_FORMATS, STRING_FORMATS
+from gatekeeper.contract.yaml.node import Node
+
+DEFAULT_HORIZON_MS = 3_600_000
+TIME_FORMAT_IS_NO_RULE = (
+    "it tells how text is read in JSON and CSV, where RFC 3339 passes too; Avro's times are numbers"
+)
+
+Side = Literal["lower", "upper"]
+Counted = Literal["length", "items", "properties"]
+
+_SIZES: dict[str, tuple[Counted, Side]] = {
+    "minLength": ("length", "lower"),
+    "maxLength": ("length", "upper"),
+    "minItems": ("items", "lower"),
+    "maxItems": ("items", "upper"),
+    "minProperties": ("properties", "lower"),
+    "maxProperties": ("properties", "upper"),
+}
+_SIZED_KINDS = {"length": TEXTS | {Kind.BYTES}, "items": {Kind.ARRAY}, "properties": {Kind.RECORD, Kind.MAP}}
+_LIMITS: dict[str, Side] = {
+    "minimum": "lower",
+    "exclusiveMinimum": "lower",
+    "maximum": "upper",
+    "exclusiveMaximum": "upper",
+}
+_FLAGS = ("true", "false")
+
+
+def horizon_ms(custom: Custom) -> int:
+    return custom.setting("duplicateHorizon", span_ms, DEFAULT_HORIZON_MS)
+
+
+def read_constraints(field: Field, declared: Declaration) -> list[Rule]:
+    node, options = declared.node, declared.node["logicalTypeOptions"]
+    rules = list(_implied(field, declared))
+
+    def add(place: Node, kind: str, dimension: str, read: Callable[[], Test | None]) -> None:
+        try:
+            test = read()
+        except NotEnforceableError as reason:
+            test = not_runnable(place, reason)
+        except AlreadyReportedError:
+            return
+        if test:
+            rules.append(implied_rule(place, field.path, kind, test, dimension))
+
+    if node["unique"].flag():
+        add(
+            node["unique"],
+            "unique",
+            "uniqueness",
+            lambda: conditions.key([field], horizon_ms(declared.custom)),
+        )
+    if values := allowed_values(node, declared.custom):
+        if node["enum"]:
+            node["enum"].needs_api((3, 2), "enum")
+        place = node["enum"] or declared.custom["enum"]
+        add(place, "enum", "conformity", lambda: Check(field.path, (conditions.one_of(field, values),)))
+    elif field.type.kind is Kind.ENUM:
+        symbols = OneOf(frozenset(field.type.symbols), ", ".join(field.type.symbols))
+        add(node, "enum", "conformity", lambda: Check(field.path, (symbols,)))
+    unknown = options.unknown_keys(vocabulary.OPTIONS)
+    for name in options.names():
+        if name in unknown:
+            written = only_written(options[name], "there is no such option", expected=True)
+            rules.append(implied_rule(options[name], field.path, name, written, "conformity"))
+        elif options[name]:
+            dimension = "accuracy" if name in _LIMITS else "conformity"
+            add(options[name], name, dimension, partial(_option, field, options, name))
+    _refuse_contradictions(node, rules)
+    return rules
+
+
+def _implied(field: Field, declared: Declaration) -> Iterator[Rule]:
+    def rule(key: str, kind: str, condition: Condition, dimension: str = "conformity") -> Rule:
+        return implied_rule(declared.node[key], field.path, kind, Check(field.path, (condition,)), dimension)
+
+    if field.required and field.name != MAP_KEY:
+        yield rule("required", "required", Present(), "completeness")
+    if field.type.uuid:
+        yield rule("physicalType", "uuid", HasFormat("uuid"))
+    if field.type.kind is Kind.DECIMAL:
+        yield rule("physicalType", "precision", FitsPrecision(field.type.precision))
+    if declared.physical.is_uint64 and field.type.kind is Kind.LONG:
+        most = INTEGER_FORMATS["u64"][1]
+        yield rule("physicalType", "uint64", Bound("value", "upper", Fraction(most), inclusive=True, shown=str(most)))
+    if (length := declared.physical.max_length) is not None and field.type.kind is Kind.STRING:
+        yield rule("physicalType", "maxLength", _size("length", "upper", length))
+    if (size := field.avro.size) is not None and field.type.kind is Kind.BYTES:
+        exactly = Check(field.path, (_size("length", "lower", size), _size("length", "upper", size)))
+        yield implied_rule(declared.custom["avroSize"], field.path, "size", exactly, "conformity")
+
+
+def _size(of: Counted, side: Side, limit: int) -> Bound:
+    return Bound(of, side, Fraction(limit), inclusive=True, shown=str(limit))
+
+
+def _option(field: Field, options: Node, name: str) -> Test | None:
+    node = options[name]
+    if name == "format" and field.type.kind in TIMES:
+        return only_written(node, TIME_FORMAT_IS_NO_RULE, expected=True)
+    if name == "elementType" and node.prose().lower() not in ("float32", "float64"):
+        return only_written(node, f"a vector holds floats, which are not checked to be {node.prose()}")
+    found = _conditions(field, options, name)
+    return Check(field.path, found) if found else None
+
+
+def _conditions(field: Field, options: Node, name: str) -> tuple[Condition, ...]:
+    node = options[name]
+    if name in _SIZES:
+        of, side = _SIZES[name]
+        require_kind(field, _SIZED_KINDS[of], name)
+        return (_size(of, side, _count(node)),)
+    if name in _LIMITS:
+        return _limits(field, options, name)
+    if name == "pattern":
+        return (conditions.matches(field, node, node.exact_text()),)
+    if name == "format":
+        return _format(field, node.word())
+    if name == "multipleOf":
+        require_kind(field, NUMBERS, name)
+        return (MultipleOf(step),) if (step := node.parsed(_positive)) else ()
+    if name == "uniqueItems" and node.flag():
+        require_kind(field, {Kind.ARRAY}, name)
+        for type_ in (each.type for each in field.walk()):
+            if type_.kind in UNREADABLE or type_.precision > MAX_COMPARABLE_PRECISION:
+                raise NotEnforceableError(f"items that hold a {type_} can't be compared")
+        return (UniqueItems(),)
+    if name == "dimensions":
+        require_kind(field, {Kind.ARRAY}, name)
+        return _size("items", "lower", _count(node)), _size("items", "upper", _count(node))
+    if name == "normalized" and node.flag():
+        raise NotEnforceableError("a vector's length is not checked")
+    if name == "required":
+        require_kind(field, {Kind.RECORD}, name)
+    return ()
+
+
+def _count(node: Node) -> int:
+    if (value := node.parsed(literals.count)) is None:
+        raise AlreadyReportedError
+    return value
+
+
+def _positive(text: str) -> Fraction:
+    if (value := literals.number(text)) <= 0:
+        raise ValueError(f"{text!r} is not above 0")
+    return value
+
+
+def _limits(field: Field, options: Node, name: str) -> tuple[Bound, ...]:
+    found = _limit(field, options, name)
+    opposite = (other for other, side in _LIMITS.items() if side != _LIMITS[name] and options[other])
+    if found and found[0].day_start:
+        for other in (bound for each in opposite for bound in _limit(field, options, each)):
+            is_low = _LIMITS[name] == "lower"
+            return (conditions.paired(found[0], other)[0] if is_low else conditions.paired(other, found[0])[1],)
+    return found
+
+
+def _limit(field: Field, options: Node, name: str) -> tuple[Bound, ...]:
+    """ODCS 3.0 writes `exclusiveMinimum: true` beside `minimum`; later versions put the number there."""
+    node = options[name]
+    if name.startswith("exclusive"):
+        if node.word() not in _FLAGS:
+            return (conditions.value_bound(field, node, _LIMITS[name], inclusive=False),)
+        if node.flag() and not options[name.removeprefix("exclusive").lower()]:
+            raise NotEnforceableError(f"{name} is true, but there is no bound for it to exclude")
+        return ()
+    exclusive = options[f"exclusive{name.title()}"].word() == "true"
+    return (conditions.value_bound(field, node, _LIMITS[name], inclusive=not exclusive),)
+
+
+def _format(field: Field, name: str) -> tuple[Condition, ...]:
+    kind = field.type.kind
+    if kind in TEXTS and name in STRING_FORMATS:
+        return (HasFormat(name),)
+    if kind in NUMBERS and name in INTEGER_FORMATS:
+        if (kind, name) in ((Kind.INT, "i32"), (Kind.LONG, "i64")):
+            return ()
+        require_kind(field, NUMBERS, "format")
+        low, high = INTEGER_FORMATS[name]
+        return Bound("value", "lower", Fraction(low), True, str(low)), Bound(
+            "value", "upper", Fraction(high), True, str(high)
+        )
+    if (kind in NUMBERS and name in ("f32", "f64")) or (kind is Kind.BYTES and name in ("binary", "byte")):
+        return ()
+    if name == "password":  # A hint for forms, which promises nothing.
+        return ()
+    raise NotEnforceableError(f"the format {name!r} is not known for a {field.type}")
+
+
+def _refuse_contradictions(node: Node, rules: list[Rule]) -> None:
+    checks = [rule.test for rule in rules if isinstance(rule.test, Check)]
+    bounds = [each for check in checks for each in check.conditions if isinstance(each, Bound)]
+    for low in (bound for bound in bounds if bound.side == "lower"):
+        for high in (bound for bound in bounds if bound.side == "upper" and bound.of == low.of):
+            if conditions.is_empty(low, high):
+                message = f"no value lies between the lower bound {low.shown} and the upper bound {high.shown}"
+                node["logicalTypeOptions"].error(Code.INVALID_RULE, message, "swap or correct them")

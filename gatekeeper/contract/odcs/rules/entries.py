@@ -1,0 +1,81 @@
+"""What entries under `quality` and `slaProperties` share: their object, their windows, their labels and units."""
+
+import dataclasses
+from dataclasses import dataclass, replace
+
+from gatekeeper.contract.model import literals
+from gatekeeper.contract.model.fields import INSTANTS, Field, is_repeated
+from gatekeeper.contract.model.findings import Code
+from gatekeeper.contract.model.rules import (
+    DIMENSION_SYNONYMS,
+    DIMENSIONS,
+    Age,
+    Measure,
+    OnlyWritten,
+    Rule,
+    Threshold,
+    Window,
+)
+from gatekeeper.contract.odcs.custom import Custom, span_ms
+from gatekeeper.contract.odcs.rules.conditions import (
+    NotEnforceableError,
+)
+from gatekeeper.contract.odcs.rules.references import References
+from gatekeeper.contract.odcs.rules.unenforced import asides
+from gatekeeper.contract.yaml.node import Node, suggestion
+
+DEFAULT_WINDOW_MS = 3_600_000
+DEFAULT_GRACE_MS = 30_000
+MAX_AGE_WINDOW_MS = 60_000
+
+
+@dataclass(frozen=True)
+class Scope:
+    """The object that a rule is about."""
+
+    record: Field
+    names: frozenset[str]
+    """What SQL and service levels may call it, in lower case."""
+    frequency_ms: int | None = None
+    references: References = dataclasses.field(default_factory=References, compare=False)
+
+    def window(self, custom: Custom, measure: Measure, thresholds: tuple[Threshold, ...]) -> Window:
+        length = custom.setting("window", span_ms, self.frequency_ms or DEFAULT_WINDOW_MS)
+        if isinstance(measure, Age):
+            length = min(length, MAX_AGE_WINDOW_MS)
+        grace = custom.setting("grace", literals.duration_ms, DEFAULT_GRACE_MS)
+        return Window(measure, thresholds, length, min(grace, length))
+
+    def freshness(self, node: Node, custom: Custom, field: Field | None, limits: tuple[Threshold, ...]) -> Window:
+        if any(limit < 1 for threshold in limits for limit in threshold.limits):
+            raise NotEnforceableError("a limit under a second is finer than windows can judge")
+        if field and field.type.kind in INSTANTS:
+            if is_repeated(field.path):
+                raise NotEnforceableError("a field inside an array or a map has many times in one record")
+            return self.window(custom, Age((field.path,)), limits)
+        message = "this names no date or timestamp field, so freshness is judged on the Kafka timestamp"
+        node.warn(Code.ASSUMED_TIMESTAMP, message, "name the field that holds the event's time")
+        return self.window(custom, Age(), limits)
+
+
+def labelled(rule: Rule, node: Node, custom: Custom, meaning: frozenset[str], known: frozenset[str]) -> Rule:
+    """Adds what a `quality` or `slaProperties` entry says about its rule."""
+    dimension = node["dimension"].word()
+    dimension = DIMENSION_SYNONYMS.get(dimension, dimension)
+    if dimension and dimension not in DIMENSIONS:
+        fix = suggestion(dimension, DIMENSIONS) or f"use one of {', '.join(DIMENSIONS)}"
+        node["dimension"].warn(Code.NONSTANDARD, f"{dimension!r} is not a dimension of the standard", fix)
+    return replace(
+        rule,
+        id=node["id"].text() or rule.id,
+        named=bool(node["id"].text()),
+        dimension=dimension if dimension in DIMENSIONS else rule.dimension,
+        severity=(node["severity"] or custom["gatekeeper.severity"]).word() or rule.severity,
+        notes=custom.notes(meaning | {"severity", "dimension"}),
+        asides=() if isinstance(rule.test, OnlyWritten) else asides(node, known),
+    )
+
+
+def with_unit(value: str, unit: str) -> str:
+    """A value that carries its own unit, such as `500ms`, ignores a separate one."""
+    return value if value.strip()[-1:].isalpha() else f"{value} {unit}".strip()

@@ -1,0 +1,297 @@
+"""`quality` entries to rules."""
+
+from dataclasses import dataclass, replace
+from fractions import Fraction
+
+from gatekeeper.contract.model import literals
+from gatekeeper.contract.model.fields import Field, Value, is_repeated
+from gatekeeper.contract.model.findings import Code, RefusalError
+from gatekeeper.contract.model.rules import (
+    Check,
+    Condition,
+    Key,
+    Offenders,
+    OnlyWritten,
+    Operator,
+    Present,
+    Query,
+    RowCount,
+    Rule,
+    Test,
+    Threshold,
+    Window,
+)
+from gatekeeper.contract.odcs import vocabulary
+from gatekeeper.contract.odcs.custom import Custom, read_custom
+from gatekeeper.contract.odcs.fields.properties import Declaration, allowed_values, listed
+from gatekeeper.contract.odcs.rules import conditions
+from gatekeeper.contract.odcs.rules.conditions import (
+    AlreadyReportedError,
+    NotEnforceableError,
+    implied_rule,
+    not_runnable,
+    only_written,
+)
+from gatekeeper.contract.odcs.rules.constraints import horizon_ms
+from gatekeeper.contract.odcs.rules.entries import Scope, labelled, with_unit
+from gatekeeper.contract.odcs.rules.references import RUN_BY_CHECK, TARGET_KEYS, quiet
+from gatekeeper.contract.odcs.rules.thresholds import read_thresholds, tolerates_none
+from gatekeeper.contract.values.parse import read_value
+from gatekeeper.contract.yaml.node import Node, suggestion
+
+METRIC_DIMENSIONS = {
+    "nullValues": "completeness",
+    "missingValues": "completeness",
+    "invalidValues": "conformity",
+    "duplicateValues": "uniqueness",
+    "rowCount": "coverage",
+    "freshness": "timeliness",
+    "validValues": "conformity",
+    "regex": "conformity",
+    "between": "accuracy",
+}
+_SHORTHAND_METRICS = {
+    "nullCount": "nullValues",
+    "nullCheck": "nullValues",
+    "missingCount": "missingValues",
+    "invalidCount": "invalidValues",
+    "duplicateCount": "duplicateValues",
+    "pattern": "regex",
+}
+_METRICS = {name.lower(): name for name in METRIC_DIMENSIONS} | {
+    name.lower(): meant for name, meant in _SHORTHAND_METRICS.items()
+}
+_ARGUMENTS = {
+    "missingValues": ("missingValues",),
+    "duplicateValues": ("properties",),
+    **dict.fromkeys(("invalidValues", "validValues", "regex"), ("validValues", "pattern")),
+}
+_SQL_PLACEHOLDERS = ("object", "model", "table", "property", "field", "column")
+
+
+def read_quality(scope: Scope, field: Field, declared: Declaration) -> list[Rule]:
+    rules = []
+    for node in declared.node["quality"].mappings():
+        entry = _Entry(scope, field, declared, node, read_custom(node, "rule", declared.custom))
+        known = vocabulary.RULE.union(entry.extra_keys)
+        unknown = node.unknown_keys(known)
+        try:
+            test = entry.test()
+            # Enforcing the rest would pass for the whole promise.
+            typos = (key for key in unknown if key.lower().startswith("must"))
+            if (typo := next(typos, None)) is not None:
+                raise NotEnforceableError(f"the operator {typo!r} is not known")
+        except NotEnforceableError as reason:
+            test = not_runnable(node, reason)
+        except RefusalError as refusal:
+            node.context.findings.append(refusal.finding)
+            continue
+        except AlreadyReportedError:
+            continue
+        counts_rows = isinstance(test, Window) and isinstance(test.measure, RowCount)
+        kind = "rowCount" if counts_rows else entry.kind
+        rule = implied_rule(node, field.path, kind, test, METRIC_DIMENSIONS.get(kind, "consistency"))
+        rules.append(labelled(rule, node, entry.custom, vocabulary.RULE_MEANING, known))
+    return rules
+
+
+@dataclass(frozen=True)
+class _Entry:
+    scope: Scope
+    field: Field
+    declared: Declaration
+    node: Node
+    custom: Custom
+
+    @property
+    def kind(self) -> str:
+        declared = self.node["type"].word()
+        if declared in ("text", "custom", "sql"):
+            return declared
+        if metric := (self.node["metric"] or self.node["rule"]).text():
+            return _METRICS.get(metric.lower().replace("_", ""), metric)
+        return "sql" if self.node["query"] else "custom" if self.node["engine"] else "rule"
+
+    @property
+    def extra_keys(self) -> tuple[str, ...]:
+        return TARGET_KEYS if self.kind == "referentialIntegrity" else ()
+
+    def test(self) -> Test:
+        node, kind = self.node, self.kind
+        if kind == "text":
+            return only_written(node, "it is text, for people to read", expected=True)
+        if kind == "custom":
+            return only_written(node, f"it is for the engine {node['engine'].prose()!r}", expected=True)
+        if kind == "sql":
+            return self._registered_sql() if node.context.is_registered else self._sql()
+        if kind == "rule":
+            raise NotEnforceableError("it names no metric or query, so there is nothing to measure")
+        if kind == "referentialIntegrity":
+            return self.scope.references.integrity(node, self.scope.record, self.field, self._quiet_limits)
+        if kind not in METRIC_DIMENSIONS:
+            raise NotEnforceableError(
+                f"the metric {kind!r} is not known; {suggestion(kind, METRIC_DIMENSIONS)}".rstrip("; ")
+            )
+        if node["rule"] and node.context.api_version >= (3, 1):
+            node["rule"].warn(Code.NONSTANDARD, f"rule: {node['rule'].text()} is shorthand", "use metric")
+        if unknown := node["arguments"].unknown_keys(_ARGUMENTS.get(kind, ())):
+            raise NotEnforceableError(f"the argument {unknown[0]!r} is not known")
+        return self._library(kind)
+
+    def _library(self, kind: str) -> Test:
+        if kind == "rowCount":
+            return self._row_count()
+        if kind == "freshness":
+            limits = read_thresholds(self.node, self._seconds)
+            # A bare duration is a limit: nobody promises to be exactly that stale.
+            limits = tuple(
+                replace(each, operator=Operator.AT_MOST) if each.operator is Operator.EQUAL else each for each in limits
+            )
+            return self.scope.freshness(self.node, self.custom, self.field, limits)
+        if kind == "duplicateValues":
+            return self._counted(self._key())
+        if not self.field.path:
+            raise NotEnforceableError(f"{kind} belongs on a property, not on the object")
+        if kind in ("nullValues", "missingValues"):
+            return self._counted(Check(self.field.path, (Present(self._missing()),)))
+        if kind == "invalidValues":
+            return self._counted(Check(self.field.path, self._validity()))
+        return self._shorthand(kind)
+
+    def _shorthand(self, kind: str) -> Test:
+        operand, field = self.node["mustBe"] or self.node["mustBeBetween"], self.field
+        if kind != "between" and (self._valid_values() or self.node["arguments"]["pattern"]):
+            check = Check(field.path, self._validity())
+            return self._counted(check) if any(self.node[name] for name in Operator) else check
+        if not operand:
+            raise NotEnforceableError(f"{kind} has no mustBe to go by")
+        if kind == "validValues":
+            return Check(field.path, (conditions.one_of(field, listed(operand)),))
+        if kind == "regex":
+            pattern = operand.exact_text()
+            if pattern and len(pattern) > 1 and pattern[0] == pattern[-1] and pattern[0] in "'\"":
+                pattern = pattern[1:-1]
+            return Check(field.path, (conditions.matches(field, operand, pattern),))
+        sides = zip(listed(operand), ("lower", "upper"), strict=False)
+        bounds = [conditions.value_bound(field, end, side, inclusive=True) for end, side in sides]  # type: ignore[arg-type]
+        if len(listed(operand)) != 2 or conditions.is_empty(*(bounds := conditions.paired(*bounds))):
+            raise RefusalError(operand.position, Code.INVALID_RULE, "between needs two values, the smaller first")
+        return Check(field.path, tuple(bounds))
+
+    def _valid_values(self) -> Node:
+        return self.node["arguments"]["validValues"] or self.node["validValues"]
+
+    def _validity(self) -> tuple[Condition, ...]:
+        pattern = self.node["arguments"]["pattern"]
+        values = listed(self._valid_values())
+        if not values and not pattern:
+            values = allowed_values(self.declared.node, self.declared.custom)
+        found: list[Condition] = [conditions.one_of(self.field, values)] if values else []
+        if pattern:
+            found.append(conditions.matches(self.field, pattern, pattern.exact_text()))
+        if not found:
+            raise NotEnforceableError("it says neither validValues nor a pattern under arguments")
+        return tuple(found)
+
+    def _missing(self) -> frozenset[Value]:
+        values = set()
+        for entry in listed(self.node["arguments"]["missingValues"]):
+            if self.field.type.comparable and (text := entry.exact_text()) is not None:
+                try:
+                    values.add(read_value(self.field, text))
+                except ValueError:
+                    continue  # Such as "N/A" for an integer, which no record can hold.
+        return frozenset(values)
+
+    def _key(self) -> Key:
+        named = listed(self.node["arguments"]["properties"])
+        within = self.field if self.field.children else self.scope.record
+        fields = [conditions.named_field(within, entry, entry.text()) for entry in named]
+        if not fields and not self.field.path:
+            raise NotEnforceableError("on an object, duplicateValues needs arguments.properties")
+        return conditions.key(fields or [self.field], horizon_ms(self.custom))
+
+    def _is_percent(self) -> bool:
+        unit = self.node["unit"].word()
+        if unit not in ("", "row", "rows", "count", "records", "percent", "percentage", "pct", "%"):
+            raise NotEnforceableError(f"the unit {unit!r} is neither rows nor percent")
+        return unit[:1] in ("p", "%") or any("%" in str(self.node[name].data()) for name in Operator)
+
+    def _counted(self, test: Check | Key) -> Test:
+        percent = self._is_percent()
+        limits = read_thresholds(self.node, lambda text: literals.number(text.strip().removesuffix("%")))
+        if tolerates_none(limits, percent=percent):
+            return test
+        return self.scope.window(self.custom, Offenders(test, percent), limits)
+
+    def _row_count(self) -> Window:
+        if self._is_percent():
+            raise NotEnforceableError("a row count can't be a percentage")
+        limits = read_thresholds(self.node, literals.number)
+        if not self.custom.nearest("gatekeeper.window") and not self.scope.frequency_ms:
+            fix = "set the custom property gatekeeper.window, or an SLA frequency"
+            self.node.warn(Code.ASSUMED_WINDOW, "rows are counted per hour, as no window is stated", fix)
+        return self.scope.window(self.custom, RowCount(), limits)
+
+    def _seconds(self, text: str) -> Fraction:
+        return Fraction(literals.duration_ms(with_unit(text, self.node["unit"].text())), 1000)
+
+    def _registered_sql(self) -> Test:
+        """More SQL is understood with each release, and with it faults that were not seen at registration."""
+        findings, known = self.node.context.findings, len(self.node.context.findings)
+        try:
+            return self._sql()
+        except RefusalError as refusal:
+            raise NotEnforceableError(refusal.finding.message) from None
+        except AlreadyReportedError:
+            reason = findings[-1].message
+            del findings[known:]
+            raise NotEnforceableError(reason) from None
+
+    def _sql(self) -> Test:
+        from gatekeeper.contract.sql import query as sql
+
+        place = self.node["query"]
+        if not place:
+            raise NotEnforceableError("it has no query")
+        if (text := place.exact_text(_SQL_PLACEHOLDERS)) is None:
+            raise AlreadyReportedError
+        if is_repeated(self.field.path):
+            raise NotEnforceableError("SQL can't read the fields of an array's items")
+        try:
+            query = sql.read_query(text, place, self.scope.record, self.scope.names, self.field.path)
+            if isinstance(query, RowCount):
+                return self._row_count()
+            if isinstance(query, Check):
+                return self._counted(query)
+            return self.scope.window(self.custom, query, read_thresholds(self.node, literals.number))
+        except NotEnforceableError as reason:
+            # A misspelled operator is reported by the caller, and must not leave half of a rule to run.
+            if any(key.lower().startswith("must") and key not in vocabulary.RULE for key in self.node.names()):
+                raise
+            return self._for_files(sql.filled_in(text, self.field.path), reason)
+
+    def _for_files(self, text: str, reason: NotEnforceableError) -> OnlyWritten:
+        from gatekeeper.contract.sql import query as sql
+
+        on_files: Query | str
+        try:
+            sql.read_only_trees(text)
+        except NotEnforceableError as refusal:
+            return replace(only_written(self.node, reason), on_files=str(refusal))
+        try:
+            on_files = Query(text, *self._quiet_limits())
+        except NotEnforceableError as lack:
+            on_files = str(lack)
+        has_limit = any(self.node[name] for name in Operator)
+        return replace(only_written(self.node, f"{reason}{RUN_BY_CHECK * has_limit}"), on_files=on_files)
+
+    def _quiet_limits(self) -> tuple[tuple[Threshold, ...], bool]:
+        """The thresholds, and whether they are percentages."""
+        node = quiet(self.node)
+        try:
+            limits = read_thresholds(node, lambda text: literals.number(text.strip().removesuffix("%")))
+        except AlreadyReportedError:
+            raise NotEnforceableError(f"its threshold can't be read: {node.context.findings[-1].message}") from None
+        is_percent = node["unit"].word() in ("percent", "percentage", "pct", "%")
+        return limits, is_percent or any("%" in str(node[name].data()) for name in Operator)

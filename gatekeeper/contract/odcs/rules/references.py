@@ -1,0 +1,139 @@
+"""`relationships` and `referentialIntegrity`: only written on a topic, and run by `check` on files."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+
+from gatekeeper.contract.model.fields import ITEM, Field, Kind, Path
+from gatekeeper.contract.model.rules import OnlyWritten, Operator, Reference, Threshold
+from gatekeeper.contract.odcs.fields.properties import Declaration
+from gatekeeper.contract.odcs.rules.conditions import NotEnforceableError, only_written
+from gatekeeper.contract.yaml.node import Node
+
+RUN_BY_CHECK = "; `gatekeeper check` runs it on files"
+TARGET_KEYS = ("to", "references", "mustExistIn")
+
+_DOTTED = re.compile(r"[^\W\d][\w-]*(\.[\w-]+)+")
+
+
+def quiet(node: Node) -> Node:
+    """For what only `check` reads. A fault in that must not keep a registered contract from loading."""
+    return replace(node, context=replace(node.context, used_variables={}, findings=[]))
+
+
+@dataclass(frozen=True)
+class _Object:
+    topic: str
+    names: frozenset[str]
+    record: Field
+    declarations: Mapping[Path, Declaration]
+
+    def path(self, steps: list[str], *, ids_first: bool = False) -> Path:
+        """Each step is a property's name or its id."""
+        found = self.record
+        for step in steps:
+            found = found.by_name[ITEM] if found.type.kind is Kind.ARRAY and step != ITEM else found
+            by_id = (each for each in found.children if self.declarations[each.path].node["id"].prose() == step)
+            named, identified = found.lookup(step), next(by_id, None)
+            if not (child := (identified or named) if ids_first else (named or identified)):
+                raise NotEnforceableError(f"{self.topic} has no field {'.'.join(steps)!r}")
+            found = child
+        return found.path
+
+
+class References:
+    """A contract's objects, as references name them."""
+
+    def __init__(self) -> None:
+        self._objects: list[_Object] = []
+
+    def add(self, topic: str, names: frozenset[str], record: Field, declarations: Mapping[Path, Declaration]) -> None:
+        self._objects.append(_Object(topic, names, record, declarations))
+
+    def relationship(self, node: Node, record: Field, field: Field) -> OnlyWritten:
+        def read() -> Reference:
+            if (kind := node["type"].prose()).lower() not in ("", "foreignkey"):
+                raise NotEnforceableError(f"the relationship type {kind!r} is not known")
+            return self._reference(record, field, node["from"], node["to"])
+
+        return _written(node, read)
+
+    def integrity(
+        self, node: Node, record: Field, field: Field, limits: Callable[[], tuple[tuple[Threshold, ...], bool]]
+    ) -> OnlyWritten:
+        def read() -> Reference:
+            arguments = node["arguments"]
+            source = arguments["properties"] or arguments["from"]
+            if _DOTTED.fullmatch(node["mustBe"].prose()):
+                return self._reference(record, field, source, node["mustBe"])
+            if not (
+                target := next((each[key] for each in (arguments, node) for key in TARGET_KEYS if each[key]), None)
+            ):
+                raise NotEnforceableError("it names no field to look in, as arguments.to: customers.id would")
+            reference = self._reference(record, field, source, target)
+            thresholds, percent = limits() if any(node[name] for name in Operator) else ((), False)
+            return replace(reference, thresholds=thresholds, percent=percent)
+
+        return _written(node, read)
+
+    def element(self, text: str) -> tuple[Field | None, Field | None]:
+        """The object and the field that `schema/orders/properties/placed_at` names by their ids, or their names."""
+        name, *steps = _slashed_steps(text.removeprefix("#"))
+        owners = [each for each in self._objects if each.declarations[()].node["id"].prose() == name]
+        owners += [each for each in self._objects if name.lower() in each.names]
+        if not owners:
+            return None, None
+        try:
+            return owners[0].record, owners[0].record.at(owners[0].path(steps, ids_first=True))
+        except NotEnforceableError:
+            return owners[0].record, None
+
+    def _reference(self, record: Field, field: Field, source: Node, target: Node) -> Reference:
+        own = next(each for each in self._objects if each.record is record)
+        reads = [self._own_path(own, text) for text in _texts(source)] or [field.path] * bool(field.path)
+        places = [self._place(text) for text in _texts(target)]
+        if not reads or len(reads) != len(places) or len({name for name, _ in places}) != 1:
+            raise NotEnforceableError("it must lead from some fields to as many fields of one object")
+        return Reference(tuple(reads), places[0][0], tuple(path for _, path in places))
+
+    def _own_path(self, own: _Object, text: str) -> Path:
+        if field := own.record.lookup(text):
+            return field.path
+        name, path = self._place(text)
+        if name != own.topic:
+            raise NotEnforceableError(f"it leads from {text!r}, which is not a field of this object")
+        return path
+
+    def _place(self, text: str) -> tuple[str, Path]:
+        """Reads `customers.id` and `schema/customers/properties/id`. A file or URL before `#` is never opened."""
+        elsewhere, _, text = text.rpartition("#")
+        is_slashed = "/" in text
+        text = ".".join(_slashed_steps(text)) if is_slashed else text
+        for known in () if elsewhere else self._objects:
+            for name in sorted(known.names, key=len, reverse=True):
+                if text.lower().startswith(f"{name}."):
+                    steps = text[len(name) + 1 :].replace(ITEM, f".{ITEM}").split(".")
+                    return known.topic, known.path(steps, ids_first=is_slashed)
+        name, *steps = text.split(".")
+        if not steps:
+            raise NotEnforceableError(f"{text!r} doesn't name an object and a field, as customers.id does")
+        return name, tuple(steps)
+
+
+def _slashed_steps(text: str) -> list[str]:
+    """The object, and then each property."""
+    words = text.strip("/").removeprefix("schema/").replace("/items/properties/", "/properties/").split("/")
+    return words[::2] if set(words[1::2]) <= {"properties"} else words
+
+
+def _texts(node: Node) -> list[str]:
+    node = quiet(node)
+    return [each.text() for each in (node.items() if node.is_list else [node] if node else [])]
+
+
+def _written(node: Node, read: Callable[[], Reference]) -> OnlyWritten:
+    written = only_written(node, f"it needs another object's data{RUN_BY_CHECK}", expected=True)
+    try:
+        return replace(written, on_files=read())
+    except NotEnforceableError as reason:
+        return replace(written, on_files=str(reason))

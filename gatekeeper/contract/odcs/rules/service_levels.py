@@ -1,0 +1,118 @@
+"""`slaProperties` to freshness rules, and to promises that are only written."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from fractions import Fraction
+
+from gatekeeper.contract.model import literals
+from gatekeeper.contract.model.fields import Field
+from gatekeeper.contract.model.findings import Code
+from gatekeeper.contract.model.rules import Age, Operator, Rule, Test, Threshold
+from gatekeeper.contract.odcs import vocabulary
+from gatekeeper.contract.odcs.custom import Custom, read_custom
+from gatekeeper.contract.odcs.rules.conditions import NotEnforceableError, implied_rule, only_written
+from gatekeeper.contract.odcs.rules.entries import Scope, labelled, with_unit
+from gatekeeper.contract.yaml.node import Node
+
+_ENFORCED = {
+    "latency": "latency",
+    "ly": "latency",
+    "freshness": "freshness",
+    "frequency": "frequency",
+    "fy": "frequency",
+}
+_MEANING = frozenset({"id", "property", "value", "unit", "element"})
+_FREQUENCY_SLACK = Fraction(11, 10)
+
+
+@dataclass(frozen=True)
+class ServiceLevel:
+    node: Node
+    kind: str
+    limit_ms: int
+    elements: tuple[str, ...]
+
+    def fields_in(self, scope: Scope, others: list[Scope]) -> list[Field | None]:
+        """The fields of this object that it is about; None stands for the object as a whole."""
+        if not self.elements:
+            return [None]
+        found: list[Field | None] = []
+        for element in self.elements:
+            if "/" in element:
+                owner, field = scope.references.element(element)
+                if owner is scope.record or not owner:
+                    found.append(field)
+            elif (rest := _within(scope, element)) is not None:
+                found.append(scope.record.lookup(rest))
+            elif all(_within(other, element) is None for other in others):
+                field = scope.record.lookup(element)
+                if field or not any(other.record.lookup(element) for other in others):
+                    found.append(field)
+        return found
+
+
+def _within(scope: Scope, element: str) -> str | None:
+    """What follows the object's name in `object.field`, or None if the element names another."""
+    for name in sorted(scope.names, key=len, reverse=True):
+        if f"{element.lower()}.".startswith(f"{name}."):
+            return element[len(name) + 1 :]
+    return None
+
+
+def read_service_levels(root: Node, custom: Custom) -> tuple[list[ServiceLevel], list[Rule]]:
+    enforced, written = [], []
+    for node in root["slaProperties"].mappings():
+        node.unknown_keys(vocabulary.SERVICE_LEVEL)
+        own = read_custom(node, "rule", custom)
+        name = node["property"].prose()
+        if kind := _ENFORCED.get(name.lower()):
+            try:
+                enforced.append(_level(root, node, kind))
+                continue
+            except NotEnforceableError as reason:
+                test = only_written(node, reason)
+        else:
+            test = only_written(node, "a topic's records can't show this service level", expected=True)
+        rule = implied_rule(node, (), f"sla.{name or 'unnamed'}", test, "timeliness")
+        written.append(labelled(rule, node, own, _MEANING, vocabulary.SERVICE_LEVEL))
+    return enforced, written
+
+
+def _level(root: Node, node: Node, kind: str) -> ServiceLevel:
+    spelled = with_unit(node["value"].text(), node["unit"].text()).lstrip("<= ")
+    try:
+        limit_ms = literals.duration_ms(spelled)
+    except ValueError as fault:
+        if re.fullmatch(r"[-+0-9.,]+ ?\w*", spelled):  # Meant as a duration, unlike "real-time" or a schedule.
+            node["value"].error(Code.INVALID_VALUE, f"{kind}: {fault}", "correct the value or its unit")
+        raise NotEnforceableError(fault) from None
+    with suppress(ValueError):  # Whether it ends a range or is a rate's period, the longer of the two is promised.
+        limit_ms = max(limit_ms, literals.duration_ms(with_unit(node["valueExt"].prose(), node["unit"].text())))
+    if limit_ms < 1000:
+        raise NotEnforceableError("a limit under a second is finer than windows can judge")
+    element = (node["element"] or root["slaDefaultElement"]).text()
+    if re.search(r"[^\s,]#", element):
+        raise NotEnforceableError("its element is in another contract")
+    return ServiceLevel(node, kind, limit_ms, tuple(filter(None, map(str.strip, element.split(",")))))
+
+
+def service_level_rule(level: ServiceLevel, scope: Scope, field: Field | None, outer: Custom) -> Rule:
+    custom = read_custom(level.node, "rule", outer)
+    seconds = Fraction(level.limit_ms, 1000)
+    test: Test
+    if level.kind == "frequency":
+        test = scope.window(custom, Age(), (Threshold(Operator.AT_MOST, (seconds * _FREQUENCY_SLACK,)),))
+    else:
+        try:
+            test = scope.freshness(level.node, custom, field, (Threshold(Operator.AT_MOST, (seconds,)),))
+        except NotEnforceableError as reason:
+            test = only_written(level.node, reason)
+    path = test.reads[0] if test.reads else ()
+    return labelled(
+        implied_rule(level.node, path, level.kind, test, "timeliness"),
+        level.node,
+        custom,
+        _MEANING,
+        vocabulary.SERVICE_LEVEL,
+    )

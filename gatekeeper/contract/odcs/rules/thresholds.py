@@ -1,0 +1,68 @@
+"""The `mustBe...` operators of a rule, in the standard's spelling and in the shorthand."""
+
+import math
+import re
+from collections.abc import Callable
+from fractions import Fraction
+
+from gatekeeper.contract.model.findings import Code
+from gatekeeper.contract.model.rules import SIGNS, Operator, Threshold
+from gatekeeper.contract.odcs.fields.properties import listed
+from gatekeeper.contract.odcs.rules.conditions import AlreadyReportedError, NotEnforceableError
+from gatekeeper.contract.yaml.node import Node
+
+_SHORTHAND = re.compile(r"\s*(<=|>=|==|!=|<>|<|>|=|)\s*(.*?)\s*", re.DOTALL)
+_SIGNS = SIGNS | {"": Operator.EQUAL, "==": Operator.EQUAL, "<>": Operator.NOT_EQUAL}
+
+
+def read_thresholds(rule: Node, parse: Callable[[str], Fraction]) -> tuple[Threshold, ...]:
+    found = [_threshold(rule[operator], operator, parse) for operator in Operator if rule[operator]]
+    if not found:
+        raise NotEnforceableError("it has no threshold, such as mustBe: 0")
+    return tuple(sorted(found))
+
+
+def _threshold(node: Node, operator: Operator, parse: Callable[[str], Fraction]) -> Threshold:
+    if operator in (Operator.BETWEEN, Operator.NOT_BETWEEN):
+        return _range(node, operator, parse)
+    sign = ""
+
+    def signed(text: str) -> Fraction:
+        nonlocal sign
+        written = _SHORTHAND.fullmatch(text)
+        assert written
+        sign = written[1]
+        return parse(written[2])
+
+    shorthand = operator is Operator.EQUAL
+    if (limit := node.parsed(signed if shorthand else parse)) is None:
+        raise AlreadyReportedError
+    if sign:
+        node.warn(Code.NONSTANDARD, f"{sign!r} inside mustBe is shorthand", f"write {_SIGNS[sign]}")
+    return Threshold(_SIGNS[sign] if shorthand else operator, (limit,))
+
+
+def _range(node: Node, operator: Operator, parse: Callable[[str], Fraction]) -> Threshold:
+    limits = [limit for item in listed(node) if (limit := item.parsed(parse)) is not None]
+    if len(limits) != 2 or limits[0] >= limits[1]:
+        node.error(Code.INVALID_RULE, f"{operator} needs two numbers, the smaller first", "write it as [5, 9]")
+        raise AlreadyReportedError
+    if operator is Operator.BETWEEN and 0 in limits:
+        fix = "to allow it, use mustBeGreaterOrEqualTo and mustBeLessOrEqualTo"
+        node.warn(Code.EXCLUSIVE_BOUND, "mustBeBetween excludes its bounds, so 0 fails", fix)
+    return Threshold(operator, tuple(limits))
+
+
+def tolerates_none(thresholds: tuple[Threshold, ...], *, percent: bool) -> bool:
+    """Whether 0 is the only count, or percentage, that passes."""
+    edges = sorted({Fraction(0), *(limit for each in thresholds for limit in each.limits if limit > 0)})
+    if percent:
+        between = [(low + high) / 2 for low, high in zip(edges, [*edges[1:], edges[-1] + 1], strict=True)]
+        samples = [*edges[1:], *between]
+    else:
+        samples = [Fraction(math.floor(edge) + step) for edge in edges for step in (0, 1) if edge + step >= 1]
+    return _hold(thresholds, Fraction(0)) and not any(_hold(thresholds, sample) for sample in samples)
+
+
+def _hold(thresholds: tuple[Threshold, ...], value: Fraction) -> bool:
+    return all(threshold.holds(value) for threshold in thresholds)

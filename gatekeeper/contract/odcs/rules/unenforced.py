@@ -1,0 +1,66 @@
+"""Promises that stand outside `quality`, or beside a rule, and are only written. `coverage` lists each."""
+
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
+
+from gatekeeper.contract.model.fields import Field, Path
+from gatekeeper.contract.model.literals import TRUE_WORDS
+from gatekeeper.contract.model.rules import Rule
+from gatekeeper.contract.odcs import vocabulary
+from gatekeeper.contract.odcs.fields.personal import is_masked
+from gatekeeper.contract.odcs.fields.properties import Declaration
+from gatekeeper.contract.odcs.rules.conditions import implied_rule, not_runnable, only_written
+from gatekeeper.contract.yaml.node import RULES_BELONG, Node
+
+_MASK = "a mask hides the values in Gatekeeper's own output; the valid topic and dead letters carry the original bytes"
+_ASIDES = {
+    "schedule": "the rule is judged on every record or window, and not on a schedule",
+    "scheduler": "no scheduler is called",
+    "valueExt": "the standard doesn't say what it means, so only the longer of value and valueExt is enforced",
+}
+
+
+def written_promise(node: Node, path: Path, name: str, reason: str, dimension: str = "conformity") -> Rule:
+    return implied_rule(node, path, name, only_written(node, reason, expected=True), dimension)
+
+
+def unknown_promises(node: Node, known: Collection[str], path: Path) -> list[Rule]:
+    """Nothing tells a remark under an unknown key from a misplaced or misspelled rule, so all are listed."""
+    rules = []
+    for key in filter(node.__getitem__, node.unknown_keys(known)):
+        if place := RULES_BELONG.get(key):
+            test = not_runnable(node[key], f"{key} is only read {place}, so move it there", warns=False)
+            rules.append(implied_rule(node[key], path, key, test, "conformity"))
+        else:
+            rules.append(
+                written_promise(node[key], path, key, f"the standard has no key {key!r} here, so it is ignored")
+            )
+    return rules
+
+
+def element_promises(field: Field, declared: Declaration) -> Iterator[Rule]:
+    node, path = declared.node, field.path
+    yield from unknown_promises(node, vocabulary.PROPERTY if path else vocabulary.OBJECT, path)
+    if is_masked(declared.custom["mask"]):
+        yield written_promise(declared.custom["mask"], path, "mask", _MASK)
+    if path and node["partitioned"].prose().lower() in TRUE_WORDS:
+        yield written_promise(node["partitioned"], path, "partitioned", "how records are partitioned is not checked")
+    if path and node["encryptedName"].prose():
+        yield written_promise(
+            node["encryptedName"], path, "encryptedName", "whether a value is encrypted is not checked"
+        )
+
+
+def asides(node: Node, known: Collection[str]) -> tuple[Rule, ...]:
+    """Of an entry under `quality` or `slaProperties`."""
+    stated = [key for key in _ASIDES if key in known and node[key].unless_blank()]
+    return (
+        *(written_promise(node[key], (), key, _ASIDES[key], "timeliness") for key in stated),
+        *unknown_promises(node, known, ()),
+    )
+
+
+def with_asides(rules: Iterable[Rule]) -> Iterator[Rule]:
+    for rule in rules:
+        yield rule
+        yield from (replace(each, id=f"{rule.id}.{each.id}", path=rule.path) for each in rule.asides)

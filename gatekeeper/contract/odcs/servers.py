@@ -1,0 +1,91 @@
+"""What the contract's `servers` say about its topics. No host that they name is ever contacted."""
+
+import codecs
+
+from gatekeeper.contract.model.contract import Format
+from gatekeeper.contract.model.findings import Code
+from gatekeeper.contract.model.rules import Rule
+from gatekeeper.contract.odcs import vocabulary
+from gatekeeper.contract.odcs.rules.conditions import implied_rule, only_written
+from gatekeeper.contract.odcs.rules.unenforced import written_promise
+from gatekeeper.contract.yaml.node import Node
+
+_ASCII = bytes(range(32, 127)).replace(b"\\", b"").replace(b"~", b"")
+
+
+def kafka_servers(root: Node) -> list[Node]:
+    return [server for server in _servers(root) if _is_kafka(server)]
+
+
+def has_only_other_servers(root: Node) -> bool:
+    """Such a contract is for files or tables, and need not keep to the names that Kafka and Avro allow."""
+    return bool(_servers(root)) and not kafka_servers(root)
+
+
+def _servers(root: Node) -> list[Node]:
+    node = root["servers"]
+    return node.mappings("" if node["type"].prose() else "server")
+
+
+def _is_kafka(server: Node) -> bool:
+    return server["type"].prose().lower() == "kafka"
+
+
+def server_topic(servers: list[Node]) -> Node | None:
+    places = [place for server in servers if (place := server["topic"].unless_blank())]
+    for other in places[1:]:
+        if other.prose() != places[0].prose():
+            message = f"the Kafka servers disagree on the topic, so the first, {places[0].prose()!r}, is used"
+            other.warn(Code.NONSTANDARD, message, "set the object's physicalName, with a ${VARIABLE} if it varies")
+    return places[0] if places else None
+
+
+def server_format(servers: list[Node]) -> Format:
+    stated: set[str] = set()
+    for server in servers:
+        server.unknown_keys(vocabulary.KAFKA_SERVER)
+        place = server["format"].unless_blank()
+        if not place:
+            message = "this Kafka server has no format: Avro is assumed, though the standard's default is JSON"
+            server.warn(Code.FORMAT, message, "add format: avro")
+        elif place.word() not in ("avro", "json"):
+            place.error(Code.FORMAT, f"the format {place.text()!r} is not supported", "use avro or json")
+        elif stated - {place.word()}:
+            place.error(Code.FORMAT, "the Kafka servers disagree on the format", "use one format for all")
+        else:
+            stated.add(place.word())
+    return "json" if "json" in stated else "avro"
+
+
+def server_encoding(servers: list[Node], format_: Format) -> tuple[str, list[Rule]]:
+    """The codec that records are held to, if one is stated, and each stated encoding that is only written."""
+    chosen, written = "", []
+    for place in (place for server in servers if (place := server["encoding"].unless_blank())):
+        codec = _codec(place.prose())
+        if format_ == "avro" and codec != "utf-8":
+            reason = "Avro's strings are always UTF-8"
+        elif not codec:
+            reason = f"JSON can be read in UTF-8 and other encodings that extend ASCII, but not in {place.prose()!r}"
+        elif chosen not in ("", codec):
+            reason = "the Kafka servers disagree on the encoding, so the first is used"
+        else:
+            chosen = codec
+            continue
+        written.append(implied_rule(place, (), "encoding", only_written(place, reason), "conformity"))
+    return chosen, written
+
+
+def _codec(name: str) -> str:
+    try:
+        return codecs.lookup(name).name if _ASCII.decode(name) == _ASCII.decode() else ""
+    except (LookupError, ValueError):
+        return ""
+
+
+def file_server_promises(root: Node) -> list[Rule]:
+    reason = "its server is not Kafka; `gatekeeper check` takes a file's encoding from --encoding"
+    return [
+        written_promise(place, (), "server.encoding", reason)
+        for server in _servers(root)
+        if not _is_kafka(server) and (place := server["encoding"].unless_blank())
+    ]

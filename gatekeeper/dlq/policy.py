@@ -1,0 +1,62 @@
+"""Which dead letters a replay sends."""
+
+from collections.abc import Collection, Container
+from dataclasses import dataclass
+from enum import StrEnum
+
+from gatekeeper.contract.model.classification import Versions
+from gatekeeper.contract.model.rules import Key
+from gatekeeper.dlq.display import as_records
+from gatekeeper.dlq.selection import DeadLetter
+from gatekeeper.engine.rulebook import Rulebook
+from gatekeeper.engine.screening import Screening, Writers
+from gatekeeper.engine.windows.timeline import REJECTED
+
+
+class ReplayResult(StrEnum):
+    SENT = "sent"
+    SENT_BEFORE = "sent_before"
+    STILL_INVALID = "still_invalid"
+    DUPLICATE = "duplicate"
+    AUDIT_COPY = "audit_copy"
+    CHANGELOG = "changelog"
+    REJECTED_AGAIN = "rejected_again"
+    EXPIRED = "expired"
+    REFUSED = "refused"
+
+
+def receipt_key(letter: DeadLetter) -> bytes:
+    """Names the record, which may have several letters. The timestamp tells a recreated topic's offsets apart."""
+    return f"{letter.origin}/{letter.timestamp_ms}".encode()
+
+
+@dataclass(frozen=True)
+class ReplayPolicy:
+    rulebook: Rulebook
+    versions: Versions
+    compacted: bool
+    included: Collection[ReplayResult] = ()
+    """The reasons for skipping that the operator has waived."""
+
+    def reason_to_skip(self, letter: DeadLetter, receipts: Container[bytes]) -> ReplayResult | None:
+        if receipt_key(letter) in receipts:
+            return ReplayResult.SENT_BEFORE
+        reasons = {
+            ReplayResult.CHANGELOG: self.compacted or any(major.topic.changelog for major in self.rulebook.majors),
+            ReplayResult.AUDIT_COPY: letter.is_audit_copy,
+            ReplayResult.DUPLICATE: self._is_duplicate(letter),
+            # The gate can refuse what passes here, such as a record too large. Each run would then send it again.
+            ReplayResult.REJECTED_AGAIN: letter.replay_of is not None,
+        }
+        return next((fate for fate, applies in reasons.items() if applies and fate not in self.included), None)
+
+    def passing(self, letters: list[DeadLetter], writers: Writers, now_ms: int) -> list[DeadLetter]:
+        """Uniqueness is left to the gate, which holds the keys."""
+        outcomes = Screening(self.rulebook, as_records(letters, now_ms), writers, now_ms).outcomes
+        return [letter for letter, outcome in zip(letters, outcomes, strict=True) if outcome != REJECTED]
+
+    def _is_duplicate(self, letter: DeadLetter) -> bool:
+        """By the version that judged it, since the rule may be gone now."""
+        judges = [topic for number, topic in self.versions if number == letter.version]
+        topics, broken = judges or [topic for _, topic in self.versions], letter.rules
+        return any(rule.id in broken and isinstance(rule.test, Key) for topic in topics for rule in topic.rules)

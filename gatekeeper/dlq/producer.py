@@ -1,0 +1,112 @@
+"""Writing records to their source topic again, each with its receipt."""
+
+from contextlib import suppress
+from functools import partial
+
+from confluent_kafka import KafkaError, KafkaException
+
+from gatekeeper.dlq.policy import receipt_key
+from gatekeeper.dlq.receipts import RECEIPT
+from gatekeeper.dlq.selection import DeadLetter
+from gatekeeper.errors import UnavailableError
+from gatekeeper.formats.records import REPLAYED_HEADER
+from gatekeeper.kafka.clients import Clients
+
+_PATIENCE_SECONDS = 30
+_RECORD_FAULTS = (KafkaError.MSG_SIZE_TOO_LARGE, KafkaError.RECORD_LIST_TOO_LARGE, KafkaError.INVALID_RECORD)
+_FENCED = (KafkaError._FENCED, KafkaError.PRODUCER_FENCED, KafkaError.INVALID_PRODUCER_EPOCH)
+
+
+class ReplayProducer:
+    def __init__(self, clients: Clients, receipts_topic: str, *, transactional: bool) -> None:
+        """Ends any earlier replay's transaction and fences it, so the receipts read after this are complete."""
+        self._receipts_topic = receipts_topic
+        self._transactional = transactional
+        self._failures: dict[bytes, KafkaError] = {}
+        if transactional:
+            self._producer = clients.exclusive_producer(receipts_topic)
+            self._producer.init_transactions(_PATIENCE_SECONDS)
+        else:
+            self._producer = clients.producer(lambda *_: None)
+
+    def send(self, letters: list[DeadLetter]) -> list[DeadLetter]:
+        """Returns those that the topic refuses. Halving finds them, so that they hold up no other."""
+        if not letters:
+            return []
+        self._failures.clear()
+        try:
+            unsent = self._together(letters) if self._transactional else self._in_turn(letters)
+        except KafkaException as fault:
+            if any(error.code() in _FENCED for error in (fault.args[0], *self._failures.values())):
+                raise UnavailableError(
+                    "another replay of this topic took over, or the transaction timed out; nothing was sent twice"
+                ) from None
+            raise
+        if len(letters) == 1:
+            return unsent
+        half = len(unsent) // 2
+        return self.send(unsent[:half]) + self.send(unsent[half:])
+
+    def _together(self, letters: list[DeadLetter], retries: int = 3) -> list[DeadLetter]:
+        self._producer.begin_transaction()
+        try:
+            self._write_records(letters)
+            if not self._failures:
+                self._write_receipts(letters)
+                self._producer.commit_transaction(_PATIENCE_SECONDS)
+                return []
+        except BaseException:
+            with suppress(KafkaException, SystemError):  # An open transaction would hold up the topic's consumers.
+                self._producer.abort_transaction(5)
+            raise
+        self._producer.abort_transaction(_PATIENCE_SECONDS)
+        # What follows a refused record fails too, with errors of its own.
+        if any(error.code() in _RECORD_FAULTS for error in self._failures.values()):
+            return letters
+        if not retries:
+            raise KafkaException(next(iter(self._failures.values())))
+        self._failures.clear()  # The client can purge the first transaction after an abort, too.
+        return self._together(letters, retries - 1)
+
+    def _in_turn(self, letters: list[DeadLetter]) -> list[DeadLetter]:
+        """Records go before their receipts, so a crash in between repeats them and loses none."""
+        self._write_records(letters)
+        unsent = [letter for letter in letters if receipt_key(letter) in self._failures]
+        self._write_receipts([letter for letter in letters if receipt_key(letter) not in self._failures])
+        for error in self._failures.values():
+            if error.code() not in _RECORD_FAULTS:
+                raise KafkaException(error)
+        return unsent
+
+    def _write_records(self, letters: list[DeadLetter]) -> None:
+        for letter in letters:
+            note = partial(self._note, receipt_key(letter))
+            headers = [*letter.headers, (REPLAYED_HEADER, (letter.replay_of or letter.origin).encode())]
+            try:
+                self._producer.produce(
+                    letter.topic, letter.value, letter.key, letter.partition, on_delivery=note, headers=list(headers)
+                )
+            except KafkaException as fault:
+                note(fault.args[0], None)
+        self._flush()
+
+    def _write_receipts(self, letters: list[DeadLetter]) -> None:
+        errors: list[KafkaError | None] = []
+        for key in map(receipt_key, letters):
+            self._producer.produce(self._receipts_topic, RECEIPT, key, 0, on_delivery=lambda why, _: errors.append(why))
+        self._flush()
+        if failure := next(filter(None, errors), None):
+            raise KafkaException(failure)
+
+    def _note(self, key: bytes, error: KafkaError | None, _: object) -> None:
+        if error:
+            self._failures[key] = error
+
+    def _flush(self) -> None:
+        try:
+            unsent = self._producer.flush(_PATIENCE_SECONDS)
+        except SystemError as fault:
+            # After a fatal error the client calls the next callback with its exception still set.
+            raise fault.__cause__ or fault from None
+        if unsent:
+            raise KafkaException(KafkaError(KafkaError._MSG_TIMED_OUT))

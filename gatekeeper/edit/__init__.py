@@ -1,0 +1,1 @@
+"""Changes to a contract's text that leave every other byte as it was. No I/O."""

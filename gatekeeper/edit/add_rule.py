@@ -1,0 +1,138 @@
+"""Adding one rule to a contract."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+from gatekeeper.contract.model.contract import DataContract
+from gatekeeper.contract.model.fields import Field, show_path
+from gatekeeper.contract.model.findings import Code, Finding
+from gatekeeper.contract.model.rules import PASSING_SEVERITIES, OnlyWritten, Operator, Rule, Window
+from gatekeeper.contract.odcs.topics import TopicShape
+from gatekeeper.contract.yaml.node import Node
+from gatekeeper.edit.document import Document, EditError
+from gatekeeper.edit.outline import Outline, find_field
+from gatekeeper.edit.spelling import Spelling, spell
+from gatekeeper.edit.style import Data
+from gatekeeper.errors import UsageError
+from gatekeeper.governance.changes import Bump, required_bump
+from gatekeeper.governance.coverage import Promise, promises
+from gatekeeper.governance.diff.contracts import diff
+from gatekeeper.governance.lint.linter import rule_errors
+
+
+@dataclass(frozen=True)
+class Addition:
+    document: Document
+    promises: list[Promise] = field(default_factory=list)
+    """Empty if the contract already had the rule, and is as it was."""
+    bump: Bump = Bump.NONE
+    warnings: list[Finding] = field(default_factory=list)
+
+
+def add_rule(document: Document, words: dict[str, str], object_name: str | None, field_name: str | None) -> Addition:
+    """Raises UsageError if the request is wrong, and EditError if this contract can't take it."""
+    outline = Outline.of(document.root)
+    shape = outline.shape(object_name)
+    target = _target(document, shape, field_name)
+    odcs_3_0 = bool(re.fullmatch(r"v?3(\.0(\.\d+)?)?", outline.root["apiVersion"].prose().lower()))
+    # As it is written, so that a variable in the name stays one.
+    element = f"{shape.declarations[()].node['name'].prose() or shape.topic}.{show_path(target.path)}"
+    spelling = spell(words, target, element, odcs_3_0=odcs_3_0)
+    owner = outline.root if spelling.key == "slaProperties" else shape.declarations[target.path].node
+    if not (spelling := _what_is_missing(spelling, owner[spelling.key])).entries:
+        return Addition(document)
+    before = outline.alone(shape)
+    if "id" in words:
+        _check_id(words["id"], before)
+    if (route := document.route_to(owner)) is None:
+        raise EditError(f"{show_path(target.path)} is only implied, on line {owner.position.line}; write it out first")
+
+    edited = document.extended(route, spelling.key, spelling.entries)
+    edited.check_against(document)
+    outline_after = Outline.of(edited.root)
+    after = outline_after.alone(outline_after.shapes[outline.shapes.index(shape)])
+    if not (added := _added(before, after)):
+        if (type_ := str(after.topics[0].record.at(target.path).type)) != str(target.type):
+            raise UsageError(f"that is no rule: it changes the type from {target.type} to {type_}, so do it by hand")
+        return Addition(document)
+    _check_rules(added, after, spelling, words)
+    return Addition(
+        edited,
+        [promise for promise in promises(after) if promise.rule in added],
+        required_bump(diff(before, after)),
+        list(_warnings(edited.new_findings(document))),
+    )
+
+
+def _warnings(findings: list[Finding]) -> Iterator[Finding]:
+    for finding in findings:
+        if finding.message.startswith("rule: "):
+            yield replace(finding, fix="ODCS v3.0 has no other spelling, and apiVersion: v3.1.0 has metric")
+        elif finding.code is not Code.NOT_ENFORCED:  # The rule's promise tells that.
+            yield finding
+
+
+def _target(document: Document, shape: TopicShape, name: str | None) -> Field:
+    try:
+        return find_field(shape.scope.record, name)
+    except UsageError as fault:
+        if any(each.code is Code.UNKNOWN_TYPE for each in document.linted.findings):
+            raise UsageError(f"{fault} (fields whose type is not known are left out: run gatekeeper lint)") from None
+        raise
+
+
+def _what_is_missing(spelling: Spelling, present: Node) -> Spelling:
+    if isinstance(spelling.entries, list):
+        written = [each.data() for each in present.mappings()]
+        return replace(spelling, entries=[each for each in spelling.entries if _stripped(each) not in written])
+    for key, value in spelling.entries.items():
+        if present[key].tree is not None and present[key].data() != value:
+            raise EditError(
+                f"{key} is already {present[key].data() or 'there'}, on line {present[key].position.line}; "
+                "add-rule only adds, so change it there"
+            )
+    return replace(spelling, entries={key: value for key, value in spelling.entries.items() if not present[key]})
+
+
+def _stripped(data: Data) -> Data:
+    """As `Node.data` would give it."""
+    if isinstance(data, dict):
+        return {key: _stripped(value) for key, value in data.items()}
+    return [_stripped(item) for item in data] if isinstance(data, list) else data and data.strip()
+
+
+def _check_id(name: str, contract: DataContract) -> None:
+    for rule in contract.rules:
+        if rule.id == name:
+            advice = "choose another id, or change that rule there"
+            if rule.severity in PASSING_SEVERITIES:
+                advice = "to promote it, change its severity to error and run gatekeeper edit bump"
+            raise EditError(f"the rule {name} already exists, on line {rule.position.line}; {advice}")
+    if not re.fullmatch(r"[A-Za-z0-9_-]+", name):
+        raise UsageError(f"the standard allows an id only letters, digits, '_' and '-', so not {name!r}")
+
+
+def _added(before: DataContract, after: DataContract) -> list[Rule]:
+    """By what they demand, as a rule that says what another says counts once."""
+    known = Counter((rule.test, rule.severity in PASSING_SEVERITIES) for rule in before.rules)
+    added = []
+    for rule in after.rules:
+        meaning = rule.test, rule.severity in PASSING_SEVERITIES
+        known[meaning] -= 1
+        if known[meaning] < 0:
+            added.append(rule)
+    return added
+
+
+def _check_rules(added: list[Rule], contract: DataContract, spelling: Spelling, words: dict[str, str]) -> None:
+    for rule in added:
+        if spelling.key != "quality" and isinstance(rule.test, OnlyWritten):
+            raise UsageError(f"that could not be enforced: {rule.test.reason}")
+        # The default of none is for offences. It would be a trap for a row count or a sum.
+        if spelling.key == "quality" and isinstance(rule.test, Window) and not words.keys() & set(Operator):
+            raise UsageError("a row count or an aggregate needs a threshold, such as mustBeGreaterThan=0")
+    # Lint stops short of running the rules of a contract that has other errors.
+    for finding in rule_errors(replace(contract.topics[0], rules=tuple(added))):
+        raise EditError(finding.message)

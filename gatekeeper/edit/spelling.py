@@ -1,0 +1,131 @@
+"""What to write for a rule, and where, so that it is standard for the contract's ODCS version."""
+
+import re
+from dataclasses import dataclass
+from decimal import Decimal
+from itertools import product
+from typing import Literal
+
+from gatekeeper.contract.model.fields import INSTANTS, NUMBERS, Field, is_repeated
+from gatekeeper.contract.model.rules import Operator
+from gatekeeper.edit.splice import Entries
+from gatekeeper.edit.style import Bare, Data
+from gatekeeper.edit.words import ARGUMENTS, BOUNDS, LABELS, OPTIONS, RULE_SETTINGS, number, typed
+from gatekeeper.errors import UsageError
+
+_BREAKS_BOUND = dict(zip(BOUNDS, ("<", "<=", ">", ">="), strict=True))
+_ANY_RULE = ("id", "type", "unit", *LABELS, *RULE_SETTINGS)
+_KEYS_BY_TYPE = {
+    "library": (*_ANY_RULE, "metric", *ARGUMENTS, *Operator),
+    "sql": (*_ANY_RULE, "query", *Operator),
+    "custom": (*_ANY_RULE, "engine", "implementation"),
+    "text": _ANY_RULE,
+}
+_NEEDS = {"library": ("metric",), "sql": ("query",), "custom": ("engine", "implementation"), "text": ("description",)}
+
+
+@dataclass(frozen=True)
+class Spelling:
+    key: Literal["quality", "logicalTypeOptions", "slaProperties"]
+    entries: Entries
+
+
+def spell(words: dict[str, str], field: Field, element: str, *, odcs_3_0: bool) -> Spelling:
+    """`element` is what a service level calls the field. Raises UsageError for words that don't go together."""
+    if "freshness" in words:
+        return Spelling("slaProperties", [_freshness(words, field, element)])
+    if options := [key for key in words if key in OPTIONS]:
+        _need_field(field, options[0])
+        if len(options) == len(words):
+            return Spelling("logicalTypeOptions", _options(words, field, odcs_3_0=odcs_3_0))
+        words = _range_as_query(words, field, odcs_3_0=odcs_3_0)
+    return Spelling("quality", [_quality(words, field, odcs_3_0=odcs_3_0)])
+
+
+def _quality(words: dict[str, str], field: Field, *, odcs_3_0: bool) -> Data:
+    arguments = [key for key in ARGUMENTS if key in words]
+    kind = words.get("type") or ("sql" if "query" in words else "custom" if "engine" in words else "library")
+    _allow_only(words, _KEYS_BY_TYPE[kind], f"a {kind} rule")
+    words = ({"metric": ARGUMENTS[arguments[0]]} if arguments else {}) | words
+    for key in _NEEDS[kind]:
+        if key not in words:
+            raise UsageError(f"a {kind} rule needs {key}=...; see --help")
+    metric = words.get("metric")
+    for key in arguments:
+        if ARGUMENTS[key] != metric:
+            raise UsageError(f"{key} belongs to the metric {ARGUMENTS[key]}, not to {metric}")
+    if metric and metric != "rowCount" and "properties" not in words:
+        _need_field(field, metric)
+    operators = [str(key) for key in Operator if key in words]
+    if len(operators) > 1:
+        raise UsageError(f"the standard allows a rule one operator: add {' and '.join(operators)} as a rule each")
+    values = {key: typed(key, text, field.type.kind) for key, text in words.items()}
+    rule: dict[str, Data] = {"id": words.get("id"), "type": words.get("type") if kind == "library" else kind}
+    rule["rule" if odcs_3_0 else "metric"] = "duplicateCount" if odcs_3_0 and metric == "duplicateValues" else metric
+    rule |= {key: values.get(key) for key in ("query", "engine", "implementation")}
+    rule["arguments"] = {key: values[key] for key in arguments}
+    if kind in ("library", "sql"):
+        rule |= {operators[0]: values[operators[0]]} if operators else {"mustBe": Bare("0")}
+    rule |= {key: values.get(key) for key in ("unit", *LABELS)}
+    rule["customProperties"] = [{"property": key, "value": words[key]} for key in RULE_SETTINGS if key in words]
+    return {key: value for key, value in rule.items() if value}
+
+
+def _options(words: dict[str, str], field: Field, *, odcs_3_0: bool) -> dict[str, Data]:
+    options: dict[str, Data] = {}
+    for key, text in words.items():
+        if odcs_3_0 and key.startswith("exclusive"):
+            bound = key.removeprefix("exclusive").lower()
+            if bound in words:
+                raise UsageError(f"ODCS v3.0 has room for only one of {bound} and {key}")
+            options |= {bound: typed(key, text, field.type.kind), key: Bare("true")}
+        else:
+            options[key] = typed(key, text, field.type.kind)
+    return options
+
+
+def _range_as_query(words: dict[str, str], field: Field, *, odcs_3_0: bool) -> dict[str, str]:
+    """An option has no room for a severity, an id or a tolerance, and a SQL rule has."""
+    rest = {key: text for key, text in words.items() if key not in BOUNDS}
+    other = next(key for key in words if key not in OPTIONS)
+    if option := next((key for key in rest if key in OPTIONS), None):
+        raise UsageError(f"{option} always blocks, and has no room for {other}; drop that, or use query=")
+    _allow_only(rest, (*_ANY_RULE, *Operator), "a range")
+    if field.type.kind not in NUMBERS or is_repeated(field.path):
+        raise UsageError(
+            f"a range takes {other} only on a number outside arrays and maps, as it is then written in SQL"
+        )
+    table, column = ("${object}", "${property}") if odcs_3_0 else ("{object}", "{property}")
+    limits = {key: typed(key, words[key], field.type.kind) for key in BOUNDS if key in words}
+    _check_order({key: Decimal(words[key]) for key in limits})
+    outside = " OR ".join(f"{column} {_BREAKS_BOUND[key]} {limit}" for key, limit in limits.items())
+    return {"dimension": "accuracy", **rest, "query": f"SELECT COUNT(*) FROM {table} WHERE {outside}"}
+
+
+def _check_order(limits: dict[str, Decimal]) -> None:
+    for low, high in product(limits.keys() & BOUNDS[:2], limits.keys() & BOUNDS[2:]):
+        if limits[low] > limits[high] or (limits[low] == limits[high] and (low, high) != ("minimum", "maximum")):
+            raise UsageError(f"no value lies between {low}={limits[low]} and {high}={limits[high]}")
+
+
+def _freshness(words: dict[str, str], field: Field, element: str) -> Data:
+    _allow_only(words, ("freshness", "id", "description"), "freshness")
+    if field.type.kind not in INSTANTS or is_repeated(field.path):
+        raise UsageError("freshness needs --field with a date or a timestamp, outside arrays and maps")
+    if not (duration := re.fullmatch(r"([0-9.]+) ?([a-zA-Z]+)", words["freshness"])):
+        raise UsageError(f"freshness takes a number and a unit, such as 90s or 5min, not {words['freshness']!r}")
+    level: dict[str, Data] = {"id": words.get("id"), "property": "freshness"}
+    level |= {"value": number("freshness", duration[1]), "unit": duration[2], "element": element}
+    return {key: value for key, value in (level | {"description": words.get("description")}).items() if value}
+
+
+def _allow_only(words: dict[str, str], keys: tuple[str, ...], what: str) -> None:
+    for key in words:
+        if key not in keys:
+            raise UsageError(f"{key} doesn't go with {what}; add one rule at a time")
+
+
+def _need_field(field: Field, what: str) -> None:
+    if not field.path:
+        also = ", or properties=a,b" if what == "duplicateValues" else ""
+        raise UsageError(f"{what} is about a field: pass --field{also}")

@@ -1,1 +1,0 @@
-"""Changes to a contract's text that leave every other byte as it was."""

@@ -1,0 +1,1 @@
+"""Unique keys: finding duplicates, and remembering the keys that were seen."""

@@ -1,0 +1,1 @@
+"""Record rules as polars expressions, and the words for their violations."""

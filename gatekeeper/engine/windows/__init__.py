@@ -1,0 +1,1 @@
+"""Window rules: stream time, each partition's partial aggregates, and verdicts."""

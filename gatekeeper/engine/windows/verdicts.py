@@ -1,0 +1,120 @@
+"""Every partition's share of a window, merged into one verdict."""
+
+import math
+from bisect import bisect_right
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+
+from gatekeeper.contract.model.rules import Age, Aggregate, Offenders, RowCount, Window
+from gatekeeper.engine.windows.stored import Checkpoint, EmitPosition, PartialAggregate
+from gatekeeper.engine.windows.timeline import UNKNOWN
+
+# A longer silence before the group started is taken for a wrong timestamp, and gets no verdicts.
+MAX_EMPTY_WINDOWS = 50_000
+MAX_EMPTY_MS = 366 * 86_400_000
+
+_NEVER = 2**62
+
+
+@dataclass(frozen=True)
+class Measurement:
+    start_ms: int
+    end_ms: int
+    value: Fraction | None
+    """None for a number that is not finite."""
+    passed: bool
+    is_one_records: bool = False
+    """Whether the value is a single record's own."""
+
+
+def closable_until(window: Window, signature: str, cursors: Collection[Checkpoint]) -> int | None:
+    """The end of the last window that every partition has passed, with its grace."""
+    if any(cursor.progress_ms == UNKNOWN or signature not in cursor.tracks for cursor in cursors):
+        return None
+    return _floor(min(cursor.progress_ms for cursor in cursors) - window.grace_ms, window)
+
+
+def resume(window: Window, signature: str, cursors: Collection[Checkpoint], mark: EmitPosition | None) -> EmitPosition:
+    """Where judging goes on from: the mark, unless the rule has not been wholly seen since."""
+    since = max(cursor.tracks[signature].since_ms for cursor in cursors)
+    if mark and mark.seen_from_ms >= since:
+        return mark
+    earliest = min(cursor.first_ms for cursor in cursors)
+    seen_from = max(since, earliest, *(cursor.first_ms for cursor in cursors if cursor.trimmed))
+    judged_until = max(_floor(seen_from, window), mark.judged_until_ms if mark else 0)
+    return EmitPosition(judged_until_ms=judged_until, seen_from_ms=seen_from)
+
+
+def close_windows(
+    window: Window,
+    mark: EmitPosition,
+    until_ms: int,
+    cursors: Collection[Checkpoint],
+    tallies: Mapping[int, Sequence[PartialAggregate]],
+    limit: int,
+) -> tuple[list[Measurement], EmitPosition]:
+    """Judges at most `limit` windows from the mark on. `tallies` is by window start, in partition order."""
+    start, seen_from, newest = mark.judged_until_ms, mark.seen_from_ms, mark.newest_ms
+    gaps = [gap for cursor in cursors for gap in cursor.gaps]
+    gaps += [(cursor.open_gap[0], _NEVER) for cursor in cursors if cursor.open_gap]
+    busy = [*sorted(tallies), _NEVER]
+    group_started = _floor(min(cursor.started_ms for cursor in cursors), window)
+    results = []
+    for _ in range(limit):
+        if start < until_ms and start not in tallies:
+            silent_until = min(busy[bisect_right(busy, start)], group_started)
+            if silent_until - start > min(MAX_EMPTY_WINDOWS * window.length_ms, MAX_EMPTY_MS):
+                start, seen_from, newest = silent_until, silent_until + 1, None
+        end = start + window.length_ms
+        if end > until_ms:
+            break
+        shares = tallies.get(start, ())
+        if isinstance(window.measure, Age):
+            seen = [int(value) for _, value in shares if value is not None]
+            newest = max(seen if newest is None else [*seen, newest], default=None)
+        if any(low < end + window.grace_ms and start <= high for low, high in gaps):
+            seen_from, newest = max(seen_from, end), None  # What was lost may have been the newest.
+        elif isinstance(window.measure, Age):
+            age = max(0, end - (seen_from if newest is None else newest))
+            results.append(_result(window, start, Fraction(age, 1000)))
+        elif start >= seen_from and (result := counted_verdict(window, start, shares)):
+            results.append(result)
+        start = end
+    return results, EmitPosition(judged_until_ms=start, seen_from_ms=seen_from, newest_ms=newest)
+
+
+def _floor(time_ms: int, window: Window) -> int:
+    return time_ms - time_ms % window.length_ms
+
+
+def _result(window: Window, start: int, value: Fraction | None) -> Measurement:
+    passed = value is not None and all(threshold.holds(value) for threshold in window.thresholds)
+    return Measurement(start, start + window.length_ms, value, passed)
+
+
+def counted_verdict(window: Window, start: int, shares: Sequence[PartialAggregate]) -> Measurement | None:
+    measure = window.measure
+    rows = sum(count for count, _ in shares)
+    if isinstance(measure, RowCount):
+        return _result(window, start, Fraction(rows))
+    if not all(math.isfinite(value) for _, value in shares if value is not None):
+        return _result(window, start, None)
+    # By way of its shortest text, so that a maximum of 0.1 is not above 0.1.
+    values = [Fraction(str(value)) for _, value in shares if value is not None]
+    total = sum(values, Fraction(0))
+    if isinstance(measure, Offenders):
+        if measure.percent and not rows:
+            return Measurement(start, start + window.length_ms, Fraction(0), passed=True)
+        return _result(window, start, 100 * total / rows if measure.percent else total)
+    assert isinstance(measure, Aggregate)
+    if not rows and measure.function != "sum":
+        return None
+    value = {
+        "sum": total,
+        "avg": total / (rows or 1),
+        "min": min(values, default=total),
+        "max": max(values, default=total),
+    }
+    result = _result(window, start, value[measure.function] / 10**measure.argument.scale)
+    return replace(result, is_one_records=rows == 1 or measure.function in ("min", "max"))

@@ -1,0 +1,1 @@
+"""Files and data frames checked against a contract, as one window."""

@@ -1,0 +1,1 @@
+"""Columns of any type, converted to the types that rules read."""

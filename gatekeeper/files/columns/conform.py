@@ -1,0 +1,191 @@
+"""Any polars frame to the contract's layout. A column fits by its kind of type, and each value by itself."""
+
+import json
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from gatekeeper.contract.model.contract import Topic
+from gatekeeper.contract.model.fields import CONTAINERS, TIMES, UNLISTED, Field, Kind, Path, show_path
+from gatekeeper.engine.rules.columns import Transform
+from gatekeeper.files.columns.casts import as_json, cast_for
+from gatekeeper.files.columns.dtypes import VARIANT, Cast, stored_as
+from gatekeeper.files.columns.layout import PAIR, constant, dtype_of, is_opaque
+from gatekeeper.files.table import (
+    ROW,
+    WHOLE_FILE,
+    Fault,
+    Table,
+    fault_frame,
+    misfit,
+    type_faults,
+)
+from gatekeeper.formats.avro.fit import UNKNOWN_FIELD
+
+
+class _Doubt(NamedTuple):
+    """Single values at this path may not fit."""
+
+    path: Path
+    demand: str
+    failed: Transform
+    of_column: bool = False
+    """Whether one such value is a fault of the whole column."""
+
+
+class _Plan(NamedTuple):
+    convert: Transform
+    doubts: list[_Doubt]
+
+
+def numbered(frame: pl.DataFrame) -> pl.DataFrame:
+    return frame.with_columns(pl.int_range(1, frame.height + 1, dtype=pl.Int64, eager=True).alias(ROW))
+
+
+def conform(frame: pl.DataFrame, topic: Topic, *, decoded: bool = False, stand_ins: bool = False) -> Table:
+    """The frame has a `ROW` column. `decoded` is for the decoder's frames, whose shape has been judged already.
+
+    Those have booleans in the place of values that rules can't read, and so has any other with `stand_ins`.
+    """
+    planner = _CastPlanner(topic.rejects_unknown_fields, decoded=decoded, stand_ins=decoded or stand_ins)
+    members = {name: dtype for name, dtype in frame.schema.items() if name != ROW}
+    plans = planner.members(topic.record, members, lambda name, _: pl.nth(frame.get_column_index(name)))
+    root = pl.col(ROW)
+    laid_out = frame.select(*(plan.convert(root).alias(name) for name, plan in plans.items()), ROW)
+    misfits, faults = planner.misfits, []
+    for doubt in (doubt for plan in plans.values() for doubt in plan.doubts):
+        if not doubt.of_column:
+            faults.append(type_faults(frame, doubt.path, doubt.failed(root), pl.lit(doubt.demand)))
+        elif frame.select(doubt.failed(root).any()).item():
+            misfits.append(misfit(doubt.path, doubt.demand))
+    return Table(laid_out, pl.concat([fault_frame(() if decoded else misfits), *faults]), frame.height)
+
+
+class _CastPlanner:
+    def __init__(self, rejects_unknown: bool, *, decoded: bool, stand_ins: bool) -> None:
+        self._rejects_unknown = rejects_unknown
+        self._decoded = decoded
+        self._stand_ins = stand_ins
+        self.misfits: list[Fault] = []
+
+    def members(
+        self, record: Field, dtypes: Mapping[str, Any], reach: Callable[[str, pl.Expr], pl.Expr]
+    ) -> dict[str, _Plan]:
+        plans, unknown = {}, dict.fromkeys(dtypes)
+        for child in record.children:
+            names = [name for name in (child.name, *child.aliases) if name in dtypes]
+            if names:
+                plans[child.name] = _behind(partial(reach, names[0]), self._plan(child, dtypes[names[0]]))
+                unknown.pop(names[0], None)
+            elif child.name == UNLISTED and unknown:
+                plans[UNLISTED] = _unlisted({name: dtypes[name] for name in unknown}, reach)
+            else:
+                plans[child.name] = _filled(child, json.loads(child.default_json or "null"))
+                if not child.may_be_absent:
+                    self.misfits.append(misfit(child.path, "it is required, but the data has no such column"))
+        if self._rejects_unknown:
+            self.misfits += [
+                Fault(WHOLE_FILE, "schema", show_path((*record.path, name[:100])), UNKNOWN_FIELD) for name in unknown
+            ]
+        return plans
+
+    def _plan(self, field: Field, dtype: pl.DataType) -> _Plan:
+        if dtype == pl.Null:
+            return _filled(field, None)
+        if isinstance(dtype, pl.BaseExtension) and not stored_as(dtype):
+            return _behind(lambda value: value.ext.storage(), self._plan(field, dtype.ext_storage()))  # type: ignore[arg-type]
+        if plan := self._container(field, dtype) if field.type.kind in CONTAINERS else self._simple(field, dtype):
+            return plan
+        # A writer has to guess the type of a column that holds only nulls.
+        why = f"the column is {_shown(dtype)}, but the contract says {field.type}"
+        return _filled(field, None)._replace(doubts=[_Doubt(field.path, why, pl.Expr.is_not_null, of_column=True)])
+
+    def _simple(self, field: Field, dtype: pl.DataType) -> _Plan | None:
+        is_ticks = self._decoded and field.type.kind in TIMES
+        is_stand_in = self._stand_ins and is_opaque(field) and dtype == pl.Boolean
+        cast = Cast(lambda value: value.cast(dtype_of(field))) if is_ticks or is_stand_in else cast_for(field, dtype)
+        if not cast or (_is_variant(dtype) and not is_opaque(field)):
+            return None
+        doubt = _Doubt(field.path, cast.demand, lambda value: value.is_not_null() & cast.convert(value).is_null())
+        return _Plan(cast.convert, [doubt] if cast.demand else [])
+
+    def _container(self, field: Field, dtype: pl.DataType) -> _Plan | None:
+        kind = field.type.kind
+        if kind is Kind.RECORD:
+            if not isinstance(dtype, pl.Struct) or _is_variant(dtype):
+                return None
+            return _struct(self.members(field, dtype.to_schema(), _part))
+        if isinstance(dtype, pl.Array):
+            inner = dtype.inner if len(dtype.shape) == 1 else pl.Array(dtype.inner, dtype.shape[1:])
+            return _behind(lambda value: value.arr.to_list(), self._plan(field, pl.List(inner)))
+        if isinstance(dtype, pl.Map) and kind is Kind.MAP:
+            pairs = pl.List(pl.Struct({"key": dtype.key, "value": dtype.value}))
+            return _behind(lambda value: value.map.entries(), self._plan(field, pairs))
+        item: Any = dtype.inner if isinstance(dtype, pl.List) else None
+        if item is None:
+            return None
+        if item == pl.Null:
+            return _Plan(lambda value: value.cast(dtype_of(field)), [])
+        if kind is Kind.ARRAY:
+            return _listed(self._plan(field.children[0], item))
+        if not isinstance(item, pl.Struct) or tuple(item.to_schema()) != PAIR:
+            return None
+        parts = {
+            name: _behind(partial(_part, name), self._plan(child, part))  # type: ignore[arg-type]
+            for (name, part), child in zip(item, field.children, strict=True)
+        }
+        return _listed(_struct(parts))
+
+
+def _unlisted(dtypes: Mapping[str, Any], reach: Callable[[str, pl.Expr], pl.Expr]) -> _Plan:
+    def member(name: str, value: pl.Expr) -> pl.Expr:
+        text = as_json(pl.Struct({name: dtypes[name]})).convert(pl.struct(value.alias(name)))
+        return pl.when(value.is_not_null()).then(text.cast(pl.Binary))
+
+    return _Plan(
+        lambda value: pl.concat_list(member(name, reach(name, value)) for name in dtypes).list.drop_nulls(), []
+    )
+
+
+def _is_variant(dtype: pl.DataType) -> bool:
+    return isinstance(dtype, pl.Struct) and VARIANT in (stored_as(inner) for _, inner in dtype)  # type: ignore[arg-type]
+
+
+def _shown(dtype: pl.DataType) -> str:
+    if stored := VARIANT if _is_variant(dtype) else stored_as(dtype):
+        return stored.name
+    return str(dtype.base_type() if dtype.is_nested() or isinstance(dtype, pl.Enum) else dtype)
+
+
+def _part(name: str, value: pl.Expr) -> pl.Expr:
+    return value.struct.field(name)
+
+
+def _filled(field: Field, default: object) -> _Plan:
+    # The condition gives the constant as many rows as the column has.
+    return _Plan(lambda value: pl.when(value.is_null() | value.is_not_null()).then(constant(field, default)), [])
+
+
+def _behind(step: Transform, plan: _Plan) -> _Plan:
+    def after_step(transform: Transform) -> Transform:
+        return lambda value: transform(step(value))
+
+    return _Plan(after_step(plan.convert), [each._replace(failed=after_step(each.failed)) for each in plan.doubts])
+
+
+def _struct(parts: Mapping[str, _Plan]) -> _Plan:
+    def convert(value: pl.Expr) -> pl.Expr:
+        members = (plan.convert(value).alias(name) for name, plan in parts.items())
+        return pl.when(value.is_not_null()).then(pl.struct(members))
+
+    return _Plan(convert, [doubt for plan in parts.values() for doubt in plan.doubts])
+
+
+def _listed(item: _Plan) -> _Plan:
+    def any_item(failed: Transform) -> Transform:
+        return lambda value: value.list.eval(failed(pl.element())).list.any()
+
+    doubts = [each._replace(failed=any_item(each.failed)) for each in item.doubts]
+    return _Plan(lambda value: value.list.eval(item.convert(pl.element())), doubts)

@@ -1,0 +1,76 @@
+"""A column of dates or times to its field's ticks. Digits beyond the unit are cut, as Avro's own writers cut them."""
+
+from dataclasses import replace
+
+import polars as pl
+
+from gatekeeper.contract.model.fields import Field, Kind, Type
+from gatekeeper.contract.model.literals import DAY_SECONDS
+from gatekeeper.contract.values import times
+from gatekeeper.engine.rules.columns import integer
+from gatekeeper.files.columns.dtypes import Cast, stored_as
+from gatekeeper.files.columns.layout import TIME_UNITS, dtype_of, in_zone
+
+_SCALES = {unit: scale for scale, unit in TIME_UNITS.items()}
+
+
+def time_cast(field: Field, dtype: pl.DataType) -> Cast | None:
+    if stored := stored_as(dtype):
+        kind = {"TIME": Kind.TIME, "TIMESTAMP": Kind.TIMESTAMP}.get(stored.name)
+        # These older timestamps can't say if they are local. Spark and Hive write them in UTC.
+        cast = _cast(field, Type(kind, stored.scale, local=field.type.local)) if kind else None
+        return cast.after(lambda value: value.ext.storage()) if cast else None
+    cast = _cast(field, type_of(dtype)) if dtype.is_temporal() else None
+    return cast.after(pl.Expr.to_physical) if cast else None
+
+
+def type_of(temporal: pl.DataType) -> Type:
+    if isinstance(temporal, pl.Datetime):
+        return Type(Kind.TIMESTAMP, _SCALES[temporal.time_unit], local=not temporal.time_zone)
+    if isinstance(temporal, pl.Duration):
+        return Type(Kind.TIME, _SCALES[temporal.time_unit])
+    return Type(Kind.DATE, local=True) if temporal == pl.Date else Type(Kind.TIME, 9)
+
+
+def _cast(field: Field, given: Type) -> Cast | None:
+    if (field.type.kind is Kind.TIME) != (given.kind is Kind.TIME) or (field.type.local and not given.local):
+        return None
+    if given.kind is Kind.TIME:
+        return Cast(lambda ticks: _time(field, given, ticks), "must be between 00:00 and 24:00")
+    low, high = times.limits(field.type)
+    demand = f"between {times.show(field.type, low + 1)} and {times.show(field.type, high - 1)}"
+    is_date = field.type.kind is Kind.DATE
+    return Cast(
+        lambda ticks: _instant(field, given, ticks), f"must be {'a date with no time of day, ' * is_date}{demand}"
+    )
+
+
+def _time(field: Field, given: Type, ticks: pl.Expr) -> pl.Expr:
+    within = pl.when(ticks.is_between(*times.limits(given))).then(ticks)
+    return _rescaled(within, given, field.type).cast(pl.Int64).cast(dtype_of(field))
+
+
+def _instant(field: Field, given: Type, ticks: pl.Expr) -> pl.Expr:
+    target = dtype_of(field)
+    if field.type.kind is Kind.DATE:
+        day = integer(1 if given.kind is Kind.DATE else DAY_SECONDS * 10**given.scale)
+        finite = pl.when(ticks % day == 0).then(ticks // day).cast(pl.Int32, strict=False).cast(target)
+    else:
+        zoned = field if given.local else replace(field, timezone="UTC")
+        finite = in_zone(_rescaled(ticks, given, field.type), zoned)
+    (low, high), (least, most) = times.limits(given), times.limits(field.type)
+    # Infinity has no unit. DuckDB's -infinity is one above the least number.
+    return (
+        pl.when(ticks == high)
+        .then(pl.lit(most).cast(target))
+        .when((ticks == pl.lit(low, pl.Int64)) | (ticks == low + 1))
+        .then(pl.lit(least, pl.Int64).cast(target))
+        .otherwise(finite)
+    )
+
+
+def _rescaled(ticks: pl.Expr, given: Type, wanted: Type) -> pl.Expr:
+    finer = wanted.scale - given.scale
+    if given.kind is Kind.DATE:
+        return ticks.cast(pl.Int128) * integer(DAY_SECONDS * 10**finer)
+    return ticks.cast(pl.Int128) * integer(10**finer) if finer > 0 else ticks // integer(10**-finer)

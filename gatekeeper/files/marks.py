@@ -1,0 +1,96 @@
+"""A table's frame, marked with what a rule must know beyond one value: faults, repeats and validity."""
+
+from collections.abc import Collection, Iterable
+
+import polars as pl
+
+from gatekeeper.contract.model.contract import Topic, key_of
+from gatekeeper.contract.model.fields import Field, Path
+from gatekeeper.contract.model.rules import Check, Key, Rule
+from gatekeeper.engine.duplicates.detect import KeyColumn, find_duplicates
+from gatekeeper.engine.rules.columns import CLOCK_COLUMN
+from gatekeeper.engine.rules.conditions import violated
+from gatekeeper.engine.windows.measures import key_bytes
+from gatekeeper.engine.windows.timeline import REJECTED, VALID, Timeline
+from gatekeeper.files.table import ROW, Table, overlaps
+
+IS_DECODED = "gatekeeper.decoded"
+"""Every value of the row has its field's type."""
+IS_VALID = "gatekeeper.valid"
+"""The row breaks nothing that blocks. What is wrong with its whole file is left aside."""
+
+_UNREAD = "gatekeeper.unread "
+
+
+def rules_of(topic: Topic) -> tuple[Rule, ...]:
+    """A file has no cleanup policy, so only gatekeeper.changelog makes a repeated primary key an update."""
+    return topic.active_rules(compacted=False)
+
+
+def marked(table: Table, topic: Topic, now_ms: int) -> pl.DataFrame:
+    masks = table.faults.drop_nulls("unread").partition_by("unread", as_dict=True)
+    frame = table.frame.with_columns(
+        pl.lit(now_ms, pl.Int64).alias(CLOCK_COLUMN),
+        ~pl.col(ROW).is_in(table.faults.get_column(ROW).implode()).alias(IS_DECODED),
+        *(table.touched(faults).alias(f"{_UNREAD}{path}") for (path,), faults in masks.items()),
+    )
+    blocking = [rule.test for rule in rules_of(topic) if rule.blocks and isinstance(rule.test, Check)]
+    passes = (~broken(check, topic.record, frame.columns) for check in blocking)
+    return _with_repeats(frame.with_columns(pl.all_horizontal(IS_DECODED, *passes).alias(IS_VALID)), topic)
+
+
+def readable(reads: Collection[Path], columns: Iterable[str]) -> pl.Expr:
+    """True for the rows in which all these paths could be read."""
+    masks = [name for name in columns if name.startswith(_UNREAD) and overlaps(name.removeprefix(_UNREAD), reads)]
+    return pl.all_horizontal(pl.col(ROW).is_not_null(), *(~pl.col(name) for name in masks))
+
+
+def broken(test: Check | Key, record: Field, columns: Iterable[str]) -> pl.Expr:
+    if isinstance(test, Key):
+        return pl.col(first_column(test)).is_not_null()
+    return violated(test, record) & readable(test.reads, columns)
+
+
+def first_column(key: Key) -> str:
+    """It holds the `ROW` that a row repeats."""
+    return f"gatekeeper.first {key.name}"
+
+
+def one_moment(rows: int) -> Timeline:
+    """So that no row is late, and none is beyond a horizon."""
+    timeline = Timeline(0, 0, 0, 0)
+    timeline.times = timeline.progresses = [0] * rows
+    return timeline
+
+
+def outcomes_of(frame: pl.DataFrame) -> list[int]:
+    return frame.select(pl.when(IS_VALID).then(VALID).otherwise(REJECTED)).to_series().to_list()
+
+
+def _with_repeats(frame: pl.DataFrame, topic: Topic) -> pl.DataFrame:
+    keys = {first_column(key): key for key in map(key_of, rules_of(topic)) if key}
+    if not keys:
+        return frame
+    blocking = {first_column(rule.test) for rule in rules_of(topic) if rule.blocks and isinstance(rule.test, Key)}
+    values = [
+        pl.when(readable(key.reads, frame.columns)).then(key_bytes(key, topic.record)).alias(name)
+        for name, key in keys.items()
+    ]
+    # Which of two rows is the repeat depends on the rows before, so the few that share a key go one by one.
+    shared = (
+        frame.select(ROW, IS_VALID, *values)
+        .with_row_index()
+        .filter(pl.any_horizontal(pl.col(name).is_duplicated() & pl.col(name).is_not_null() for name in keys))
+    )
+    columns = {name: KeyColumn(shared[name].to_list(), 1, name in blocking, {}, {}) for name in keys}
+    outcomes, indexes = outcomes_of(shared), shared["index"]
+    find_duplicates(list(columns.values()), shared[ROW].to_list(), one_moment(shared.height), outcomes, 0, 0)
+    firsts = [
+        pl.repeat(None, frame.height, dtype=pl.Int64, eager=True)
+        .scatter(indexes.gather(pl.Series(list(column.repeats), dtype=pl.UInt32)), list(column.repeats.values()))
+        .alias(name)
+        for name, column in columns.items()
+    ]
+    return frame.with_columns(firsts).with_columns(
+        pl.all_horizontal(IS_VALID, *(pl.col(name).is_null() for name in blocking))
+    )

@@ -1,0 +1,82 @@
+"""The objects that a rule may read besides its own, and the names that they go by."""
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from gatekeeper.contract.model.contract import Topic
+from gatekeeper.contract.model.fields import Field, Kind, Path, Type
+from gatekeeper.contract.model.rules import OnlyWritten, Reference
+from gatekeeper.files.table import Table, overlaps
+from gatekeeper.files.verdicts import NotRunError
+
+
+@dataclass(frozen=True)
+class Object:
+    topic: Topic
+    table: Table
+
+    def require_values(self, paths: Collection[Path]) -> None:
+        """Raises NotRunError if a whole file lacks one of these paths, or every row does."""
+        table, faults = self.table, self._faults_in(paths)
+        for field, why in replace(table, faults=faults).misfits.select("field", "message").rows():
+            raise NotRunError(f"{field or 'a file'} of {self.topic.name} can't be read: {why}")
+        if table.rows and not table.frame.select((~table.touched(faults)).any()).item():
+            raise NotRunError(f"no row of {self.topic.name} has values for it that can be read")
+
+    def require_all_rows(self, paths: Collection[Path]) -> None:
+        """Raises NotRunError if a row would be missing from `rows_with`."""
+        if lost := self.table.rows - self.rows_with(paths).height:
+            raise NotRunError(f"it needs every row of {self.topic.name}, and {lost} of them can't be read")
+
+    def rows_with(self, paths: Collection[Path]) -> pl.DataFrame:
+        """The rows in which these paths could be read."""
+        self.require_values(paths)
+        return self.table.frame.filter(~self.table.touched(self._faults_in(paths)))
+
+    def _faults_in(self, paths: Collection[Path]) -> pl.DataFrame:
+        faults = self.table.faults
+        unread = [path for path in faults["unread"].drop_nulls().unique() if not path or overlaps(path, paths)]
+        return faults.filter(pl.col("unread").is_in(unread))
+
+
+Objects = Mapping[str, Object]
+"""By topic name."""
+
+
+def named(topics: Iterable[Topic], name: str) -> Topic | None:
+    """By its topic or its `name`, in any letter case."""
+    topics = list(topics)
+    loose = (each for each in topics if name.lower() in (each.name.lower(), each.record.label.lower()))
+    return next((each for each in topics if each.name == name), None) or next(loose, None)
+
+
+def references_of(topic: Topic) -> list[Reference]:
+    written = (rule.test for rule in topic.rules if isinstance(rule.test, OnlyWritten))
+    return [test.on_files for test in written if isinstance(test.on_files, Reference)]
+
+
+def implied_object(topic: Topic, name: str) -> Topic | None:
+    """An object of another contract, as far as references show it: the fields that they lead to."""
+    references = [each for each in references_of(topic) if each.target.lower() == name.lower()]
+    leaves = {
+        path: topic.record.at(own)
+        for reference in references
+        for own, path in zip(reference.reads, reference.target_paths, strict=True)
+    }
+
+    def field(path: Path) -> Field:
+        if like := leaves.get(path):
+            type_ = Type(Kind.LONG) if like.type.kind is Kind.INT else like.type
+            return Field(
+                path,
+                type_ if type_.comparable else Type(Kind.BYTES),
+                timezone=like.timezone,
+                stated_zone=like.stated_zone,
+                hidden=like.hidden,
+            )
+        inner = dict.fromkeys(leaf[: len(path) + 1] for leaf in leaves if leaf[: len(path)] == path)
+        return Field(path, Type(Kind.RECORD), children=tuple(map(field, inner)), type_name=f"r{len(path)}")
+
+    return Topic(references[0].target, "json", field(()), ()) if leaves else None

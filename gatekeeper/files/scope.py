@@ -1,0 +1,60 @@
+"""Which rules a check of files must run before it may pass, and which the user leaves out."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+
+import polars as pl
+
+from gatekeeper.contract.model.contract import Topic
+from gatekeeper.contract.model.fields import Field, Kind, show_path
+from gatekeeper.contract.model.rules import Age, OnlyWritten, Rule, Window
+from gatekeeper.contract.yaml.node import suggestion
+from gatekeeper.engine.rules.columns import over_values
+from gatekeeper.errors import UsageError
+from gatekeeper.files.marks import rules_of
+
+NEEDS_AVRO = "only an Avro file can be held to its avroSchema; here any value that is not null counts"
+BUILT_IN = {"malformed": "must be well-formed", "schema": "must have the contract's fields and types"}
+
+
+def beyond_files(topic: Topic, promises: Iterable[Rule] = ()) -> dict[str, str]:
+    """By rule id, why no file can show that it is kept. These are listed, and fail nothing."""
+    reasons, active = {}, {rule.id for rule in (*rules_of(topic), *promises)}
+    for rule in (*topic.rules, *promises):
+        test = rule.test
+        if isinstance(test, OnlyWritten) and not test.on_files:
+            reasons[rule.id] = test.reason
+        elif rule.id not in active:
+            reasons[rule.id] = "the object is a changelog, so a repeated key is an update"
+        elif isinstance(test, Window) and test.measure == Age():
+            reasons[rule.id] = "it is judged on the Kafka timestamp, which only a topic has"
+    return reasons
+
+
+def schema_name(field: str) -> str:
+    """What one field's part of the rule `schema` goes by."""
+    return f"schema ({field})"
+
+
+def opaque_fields(topic: Topic) -> dict[str, Field]:
+    """Those with an avroSchema, by `schema_name`."""
+    return {schema_name(show_path(each.path)): each for each in topic.record.walk() if each.type.kind is Kind.OPAQUE}
+
+
+def has_values(field: Field, frame: pl.DataFrame) -> bool:
+    return bool(frame.select(over_values(field.path, pl.Expr.is_not_null, lambda each: each.list.any()).any()).item())
+
+
+def require_skippable(skip: Iterable[str], topic: Topic, rules: Iterable[Rule]) -> None:
+    known = {*(rule.id for rule in rules), *opaque_fields(topic)}
+    for name in skip:
+        if name in known:
+            continue
+        if name.partition(" (")[0] in BUILT_IN:
+            raise UsageError(f"{name!r} can't be skipped: the other rules need values of the contract's types")
+        fix = suggestion(name, sorted(known)) or "`gatekeeper coverage` lists the ids"
+        raise UsageError(f"the contract has no rule {name!r} to skip: {fix}")
+
+
+def without_rules(topic: Topic, skip: Collection[str]) -> Topic:
+    return replace(topic, rules=tuple(rule for rule in topic.rules if rule.id not in skip))

@@ -1,0 +1,1 @@
+"""A contract's SQL, run on whole files by DuckDB."""

@@ -1,0 +1,1 @@
+"""How records are written: the `Format` protocol, and one folder for each format. No I/O."""

@@ -1,0 +1,1 @@
+"""Avro records. `format.py` is the way in."""

@@ -1,0 +1,194 @@
+"""Records of one writer schema to a frame in the contract's shape.
+
+The walker rewrites each record as it checks it: fields that no rule reads are cut, absent ones
+take their defaults, an enum becomes its symbol and a map a list of pairs. `polars.read_avro`
+then reads all of them as one block. A value needed only for being null or not becomes a boolean.
+"""
+
+import io
+import json
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from itertools import count
+from typing import Any
+
+import fastavro
+import polars as pl
+
+from gatekeeper.contract.model.contract import Topic
+from gatekeeper.contract.model.fields import FLOATS, MAX_COMPARABLE_PRECISION, UNLISTED, Field, Kind, Path, Type
+from gatekeeper.formats.avro import walker
+from gatekeeper.formats.avro.fit import value_shapes, writer_name, written
+from gatekeeper.formats.avro.schema.compiler import scalar_type
+from gatekeeper.formats.avro.steps import StepBuilder, parent, replaced, rewriting, scalar
+from gatekeeper.formats.avro.walker import Step, varint
+from gatekeeper.formats.avro.writer import WriterType, own_shape
+from gatekeeper.formats.json.scalars import sized
+from gatekeeper.formats.records import Records
+
+_SYNC = bytes(16)
+_PLACEHOLDER = b"\0"
+_FILLER_FIELD = "gatekeeper.filler"
+
+
+@dataclass(frozen=True)
+class Decoded:
+    frame: pl.DataFrame
+    rows: list[int]
+    """The batch's row for each row of the frame."""
+    faults: dict[int, tuple[str, str]]
+    """The field and the fault of each malformed row."""
+
+
+class Decoder:
+    def __init__(
+        self, topic: Topic, writer: WriterType, values: Collection[Path], presence: Collection[Path] = ()
+    ) -> None:
+        """The writer must fit the topic. Only the named paths reach the frame."""
+        self._root, layout = _StepPlanner(topic, values, presence).plan(topic.record, writer)
+        schema = json.dumps(layout).encode()
+        self._header = b"".join((b"Obj\x01", varint(1), sized(b"avro.schema"), sized(schema), varint(0), _SYNC))
+
+    def decode(self, records: Records, rows: list[int]) -> Decoded:
+        walk = walker.walk(self._root, records.values, records.body_starts, rows)
+        block = (varint(len(walk.rows)), varint(len(walk.body)), walk.body, _SYNC) if walk.rows else ()
+        return Decoded(pl.read_avro(io.BytesIO(b"".join((self._header, *block)))), walk.rows, walk.faults)
+
+
+class _StepPlanner:
+    """Gives each field its step, and the Avro type of what that step leaves in the output."""
+
+    def __init__(self, topic: Topic, values: Collection[Path], presence: Collection[Path]) -> None:
+        self._values = set(values)
+        self._wanted = {path[:length] for path in (*values, *presence) for length in range(len(path) + 1)}
+        self._own = written(topic.record, own_shape(topic))
+        self._checker = StepBuilder()
+        self._record_numbers = count()
+
+    def plan(self, field: Field, shape: WriterType) -> tuple[Step, Any]:
+        if not shape.type:
+            return replaced(Step(walker.NULL), varint(0)), ["null", self._own_layout(field)]
+        if shape.type.kind is Kind.UNION:
+            return self._union(field, shape)
+        if field.type.kind is Kind.RECORD:
+            return self._record(field, shape)
+        if field.type.kind in (Kind.ARRAY, Kind.MAP):
+            return self._repeated(field, shape)
+        if field.path in self._values and (field.type.comparable or field.type.kind is Kind.BYTES):
+            return _copied(field, shape.type, shape.size)
+        return replaced(self._check(field, shape), _PLACEHOLDER), "boolean"
+
+    def _own_layout(self, field: Field) -> Any:
+        if field.type.kind is Kind.OPAQUE:  # It may be Avro's null, which has no value to lay out.
+            return "boolean"
+        return self.plan(field, value_shapes(self._own[field.path])[0])[1]
+
+    def _check(self, field: Field, shape: WriterType) -> Step:
+        if shape.type and shape.type.kind is field.type.kind is Kind.DECIMAL:
+            return scalar(replace(shape.type, precision=min(shape.type.precision, field.type.precision)), shape.size)
+        return self._checker.step(shape)
+
+    def _union(self, field: Field, shape: WriterType) -> tuple[Step, Any]:
+        planned = {branch: self.plan(field, branch) for branch in value_shapes(shape)}
+        layout = next((layout for _, layout in planned.values()), None) or self._own_layout(field)
+        step = parent(walker.UNION, (planned[each][0] if each.type else Step(walker.NULL) for each in shape.branches))
+        indexes = [varint(int(branch.type is not None)) for branch in shape.branches]
+        return step if indexes == [varint(0), varint(1)] else rewriting(step, indexes), ["null", layout]
+
+    def _record(self, field: Field, shape: WriterType) -> tuple[Step, Any]:
+        wanted = [child for child in field.children if child.path in self._wanted]
+        by_writer_name = {writer_name(child, shape): child for child in wanted}
+        keeps_unlisted = (*field.path, UNLISTED) in self._values and UNLISTED not in shape.children
+        listed = {writer_name(child, shape) for child in field.children}
+        steps, layouts = [], {}
+        for name, inner in shape.children.items():
+            if child := by_writer_name.get(name):
+                step, layouts[child.name] = self.plan(child, inner)
+            elif keeps_unlisted and name not in listed:
+                step = _kept(name, inner, self._checker.step(inner))
+            else:
+                step = replaced(self._checker.step(inner))
+            steps.append(step)
+        if keeps_unlisted:
+            steps.append(Step(walker.LIST_KEPT))
+            steps[-1].size = sum(step.operation == walker.KEEP for step in steps)
+            layouts[UNLISTED] = {"type": "array", "items": "bytes"}
+        tail = b""
+        for child in wanted:
+            if child.name not in layouts:
+                layouts[child.name] = ["null", self._own_layout(child)]
+                tail += _encoded_default(child, layouts[child.name])
+        if not layouts:
+            layouts[_FILLER_FIELD], tail = "boolean", _PLACEHOLDER
+        if tail:
+            steps.append(replaced(Step(walker.NULL), tail))
+        return parent(walker.RECORD, steps, [*shape.children, "", ""]), self._record_layout(layouts)
+
+    def _repeated(self, field: Field, shape: WriterType) -> tuple[Step, Any]:
+        step, layout = self.plan(field.children[-1], shape.contents)
+        if field.type.kind is Kind.MAP:
+            key_step, key_layout = self.plan(field.children[0], WriterType(Type(Kind.STRING)))
+            step = parent(walker.RECORD, [key_step, step], ["key", "value"])
+            layout = self._record_layout({"key": key_layout, "value": layout})
+        return rewriting(parent(walker.ARRAY, [step])), {"type": "array", "items": layout}
+
+    def _record_layout(self, layouts: dict[str, Any]) -> Any:
+        fields = [{"name": name, "type": layout} for name, layout in layouts.items()]
+        return {"type": "record", "name": f"r{next(self._record_numbers)}", "fields": fields}
+
+
+def _kept(name: str, shape: WriterType, check: Step) -> Step:
+    step = parent(walker.KEEP, [check])
+    is_union = shape.branches != [shape]
+    nulls = (varint(index) * is_union for index, branch in enumerate(shape.branches) if not branch.type)
+    step.replacements = [sized(name.encode(errors="replace")), *nulls]
+    return step
+
+
+def _copied(field: Field, type_: Type, size: int | None) -> tuple[Step, Any]:
+    """Where the contract has a rule for a uuid or a precision, the rule judges it and not the walker."""
+    kind = type_.kind
+    if kind is Kind.DECIMAL:
+        widest = replace(type_, precision=MAX_COMPARABLE_PRECISION)
+        checked = widest if field.type.precision <= type_.precision else type_
+        return rewriting(scalar(checked, size)), scalar_type(replace(field, type=widest))
+    step = scalar(Type(Kind.STRING) if type_.uuid and field.type.uuid else type_, size)
+    if kind is Kind.ENUM:
+        return rewriting(step, (sized(symbol.encode(errors="replace")) for symbol in type_.symbols)), "string"
+    if size is not None:
+        return rewriting(step, [varint(size)]), "bytes"
+    return step, kind.value if kind in FLOATS | {Kind.STRING, Kind.BYTES, Kind.BOOLEAN} else "long"
+
+
+def _encoded_default(field: Field, layout: Any) -> bytes:
+    output = io.BytesIO()
+    fastavro.schemaless_writer(output, layout, _laid_out(field, layout, json.loads(field.default_json or "null")))
+    return output.getvalue()
+
+
+def _laid_out(field: Field, layout: Any, value: Any) -> Any:
+    """A default, in the shape that the planner gave its field."""
+    if value is None:
+        return None
+    layout = layout[1] if isinstance(layout, list) else layout
+    kind = field.type.kind
+    if layout == "boolean":
+        return value is True
+    if kind is Kind.RECORD:
+        inner = {each["name"]: each["type"] for each in layout["fields"]}
+        value = {UNLISTED: [], **value}
+        return {
+            name: name in value and _laid_out(field.by_name[name], each, value[name]) for name, each in inner.items()
+        }
+    if kind is Kind.ARRAY:
+        return [_laid_out(field.children[0], layout["items"], item) for item in value]
+    if kind is Kind.MAP:
+        parts = list(zip(field.children, layout["items"]["fields"], strict=True))
+        return [
+            {
+                part["name"]: _laid_out(child, part["type"], each)
+                for (child, part), each in zip(parts, pair, strict=True)
+            }
+            for pair in value.items()
+        ]
+    return value.encode("latin-1") if kind in (Kind.BYTES, Kind.DECIMAL) else value

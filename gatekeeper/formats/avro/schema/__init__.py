@@ -1,0 +1,1 @@
+"""Avro schemas: compiling a contract to one, and comparing two."""

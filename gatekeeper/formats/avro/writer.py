@@ -1,0 +1,94 @@
+"""A producer's Avro schema as a graph of shapes, with names resolved."""
+
+import json
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+from gatekeeper.contract.model.contract import Topic
+from gatekeeper.contract.model.fields import Kind, Type
+from gatekeeper.contract.values.physical_types import PRIMITIVES
+from gatekeeper.formats.avro.schema.compiler import avro_schema
+from gatekeeper.formats.avro.schema.types import logical_type
+
+_MAX_NESTING = 200
+# Java's parser allows comments, and some registries keep a schema's text as it came.
+_STRING_OR_COMMENT = re.compile(r"""("(?:[^"\\]|\\.)*+"?)|//[^\n]*|/\*.*?(?:\*/|\Z)""", re.DOTALL)
+
+
+@dataclass(eq=False)
+class WriterType:
+    type: Type | None
+    """None is Avro's null."""
+    children: dict[str, "WriterType"] = field(default_factory=dict)
+    """A record's fields, a union's branches, or the one shape that an array or a map holds."""
+    size: int | None = None
+    """Of a `fixed`."""
+
+    @property
+    def branches(self) -> list["WriterType"]:
+        return list(self.children.values()) if self.type and self.type.kind is Kind.UNION else [self]
+
+    @property
+    def contents(self) -> "WriterType":
+        return self.children[""]
+
+
+def parse_writer(text: str) -> WriterType:
+    """Raises ValueError for a schema that no record can be read with. Defaults play no part in reading."""
+    try:
+        return _shape(json.loads(without_comments(text)), "", {}, 0)
+    except (KeyError, TypeError, AttributeError, RecursionError) as fault:
+        raise ValueError(f"it is not valid Avro ({fault!r})") from None
+
+
+def without_comments(text: str) -> str:
+    """Each comment becomes spaces, so that lines and columns stay true."""
+    return _STRING_OR_COMMENT.sub(lambda found: found[1] or re.sub(r"[^\n]", " ", found[0]), text)
+
+
+def own_shape(topic: Topic) -> WriterType:
+    """The shape of a producer who uses the compiled schema."""
+    return parse_writer(json.dumps(avro_schema(topic, docs=False)))
+
+
+def _shape(schema: Any, namespace: str, names: dict[str, WriterType], depth: int) -> WriterType:
+    if depth > _MAX_NESTING:
+        raise ValueError(f"it nests more than {_MAX_NESTING} levels deep")
+
+    def inner(child: Any) -> WriterType:
+        return _shape(child, namespace, names, depth + 1)
+
+    if isinstance(schema, list):
+        return WriterType(Type(Kind.UNION), {str(index): inner(branch) for index, branch in enumerate(schema)})
+    if isinstance(schema, str):
+        schema = {"type": schema}
+    kind = schema["type"]
+    if not isinstance(kind, str):
+        return inner(kind)
+    if kind in ("array", "map"):
+        return WriterType(Type(Kind(kind)), {"": inner(schema["items" if kind == "array" else "values"])})
+    if kind in PRIMITIVES:
+        return WriterType(None if kind == "null" else logical_type(schema) or Type(Kind(kind)))
+    if kind not in ("record", "error", "enum", "fixed"):
+        if not (known := names.get(f"{namespace}.{kind}") or names.get(kind) or names.get(f".{kind}")):
+            raise ValueError(f"it uses the undefined type {kind[:100]!r}")
+        return known
+    qualifier, _, name = schema["name"].rpartition(".")
+    namespace = qualifier or schema.get("namespace", namespace) or ""
+    shape = names[f"{namespace}.{name}"] = _named(schema)
+    if kind in ("record", "error"):
+        shape.children = {str(each["name"]): inner(each["type"]) for each in schema["fields"]}
+        if len(shape.children) != len(schema["fields"]):
+            raise ValueError(f"the record {name[:100]!r} repeats a field name")
+    return shape
+
+
+def _named(schema: Any) -> WriterType:
+    if schema["type"] == "enum":
+        return WriterType(Type(Kind.ENUM, symbols=tuple(map(str, schema["symbols"]))))
+    if schema["type"] != "fixed":
+        return WriterType(Type(Kind.RECORD))
+    if not isinstance(schema["size"], int) or not 0 <= schema["size"] < 2**31:
+        raise ValueError("a fixed type has an impossible size")
+    return WriterType(logical_type(schema) or Type(Kind.BYTES), size=schema["size"])

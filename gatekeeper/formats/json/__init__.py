@@ -1,0 +1,1 @@
+"""JSON documents. `format.py` is the way in."""

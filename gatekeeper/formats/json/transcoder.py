@@ -1,0 +1,195 @@
+"""JSON documents to Avro, with each value's type checked. From there they take the path of any record.
+
+Compiled by mypyc where a compiler exists: this runs once for every value.
+"""
+
+import json
+from typing import Any, Final
+
+from gatekeeper.contract.model.contract import Topic
+from gatekeeper.contract.model.fields import CONTAINERS, TIMES, UNLISTED, Field, Kind, is_repeated
+from gatekeeper.formats.avro.fit import UNKNOWN_FIELD
+from gatekeeper.formats.avro.writer import own_shape
+from gatekeeper.formats.json.documents import canonical, parse_document
+from gatekeeper.formats.json.scalars import Canonical, Moment, ScalarEncoder, mismatch, number, scalar, sized
+from gatekeeper.formats.lenient import flagged, lenient
+from gatekeeper.formats.records import Records
+from gatekeeper.formats.widening import widened
+
+Fault = tuple[str, str, str]
+"""A built-in rule, a field and a message."""
+
+_NULL: Final = b"\0"
+_PRESENT: Final = b"\2"
+_END: Final = b"\0"
+_MAX_FAULTS: Final = 10
+_ABSENT: Final = object()
+
+
+class _Slot:
+    """One field, in a form that compiled code reads quickly."""
+
+    def __init__(self, stated: Field, loose: Field) -> None:
+        self.name = stated.name if stated.path else ""
+        self.aliases = list(stated.aliases)
+        type_ = stated.type if stated.type.kind is Kind.OPAQUE else loose.type
+        self.kind = type_.kind
+        self.is_record = self.kind is Kind.RECORD
+        self.is_array = self.kind is Kind.ARRAY
+        self.prefix = b"" if self.kind is Kind.UNION else _PRESENT
+        self.scalar: ScalarEncoder | None = None
+        if self.kind in TIMES:
+            self.scalar = Moment(stated)
+        elif type_.json and is_repeated(stated.path):  # Elsewhere it may be a key, whose stored text must not change.
+            self.scalar = Canonical()
+        elif self.kind not in CONTAINERS:
+            self.scalar = scalar(type_)
+        pairs = zip(stated.children, loose.children, strict=True)
+        self.children = [_Slot(*pair) for pair in pairs if pair[0].name != UNLISTED]
+        self.keeps_unlisted = UNLISTED in stated.by_name
+        self.known = {name for child in self.children for name in (child.name, *child.aliases)}
+        self.hides_names = any(field.hidden for field in stated.walk())
+        self.default = self.encoded(json.loads(stated.default_json or "null"))
+
+    def encoded(self, default: Any) -> bytes:
+        """Takes a value as Avro spells a default."""
+        if default is None:
+            return _NULL
+        if self.is_record:
+            return (
+                _PRESENT
+                + b"".join([child.encoded(default.get(child.name)) for child in self.children])
+                + _NULL * self.keeps_unlisted
+            )
+        if self.scalar is None:
+            inner = self.children[-1]
+            items = [
+                inner.encoded(each) if self.is_array else sized(each.encode()) + inner.encoded(default[each])
+                for each in default
+            ]
+            return _PRESENT + (number(len(items)) if items else b"") + b"".join(items) + _END
+        if self.kind in TIMES:
+            return _PRESENT + number(default)
+        if isinstance(default, str) and self.kind is not Kind.OPAQUE:
+            return _PRESENT + sized(default.encode("utf-8" if self.kind is Kind.STRING else "latin-1"))
+        return self.prefix + self.scalar.encode(parse_document(json.dumps(default).encode()))
+
+
+class Transcoder:
+    def __init__(self, topic: Topic, encoding: str = "") -> None:
+        topic = widened(topic)
+        self._encoding = encoding or "utf-8"
+        loose = lenient(flagged(topic), keeps_defaults=False)
+        self.writer = own_shape(loose)
+        self._root = _Slot(topic.record, loose.record)
+        self._rejects_unknown = topic.rejects_unknown_fields
+        self._output: list[bytes] = []
+        self._faults: list[Fault] = []
+
+    def transcode(self, records: Records, rows: list[int]) -> tuple[Records, dict[int, list[Fault]]]:
+        """By row of the batch: each sound document as a record of `writer`, and each other's faults."""
+        bodies = Records()
+        bodies.values, bodies.body_starts = [None] * len(records), [0] * len(records)
+        faults: dict[int, list[Fault]] = {}
+        for row in rows:
+            try:
+                document = parse_document((records.values[row] or b"")[records.body_starts[row] :], self._encoding)
+            except ValueError as fault:
+                faults[row] = [("malformed", "", str(fault))]
+                continue
+            self._output = []
+            self._container(self._root, document)
+            if self._faults:
+                faults[row] = [(rule, place.removeprefix("."), why) for rule, place, why in self._faults]
+                self._faults = []
+            else:
+                bodies.values[row] = b"".join(self._output)
+        return bodies, faults
+
+    def _value(self, slot: _Slot, value: object) -> None:
+        if value is None:
+            self._output.append(_NULL)
+            return
+        self._output.append(slot.prefix)
+        encoder = slot.scalar
+        if encoder is None:
+            self._container(slot, value)
+            return
+        try:
+            self._output.append(encoder.encode(value))
+        except ValueError as fault:
+            self._fail("", str(fault))
+
+    def _container(self, slot: _Slot, value: object) -> None:
+        if slot.is_array:
+            if isinstance(value, list):
+                self._items(slot.children[0], value)
+            else:
+                self._fail("", str(mismatch("an array", value)))
+        elif not isinstance(value, dict):
+            self._fail("", str(mismatch("an object", value)))
+        elif slot.is_record:
+            self._fields(slot, value)
+        else:
+            self._entries(slot, value)
+
+    def _fields(self, slot: _Slot, members: dict[str, object]) -> None:
+        for child in slot.children:
+            value = members.get(child.name, _ABSENT)
+            for alias in child.aliases:
+                if value is _ABSENT:
+                    value = members.get(alias, _ABSENT)
+            known_faults = len(self._faults)
+            if value is _ABSENT:
+                self._output.append(child.default)
+            else:
+                self._value(child, value)
+            if len(self._faults) > known_faults:
+                self._place(known_faults, f".{child.name}")
+        if slot.keeps_unlisted:
+            others = sorted(
+                [
+                    canonical({name: each})
+                    for name, each in members.items()
+                    if name not in slot.known and each is not None
+                ]
+            )
+            self._output.append(_PRESENT + (number(len(others)) if others else b""))
+            self._output.extend([_PRESENT + sized(each) for each in others])
+            self._output.append(_END)
+        if self._rejects_unknown:
+            for name in members:
+                if name not in slot.known:
+                    # A name is data too, and a producer may have keyed an object by a classified value.
+                    self._fail("" if slot.hides_names else f".{ascii(name[:100])[1:-1]}", UNKNOWN_FIELD)
+
+    def _items(self, item: _Slot, items: list[object]) -> None:
+        if items:
+            self._output.append(number(len(items)))
+        for index, value in enumerate(items):
+            known_faults = len(self._faults)
+            self._value(item, value)
+            if len(self._faults) > known_faults:
+                self._place(known_faults, f"[{index}]")
+        self._output.append(_END)
+
+    def _entries(self, slot: _Slot, members: dict[str, object]) -> None:
+        if members:
+            self._output.append(number(len(members)))
+        known_faults = len(self._faults)
+        for key, value in members.items():
+            try:
+                self._output.append(sized(key.encode()))
+            except UnicodeEncodeError:
+                self._fail("", "must have keys of Unicode text, found half of a surrogate pair")
+            self._value(slot.children[1], value)
+        self._place(known_faults, "{}")
+        self._output.append(_END)
+
+    def _fail(self, place: str, why: str) -> None:
+        if len(self._faults) < _MAX_FAULTS:
+            self._faults.append(("schema", place, why))
+
+    def _place(self, start: int, step: str) -> None:
+        """Paths are built on the way out of a fault, so a sound document pays nothing for them."""
+        self._faults[start:] = [(rule, step + place, why) for rule, place, why in self._faults[start:]]

@@ -1,0 +1,1 @@
+"""What CI asks about a contract: `lint`, `diff` and `coverage`. No I/O."""

@@ -1,0 +1,81 @@
+"""The kinds of change between two versions of a contract, and the bump that each needs."""
+
+from dataclasses import dataclass
+from enum import Enum, IntEnum
+
+from gatekeeper.contract.model.findings import Position
+
+
+class Bump(IntEnum):
+    NONE = 0
+    PATCH = 1
+    MINOR = 2
+    MAJOR = 3
+
+    def __str__(self) -> str:
+        return self.name.lower()
+
+
+class ChangeCode(Enum):
+    """Names are permanent. Each has its bump, and says whom it breaks."""
+
+    ID_CHANGED = Bump.MAJOR, "The registry takes it for another contract, with no history."
+    OBJECT_REMOVED = Bump.MAJOR, "Its consumers lose every promise."
+    OBJECT_RENAMED = Bump.MAJOR, "Consumers can't resolve a record of another name."
+    TOPIC_CHANGED = Bump.MAJOR, "Consumers of the old topic get no more records."
+    FORMAT_CHANGED = Bump.MAJOR, "Consumers can't decode the new format."
+    FIELD_REMOVED = Bump.MAJOR, "Consumers that read it get nothing."
+    FIELD_RENAMED = Bump.MAJOR, "Consumers that read the old name get nothing."
+    TYPE_CHANGED = Bump.MAJOR, "Consumers fail on its values, or misread them."
+    TYPE_RENAMED = Bump.MAJOR, "Consumers' generated classes no longer match."
+    MEANING_CHANGED = Bump.MAJOR, "Consumers go on reading it the old way, and no type warns them."
+    FIELD_MADE_REQUIRED = Bump.MAJOR, "Producers that leave it null are rejected."
+    FIELD_MADE_OPTIONAL = Bump.MAJOR, "Consumers get nulls that they were told could not occur."
+    REQUIRED_FIELD_ADDED = Bump.MAJOR, "Producers that don't send it are rejected."
+    DEFAULT_CHANGED = Bump.MAJOR, "Records that lack the field are read differently, or not at all."
+    ALIAS_REMOVED = Bump.MAJOR, "Producers that use the old name no longer fit."
+    KEY_CHANGED = Bump.MAJOR, "Consumers that join or deduplicate on the key get wrong results."
+    VALUES_ADDED = Bump.MAJOR, "Consumers get values that they were told could not occur."
+    VALUES_REMOVED = Bump.MAJOR, "Producers that send those values are rejected."
+    RULE_ADDED = Bump.MAJOR, "Records that passed before can be rejected."
+    RULE_TIGHTENED = Bump.MAJOR, "Records within the old limit can be rejected."
+    PATTERN_CHANGED = Bump.MAJOR, "Values that matched can be rejected, and consumers get new shapes."
+    RULE_REMOVED = Bump.MAJOR, "Consumers that rely on it get records that break it."
+    RULE_DEMOTED = Bump.MAJOR, "Records that break it now reach consumers."
+    NOTICE_SHORTENED = Bump.MAJOR, "Consumers get less warning of a break than they were promised."
+    SCHEMA_INCOMPATIBLE = Bump.MAJOR, "Old and new readers can't read each other's records."
+    OBJECT_ADDED = Bump.MINOR, "Nobody: the topic is new."
+    FIELD_ADDED = Bump.MINOR, "Nobody: records without it take null or its default."
+    FIELD_RULE_ADDED = Bump.MINOR, "Nobody: records without the new fields that it reads pass it."
+    SCHEMA_ADJUSTED = Bump.MINOR, "Nobody: old and new readers read each other's records."
+    WATCH_ADDED = Bump.MINOR, "Nobody: warnings and window rules reject no record."
+    WATCH_REMOVED = Bump.MINOR, "Nobody's records, though alerts on it fall silent."
+    DEPRECATED = Bump.MINOR, "Nobody yet: consumers should plan to move."
+    BOUND_RELAXED = Bump.PATCH, "No producer; consumers can get values beyond the old limit."
+    THRESHOLD_MOVED = Bump.PATCH, "Nobody's records, though alerts fire at other times."
+    MEANING_STATED = Bump.PATCH, "Nobody, if it is what the field always meant."
+    DESCRIPTION_CHANGED = Bump.PATCH, "Nobody, unless the meaning changed: a person should check."
+    STATUS_CHANGED = Bump.PATCH, "Nobody: records are judged as before."
+    DOCUMENTATION_CHANGED = Bump.PATCH, "Nobody: no schema or rule is affected."
+
+    def __init__(self, bump: Bump, breaks: str) -> None:
+        self.bump = bump
+        self.breaks = breaks
+
+
+@dataclass(frozen=True)
+class Change:
+    code: ChangeCode
+    position: Position
+    """In the new file. For something removed, where its parent stands."""
+    message: str
+
+
+def required_bump(changes: list[Change]) -> Bump:
+    return max((change.code.bump for change in changes), default=Bump.NONE)
+
+
+def needs_notice(changes: list[Change]) -> bool:
+    """A major that only removes or demotes rules takes effect at once."""
+    breaking = {change.code for change in changes if change.code.bump is Bump.MAJOR}
+    return not breaking or bool(breaking - {ChangeCode.RULE_REMOVED, ChangeCode.RULE_DEMOTED})

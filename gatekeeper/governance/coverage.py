@@ -1,0 +1,124 @@
+"""What in a contract is enforced, and what is only written."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from gatekeeper.contract.model.contract import DataContract, Topic, key_of
+from gatekeeper.contract.model.fields import show_path
+from gatekeeper.contract.model.literals import show_duration
+from gatekeeper.contract.model.rules import (
+    DIMENSIONS,
+    Age,
+    Aggregate,
+    Check,
+    Key,
+    Measure,
+    Offenders,
+    OnlyWritten,
+    Rule,
+)
+from gatekeeper.engine.rules.violations import demand
+from gatekeeper.formats.widening import INTEGER_RANGES, beyond, integer_limits
+
+
+class Enforcement(StrEnum):
+    BLOCKED = "blocked per record"
+    COUNTED = "counted per record"
+    JUDGED = "judged per window"
+    WRITTEN = "only written"
+
+
+@dataclass(frozen=True)
+class Promise:
+    topic: str
+    rule: Rule
+    enforcement: Enforcement
+    detail: str
+    """What is demanded, or why nothing is."""
+
+
+def promises(contract: DataContract) -> list[Promise]:
+    found = [_promise(topic, rule) for topic in contract.topics for rule in topic.rules]
+    for topic in contract.topics:
+        if topic.rejects_unknown_fields:
+            rule = Rule("schema", Check((), ()), (), "conformity", position=topic.position)
+            found.append(Promise(topic.name, rule, Enforcement.BLOCKED, "must have no field that the contract lacks"))
+        if topic.encoding:
+            rule = Rule("malformed", Check((), ()), (), "conformity", position=topic.position)
+            found.append(Promise(topic.name, rule, Enforcement.BLOCKED, f"text must be in {topic.encoding.upper()}"))
+    written = [(rule, rule.test) for rule in contract.promises if isinstance(rule.test, OnlyWritten)]
+    return found + [Promise("", rule, Enforcement.WRITTEN, test.reason) for rule, test in written]
+
+
+def matrix(found: list[Promise]) -> dict[str, dict[Enforcement, int]]:
+    counts = {dimension: dict.fromkeys(Enforcement, 0) for dimension in DIMENSIONS}
+    for promise in found:
+        counts[promise.rule.dimension][promise.enforcement] += 1
+    return counts
+
+
+def gaps(found: list[Promise]) -> list[str]:
+    """The dimensions in which nothing is enforced."""
+    covered = {promise.rule.dimension for promise in found if promise.enforcement is not Enforcement.WRITTEN}
+    return [dimension for dimension in DIMENSIONS if dimension not in covered]
+
+
+def update_caveats(topic: Topic) -> list[str]:
+    """When an update to a key's earlier record would be rejected as a repeat."""
+    blocking = [rule for rule in topic.rules if rule.blocks and isinstance(rule.test, Key)]
+    caveats = []
+    for rule in blocking:
+        if not topic.forbids_updates(rule):
+            if topic.changelog or (topic.changelog is None and topic.primary_key):
+                caveats.append(f"an update that keeps its {rule.field_name} is rejected by {rule.id}")
+        elif topic.changelog is None:
+            caveats.append(
+                f"updates are rejected by {rule.id}, unless the topic is compacted or gatekeeper.changelog is true"
+            )
+        elif not topic.changelog:
+            caveats.append(f"updates are rejected by {rule.id}, as gatekeeper.changelog is false")
+    return [f"{topic.name}: {caveat}" for caveat in caveats]
+
+
+def _promise(topic: Topic, rule: Rule) -> Promise:
+    test = rule.test
+    enforcement = Enforcement.BLOCKED if rule.blocks else Enforcement.COUNTED
+    if isinstance(test, OnlyWritten):
+        enforcement, detail = Enforcement.WRITTEN, test.reason
+    elif topic.changelog and topic.forbids_updates(rule):
+        enforcement, detail = Enforcement.WRITTEN, "the topic is a changelog, so a repeated key is an update"
+    elif isinstance(test, Check):
+        detail = ", but ".join(filter(None, (demand(test), narrow_type(topic, rule))))
+    elif isinstance(test, Key):
+        detail = "must not repeat"
+    else:
+        limits = " and ".join(map(str, test.thresholds))
+        enforcement, detail = (
+            Enforcement.JUDGED,
+            f"{measured(test.measure)} {limits}, every {show_duration(test.length_ms)}",
+        )
+    if enforcement is not Enforcement.WRITTEN and (key := key_of(rule)):
+        detail += f" within {show_duration(key.horizon_ms)}, per partition: topic-wide if producers key by {key.name}"
+    return Promise(topic.name, rule, enforcement, detail)
+
+
+def narrow_type(topic: Topic, rule: Rule) -> str:
+    """Where a bound allows integers that an Avro topic's type can't hold, what it does hold."""
+    if topic.format != "avro" or not (field := topic.record.find(rule.path)):
+        return ""
+    if not any(beyond(field.type, limit) for limit in integer_limits(rule, field)):
+        return ""
+    low, high = INTEGER_RANGES[field.type.kind]
+    return f"the type {field.type} only holds {low} to {high}"
+
+
+def measured(measure: Measure) -> str:
+    match measure:
+        case Age(reads=paths):
+            return f"seconds since the newest {show_path(paths[0]) if paths else 'record'}"
+        case Offenders(of=of, percent=percent):
+            offence = "repeat" if isinstance(of, Key) else f"break '{demand(of)}'"
+            return f"{'percent of ' * percent}records that {offence}"
+        case Aggregate():
+            return f"{measure.function} of {', '.join(map(show_path, measure.argument.reads))}"
+    return "valid records"

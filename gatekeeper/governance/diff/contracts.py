@@ -1,0 +1,191 @@
+"""Two versions of a contract compared by their models, not by their text or only their Avro."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from gatekeeper.contract.model.contract import DataContract, Topic
+from gatekeeper.contract.model.fields import TIMES, Field, show_path
+from gatekeeper.contract.model.literals import show_duration
+from gatekeeper.contract.values.time_formats import stated_format
+from gatekeeper.formats.avro.schema.compatibility import conflicts
+from gatekeeper.formats.avro.schema.compiler import illegal_names, same_wire_shape, schema_text
+from gatekeeper.governance.changes import Bump, Change, ChangeCode, required_bump
+from gatekeeper.governance.diff.avro import avro_changes
+from gatekeeper.governance.diff.rules import rule_changes, rule_labels
+from gatekeeper.governance.lint.registrable import clashing_aliases
+
+_ENDING = ("deprecated", "retired")
+
+
+def diff(old: DataContract, new: DataContract) -> list[Change]:
+    """The largest bump comes first. No changes means the same meaning."""
+    changes = list(_contract_changes(old, new))
+    added = [topic for topic in new.topics if not old.topic(topic.name)]
+    for before in old.topics:
+        moved = next((topic for topic in added if topic.record.type_name == before.record.type_name), None)
+        if after := new.topic(before.name) or moved:
+            added = [topic for topic in added if topic is not after]
+            prefix = f"{after.name}: " if len(new.topics) > 1 else ""
+            changes += [replace(each, message=prefix + each.message) for each in _topic_changes(before, after)]
+        else:
+            changes.append(
+                Change(ChangeCode.OBJECT_REMOVED, new.position("schema"), f"the topic {before.name} was removed")
+            )
+    changes += [Change(ChangeCode.OBJECT_ADDED, topic.position, f"the topic {topic.name} was added") for topic in added]
+    return sorted(dict.fromkeys(changes), key=lambda change: (-change.code.bump, change.position, change.message))
+
+
+def _contract_changes(old: DataContract, new: DataContract) -> Iterator[Change]:
+    if old.id != new.id:
+        yield Change(ChangeCode.ID_CHANGED, new.position("id"), f"the id changed from {old.id} to {new.id}")
+    if old.status != new.status:
+        code = ChangeCode.DEPRECATED if new.status in _ENDING else ChangeCode.STATUS_CHANGED
+        yield Change(code, new.position("status"), f"the status changed from {old.status} to {new.status}")
+    if old.notice_ms != new.notice_ms:
+        code = ChangeCode.NOTICE_SHORTENED if new.notice_ms < old.notice_ms else ChangeCode.DOCUMENTATION_CHANGED
+        message = f"the notice period changed from {show_duration(old.notice_ms)} to {show_duration(new.notice_ms)}"
+        yield Change(code, new.position("gatekeeper.noticePeriod"), message)
+    if old.effective_from_ms != new.effective_from_ms:
+        yield Change(
+            ChangeCode.DOCUMENTATION_CHANGED,
+            new.position("gatekeeper.effectiveFrom"),
+            "effectiveFrom changed",
+        )
+    if (old.owner, old.notes, rule_labels(old.promises)) != (new.owner, new.notes, rule_labels(new.promises)):
+        message = "the contract's prose, team, servers or written service levels changed"
+        yield Change(ChangeCode.DOCUMENTATION_CHANGED, new.position("id"), message)
+
+
+def _topic_changes(old: Topic, new: Topic) -> list[Change]:
+    changes = [
+        *_field_changes(_usable_aliases(old, old.record), _usable_aliases(new, new.record)),
+        *rule_changes(old, new),
+    ]
+
+    def add(code: ChangeCode, message: str) -> None:
+        changes.append(Change(code, new.position, message))
+
+    if old.name != new.name:
+        add(ChangeCode.TOPIC_CHANGED, f"the topic changed from {old.name} to {new.name}")
+    if old.format != new.format:
+        add(ChangeCode.FORMAT_CHANGED, f"the format changed from {old.format} to {new.format}")
+    if len({each.encoding or "utf-8" for each in (old, new)}) > 1:
+        add(ChangeCode.FORMAT_CHANGED, f"the encoding changed to {(new.encoding or 'utf-8').upper()}")
+    if new.format == "json":
+        changes += _spelling_changes(old, new)
+    if old.primary_key != new.primary_key:
+        before, after = (", ".join(map(show_path, topic.primary_key)) or "none" for topic in (old, new))
+        add(ChangeCode.KEY_CHANGED, f"the primary key changed from {before} to {after}")
+    if required_bump(changes) < Bump.MAJOR and not same_wire_shape(old, new):
+        is_avro = new.format == "avro" and not any(illegal_names(new)) and not any(illegal_names(old))
+        if is_avro and (reasons := conflicts("FULL", schema_text(new), [schema_text(old)])):
+            add(ChangeCode.SCHEMA_INCOMPATIBLE, f"the schema changed, and {reasons[0]}")
+        elif required_bump(changes) < Bump.MINOR:
+            add(ChangeCode.SCHEMA_ADJUSTED, "the schema's order, aliases or defaults changed")
+    if not changes and (rule_labels(old.rules), old.changelog) != (rule_labels(new.rules), new.changelog):
+        add(
+            ChangeCode.DOCUMENTATION_CHANGED,
+            "a rule's wording or labels, or a promise that is only written, changed",
+        )
+    return changes
+
+
+def _field_changes(old: Field, new: Field) -> Iterator[Change]:
+    name = show_path(new.path) or "the record"
+    for code, message in (*_shape_changes(old, new), *_prose_changes(old, new)):
+        yield Change(code, new.position, f"{name} {message}")
+    if old.type.kind is not new.type.kind:
+        return
+    added = {child.name: child for child in new.children if child.name not in old.by_name}
+    for index, before in enumerate(old.children):
+        if after := new.by_name.get(before.name):
+            yield from _field_changes(before, after)
+        elif renamed := _successor(before, list(added.values()), new.children[index : index + 1]):
+            del added[renamed.name]
+            yield Change(
+                ChangeCode.FIELD_RENAMED,
+                renamed.position,
+                f"{show_path(before.path)} was renamed to {renamed.name}",
+            )
+        else:
+            yield Change(ChangeCode.FIELD_REMOVED, new.position, f"{show_path(before.path)} was removed")
+    for child in added.values():
+        if child.may_be_absent:
+            yield Change(ChangeCode.FIELD_ADDED, child.position, f"{show_path(child.path)} was added")
+        else:
+            message = f"{show_path(child.path)} was added as required, with no default"
+            yield Change(ChangeCode.REQUIRED_FIELD_ADDED, child.position, message)
+
+
+def _spelling_changes(old: Topic, new: Topic) -> Iterator[Change]:
+    for field in (each for each in new.record.walk() if each.type.kind in TIMES):
+        if (before := old.record.find(field.path)) and before.type == field.type:
+            formats = {stated_format(each.time_format, each.type.kind) for each in (before, field)}
+            if len(formats) > 1:
+                message = f"{show_path(field.path)} is spelled as {field.time_format or 'RFC 3339 says'}"
+                yield Change(ChangeCode.MEANING_CHANGED, field.position, message)
+
+
+def _usable_aliases(topic: Topic, field: Field) -> Field:
+    """An alias that clashes never worked in Avro, so to remove it breaks nobody."""
+    clashes = {(each.name, alias) for each, alias, _ in clashing_aliases(field) if topic.format == "avro"}
+    children = (
+        replace(_usable_aliases(topic, each), aliases=tuple(a for a in each.aliases if (each.name, a) not in clashes))
+        for each in field.children
+    )
+    return replace(field, children=tuple(children))
+
+
+def _successor(removed: Field, added: list[Field], in_its_place: tuple[Field, ...]) -> Field | None:
+    for field in added:
+        alike = field in in_its_place and (field.type, field.required) == (removed.type, removed.required)
+        if alike or removed.name in field.aliases or removed.label == field.label:
+            return field
+    return None
+
+
+def _shape_changes(old: Field, new: Field) -> Iterator[tuple[ChangeCode, str]]:
+    if str(old.type) != str(new.type):  # An enum's symbols are compared as its allowed values.
+        yield ChangeCode.TYPE_CHANGED, f"changed from {old.type} to {new.type}"
+    else:
+        yield from avro_changes(old, new)
+    is_named = old.type.kind is new.type.kind and old.has_type_name and new.has_type_name
+    if is_named and (old.namespace, old.type_name) != (new.namespace, new.type_name):
+        before, after = (f"{field.namespace}.{field.type_name}".lstrip(".") for field in (old, new))
+        yield (
+            ChangeCode.TYPE_RENAMED if new.path else ChangeCode.OBJECT_RENAMED,
+            f"is named {after} in Avro, not {before}",
+        )
+    if old.required != new.required:
+        code = ChangeCode.FIELD_MADE_REQUIRED if new.required else ChangeCode.FIELD_MADE_OPTIONAL
+        yield code, f"became {'required' if new.required else 'optional'}"
+    elif old.default_json != new.default_json and old.may_be_absent and new.avro.has_default:
+        yield ChangeCode.DEFAULT_CHANGED, "has another default"
+    if lost := sorted(set(old.aliases) - set(new.aliases)):
+        yield ChangeCode.ALIAS_REMOVED, f"lost the alias {lost[0]}"
+    if old.timezone != new.timezone:
+        yield ChangeCode.MEANING_CHANGED, f"changed its time zone from {old.timezone} to {new.timezone}"
+    if old.zoneless != new.zoneless:
+        yield ChangeCode.MEANING_CHANGED, f"{'no longer' if new.zoneless else 'now'} takes an offset"
+
+
+def _prose_changes(old: Field, new: Field) -> Iterator[tuple[ChangeCode, str]]:
+    if old.meaning and old.meaning != new.meaning:
+        yield ChangeCode.MEANING_CHANGED, f"changed its meaning from {old.meaning!r} to {new.meaning!r}"
+    elif old.meaning != new.meaning:
+        yield ChangeCode.MEANING_STATED, f"now states its meaning: {new.meaning!r}"
+    if old.description != new.description and not (old.description and new.description):
+        verb = "gained" if new.description else "lost"
+        yield ChangeCode.DESCRIPTION_CHANGED, f"{verb} the description {new.description or old.description!r}"
+    elif old.description != new.description:
+        yield (
+            ChangeCode.DESCRIPTION_CHANGED,
+            f"changed its description from {old.description!r} to {new.description!r}",
+        )
+    if new.deprecated and not old.deprecated:
+        yield ChangeCode.DEPRECATED, "was deprecated"
+    elif old.deprecated and not new.deprecated:
+        yield ChangeCode.STATUS_CHANGED, "is no longer deprecated"
+    renames_type = new.has_type_name and old.type_name != new.type_name
+    if old.notes != new.notes and not renames_type:  # Notes hold the name too.
+        yield ChangeCode.DOCUMENTATION_CHANGED, "has other tags, examples or notes"

@@ -1,0 +1,225 @@
+"""Two versions of a topic's rules, compared by what they let through and not by how they are spelled."""
+
+from collections.abc import Hashable, Iterable, Iterator
+from dataclasses import dataclass, replace
+
+from gatekeeper.contract.model.contract import Topic
+from gatekeeper.contract.model.fields import Path, Value
+from gatekeeper.contract.model.literals import show_duration, show_number
+from gatekeeper.contract.model.rules import (
+    Bound,
+    Check,
+    Condition,
+    FitsPrecision,
+    Key,
+    Matches,
+    Never,
+    Offenders,
+    OneOf,
+    OnlyWritten,
+    Present,
+    Rule,
+    Window,
+)
+from gatekeeper.engine.rules.violations import demand
+from gatekeeper.governance.changes import Change, ChangeCode
+from gatekeeper.governance.diff.new_fields import added_ancestor, passes_old_records
+
+
+@dataclass(frozen=True)
+class _Demand:
+    """One indivisible thing that a rule asks."""
+
+    rule: Rule
+    condition: Condition | Key
+
+    def __str__(self) -> str:
+        if isinstance(self.condition, Key):
+            return f"{self.condition.name} must not repeat within {show_duration(self.condition.horizon_ms)}"
+        return f"{self.rule.field_name or 'a record'} {demand(Check((), (self.condition,)))}"
+
+
+def rule_changes(old: Topic, new: Topic) -> Iterator[Change]:
+    if old.rejects_unknown_fields != new.rejects_unknown_fields:
+        code = ChangeCode.RULE_ADDED if new.rejects_unknown_fields else ChangeCode.RULE_REMOVED
+        yield Change(
+            code,
+            new.position,
+            f"unknown fields are now {'rejected' if new.rejects_unknown_fields else 'allowed'}",
+        )
+    # The topic's cleanup policy is not in the contract, so both cases count.
+    for compacted in (False, True):
+        before, after = (
+            [rule for rule in topic.active_rules(compacted=compacted) if _comparable(rule, topic, old, new)]
+            for topic in (old, new)
+        )
+        yield from _blocking_changes(old, new, before, after)
+        yield from _watch_changes(new, before, after)
+
+
+def rule_labels(rules: Iterable[Rule]) -> set[Hashable]:
+    """What the rules ask and say of themselves, however the demands are spelled or grouped."""
+    return {
+        (rule.path, part, rule.id if rule.named else "", rule.dimension, rule.severity, rule.notes.strip("{}"))
+        for rule in rules
+        for part in (_parts(rule) if isinstance(rule.test, Check | Key) else [rule.test])
+    }
+
+
+def _comparable(rule: Rule, topic: Topic, old: Topic, new: Topic) -> bool:
+    """Leaves out what a change to the field itself already reports."""
+    if isinstance(rule.test, OnlyWritten):
+        return False
+    if rule.blocks and old.primary_key != new.primary_key and topic.forbids_updates(rule):
+        return False
+    if rule.blocks and rule.test == Check(rule.path, (Present(),)):
+        before, after = old.record.find(rule.path), new.record.find(rule.path)
+        if before and after and before.required != after.required:
+            return False
+    for path in rule.test.reads:
+        before, after = old.record.find(path), new.record.find(path)
+        if not after or (before and str(before.type) != str(after.type)):
+            return False
+        if (added := added_ancestor(path, old.record, new.record)) and not added.may_be_absent:
+            return False
+    return True
+
+
+def _slot(path: Path, condition: Condition | Key) -> Hashable:
+    """Demands in one slot are stricter or looser forms of each other."""
+    match condition:
+        case Key():
+            return frozenset(condition.reads)
+        case Bound():
+            return path, condition.of, condition.side, condition.day_start
+        case OneOf():
+            return path, OneOf
+        case Never():
+            return condition
+    return path, condition
+
+
+def _strictness(condition: Condition | Key) -> tuple[object, ...]:
+    if isinstance(condition, Bound):
+        return condition.limit if condition.side == "lower" else -condition.limit, not condition.inclusive
+    return (condition.horizon_ms,) if isinstance(condition, Key) else ()
+
+
+def _parts(rule: Rule) -> Iterator[Condition | Key]:
+    test = (
+        rule.test.measure.of
+        if isinstance(rule.test, Window) and isinstance(rule.test.measure, Offenders)
+        else rule.test
+    )
+    if isinstance(test, Key):
+        yield test
+    for condition in test.conditions if isinstance(test, Check) else ():
+        if isinstance(condition, Present):
+            yield from (Present(), *(Present(frozenset({value})) for value in condition.missing))
+        elif not isinstance(condition, FitsPrecision):  # Part of the type.
+            yield condition
+
+
+def _demands(rules: Iterable[Rule]) -> dict[Hashable, _Demand]:
+    """The strictest demand in each slot."""
+    found: dict[Hashable, _Demand] = {}
+    for rule in rules:
+        for part in _parts(rule):
+            slot = _slot(rule.path, part)
+            held = found[slot].condition if slot in found else None
+            if isinstance(held, OneOf) and isinstance(part, OneOf):
+                found[slot] = _Demand(rule, replace(part, values=part.values & held.values))
+            elif held is None or _strictness(part) > _strictness(held):
+                found[slot] = _Demand(rule, part)
+    return found
+
+
+def _blocking_changes(old: Topic, new: Topic, old_rules: list[Rule], new_rules: list[Rule]) -> Iterator[Change]:
+    before, after = (_demands(rule for rule in rules if rule.blocks) for rules in (old_rules, new_rules))
+    watched = _demands(rule for rule in new_rules if not rule.blocks)
+    gone = {slot: each for slot, each in before.items() if slot not in after}
+    patterns_gone = {each.rule.path: slot for slot, each in gone.items() if isinstance(each.condition, Matches)}
+    for slot, now in after.items():
+        position = now.rule.position
+        if slot in before:
+            yield from (Change(code, position, message) for code, message in _adjustments(before[slot], now))
+        elif isinstance(now.condition, Matches) and now.rule.path in patterns_gone:
+            was = gone.pop(patterns_gone.pop(now.rule.path))
+            yield Change(ChangeCode.PATTERN_CHANGED, position, f"{now}; before, {was}")
+        elif not passes_old_records(now.rule, old, new):
+            yield Change(ChangeCode.RULE_ADDED, position, f"new rule: {now}")
+        elif old.record.find(now.rule.path):  # A new field's own rules are part of adding it.
+            yield Change(ChangeCode.FIELD_RULE_ADDED, position, f"new rule: {now}")
+        if isinstance(now.condition, Bound) and (now.condition.of, now.condition.side) == (
+            "properties",
+            "upper",
+        ):
+            fields, known = new.record.at(now.rule.path).children, old.record.find(now.rule.path)
+            if known and any(each.default_json and each.name not in known.by_name for each in fields):
+                yield Change(ChangeCode.RULE_TIGHTENED, position, f"{now}, and a new field's default counts as one")
+    for slot, was in gone.items():
+        if slot in watched:
+            yield Change(ChangeCode.RULE_DEMOTED, watched[slot].rule.position, f"no longer blocks: {was}")
+        else:
+            yield Change(
+                ChangeCode.RULE_REMOVED,
+                (new.record.find(was.rule.path) or new.record).position,
+                f"rule removed: {was}",
+            )
+
+
+def _adjustments(was: _Demand, now: _Demand) -> Iterator[tuple[ChangeCode, str]]:
+    if isinstance(was.condition, OneOf) and isinstance(now.condition, OneOf):
+        if added := now.condition.values - was.condition.values:
+            yield ChangeCode.VALUES_ADDED, f"{now.rule.field_name} now allows {_shown(added)}"
+        if removed := was.condition.values - now.condition.values:
+            yield ChangeCode.VALUES_REMOVED, f"{now.rule.field_name} no longer allows {_shown(removed)}"
+    elif _strictness(now.condition) != _strictness(was.condition):
+        tighter = _strictness(now.condition) > _strictness(was.condition)
+        yield ChangeCode.RULE_TIGHTENED if tighter else ChangeCode.BOUND_RELAXED, f"{now}; before, {was}"
+
+
+def _shown(values: frozenset[Value]) -> str:
+    return ", ".join(sorted(str(value) if isinstance(value, str | bool) else show_number(value) for value in values))
+
+
+def _newly_blocking(earlier: list[Rule], later: list[Rule]) -> set[Hashable]:
+    before, after = (_demands(rule for rule in rules if rule.blocks).keys() for rules in (earlier, later))
+    return after - before
+
+
+def _only_switched(rule: Rule, switched: set[Hashable]) -> bool:
+    """Whether the watch blocks in the other version, so that it is reported as a rule added or demoted."""
+    return bool(slots := _slots(rule)) and slots <= switched
+
+
+def _slots(rule: Rule) -> frozenset[Hashable]:
+    return frozenset(_slot(rule.path, part) for part in _parts(rule))
+
+
+def _watch_changes(new: Topic, old_rules: list[Rule], new_rules: list[Rule]) -> Iterator[Change]:
+    before, after = _watches(old_rules), _watches(new_rules)
+    promoted, demoted = _newly_blocking(old_rules, new_rules), _newly_blocking(new_rules, old_rules)
+    for subject in before.keys() | after.keys():
+        was, now = before.get(subject, []), after.get(subject, [])
+        gone = [rule for rule in was if all(rule.test != each.test for each in now)]
+        came = [rule for rule in now if all(rule.test != each.test for each in was)]
+        for index, rule in enumerate(came):
+            if index < len(gone):
+                yield Change(ChangeCode.THRESHOLD_MOVED, rule.position, f"{rule.id} has another limit or window")
+            elif not _only_switched(rule, demoted):
+                yield Change(ChangeCode.WATCH_ADDED, rule.position, f"{rule.id} is now watched")
+        for rule in gone[len(came) :]:
+            position = (new.record.find(rule.path) or new.record).position
+            if not _only_switched(rule, promoted):
+                yield Change(ChangeCode.WATCH_REMOVED, position, f"{rule.id} is no longer watched")
+
+
+def _watches(rules: list[Rule]) -> dict[Hashable, list[Rule]]:
+    """Warnings and window rules, by what they watch."""
+    found: dict[Hashable, list[Rule]] = {}
+    for rule in (each for each in rules if not each.blocks):
+        slots = _slots(rule)
+        measure = rule.test.measure if isinstance(rule.test, Window) and not slots else None
+        found.setdefault((isinstance(rule.test, Window), slots, measure), []).append(rule)
+    return found

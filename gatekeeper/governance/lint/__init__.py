@@ -1,0 +1,1 @@
+"""A contract file to its findings. `linter.py` is the way in."""

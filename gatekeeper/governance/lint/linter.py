@@ -1,0 +1,109 @@
+"""A contract file's findings. Every rule is compiled as the service will, so none is accepted that can't run."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from gatekeeper.contract.model.contract import DataContract, Topic
+from gatekeeper.contract.model.findings import Code, Finding, RefusalError, error, warning
+from gatekeeper.contract.model.rules import Aggregate, Check, Matches, Never, Offenders, OnlyWritten, Rule, Window
+from gatekeeper.contract.model.terms import Term
+from gatekeeper.contract.odcs.read import read_contract
+from gatekeeper.contract.odcs.rules.constraints import TIME_FORMAT_IS_NO_RULE
+from gatekeeper.contract.values.time_formats import is_rfc3339, stated_format
+from gatekeeper.contract.yaml.source import ContractFile, decode
+from gatekeeper.engine.plan import Plan
+from gatekeeper.engine.rules.patterns import matches
+from gatekeeper.formats.avro.writer import own_shape
+from gatekeeper.formats.json.transcoder import Transcoder
+from gatekeeper.formats.records import Records
+from gatekeeper.governance.coverage import narrow_type
+from gatekeeper.governance.lint.avro import schema_errors
+
+
+@dataclass(frozen=True)
+class Linted:
+    findings: list[Finding]
+    contract: DataContract | None = None
+    """None if there is any error."""
+    source: ContractFile = field(default=ContractFile(""), repr=False)
+    variables: dict[str, str] = field(default_factory=dict)
+    is_other_format: bool = False
+
+
+def lint(data: bytes, variables: Mapping[str, str]) -> Linted:
+    try:
+        source = decode(data)
+    except RefusalError as refusal:
+        return Linted([refusal.finding])
+    reading = read_contract(source.text, variables)
+    topics = reading.contract.topics if reading.contract else ()
+    errors = [finding for topic in topics for finding in schema_errors(topic) or rule_errors(topic)]
+    warnings = [finding for topic in topics for finding in (*_time_formats(topic), *_narrow_types(topic))]
+    findings = [*reading.findings, *errors, *warnings]
+    return Linted(
+        sorted(findings), None if errors else reading.contract, source, reading.variables, reading.is_other_format
+    )
+
+
+def _time_formats(topic: Topic) -> Iterator[Finding]:
+    """Producers who follow such a format would have every record rejected."""
+    for rule in topic.rules if topic.format == "json" else ():
+        if isinstance(rule.test, OnlyWritten) and rule.test.reason == TIME_FORMAT_IS_NO_RULE:
+            text, kind = rule.test.text, topic.record.at(rule.path).type.kind
+            if not (stated_format(text, kind) or is_rfc3339(text, kind)):
+                message = f"{text!r} is no pattern such as dd/MM/yyyy, so a {kind} must be written as RFC 3339 says"
+                yield warning(rule.position, Code.NOT_ENFORCED, message, "correct it, or make the field a string")
+
+
+def _narrow_types(topic: Topic) -> Iterator[Finding]:
+    for rule in topic.rules:
+        if shortfall := narrow_type(topic, rule):
+            fix = "set physicalType: bigint, or decimal(20,0) to go beyond 64 bits"
+            yield warning(rule.position, Code.TYPE_TOO_NARROW, f"{rule.id} allows more, but {shortfall}", fix)
+
+
+def rule_errors(topic: Topic) -> Iterator[Finding]:
+    faults = {rule: fault for rule in topic.rules if (fault := _pattern_fault(rule))}
+    # One run proves them all; only a failure is worth a run for each.
+    if not faults and _run_fault(topic, list(topic.rules)):
+        faults = {rule: fault for rule in topic.rules if (fault := _run_fault(topic, [rule]))}
+    for rule, fault in faults.items():
+        yield error(rule.position, Code.INVALID_RULE, f"the rule {rule.id} can't run: {fault}", "correct it")
+
+
+def _run_fault(topic: Topic, rules: list[Rule]) -> str:
+    windows = {rule.id: rule for rule in rules if isinstance(rule.test, Window)}
+    try:
+        writer = Transcoder(topic) if topic.format == "json" else own_shape(topic)
+        Plan(topic, rules, windows, writer).inspect(Records(), [], now_ms=0)
+    except (pl.exceptions.PolarsError, RecursionError) as fault:
+        return str(fault).splitlines()[0]
+    return ""
+
+
+def _pattern_fault(rule: Rule) -> str:
+    """Patterns are only compiled when there is a value to match."""
+    for pattern in _patterns(rule.test):
+        try:
+            pl.select(matches(pl.lit(""), pattern))
+        except pl.exceptions.PolarsError as fault:
+            causes = [line for line in str(fault).splitlines() if "error: " in line]
+            return (causes[-1] if causes else str(fault).splitlines()[0]).rpartition("error: ")[2]
+    return ""
+
+
+def _patterns(part: object) -> Iterator[str]:
+    inner: tuple[object, ...] = ()
+    match part:
+        case Matches(pattern) | Term(operation="matches", constant=str(pattern)):
+            yield pattern
+        case Check(conditions=inner) | Term(arguments=inner):
+            pass
+        case Window(measure=only) | Offenders(of=only) | Never(predicate=only):
+            inner = (only,)
+        case Aggregate():
+            inner = (part.argument, part.where)
+    for each in inner:
+        yield from _patterns(each)

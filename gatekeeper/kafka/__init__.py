@@ -1,0 +1,1 @@
+"""Kafka clients, admin requests, reading spans of a topic, and committing."""

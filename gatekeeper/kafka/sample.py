@@ -1,0 +1,119 @@
+"""A topic's recent records, fixed when they are found, and read as often as needed."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import closing
+from dataclasses import dataclass, replace
+
+from confluent_kafka import Consumer, KafkaException, TopicPartition
+
+from gatekeeper.clock import now_ms
+from gatekeeper.config import ServiceSettings
+from gatekeeper.contract.odcs.rules.entries import DEFAULT_GRACE_MS
+from gatekeeper.errors import UsageError
+from gatekeeper.kafka.admin import end_offsets
+from gatekeeper.kafka.clients import REQUEST_SECONDS, Clients
+from gatekeeper.kafka.newest import newest
+from gatekeeper.kafka.scan import Piece, Progress, Scan, cleanup_policy, committed_span, reporting_faults
+
+
+@dataclass(frozen=True)
+class SampledPartition:
+    """One partition's part in a sample."""
+
+    span: range
+    log_start: int
+    is_blocked: bool = False
+    """Whether an open transaction hides what follows the span."""
+
+    @property
+    def is_cut(self) -> bool:
+        return self.span.start > self.log_start
+
+
+@dataclass(frozen=True)
+class Sample:
+    topic: str
+    extents: Mapping[int, SampledPartition]
+    taken_ms: int
+    """When the ends were asked for."""
+    compacted: bool = False
+    whole_from_ms: int = 0
+    """What was left out of the sample is older than this."""
+
+    @property
+    def spans(self) -> dict[int, range]:
+        return {number: extent.span for number, extent in self.extents.items()}
+
+    def narrowed(self, spans: Mapping[int, range], whole_from_ms: int) -> "Sample":
+        extents = {number: replace(extent, span=spans[number]) for number, extent in self.extents.items()}
+        return replace(self, extents=extents, whole_from_ms=max(whole_from_ms, self.whole_from_ms))
+
+
+class Sampler:
+    def __init__(self, clients: Clients, settings: ServiceSettings) -> None:
+        self._clients = clients
+        self._settings = settings
+        self._admin = clients.admin()
+
+    def partitions(self, topic: str) -> list[int]:
+        with reporting_faults(topic):
+            # Asking by name would create it, where the operator has set allow.auto.create.topics.
+            found = self._admin.list_topics(timeout=REQUEST_SECONDS).topics.get(topic)
+        if not found or not found.partitions:
+            raise UsageError(f"the topic {topic} doesn't exist, or this login may not describe it")
+        return sorted(found.partitions)
+
+    def find(self, topic: str, *, since_ms: int | None = None, limit: int | None = None) -> Sample:
+        numbers = self.partitions(topic)
+        with reporting_faults(topic), closing(self._clients.consumer(self._settings.group)) as consumer:
+            compacted = "compact" in (cleanup_policy(self._admin, self._settings, topic) or "")
+            taken_ms = now_ms()
+            ends = end_offsets(self._admin, [(topic, number) for number in numbers])
+            spans = {number: committed_span(consumer, topic, number) for number in numbers}
+            extents = {
+                each: SampledPartition(span, span.start, span.stop < ends[topic, each]) for each, span in spans.items()
+            }
+            sample, ceiling_ms = Sample(topic, extents, taken_ms, compacted), taken_ms + DEFAULT_GRACE_MS
+            if since_ms is not None:
+                sample = sample.narrowed(_since(consumer, topic, spans, range(since_ms, ceiling_ms + 1)), since_ms)
+            if limit is not None and sum(map(len, sample.spans.values())) > limit:
+                cut = newest(sample.spans, limit, lambda stretches: _stamps(consumer, topic, stretches), ceiling_ms)
+                sample = sample.narrowed(*cut)
+        return sample
+
+    def read(self, sample: Sample, progress: Progress = lambda *_: None) -> Iterator[list[Piece]]:
+        with reporting_faults(sample.topic), closing(self._clients.consumer(self._settings.group)) as consumer:
+            yield from Scan(consumer, sample.topic, sample.spans, progress)
+
+
+def _stamps(consumer: Consumer, topic: str, spans: Mapping[int, range]) -> Iterator[tuple[int, list[int], list[int]]]:
+    for batch in Scan(consumer, topic, spans):
+        for piece in batch:
+            yield piece.partition, piece.records.offsets, piece.records.timestamps
+
+
+def _since(consumer: Consumer, topic: str, spans: Mapping[int, range], times: range) -> dict[int, range]:
+    """Each partition from its first record in that time. The broker may point at a marker, or a date far ahead."""
+    pointed = _offsets_at(consumer, topic, spans, max(0, times.start))
+    # A broker that finds nothing even at time 0 has no index of times, as the sandbox's hasn't.
+    indexed = _offsets_at(consumer, topic, {each: spans[each] for each in spans.keys() - pointed.keys()}, 0)
+    searched = {
+        each: range(pointed.get(each, span.start), span.stop) for each, span in spans.items() if each not in indexed
+    }
+    starts: dict[int, int] = {}
+    scan = Scan(consumer, topic, searched)
+    for batch in scan:
+        for number, records, *_ in batch:
+            stamps = zip(records.offsets, records.timestamps, strict=True)
+            if (first := next((offset for offset, timestamp in stamps if timestamp in times), None)) is not None:
+                starts[number] = first
+                scan.leave(number)
+    return {number: range(starts.get(number, span.stop), span.stop) for number, span in spans.items()}
+
+
+def _offsets_at(consumer: Consumer, topic: str, spans: Mapping[int, range], time_ms: int) -> dict[int, int]:
+    asked = [TopicPartition(topic, number, time_ms) for number, span in spans.items() if span]
+    answers = consumer.offsets_for_times(asked, timeout=REQUEST_SECONDS) if asked else []
+    if error := next((each.error for each in answers if each.error), None):
+        raise KafkaException(error)
+    return {each.partition: each.offset for each in answers if each.offset >= 0}

@@ -1,1 +1,0 @@
-"""Message bytes to a frame."""

@@ -1,1 +1,0 @@
-"""A contract to findings and coverage; two contracts to changes and a bump."""

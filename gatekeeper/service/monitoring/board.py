@@ -1,0 +1,223 @@
+"""What this worker has committed, kept small for the status page.
+
+Only the worker's loop writes, and it replaces a frozen `Standing` whole, so the HTTP thread needs no lock.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from gatekeeper.contract.model.major import Major
+from gatekeeper.contract.model.rules import PASSING_SEVERITIES, Window
+from gatekeeper.contract.odcs.topics import BUILT_IN_RULES
+from gatekeeper.engine.judge import BatchResult, Rejection
+from gatekeeper.engine.windows.emission import Verdict
+from gatekeeper.formats.records import Records
+from gatekeeper.governance.coverage import Promise, promises
+from gatekeeper.service.monitoring.disclosure import Disclosure
+
+EXAMPLES = 3
+VERDICTS = 60
+QUIET_MS = 5 * 60_000
+"""A rule that no record has broken for this long is no longer in trouble."""
+
+_GLANCE = 100
+_SEARCH_EVERY_MS = 5_000
+_BUILT_IN_DEMANDS = {
+    "malformed": "must be well-formed",
+    "schema": "must fit the contract's fields and types",
+    "notice": "must not need a major that is under notice",
+    "too-large": "must fit its output topic",
+}
+
+Batch = Sequence[tuple[int, Records]]
+"""Each partition's number and records, in the order in which they were judged."""
+ShowCommand = Callable[[str, int, int], str]
+"""The command that shows the record at a topic, a partition and an offset."""
+
+
+class RejectedRecord(NamedTuple):
+    """Where a rejected record is. It holds nothing from the record's contents."""
+
+    partition: int
+    offset: int
+    timestamp_ms: int
+    field: str
+    version: str
+
+
+@dataclass(frozen=True)
+class ViolationCount:
+    """One record rule's violations. Times are the worker's, not the records'."""
+
+    blocks: bool = True
+    count: int = 0
+    since_ms: int = 0
+    """When the latest run of violations began."""
+    last_ms: int = 0
+    searched_ms: int = 0
+    examples: tuple[RejectedRecord, ...] = ()
+    """Newest first."""
+
+
+@dataclass(frozen=True)
+class VerdictHistory:
+    """One window rule's latest verdicts, oldest first."""
+
+    verdicts: tuple[Verdict, ...] = ()
+    failing_since_ms: int | None = None
+
+
+@dataclass(frozen=True)
+class TopicSnapshot:
+    topic: str
+    contract_id: str
+    mode: str
+    majors: tuple[Major, ...] = ()
+    promises: tuple[Promise, ...] = ()
+    """Of the newest major."""
+    demands: Mapping[tuple[str, str], str] = field(default_factory=dict)
+    """By live version and rule id."""
+    disclosure: Disclosure = field(default_factory=lambda: Disclosure.of(()))
+    partitions: tuple[int, ...] = ()
+    trouble: str = ""
+    paused_ms: int = 0
+    judged: int = 0
+    rejected: int = 0
+    breaches: Mapping[str, ViolationCount] = field(default_factory=dict)
+    series: Mapping[str, VerdictHistory] = field(default_factory=dict)
+
+    def demand(self, rule_id: str, version: str = "") -> str:
+        """In the contract's words. With no version given, those of the newest that has the rule."""
+        versions = [version] if version else [str(major.contract.version) for major in reversed(self.majors)]
+        stated = (self.demands[each, rule_id] for each in versions if (each, rule_id) in self.demands)
+        return _BUILT_IN_DEMANDS.get(rule_id) or next(stated, "")
+
+
+class TopicRecorder:
+    def __init__(self, standing: TopicSnapshot) -> None:
+        self.standing = standing
+
+    def describe(self, majors: Sequence[Major]) -> None:
+        """Forgets rules that are gone, and measures of a field that has become classified."""
+        old, rules = self.standing, [rule for major in majors for rule in major.topic.rules]
+        disclosure = Disclosure.of(majors)
+        known = {*BUILT_IN_RULES, *(rule.id for rule in rules if not isinstance(rule.test, Window))}
+        windows = {(rule.id, rule.test) for rule in rules if isinstance(rule.test, Window)}
+        promised = {
+            str(major.contract.version): [each for each in promises(major.contract) if each.topic in ("", old.topic)]
+            for major in majors
+        }
+        self.standing = replace(
+            old,
+            majors=tuple(majors),
+            promises=tuple(next(reversed(promised.values()), [])),
+            demands={(version, each.rule.id): each.detail for version, found in promised.items() for each in found},
+            disclosure=disclosure,
+            breaches={rule: each for rule, each in old.breaches.items() if rule in known},
+            series={
+                rule: replace(each, verdicts=tuple(map(disclosure.verdict, each.verdicts)))
+                for rule, each in old.series.items()
+                if (rule, each.verdicts[-1].rule.test) in windows
+            },
+        )
+
+    def set_trouble(self, trouble: str, now_ms: int) -> None:
+        old = self.standing
+        self.standing = replace(old, trouble=trouble, paused_ms=old.paused_ms if old.trouble else now_ms)
+
+    def hold(self, partitions: Iterable[int]) -> None:
+        """Verdicts go with partition 0: without it, those shown here would grow stale."""
+        old = self.standing
+        if (held := tuple(sorted(partitions))) != old.partitions:
+            self.standing = replace(old, partitions=held, series=old.series if 0 in held else {})
+
+    def count(self, batch: Batch, judgement: BatchResult, now_ms: int) -> None:
+        old = self.standing
+        self.standing = replace(
+            old,
+            judged=old.judged + sum(len(records) for _, records in batch),
+            rejected=old.rejected + sum(len(outcome.rejections) for outcome in judgement.outcomes),
+            breaches=_with_violations(old, batch, judgement, now_ms) if judgement.violations else old.breaches,
+        )
+
+    def show(self, verdicts: Iterable[Verdict]) -> None:
+        series = dict(self.standing.series)
+        for verdict in map(self.standing.disclosure.verdict, verdicts):
+            old = series.get(verdict.rule.id, VerdictHistory())
+            since = verdict.start_ms if old.failing_since_ms is None else old.failing_since_ms
+            series[verdict.rule.id] = VerdictHistory(
+                (*old.verdicts[1 - VERDICTS :], verdict), None if verdict.passed else since
+            )
+        self.standing = replace(self.standing, series=series)
+
+
+class StatusBoard:
+    def __init__(self, group: str, mode_of: Callable[[str], str], show_command: ShowCommand, started_ms: int) -> None:
+        self.group = group
+        self.show_command = show_command
+        self.started_ms = started_ms
+        self._mode_of = mode_of
+        self._topics: dict[str, TopicRecorder] = {}
+
+    def add(self, contract_id: str, topic: str) -> TopicRecorder:
+        added = TopicRecorder(TopicSnapshot(topic, contract_id, self._mode_of(topic)))
+        self._topics = self._topics | {topic: added}
+        return added
+
+    def remove(self, topic: str) -> None:
+        self._topics = {name: each for name, each in self._topics.items() if name != topic}
+
+    def standings(self) -> list[TopicSnapshot]:
+        return [each.standing for each in self._topics.values()]
+
+
+def _with_violations(
+    standing: TopicSnapshot, batch: Batch, judgement: BatchResult, now_ms: int
+) -> dict[str, ViolationCount]:
+    counts, blocking = Counter[str](), set()
+    for (rule, _, _, severity), count in (+judgement.violations).items():
+        counts[rule] += count
+        if severity not in PASSING_SEVERITIES:
+            blocking.add(rule)
+    before = {rule: standing.breaches.get(rule, ViolationCount()) for rule in counts}
+    overdue = {rule for rule, old in before.items() if now_ms - old.searched_ms >= _SEARCH_EVERY_MS}
+    examples = _examples(_newest_first(batch, judgement), counts, overdue, standing.disclosure)
+    return dict(standing.breaches) | {
+        rule: ViolationCount(
+            blocks=rule in blocking,
+            count=old.count + counts[rule],
+            since_ms=old.since_ms if old.count and now_ms - old.last_ms < QUIET_MS else now_ms,
+            last_ms=now_ms,
+            searched_ms=now_ms if rule in overdue else old.searched_ms,
+            examples=(*examples[rule], *old.examples)[:EXAMPLES],
+        )
+        for rule, old in before.items()
+    }
+
+
+def _newest_first(batch: Batch, judgement: BatchResult) -> Iterator[tuple[int, Records, Rejection]]:
+    for (partition, records), outcome in zip(batch, judgement.outcomes, strict=True):
+        for rejection in reversed(outcome.rejections):
+            yield partition, records, rejection
+
+
+def _examples(
+    rejections: Iterable[tuple[int, Records, Rejection]],
+    counts: Mapping[str, int],
+    overdue: set[str],
+    disclosure: Disclosure,
+) -> dict[str, list[RejectedRecord]]:
+    """Glances at the last rejections. Only an overdue rule is looked for further, so a flood can't bury a rare one."""
+    found: dict[str, list[RejectedRecord]] = {rule: [] for rule in counts}
+    wanted = set(counts)
+    for seen, (partition, records, (row, violations, version)) in enumerate(rejections):
+        if not wanted or (seen >= _GLANCE and overdue.isdisjoint(wanted)):
+            break
+        for rule, violation in {each.rule: each for each in reversed(violations) if each.rule in wanted}.items():
+            place = partition, records.offsets[row], records.timestamps[row]
+            found[rule].append(RejectedRecord(*place, disclosure.field(violation), version))
+            if len(found[rule]) == min(EXAMPLES, counts[rule]):
+                wanted.remove(rule)
+    return found

@@ -1,0 +1,190 @@
+"""The service's Prometheus metrics. Labels come from contracts, never from records."""
+
+from collections.abc import Iterable, Mapping
+
+from prometheus_client import (
+    CollectorRegistry,
+    Counter,
+    Gauge,
+    Histogram,
+    ProcessCollector,
+    disable_created_metrics,
+)
+
+from gatekeeper.clock import now_ms
+from gatekeeper.contract.model.major import Major
+from gatekeeper.contract.model.rules import Age, Check, Key, RowCount, Rule, Window
+from gatekeeper.contract.odcs.topics import BUILT_IN_RULES
+from gatekeeper.engine.rulebook import Rulebook
+from gatekeeper.engine.screening import Label, built_in_label, label
+from gatekeeper.engine.windows.emission import Verdict
+from gatekeeper.governance.coverage import Enforcement, promises
+from gatekeeper.service.monitoring.disclosure import Disclosure
+
+OUTCOMES = ("valid", "rejected", "tombstone")
+"""In the order of the judge's outcome numbers."""
+
+_BATCH_SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10)
+
+
+class Metrics:
+    def __init__(self) -> None:
+        disable_created_metrics()
+        self.registry = registry = CollectorRegistry()
+        ProcessCollector(registry=registry)
+
+        def counter(name: str, meaning: str, *labels: str) -> Counter:
+            return Counter(f"gatekeeper_{name}", meaning, ("contract", "topic", *labels), registry=registry)
+
+        def gauge(name: str, meaning: str, *labels: str) -> Gauge:
+            return Gauge(f"gatekeeper_{name}", meaning, ("contract", "topic", *labels), registry=registry)
+
+        self.records = counter("records_total", "Records judged and committed.", "outcome")
+        self.violations = counter(
+            "violations_total", "Records that broke a rule.", "rule", "field", "dimension", "severity"
+        )
+        self.late = counter("late_records_total", "Records that came after their window had closed.")
+        self.future = counter(
+            "future_records_total", "Records whose timestamp or freshness field was ahead of the clock."
+        )
+        self.lost = counter("unread_records_total", "Records that retention deleted before they were read.")
+        self.damaged_headers = counter("dropped_headers_total", "Headers dropped, as their names were not UTF-8.")
+        self.forgotten = counter(
+            "keys_forgotten_early_total", "Keys forgotten within their horizon, at the memory cap."
+        )
+        self.window_value = gauge(
+            "window_value",
+            "The last window's measure; seconds for freshness. Absent where it could be a record's value.",
+            "rule",
+            "dimension",
+            "severity",
+        )
+        self.window_passed = gauge(
+            "window_passed", "1 if the last window kept its promise, else 0.", "rule", "dimension", "severity"
+        )
+        self.window_limit = gauge(
+            "window_limit", "What a window's measure is compared with.", "rule", "measure", "bound"
+        )
+        self.newest = gauge("newest_record_timestamp_seconds", "The newest Kafka timestamp that this worker has read.")
+        self.lag = gauge(
+            "consumer_lag_records", "Offsets between the last commit and the partition's end.", "partition"
+        )
+        self.keys = gauge("remembered_keys", "Keys that this worker remembers, to catch repeats.")
+        self.info = gauge("contract_info", "Always 1, for each live major.", "name", "version", "owner", "status")
+        self.enforced = gauge("live_majors", "Live majors of the topic's contract. With none, records pass unchecked.")
+        self.only_written = gauge("unenforced_promises", "Promises of the newest version that are only written.")
+        self.paused = gauge("topic_paused", "1 while the topic is in trouble and waits; the log says why.")
+        self.batch_seconds = Histogram(
+            "gatekeeper_batch_seconds",
+            "Time to judge and commit a batch.",
+            buckets=_BATCH_SECONDS,
+            registry=registry,
+        )
+        self.aborts = Counter("gatekeeper_aborts_total", "Commits that failed and were tried again.", registry=registry)
+        self.registry_errors = Counter(
+            "gatekeeper_registry_errors_total", "Registry requests that failed.", registry=registry
+        )
+
+
+class TopicMetrics:
+    """One topic's series. It remembers its gauges, so that it can drop those that it no longer owns."""
+
+    def __init__(self, metrics: Metrics, contract_id: str, topic: str) -> None:
+        self.all = metrics
+        self._base = (contract_id, topic)
+        self._gauges: dict[Gauge, set[tuple[str, ...]]] = {}
+        self._rulebook = Rulebook([], compacted=False)
+        self._disclosure = Disclosure.of(())
+        self._outcomes = [metrics.records.labels(*self._base, outcome) for outcome in OUTCOMES]
+        for counter in (
+            metrics.late,
+            metrics.future,
+            metrics.lost,
+            metrics.damaged_headers,
+            metrics.forgotten,
+        ):
+            counter.labels(*self._base)
+
+    def add(self, counter: Counter, amount: int) -> None:
+        if amount:
+            counter.labels(*self._base).inc(amount)
+
+    def set(self, gauge: Gauge, value: float, *labels: str) -> None:
+        self._gauges.setdefault(gauge, set()).add(labels)
+        gauge.labels(*self._base, *labels).set(value)
+
+    def drop(self, *gauges: Gauge, keep: Iterable[tuple[str, ...]] = ()) -> None:
+        """With no gauge named, drops them all."""
+        kept = {*keep}
+        for gauge in gauges or list(self._gauges):
+            for labels in self._gauges.get(gauge, set()) - kept:
+                gauge.remove(*self._base, *labels)
+                self._gauges[gauge].remove(labels)
+
+    def describe(self, rulebook: Rulebook) -> None:
+        """Starts the known counters at zero, and drops the gauges of versions and rules that are gone."""
+        metrics, rules = self.all, [rule for rules in rulebook.rules for rule in rules]
+        self._rulebook, self._disclosure = rulebook, Disclosure.of(rulebook.majors)
+        self._keep_windows(self._rules_in_effect())
+        # All majors take the newest's name and owner, so that an alert has one owner to go to.
+        contracts = [major.contract for major in rulebook.majors]
+        live = [(contracts[-1].name, str(each.version), contracts[-1].owner, each.status) for each in contracts]
+        for info in live:
+            self.set(metrics.info, 1, *info)
+        self.drop(metrics.info, keep=live)
+        self.set(metrics.enforced, len(rulebook.majors))
+        self.set(metrics.only_written, only_written(rulebook.majors[-1]) if rulebook.majors else 0)
+        labels = [label(rule) for rule in rules if isinstance(rule.test, Check | Key)]
+        self.count_violations(dict.fromkeys([*labels, *map(built_in_label, BUILT_IN_RULES)], 0))
+
+    def count_outcomes(self, outcomes: list[int]) -> None:
+        for number, counter in enumerate(self._outcomes):
+            counter.inc(outcomes.count(number))
+
+    def count_violations(self, counts: Mapping[Label, int]) -> None:
+        for labels, count in counts.items():
+            self.all.violations.labels(*self._base, *labels).inc(count)
+
+    def show(self, verdicts: list[Verdict]) -> None:
+        """A rule that a newer major has replaced gets no more verdicts, so its last one must not stay."""
+        for verdict in {each.rule.id: each for each in sorted(verdicts, key=lambda each: each.end_ms)}.values():
+            labels = _window_labels(verdict.rule)
+            if self._disclosure.shows_measure(verdict.rule):
+                value = self._disclosure.verdict(verdict).value
+                self.set(self.all.window_value, float("nan") if value is None else value, *labels)
+            self.set(self.all.window_passed, verdict.passed, *labels)
+            for limit_labels, limit in _limits(verdict.rule).items():
+                self.set(self.all.window_limit, limit, *limit_labels)
+        self._keep_windows(self._rules_in_effect())
+
+    def drop_windows(self) -> None:
+        self._keep_windows([])
+
+    def _rules_in_effect(self) -> list[Rule]:
+        rulebook = self._rulebook
+        return list(rulebook.rules[rulebook.in_effect(now_ms())]) if rulebook.majors else []
+
+    def _keep_windows(self, rules: list[Rule]) -> None:
+        windows = [rule for rule in rules if isinstance(rule.test, Window)]
+        self.drop(self.all.window_value, keep=map(_window_labels, filter(self._disclosure.shows_measure, windows)))
+        self.drop(self.all.window_passed, keep=map(_window_labels, windows))
+        self.drop(self.all.window_limit, keep=(labels for rule in windows for labels in _limits(rule)))
+
+
+def _window_labels(rule: Rule) -> tuple[str, ...]:
+    return rule.id, rule.dimension, rule.severity
+
+
+def _limits(rule: Rule) -> dict[tuple[str, ...], float]:
+    assert isinstance(rule.test, Window)
+    measure = {RowCount: "rows", Age: "age"}.get(type(rule.test.measure), "other")
+    return {
+        (rule.id, measure, each.operator + end): float(limit)
+        for each in rule.test.thresholds
+        for end, limit in zip((".lower", ".upper") if len(each.limits) > 1 else ("",), each.limits, strict=True)
+    }
+
+
+def only_written(major: Major) -> int:
+    mine = (promise for promise in promises(major.contract) if promise.topic in ("", major.topic.name))
+    return sum(promise.enforcement is Enforcement.WRITTEN for promise in mine)

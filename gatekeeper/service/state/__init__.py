@@ -1,0 +1,1 @@
+"""The state topics: their layout, and restoring a partition from them."""

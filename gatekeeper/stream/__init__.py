@@ -1,1 +1,0 @@
-"""The worker: Kafka's side of the gate."""

@@ -1,0 +1,244 @@
+"""Each kind of change, before and after: its code, its bump and its line."""
+
+import json
+import re
+
+import pytest
+
+from gatekeeper.governance.bump import version_error
+from gatekeeper.governance.changes import Bump, ChangeCode, needs_notice, required_bump
+from gatekeeper.governance.diff.contracts import diff
+from tests.support.contracts import custom, document, model, prop
+from tests.support.tools import ROOT
+
+ID = prop("id", required=True)
+
+
+def avro(**values):
+    return [{"property": f"avro{name.title()}", "value": value} for name, value in values.items()]
+
+
+def x(logical_type="string", options=None, **more):
+    return prop("x", logical_type) | ({"logicalTypeOptions": options} if options else {}) | more
+
+
+def nulls(**more):
+    return [{"metric": "nullValues", **(more if any("must" in key for key in more) else {"mustBe": 0, **more})}]
+
+
+def never(predicate):
+    return [{"type": "sql", "query": f"SELECT COUNT(*) FROM {{object}} WHERE {predicate}", "mustBe": 0}]
+
+
+def rows(least):
+    return [{"metric": "rowCount", "mustBeGreaterThan": least}]
+
+
+def objects(*names):
+    return document(schema=[{"name": name, "physicalName": topic, "properties": [ID]} for name, topic in names])
+
+
+def kafka(format_):
+    return document(ID, servers=[{"server": "main", "type": "kafka", "host": "localhost:9092", "format": format_}])
+
+
+def changes(old, new):
+    return diff(model(old), model(new))
+
+
+def codes(old, new):
+    return [change.code.name for change in changes(old, new)]
+
+
+FIELD_EDITS = [
+    ("FIELD_REMOVED", x(options={"maxLength": 3}, required=True), None),
+    (
+        "FIELD_RENAMED",
+        x(options={"maxLength": 3}, required=True),
+        x(options={"maxLength": 3}, required=True, physicalName="y"),
+    ),
+    ("TYPE_CHANGED", x("integer"), x("integer", physicalType="long")),
+    ("TYPE_CHANGED", x(), x(physicalType="uuid")),
+    ("TYPE_CHANGED", x("number", physicalType="decimal(9,2)"), x("number", physicalType="decimal(9,3)")),
+    ("TYPE_CHANGED", x("timestamp"), x("timestamp", physicalType="timestamp-micros")),
+    ("TYPE_CHANGED", x("object", properties=[ID]), x()),
+    ("TYPE_RENAMED", x("object", properties=[ID]), x("object", properties=[ID], name="y", physicalName="x")),
+    ("MEANING_CHANGED", x(customProperties=custom(meaning="EUR")), x(customProperties=custom(meaning="USD"))),
+    ("MEANING_CHANGED", x(customProperties=custom(meaning="EUR")), x()),
+    ("FIELD_MADE_REQUIRED", x(), x(required=True)),
+    ("FIELD_MADE_REQUIRED", x(quality=nulls()), x(required=True)),  # The same rule, but another Avro type.
+    ("FIELD_MADE_OPTIONAL", x(required=True), x()),
+    ("REQUIRED_FIELD_ADDED", None, x(required=True, options={"maxLength": 3})),
+    ("DEFAULT_CHANGED", x(customProperties=avro(default="a")), x(customProperties=avro(default="b"))),
+    ("ALIAS_REMOVED", x(customProperties=avro(aliases=["y"])), x()),
+    ("VALUES_ADDED", x(enum=["A"]), x(enum=["A", "B"])),
+    ("VALUES_ADDED", x(enum=["A"], physicalType="enum"), x(enum=["A", "B"], physicalType="enum")),
+    ("VALUES_REMOVED", x(enum=["A", "B"]), x(enum=["A"])),
+    ("RULE_ADDED", x(), x(options={"maxLength": 3})),
+    ("RULE_ADDED", x(quality=nulls(severity="warning")), x(quality=nulls())),
+    ("RULE_TIGHTENED", x("number", {"minimum": 0}), x("number", {"exclusiveMinimum": 0})),
+    ("RULE_TIGHTENED", x(physicalType="varchar(9)"), x(physicalType="varchar(8)")),
+    ("PATTERN_CHANGED", x(options={"pattern": "^a"}), x(options={"pattern": "^b"})),
+    ("RULE_REMOVED", x(options={"format": "email"}), x()),
+    ("RULE_DEMOTED", x(quality=nulls()), x(quality=nulls(severity="warning"))),
+    ("RULE_DEMOTED", x(quality=nulls()), x(quality=nulls(mustBeLessThan=5))),
+    ("FIELD_ADDED", None, x()),
+    ("FIELD_ADDED", None, x(physicalType="uuid")),
+    ("FIELD_ADDED", None, x("number", {"minimum": 1}, physicalType="decimal(9,2)")),
+    ("FIELD_ADDED", None, x(physicalType="enum", enum=["A", "B"])),
+    ("FIELD_ADDED", None, x("timestamp")),
+    ("FIELD_ADDED", None, x("object", properties=[ID, prop("y", enum=["A"], quality=nulls())])),
+    ("FIELD_ADDED", None, x("array", {"minItems": 1}, items={"logicalType": "string", "physicalType": "uuid"})),
+    ("FIELD_ADDED", None, x("map", map={"value": {"logicalType": "integer"}})),
+    ("FIELD_ADDED", None, x("integer", {"minimum": 1}, required=True, customProperties=avro(default=1))),
+    ("FIELD_ADDED RULE_ADDED", None, x("integer", {"minimum": 1}, required=True, customProperties=avro(default=0))),
+    ("FIELD_ADDED RULE_ADDED", None, x(quality=nulls())),
+    ("FIELD_ADDED RULE_ADDED", None, x(options={"maxLength": 1}, customProperties=avro(aliases=["id"]))),
+    ("WATCH_ADDED", x(), x(quality=nulls(severity="warning"))),
+    ("WATCH_REMOVED", x(quality=nulls(mustBeLessThan=5)), x()),
+    ("DEPRECATED", x(), x(deprecated=True)),
+    ("BOUND_RELAXED", x("integer", {"maximum": 5}), x("integer", {"maximum": 6})),
+    ("THRESHOLD_MOVED", x(quality=nulls(mustBeLessThan=5)), x(quality=nulls(mustBeLessThan=2))),
+    ("MEANING_STATED", x(), x(customProperties=custom(meaning="EUR"))),
+    ("DESCRIPTION_CHANGED", x(description="Net"), x(description="Gross")),
+    ("DOCUMENTATION_CHANGED", x(), x(tags=["finance"])),
+]
+CONTRACT_EDITS = [
+    ("ID_CHANGED", document(ID), document(ID, id="other")),
+    ("OBJECT_REMOVED", objects(("A", "a"), ("B", "b")), objects(("A", "a"))),
+    ("OBJECT_RENAMED", objects(("A", "a")), objects(("B", "a"))),
+    ("TOPIC_CHANGED", objects(("A", "a")), objects(("A", "b"))),
+    ("DOCUMENTATION_CHANGED FORMAT_CHANGED", kafka("avro"), kafka("json")),
+    ("KEY_CHANGED", document(ID | {"primaryKey": True}, x(required=True)), document(ID, x(primaryKey=True))),
+    ("NOTICE_SHORTENED", document(ID, settings={"noticePeriod": "7d"}), document(ID, settings={"noticePeriod": "1d"})),
+    ("RULE_ADDED", document(ID), document(ID, settings={"unknownFields": "reject"})),
+    ("RULE_ADDED", document(ID), document(ID | {"unique": True})),
+    (
+        "FIELD_ADDED SCHEMA_INCOMPATIBLE",
+        document(ID),
+        document(ID, x("integer", customProperties=avro(aliases=["id"]))),
+    ),
+    ("OBJECT_ADDED", objects(("A", "a")), objects(("A", "a"), ("B", "b"))),
+    ("FIELD_ADDED", document(ID), document(ID, x(unique=True))),
+    ("FIELD_ADDED RULE_ADDED", document(ID), document(ID, x(unique=True, customProperties=avro(default="a")))),
+    ("FIELD_ADDED FIELD_RULE_ADDED", document(ID), document(ID, x(), quality=never("x = id"))),
+    ("FIELD_ADDED RULE_ADDED", document(ID), document(ID, x(), quality=never("x IS NULL AND id = 'a'"))),
+    ("FIELD_ADDED RULE_ADDED", document(ID), document(ID, x(), quality=never("id IN (x, 'a')"))),
+    ("FIELD_ADDED RULE_ADDED", document(ID), document(ID, x(), quality=never("COALESCE(x, id) = 'a'"))),
+    (
+        "FIELD_ADDED RULE_ADDED",
+        document(ID),
+        document(ID, x("timestamp", customProperties=avro(default=0)), quality=never("x < CURRENT_TIMESTAMP")),
+    ),
+    ("SCHEMA_ADJUSTED", document(ID, x()), document(x(), ID)),
+    ("WATCH_ADDED", document(ID), document(ID, quality=rows(1))),
+    ("THRESHOLD_MOVED", document(ID, quality=rows(1)), document(ID, quality=rows(9))),
+    ("DEPRECATED", document(ID), document(ID, status="deprecated")),
+    ("DEPRECATED", document(ID), document(ID, status="retired")),
+    ("STATUS_CHANGED", document(ID, status="draft"), document(ID)),
+    ("DOCUMENTATION_CHANGED", document(ID, team={"name": "a"}), document(ID, team={"name": "b"})),
+    ("DOCUMENTATION_CHANGED", document(x(quality=nulls(id="a"))), document(x(quality=nulls(id="b")))),
+    ("DOCUMENTATION_CHANGED", document(ID), document(ID, quality=[{"type": "text", "description": "Ids are kept."}])),
+]
+DEPTHS = {
+    "x": lambda fields: fields,
+    "a.x": lambda fields: [prop("a", "object", properties=fields)],
+    "a[].x": lambda fields: [prop("a", "array", items={"logicalType": "object", "properties": fields})],
+    "a{}.x": lambda fields: [prop("a", "map", map={"value": {"logicalType": "object", "properties": fields}})],
+}
+
+
+@pytest.mark.parametrize("path", DEPTHS)
+@pytest.mark.parametrize(("expected", "before", "after"), FIELD_EDITS, ids=[each[0] for each in FIELD_EDITS])
+def test_an_edit_to_a_field_is_reported_once_where_it_stands(expected, before, after, path):
+    old, new = (document(*DEPTHS[path]([ID, field] if field else [ID])) for field in (before, after))
+    found = changes(old, new)
+    assert sorted(change.code.name for change in found) == expected.split()
+    assert all(path in change.message for change in found)
+    lines = json.dumps(new, indent=1).splitlines()
+    # The sibling comes first, so whatever follows it belongs to the edited field. What is gone has only a parent.
+    sibling = next(number for number, line in enumerate(lines, 1) if '"name": "id"' in line)
+    assert all((change.position.line > sibling + 3) == bool(after) and change.position.line > 7 for change in found)
+
+
+@pytest.mark.parametrize(("expected", "old", "new"), CONTRACT_EDITS, ids=[each[0] for each in CONTRACT_EDITS])
+def test_an_edit_to_a_contract_is_reported_once(expected, old, new):
+    found = changes(old, new)
+    assert sorted(change.code.name for change in found) == expected.split()
+    assert all(change.position.line > 1 for change in found)
+
+
+def test_every_code_has_an_example():
+    assert {code for each in FIELD_EDITS + CONTRACT_EDITS for code in each[0].split()} == set(ChangeCode.__members__)
+
+
+def test_the_reference_lists_every_code_with_its_bump():
+    listed = re.findall(
+        r"^\| `([A-Z_]+)` \| (major|minor|patch) \|", (ROOT / "docs/guides/versions.md").read_text(), re.M
+    )
+    assert listed == [(name, str(code.bump)) for name, code in ChangeCode.__members__.items()]
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (x(required=True), x(required=True, quality=nulls())),
+        (x(quality=nulls()), x(quality=[{"rule": "nullCount", "mustBe": "0"}])),
+        (x(options={"minLength": 1, "maxLength": 3}), x(options={"maxLength": 3, "minLength": 1})),
+        (x(physicalType="varchar(3)"), x(options={"maxLength": 3})),
+        (x(enum=["A", "B"]), x(enum=["B", "A"])),
+        (x(enum=["A"]), x(quality=[{"metric": "invalidValues", "arguments": {"validValues": ["A"]}, "mustBe": 0}])),
+        (x("integer", physicalType="long"), x("integer", physicalType="BIGINT")),
+        (x("number", {"minimum": 1}), x("number", {"minimum": "1.0"})),
+        (x(), x(required=False, physicalName="x")),
+        (x(), dict(reversed(x().items()))),
+    ],
+)
+def test_another_spelling_is_no_change(before, after):
+    assert codes(document(before), document(after)) == codes(document(after), document(before)) == []
+
+
+def test_comments_and_layout_are_no_change():
+    text = (ROOT / "contracts/orders.odcs.yaml").read_text()
+    assert codes(text, "# Reviewed.\r\n\r\n" + text.replace("\n", "\r\n")) == []
+
+
+EDITED = {
+    Bump.NONE: [ID],
+    Bump.PATCH: [ID | {"description": "Ours"}],
+    Bump.MINOR: [ID, x()],
+    Bump.MAJOR: [prop("id")],
+}
+
+
+@pytest.mark.parametrize(
+    ("needed", "old", "new", "code", "fix"),
+    [
+        (Bump.NONE, "1.2.3", "1.2.3", None, None),
+        (Bump.NONE, "1.2.3", "1.2.2", "VERSION_BEHIND", "1.2.4"),
+        (Bump.PATCH, "1.2.3", "1.2.3", "VERSION_REUSED", "1.2.4"),
+        (Bump.PATCH, "1.2.3", "1.2.4", None, None),
+        (Bump.PATCH, "1.2.3", "3.0.0", None, None),
+        (Bump.MINOR, "1.2.3", "1.2.4", "BUMP_TOO_SMALL", "1.3.0"),
+        (Bump.MINOR, "1.9.3", "1.10.0", None, None),
+        (Bump.MAJOR, "1.2.3", "1.3.0", "BUMP_TOO_SMALL", "2.0.0"),
+        (Bump.MAJOR, "1.2.3", "2.0.0", None, None),
+        (Bump.MAJOR, "0.2.3", "0.2.4", "BUMP_TOO_SMALL", "0.3.0"),
+        (Bump.MAJOR, "0.2.3", "0.3.0", None, None),
+        (Bump.MAJOR, "0.2.3", "1.0.0", None, None),
+        (Bump.MINOR, "0.2.3", "0.2.4", "BUMP_TOO_SMALL", "0.3.0"),
+        (Bump.PATCH, "0.2.3", "0.2.4", None, None),
+    ],
+)
+def test_the_declared_bump_must_cover_the_changes(needed, old, new, code, fix):
+    before, after = model(document(ID, version=old)), model(document(*EDITED[needed], version=new))
+    found = diff(before, after)
+    assert required_bump(found) is needed
+    error = version_error(before, after, found)
+    assert (error and (error.code.name, error.fix)) == (code and (code, f"set version: {fix}"))
+
+
+def test_only_a_major_that_removes_or_demotes_rules_needs_no_notice():
+    old = document(ID, x(quality=nulls()))
+    assert not needs_notice(changes(old, document(ID, x())))
+    assert needs_notice(changes(old, document(x())))
