@@ -281,7 +281,8 @@ def test_the_nearest_setting_wins():
 def test_the_manual_has_a_clean_example_and_every_setting():
     page = (ROOT / "docs/guides/write-a-contract.md").read_text()
     assert found(page.partition("```yaml\n")[2].partition("```")[0]) == []
-    rows = re.findall(r"^\| `(gatekeeper\.\w+)` \| (.+?) \|", page, re.MULTILINE)
+    reference = (ROOT / "docs/reference/contract-settings.md").read_text()
+    rows = re.findall(r"^\| `(gatekeeper\.\w+)` \| (.+?) \|", reference, re.MULTILINE)
     assert dict(rows) == {name: ", ".join(levels) for name, (_, levels) in SETTINGS.items()}
 
 

@@ -174,7 +174,7 @@ def test_every_code_has_an_example():
 
 def test_the_reference_lists_every_code_with_its_bump():
     listed = re.findall(
-        r"^\| `([A-Z_]+)` \| (major|minor|patch) \|", (ROOT / "docs/guides/versions.md").read_text(), re.M
+        r"^\| `([A-Z_]+)` \| (major|minor|patch) \|", (ROOT / "docs/reference/change-codes.md").read_text(), re.M
     )
     assert listed == [(name, str(code.bump)) for name, code in ChangeCode.__members__.items()]
 

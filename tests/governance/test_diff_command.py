@@ -214,7 +214,8 @@ def test_a_comment_always_fits_github(printed):
 
 def test_the_manual_lists_the_json_keys(printed):
     report = json.loads(printed(*hostile_pair(), "json").out)
-    rows = dict(re.findall(r"^\| `(\w+)` \| (.*) \|$", (ROOT / "docs/guides/versions.md").read_text(), re.M))
+    page = (ROOT / "docs/reference/change-codes.md").read_text()
+    rows = dict(re.findall(r"^\| `(\w+)` \| (.*) \|$", page, re.M))
     assert report.keys() <= rows.keys()
     assert report["contracts"][0]["id"] == HOSTILE
     for key in ("changes", "contracts", "findings"):
