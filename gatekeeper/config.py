@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
-from gatekeeper.contract.odcs.topics import TOPIC_NAME
+from gatekeeper.contract.model.names import TOPIC_NAME
 
 SECRET = re.compile(r"password|secret|\.pem\b|token|jaas|oauthbearer\.config|user\.info|//.*@")
 """Finds the name of a client option that holds a secret, or a URL with a login."""

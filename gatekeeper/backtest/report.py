@@ -6,7 +6,7 @@ from typing import Any
 from gatekeeper.backtest.comparison import Comparison
 from gatekeeper.backtest.score import RuleScore, Score
 from gatekeeper.contract.model.literals import rfc3339
-from gatekeeper.contract.odcs.topics import BUILT_IN_RULES
+from gatekeeper.contract.model.rules import BUILT_IN_RULES
 from gatekeeper.dlq.display import shown_time
 from gatekeeper.governance.coverage import Enforcement, promises
 

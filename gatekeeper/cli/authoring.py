@@ -49,7 +49,7 @@ def compile_(
 ) -> None:
     """Compile contracts to the Avro schemas that producers use. A single schema goes to standard output."""
     from gatekeeper.cli import files
-    from gatekeeper.contract.odcs.topics import illegal_topic
+    from gatekeeper.contract.model.names import illegal_topic
     from gatekeeper.formats.avro.schema.compiler import illegal_names, schema_text
 
     loaded = files.load(paths, files.variables(var))

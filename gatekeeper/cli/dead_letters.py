@@ -188,7 +188,7 @@ def replay(
 
 @contextmanager
 def _mailbox(settings: "Settings", topic: str) -> Iterator["DeadLetterReader"]:
-    from gatekeeper.contract.odcs.topics import TOPIC_NAME
+    from gatekeeper.contract.model.names import TOPIC_NAME
     from gatekeeper.dlq.reader import opened
     from gatekeeper.kafka.clients import Clients
 

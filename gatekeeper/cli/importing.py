@@ -48,7 +48,7 @@ def import_(
     Whatever has no meaning on a topic is listed, here and at the top of the draft.
     """
     from gatekeeper.cli.settings import load_settings
-    from gatekeeper.contract.odcs.topics import TOPIC_NAME
+    from gatekeeper.contract.model.names import TOPIC_NAME
     from gatekeeper.governance.lint.linter import lint
     from gatekeeper.importers.render import caveats, render
 
@@ -127,7 +127,7 @@ def _from_topic(settings: "Settings", topic: str, limit: int | None) -> "Draft":
 
 
 def _rename(draft: "Draft", contract_id: str | None, topic: str | None) -> None:
-    from gatekeeper.contract.odcs.topics import TOPIC_NAME
+    from gatekeeper.contract.model.names import TOPIC_NAME
     from gatekeeper.importers.draft import AboutTopic
 
     if topic is not None:

@@ -8,9 +8,8 @@ import polars as pl
 
 from gatekeeper.contract.model.fields import INSTANTS, REPEATED_STEPS, TIMES, Field, Kind, Path, show_path
 from gatekeeper.contract.model.literals import DAY_SECONDS
-from gatekeeper.contract.model.rules import Reference
+from gatekeeper.contract.model.rules import Reference, tolerates_none
 from gatekeeper.contract.model.terms import INFINITE_SECONDS
-from gatekeeper.contract.odcs.rules.thresholds import tolerates_none
 from gatekeeper.contract.values import times
 from gatekeeper.engine.rules.columns import integer, over_values
 from gatekeeper.engine.rules.zones import to_utc

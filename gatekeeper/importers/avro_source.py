@@ -8,8 +8,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
-from gatekeeper.contract.model.fields import AVRO_NAME
-from gatekeeper.contract.odcs.fields.properties import legal_name
+from gatekeeper.contract.model.names import AVRO_NAME, legal_name
 from gatekeeper.contract.values.physical_types import PRIMITIVES
 from gatekeeper.errors import UsageError
 from gatekeeper.formats.avro.schema.compatibility import refusal

@@ -5,10 +5,9 @@ from collections.abc import Collection
 from decimal import Decimal
 
 from gatekeeper.contract.model import literals
-from gatekeeper.contract.model.fields import AVRO_NAME
 from gatekeeper.contract.model.findings import Code, Finding
+from gatekeeper.contract.model.names import AVRO_NAME, legal_name
 from gatekeeper.contract.odcs.fields.personal import mark
-from gatekeeper.contract.odcs.fields.properties import legal_name
 from gatekeeper.contract.odcs.read import read_contract
 from gatekeeper.contract.odcs.rules.references import RUN_BY_CHECK
 from gatekeeper.importers.draft import Draft, Element

@@ -5,8 +5,8 @@ from fnmatch import fnmatchcase
 
 from confluent_kafka.schema_registry import Schema
 
+from gatekeeper.contract.model.names import TOPIC_NAME
 from gatekeeper.contract.odcs.fields.personal import marked
-from gatekeeper.contract.odcs.topics import TOPIC_NAME
 from gatekeeper.contract.yaml.node import suggestion
 from gatekeeper.errors import UsageError
 from gatekeeper.importers.avro import avro_draft

@@ -8,7 +8,7 @@ from confluent_kafka import Consumer, KafkaException, TopicPartition
 
 from gatekeeper.clock import now_ms
 from gatekeeper.config import ServiceSettings
-from gatekeeper.contract.odcs.rules.entries import DEFAULT_GRACE_MS
+from gatekeeper.contract.model.rules import DEFAULT_GRACE_MS
 from gatekeeper.errors import UsageError
 from gatekeeper.kafka.admin import end_offsets
 from gatekeeper.kafka.clients import REQUEST_SECONDS, Clients

@@ -6,9 +6,16 @@ from fractions import Fraction
 
 import pytest
 
-from gatekeeper.contract.model.rules import PASSING_SEVERITIES, Check, Key, OnlyWritten, Operator, Window
+from gatekeeper.contract.model.rules import (
+    BUILT_IN_RULES,
+    PASSING_SEVERITIES,
+    Check,
+    Key,
+    OnlyWritten,
+    Operator,
+    Window,
+)
 from gatekeeper.contract.odcs.rules.quality import METRIC_DIMENSIONS
-from gatekeeper.contract.odcs.topics import BUILT_IN_RULES
 from gatekeeper.contract.odcs.vocabulary import OPTIONS
 from gatekeeper.contract.values.string_formats import STRING_FORMATS
 from tests.support.contracts import custom, document, linted, model, prop

@@ -1,7 +1,6 @@
 """The shape of a topic's records."""
 
 import json
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -23,7 +22,7 @@ UNLISTED = "gatekeeper.unlisted"
 """A made-up member of an object that a rule takes as a whole. It lists each other member that the contract lacks."""
 
 MAX_COMPARABLE_PRECISION = 38
-AVRO_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+MAX_LEVELS = 32
 
 Value = str | bool | Fraction
 """A value as rules hold it. Dates and times are exact seconds since the epoch, or since midnight."""

@@ -82,3 +82,11 @@ class RefusalError(Exception):
     def __init__(self, position: Position, code: Code, message: str, fix: str = "") -> None:
         self.finding = error(position, code, message, fix)
         super().__init__(str(self.finding))
+
+
+class NotEnforceableError(Exception):
+    """The promise is understood, but can't be checked on a topic. It is reported as only written."""
+
+
+class AlreadyReportedError(Exception):
+    """Part of the rule could not be read, and a finding says why."""

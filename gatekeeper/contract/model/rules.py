@@ -1,5 +1,6 @@
 """What a contract promises, by the scope in which each promise can be judged."""
 
+import math
 import operator
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -14,6 +15,8 @@ from gatekeeper.contract.model.terms import Term
 DIMENSIONS = ("accuracy", "completeness", "conformity", "consistency", "coverage", "timeliness", "uniqueness")
 DIMENSION_SYNONYMS = dict(zip(("ac", "cp", "cf", "cs", "cv", "tm", "uq"), DIMENSIONS, strict=True))
 PASSING_SEVERITIES = ("info", "warning", "warn", "low", "minor", "trivial")
+BUILT_IN_RULES = ("malformed", "schema", "notice", "too-large")
+DEFAULT_GRACE_MS = 30_000
 
 
 @dataclass(frozen=True)
@@ -189,6 +192,17 @@ class Threshold:
         words = {Operator.BETWEEN: "between", Operator.NOT_BETWEEN: "not between"}
         words |= {name: sign for sign, name in SIGNS.items()}
         return f"{words[self.operator]} {' and '.join(map(show_number, self.limits))}"
+
+
+def tolerates_none(thresholds: tuple[Threshold, ...], *, percent: bool) -> bool:
+    """Whether 0 is the only count, or percentage, that passes."""
+    edges = sorted({Fraction(0), *(limit for each in thresholds for limit in each.limits if limit > 0)})
+    if percent:
+        between = [(low + high) / 2 for low, high in zip(edges, [*edges[1:], edges[-1] + 1], strict=True)]
+        samples = [*edges[1:], *between]
+    else:
+        samples = [Fraction(math.floor(edge) + step) for edge in edges for step in (0, 1) if edge + step >= 1]
+    return [value for value in (Fraction(0), *samples) if all(each.holds(value) for each in thresholds)] == [0]
 
 
 @dataclass(frozen=True)

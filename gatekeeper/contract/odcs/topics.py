@@ -1,19 +1,19 @@
 """The contract's `schema` and `servers` to topics with their rules."""
 
-import re
 from collections import Counter
 from dataclasses import dataclass, replace
 
 from gatekeeper.contract.model import literals
 from gatekeeper.contract.model.contract import Format, Topic
 from gatekeeper.contract.model.fields import Field, Path
-from gatekeeper.contract.model.findings import Code, Finding, Position, error
-from gatekeeper.contract.model.rules import PASSING_SEVERITIES, OnlyWritten, Rule, Test
+from gatekeeper.contract.model.findings import Code, NotEnforceableError, error
+from gatekeeper.contract.model.names import illegal_topic
+from gatekeeper.contract.model.rules import BUILT_IN_RULES, PASSING_SEVERITIES, OnlyWritten, Rule, Test
 from gatekeeper.contract.odcs.custom import Custom, read_custom, rejects
 from gatekeeper.contract.odcs.fields.personal import is_marked_personal
 from gatekeeper.contract.odcs.fields.properties import Declaration, FieldReader
 from gatekeeper.contract.odcs.rules import conditions
-from gatekeeper.contract.odcs.rules.conditions import NotEnforceableError, implied_rule, not_runnable
+from gatekeeper.contract.odcs.rules.conditions import implied_rule, not_runnable
 from gatekeeper.contract.odcs.rules.constraints import horizon_ms, read_constraints
 from gatekeeper.contract.odcs.rules.entries import Scope
 from gatekeeper.contract.odcs.rules.quality import read_quality
@@ -28,9 +28,6 @@ from gatekeeper.contract.odcs.servers import (
     server_topic,
 )
 from gatekeeper.contract.yaml.node import Context, Node
-
-TOPIC_NAME = re.compile(r"(?!\.\.?$)[A-Za-z0-9._-]{1,249}")
-BUILT_IN_RULES = ("malformed", "schema", "notice", "too-large")
 
 
 @dataclass(frozen=True)
@@ -83,13 +80,6 @@ def read_shapes(root: Node, custom: Custom) -> list[TopicShape]:
             topic, format_, servers, Scope(record, names, references=references), reader.declarations
         )
     return list(shapes.values())
-
-
-def illegal_topic(name: str, position: Position) -> Finding | None:
-    if TOPIC_NAME.fullmatch(name):
-        return None
-    fix = "set physicalName to the topic, using letters, digits, '.', '_' and '-'"
-    return error(position, Code.INVALID_NAME, f"{name!r} is not a legal Kafka topic name", fix)
 
 
 def read_topic(shape: TopicShape, scopes: list[Scope], levels: list[ServiceLevel]) -> Topic:

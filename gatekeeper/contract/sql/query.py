@@ -14,9 +14,9 @@ from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
 from gatekeeper.contract.model.fields import Field, Path
+from gatekeeper.contract.model.findings import NotEnforceableError
 from gatekeeper.contract.model.rules import Aggregate, Check, Never, RowCount
 from gatekeeper.contract.model.terms import Family
-from gatekeeper.contract.odcs.rules.conditions import NotEnforceableError
 from gatekeeper.contract.sql.translator import Translator
 from gatekeeper.contract.yaml.node import Node
 

@@ -9,8 +9,9 @@ from sqlglot import exp
 
 from gatekeeper.contract.model import literals
 from gatekeeper.contract.model.fields import FLOATS, INSTANTS, TEXTS, Field, Kind, Type, is_repeated
+from gatekeeper.contract.model.findings import NotEnforceableError
 from gatekeeper.contract.model.terms import Family, Term
-from gatekeeper.contract.odcs.rules.conditions import NotEnforceableError, matches, named_field
+from gatekeeper.contract.operands import checked_pattern, named_field
 from gatekeeper.contract.sql import time_zones
 from gatekeeper.contract.sql.like import like_regex
 from gatekeeper.contract.values.parse import clock_seconds
@@ -223,7 +224,7 @@ class Translator:
             pattern = f"{'(?i)' * isinstance(node, exp.ILike)}^{body}$"
         elif isinstance(node, exp.RegexpFullMatch):
             pattern = f"^(?:{pattern})$"
-        matches(Field((), Type(Kind.STRING)), self.place, pattern)
+        checked_pattern(self.place, pattern)
         return Term("matches", Family.TRUTH, (self._of(node.this, Family.TEXT),), constant=pattern)
 
     def _arithmetic(self, node: Any) -> Term | None:

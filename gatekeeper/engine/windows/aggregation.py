@@ -7,8 +7,7 @@ from typing import Any
 
 from gatekeeper.contract.model.fields import Kind
 from gatekeeper.contract.model.literals import DAY_SECONDS
-from gatekeeper.contract.model.rules import Age, Aggregate, Offenders
-from gatekeeper.contract.odcs.rules.entries import DEFAULT_GRACE_MS
+from gatekeeper.contract.model.rules import DEFAULT_GRACE_MS, Age, Aggregate, Offenders
 from gatekeeper.engine.rulebook import Rulebook, WindowDefinition
 from gatekeeper.engine.windows import timeline as folds
 from gatekeeper.engine.windows.stored import Checkpoint, ClosedWindow, OpenWindows

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from gatekeeper.contract.model.contract import DataContract
 from gatekeeper.contract.model.fields import Field
 from gatekeeper.contract.model.findings import Code, Finding, error
-from gatekeeper.contract.odcs.topics import illegal_topic
+from gatekeeper.contract.model.names import illegal_topic
 from gatekeeper.formats.avro.schema.compiler import illegal_names
 
 

@@ -8,7 +8,7 @@ import polars as pl
 
 from gatekeeper.contract.model.fields import Field, Kind, is_repeated, show_path
 from gatekeeper.contract.model.literals import duration_ms, show_duration
-from gatekeeper.contract.odcs.rules.entries import DEFAULT_GRACE_MS
+from gatekeeper.contract.model.rules import DEFAULT_GRACE_MS
 from gatekeeper.engine.windows.timeline import ANCIENT_MS
 from gatekeeper.importers.draft import Remarked
 from gatekeeper.importers.live.proposals import MIN_VALUES, Proposer

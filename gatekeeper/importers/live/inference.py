@@ -5,8 +5,7 @@ from collections import Counter
 from decimal import Decimal
 
 from gatekeeper.contract.model.classification import Place
-from gatekeeper.contract.model.fields import ITEM, MAP_KEY, MAP_VALUE, Kind, Path, Type, show_path
-from gatekeeper.contract.odcs.fields.properties import MAX_LEVELS
+from gatekeeper.contract.model.fields import ITEM, MAP_KEY, MAP_VALUE, MAX_LEVELS, Kind, Path, Type, show_path
 from gatekeeper.contract.values.string_formats import STRING_FORMATS
 from gatekeeper.formats.json.scalars import scalar
 from gatekeeper.importers.draft import Element, Remarked

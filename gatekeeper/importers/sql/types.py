@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlglot import Dialect, exp
 
-from gatekeeper.contract.model.fields import AVRO_NAME
+from gatekeeper.contract.model.names import AVRO_NAME
 from gatekeeper.importers.draft import Element
 from gatekeeper.importers.elements import typed
 from gatekeeper.importers.sql.collations import CITEXT, UNKNOWN, UNORDERED, Collation

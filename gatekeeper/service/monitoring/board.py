@@ -9,8 +9,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from gatekeeper.contract.model.major import Major
-from gatekeeper.contract.model.rules import PASSING_SEVERITIES, Window
-from gatekeeper.contract.odcs.topics import BUILT_IN_RULES
+from gatekeeper.contract.model.rules import BUILT_IN_RULES, PASSING_SEVERITIES, Window
 from gatekeeper.engine.judge import BatchResult, Rejection
 from gatekeeper.engine.windows.emission import Verdict
 from gatekeeper.formats.records import Records

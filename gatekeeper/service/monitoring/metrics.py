@@ -13,8 +13,7 @@ from prometheus_client import (
 
 from gatekeeper.clock import now_ms
 from gatekeeper.contract.model.major import Major
-from gatekeeper.contract.model.rules import Age, Check, Key, RowCount, Rule, Window
-from gatekeeper.contract.odcs.topics import BUILT_IN_RULES
+from gatekeeper.contract.model.rules import BUILT_IN_RULES, Age, Check, Key, RowCount, Rule, Window
 from gatekeeper.engine.rulebook import Rulebook
 from gatekeeper.engine.screening import Label, built_in_label, label
 from gatekeeper.engine.windows.emission import Verdict

@@ -4,8 +4,9 @@ import json
 from dataclasses import replace
 
 from gatekeeper.contract.model import literals
-from gatekeeper.contract.model.fields import AVRO_NAME, MAP_KEY, REPEATED_STEPS, AvroDetail, Field, Kind, Union
+from gatekeeper.contract.model.fields import MAP_KEY, REPEATED_STEPS, AvroDetail, Field, Kind, Union
 from gatekeeper.contract.model.findings import Code
+from gatekeeper.contract.model.names import AVRO_NAME
 from gatekeeper.contract.odcs.custom import EXACT_AVRO_HINTS, Custom
 from gatekeeper.contract.values.defaults import completed
 from gatekeeper.contract.values.physical_types import PRIMITIVES

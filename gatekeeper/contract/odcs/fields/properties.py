@@ -2,16 +2,15 @@
 
 import json
 import re
-import unicodedata
 from dataclasses import dataclass, replace
 
 from gatekeeper.contract.model import literals
 from gatekeeper.contract.model.fields import (
-    AVRO_NAME,
     CONTAINERS,
     ITEM,
     MAP_KEY,
     MAP_VALUE,
+    MAX_LEVELS,
     REPEATED_STEPS,
     TEXTS,
     TIMES,
@@ -22,6 +21,7 @@ from gatekeeper.contract.model.fields import (
 )
 from gatekeeper.contract.model.findings import Code, RefusalError
 from gatekeeper.contract.model.literals import FALSE_WORDS, TRUE_WORDS
+from gatekeeper.contract.model.names import AVRO_NAME, legal_name
 from gatekeeper.contract.odcs import vocabulary
 from gatekeeper.contract.odcs.custom import Custom, read_custom
 from gatekeeper.contract.odcs.fields.avro_hints import with_avro_detail
@@ -31,8 +31,6 @@ from gatekeeper.contract.values.defaults import avro_default
 from gatekeeper.contract.values.physical_types import PRIMITIVES, Physical, parse_physical
 from gatekeeper.contract.yaml import tree
 from gatekeeper.contract.yaml.node import Node, suggestion
-
-MAX_LEVELS = 32
 
 # Keys whose meaning is in the model; whatever else an element says is kept as its notes.
 _MODELLED = frozenset(
@@ -51,12 +49,6 @@ class Declaration:
     node: Node
     custom: Custom
     physical: Physical
-
-
-def legal_name(text: str) -> str:
-    plain = "".join(c for c in unicodedata.normalize("NFKD", text) if not unicodedata.combining(c))
-    name = re.sub(r"[^A-Za-z0-9_]", "_", plain)
-    return name if AVRO_NAME.fullmatch(name) else f"_{name}"
 
 
 def listed(node: Node) -> list[Node]:

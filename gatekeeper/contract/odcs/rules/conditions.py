@@ -19,22 +19,14 @@ from gatekeeper.contract.model.fields import (
     is_repeated,
     show_path,
 )
-from gatekeeper.contract.model.findings import Code, RefusalError
+from gatekeeper.contract.model.findings import AlreadyReportedError, Code, NotEnforceableError
 from gatekeeper.contract.model.literals import DAY_SECONDS
 from gatekeeper.contract.model.rules import Bound, Key, Matches, OneOf, OnlyWritten, Rule, Test
-from gatekeeper.contract.values import patterns
+from gatekeeper.contract.operands import checked_pattern
 from gatekeeper.contract.values.parse import day_start, read_value
-from gatekeeper.contract.yaml.node import Node, suggestion
+from gatekeeper.contract.yaml.node import Node
 
 _SHOWN_VALUES = 8
-
-
-class NotEnforceableError(Exception):
-    """The promise is understood, but can't be checked on a topic. It is reported as only written."""
-
-
-class AlreadyReportedError(Exception):
-    """Part of the rule could not be read, and a finding says why."""
 
 
 def only_written(node: Node, reason: object, *, expected: bool = False) -> OnlyWritten:
@@ -70,14 +62,7 @@ def matches(field: Field, node: Node, pattern: str | None) -> Matches:
     require_kind(field, TEXTS, "a pattern")
     if pattern is None:
         raise AlreadyReportedError
-    try:
-        patterns.translate(pattern)
-    except patterns.UnsupportedPatternError as limit:
-        raise NotEnforceableError(limit) from None
-    except ValueError as fault:
-        node.error(Code.INVALID_RULE, f"the pattern is malformed: {fault}", "correct it")
-        raise AlreadyReportedError from None
-    return Matches(pattern)
+    return Matches(checked_pattern(node, pattern))
 
 
 def value_bound(field: Field, node: Node, side: Literal["lower", "upper"], *, inclusive: bool) -> Bound:
@@ -117,13 +102,6 @@ def key(fields: list[Field], horizon_ms: int) -> Key:
         if field.children or field.type.kind in UNREADABLE or field.type.precision > MAX_COMPARABLE_PRECISION:
             raise NotEnforceableError(f"a {field.type} can't be a key")
     return Key(tuple(sorted({field.path for field in fields})), horizon_ms)
-
-
-def named_field(record: Field, node: Node, name: str) -> Field:
-    if not (field := record.lookup(name)):
-        fix = suggestion(name, record.by_name)
-        raise RefusalError(node.position, Code.UNKNOWN_FIELD, f"the object has no field {name!r}", fix)
-    return field
 
 
 def implied_rule(node: Node, path: Path, kind: str, test: Test, dimension: str) -> Rule:

@@ -16,7 +16,7 @@ from gatekeeper.contract.model.fields import (
     Field,
     Kind,
 )
-from gatekeeper.contract.model.findings import Code
+from gatekeeper.contract.model.findings import AlreadyReportedError, Code, NotEnforceableError
 from gatekeeper.contract.model.rules import (
     Bound,
     Check,
@@ -34,14 +34,7 @@ from gatekeeper.contract.odcs import vocabulary
 from gatekeeper.contract.odcs.custom import Custom, span_ms
 from gatekeeper.contract.odcs.fields.properties import Declaration, allowed_values
 from gatekeeper.contract.odcs.rules import conditions
-from gatekeeper.contract.odcs.rules.conditions import (
-    AlreadyReportedError,
-    NotEnforceableError,
-    implied_rule,
-    not_runnable,
-    only_written,
-    require_kind,
-)
+from gatekeeper.contract.odcs.rules.conditions import implied_rule, not_runnable, only_written, require_kind
 from gatekeeper.contract.values.string_formats import INTEGER_FORMATS, STRING_FORMATS
 from gatekeeper.contract.yaml.node import Node
 

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 
 from gatekeeper.contract.model import literals
 from gatekeeper.contract.model.fields import INSTANTS, Field, is_repeated
-from gatekeeper.contract.model.findings import Code
+from gatekeeper.contract.model.findings import Code, NotEnforceableError
 from gatekeeper.contract.model.rules import (
+    DEFAULT_GRACE_MS,
     DIMENSION_SYNONYMS,
     DIMENSIONS,
     Age,
@@ -17,15 +18,11 @@ from gatekeeper.contract.model.rules import (
     Window,
 )
 from gatekeeper.contract.odcs.custom import Custom, span_ms
-from gatekeeper.contract.odcs.rules.conditions import (
-    NotEnforceableError,
-)
 from gatekeeper.contract.odcs.rules.references import References
 from gatekeeper.contract.odcs.rules.unenforced import asides
 from gatekeeper.contract.yaml.node import Node, suggestion
 
 DEFAULT_WINDOW_MS = 3_600_000
-DEFAULT_GRACE_MS = 30_000
 MAX_AGE_WINDOW_MS = 60_000
 
 

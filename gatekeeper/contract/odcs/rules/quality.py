@@ -5,7 +5,7 @@ from fractions import Fraction
 
 from gatekeeper.contract.model import literals
 from gatekeeper.contract.model.fields import Field, Value, is_repeated
-from gatekeeper.contract.model.findings import Code, RefusalError
+from gatekeeper.contract.model.findings import AlreadyReportedError, Code, NotEnforceableError, RefusalError
 from gatekeeper.contract.model.rules import (
     Check,
     Condition,
@@ -20,22 +20,18 @@ from gatekeeper.contract.model.rules import (
     Test,
     Threshold,
     Window,
+    tolerates_none,
 )
 from gatekeeper.contract.odcs import vocabulary
 from gatekeeper.contract.odcs.custom import Custom, read_custom
 from gatekeeper.contract.odcs.fields.properties import Declaration, allowed_values, listed
 from gatekeeper.contract.odcs.rules import conditions
-from gatekeeper.contract.odcs.rules.conditions import (
-    AlreadyReportedError,
-    NotEnforceableError,
-    implied_rule,
-    not_runnable,
-    only_written,
-)
+from gatekeeper.contract.odcs.rules.conditions import implied_rule, not_runnable, only_written
 from gatekeeper.contract.odcs.rules.constraints import horizon_ms
 from gatekeeper.contract.odcs.rules.entries import Scope, labelled, with_unit
 from gatekeeper.contract.odcs.rules.references import RUN_BY_CHECK, TARGET_KEYS, quiet
-from gatekeeper.contract.odcs.rules.thresholds import read_thresholds, tolerates_none
+from gatekeeper.contract.odcs.rules.thresholds import read_thresholds
+from gatekeeper.contract.operands import named_field
 from gatekeeper.contract.values.parse import read_value
 from gatekeeper.contract.yaml.node import Node, suggestion
 
@@ -206,7 +202,7 @@ class _Entry:
     def _key(self) -> Key:
         named = listed(self.node["arguments"]["properties"])
         within = self.field if self.field.children else self.scope.record
-        fields = [conditions.named_field(within, entry, entry.text()) for entry in named]
+        fields = [named_field(within, entry, entry.text()) for entry in named]
         if not fields and not self.field.path:
             raise NotEnforceableError("on an object, duplicateValues needs arguments.properties")
         return conditions.key(fields or [self.field], horizon_ms(self.custom))

@@ -5,9 +5,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
 from gatekeeper.contract.model.fields import ITEM, Field, Kind, Path
+from gatekeeper.contract.model.findings import NotEnforceableError
 from gatekeeper.contract.model.rules import OnlyWritten, Operator, Reference, Threshold
 from gatekeeper.contract.odcs.fields.properties import Declaration
-from gatekeeper.contract.odcs.rules.conditions import NotEnforceableError, only_written
+from gatekeeper.contract.odcs.rules.conditions import only_written
 from gatekeeper.contract.yaml.node import Node
 
 RUN_BY_CHECK = "; `gatekeeper check` runs it on files"

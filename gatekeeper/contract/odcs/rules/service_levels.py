@@ -7,11 +7,11 @@ from fractions import Fraction
 
 from gatekeeper.contract.model import literals
 from gatekeeper.contract.model.fields import Field
-from gatekeeper.contract.model.findings import Code
+from gatekeeper.contract.model.findings import Code, NotEnforceableError
 from gatekeeper.contract.model.rules import Age, Operator, Rule, Test, Threshold
 from gatekeeper.contract.odcs import vocabulary
 from gatekeeper.contract.odcs.custom import Custom, read_custom
-from gatekeeper.contract.odcs.rules.conditions import NotEnforceableError, implied_rule, only_written
+from gatekeeper.contract.odcs.rules.conditions import implied_rule, only_written
 from gatekeeper.contract.odcs.rules.entries import Scope, labelled, with_unit
 from gatekeeper.contract.yaml.node import Node
 

@@ -1,14 +1,12 @@
 """The `mustBe...` operators of a rule, in the standard's spelling and in the shorthand."""
 
-import math
 import re
 from collections.abc import Callable
 from fractions import Fraction
 
-from gatekeeper.contract.model.findings import Code
+from gatekeeper.contract.model.findings import AlreadyReportedError, Code, NotEnforceableError
 from gatekeeper.contract.model.rules import SIGNS, Operator, Threshold
 from gatekeeper.contract.odcs.fields.properties import listed
-from gatekeeper.contract.odcs.rules.conditions import AlreadyReportedError, NotEnforceableError
 from gatekeeper.contract.yaml.node import Node
 
 _SHORTHAND = re.compile(r"\s*(<=|>=|==|!=|<>|<|>|=|)\s*(.*?)\s*", re.DOTALL)
@@ -51,18 +49,3 @@ def _range(node: Node, operator: Operator, parse: Callable[[str], Fraction]) -> 
         fix = "to allow it, use mustBeGreaterOrEqualTo and mustBeLessOrEqualTo"
         node.warn(Code.EXCLUSIVE_BOUND, "mustBeBetween excludes its bounds, so 0 fails", fix)
     return Threshold(operator, tuple(limits))
-
-
-def tolerates_none(thresholds: tuple[Threshold, ...], *, percent: bool) -> bool:
-    """Whether 0 is the only count, or percentage, that passes."""
-    edges = sorted({Fraction(0), *(limit for each in thresholds for limit in each.limits if limit > 0)})
-    if percent:
-        between = [(low + high) / 2 for low, high in zip(edges, [*edges[1:], edges[-1] + 1], strict=True)]
-        samples = [*edges[1:], *between]
-    else:
-        samples = [Fraction(math.floor(edge) + step) for edge in edges for step in (0, 1) if edge + step >= 1]
-    return _hold(thresholds, Fraction(0)) and not any(_hold(thresholds, sample) for sample in samples)
-
-
-def _hold(thresholds: tuple[Threshold, ...], value: Fraction) -> bool:
-    return all(threshold.holds(value) for threshold in thresholds)

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from gatekeeper.contract.model.contract import Topic
-from gatekeeper.contract.model.fields import AVRO_NAME, REPEATED_STEPS, Field, Kind, Path, Union
+from gatekeeper.contract.model.fields import REPEATED_STEPS, Field, Kind, Path, Union
 from gatekeeper.contract.model.findings import Code, Finding, error
-from gatekeeper.contract.odcs.fields.properties import legal_name
+from gatekeeper.contract.model.names import AVRO_NAME, legal_name
 from gatekeeper.formats.avro.schema.flat import (
     Definitions,
     branches,
