@@ -1,1 +1,1 @@
-"""Arguments, settings, rendering and wiring. Commands import heavy libraries only when they run."""
+"""The command line: `commands/` reads arguments and wires things up, and `render/` prints the results."""

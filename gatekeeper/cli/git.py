@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 
 from semver import Version
 
-from gatekeeper.cli.files import may_be_contract
+from gatekeeper.cli.contract_files import may_be_contract
 from gatekeeper.contract.model.contract import DataContract, major_of
 from gatekeeper.contract.yaml.variables import UNKNOWN_VALUES
 from gatekeeper.errors import UsageError

@@ -12,7 +12,7 @@ from typing import Literal
 
 from confluent_kafka import KafkaException
 
-from gatekeeper.cli.output import printable
+from gatekeeper.cli.render.output import printable
 from gatekeeper.contract.model.literals import rfc3339
 from gatekeeper.errors import UnavailableError, UsageError
 

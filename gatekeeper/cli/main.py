@@ -1,25 +1,36 @@
 """The `gatekeeper` command."""
 
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from gatekeeper.cli import (
-    authoring,
-    backtesting,
-    checking,
-    comparing,
-    dead_letters,
-    editing,
-    importing,
-    registering,
-    sandboxing,
-    serving,
-)
+from gatekeeper.cli.commands import dlq, edit
+from gatekeeper.cli.commands.backtest import backtest
+from gatekeeper.cli.commands.check import check
+from gatekeeper.cli.commands.compile import compile_
+from gatekeeper.cli.commands.coverage import coverage
+from gatekeeper.cli.commands.demo import demo
+from gatekeeper.cli.commands.diff import diff
+from gatekeeper.cli.commands.import_ import import_
+from gatekeeper.cli.commands.lint import lint
+from gatekeeper.cli.commands.pull import pull
+from gatekeeper.cli.commands.register import register
+from gatekeeper.cli.commands.retire import retire
+from gatekeeper.cli.commands.run import build_description, run
+from gatekeeper.cli.commands.sandbox import sandbox
 from gatekeeper.cli.help_pages import Command, CommandGroup
-from gatekeeper.cli.output import EXIT_UNAVAILABLE, EXIT_USAGE, remark
+from gatekeeper.cli.render.output import EXIT_UNAVAILABLE, EXIT_USAGE, remark
 from gatekeeper.errors import UnavailableError, UsageError
+
+# Every command, under its heading in `--help`. A command is a function, or a Typer app if it has subcommands.
+COMMANDS: dict[str, list[Any]] = {
+    "Write a contract": [import_, lint, compile_, coverage, edit.app],
+    "Try it on data": [backtest, check],
+    "Release it": [diff, register, pull, retire],
+    "Enforce it": [run, dlq.app],
+    "Try it without servers": [demo, sandbox],
+}
 
 app = typer.Typer(
     cls=CommandGroup,
@@ -29,22 +40,17 @@ app = typer.Typer(
     rich_markup_mode="markdown",
 )
 
-for panel, commands in {
-    "Write a contract": (importing.import_, authoring.lint, authoring.compile_, authoring.coverage),
-    "Try it on data": (backtesting.backtest, checking.check),
-    "Release it": (comparing.diff, registering.register, registering.pull, registering.retire),
-    "Enforce it": (serving.run,),
-    "Try it without servers": (sandboxing.demo, sandboxing.sandbox),
-}.items():
+for heading, commands in COMMANDS.items():
     for command in commands:
-        app.command(command.__name__.rstrip("_"), cls=Command, rich_help_panel=panel)(command)
-app.add_typer(editing.app, name="edit", rich_help_panel="Write a contract")
-app.add_typer(dead_letters.app, name="dlq", rich_help_panel="Enforce it")
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, rich_help_panel=heading)
+        else:
+            app.command(command.__name__.rstrip("_"), cls=Command, rich_help_panel=heading)(command)
 
 
 def _show_version(wanted: bool) -> None:
     if wanted:
-        print(serving.build_description())
+        print(build_description())
         raise typer.Exit
 
 

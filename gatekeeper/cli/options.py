@@ -1,10 +1,15 @@
 """Arguments that several commands share."""
 
+import re
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
+
+from gatekeeper.clock import now_ms
+from gatekeeper.contract.model.literals import duration_ms, epoch_ms
+from gatekeeper.errors import UsageError
 
 
 class OutputFormat(StrEnum):
@@ -39,3 +44,15 @@ ConfigFile = Annotated[
         help="Settings to read in place of ./gatekeeper.yaml.",
     ),
 ]
+
+
+def time_ms(flag: str, text: str | None) -> int | None:
+    """The value of a flag that takes a time, or a duration ago."""
+    if text is None:
+        return None
+    try:
+        return epoch_ms(text) if re.match(r"\d{4}-", text) else now_ms() - duration_ms(text)
+    except ValueError:
+        raise UsageError(
+            f"{flag}: {text!r} is neither a time such as 2030-01-31T09:00:00Z nor a duration such as 2h"
+        ) from None

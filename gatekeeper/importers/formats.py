@@ -7,12 +7,12 @@ from pathlib import PurePath
 from gatekeeper.contract.yaml import tree
 from gatekeeper.errors import UsageError
 from gatekeeper.formats.avro.writer import without_comments
-from gatekeeper.importers.avro import avro_draft
-from gatekeeper.importers.dbt import dbt_draft
+from gatekeeper.importers.avro.schema import avro_draft
+from gatekeeper.importers.dbt.models import dbt_draft
 from gatekeeper.importers.delta import delta_draft
 from gatekeeper.importers.draft import Draft
 from gatekeeper.importers.entry import SourceEntry
-from gatekeeper.importers.specification import specification_draft
+from gatekeeper.importers.specification.document import specification_draft
 from gatekeeper.importers.sql.dialects import named_dialect
 from gatekeeper.importers.sql.script import sql_draft
 

@@ -7,7 +7,7 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
-from gatekeeper.cli.serving import build_description
+from gatekeeper.cli.commands.run import build_description
 from gatekeeper.sandbox.servers import running_registry
 from tests.bench.race import race
 from tests.bench.rig import Rig

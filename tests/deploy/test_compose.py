@@ -9,7 +9,7 @@ from fnmatch import fnmatch
 
 import pytest
 
-from gatekeeper.cli.serving import build_description
+from gatekeeper.cli.commands.run import build_description
 from tests.deploy.files import IMAGE, IMAGE_COMMAND, SERVICES, STAGES, parse_command, settings_in_container
 from tests.support.tools import ROOT, program
 

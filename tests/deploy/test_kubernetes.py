@@ -6,7 +6,7 @@ import kubernetes_validate
 import pytest
 
 from gatekeeper import __version__
-from gatekeeper.cli.serving import _SHUTDOWN_SECONDS
+from gatekeeper.cli.commands.run import _SHUTDOWN_SECONDS
 from gatekeeper.cli.settings import load_settings
 from gatekeeper.kafka.clients import Clients
 from gatekeeper.registry.client import Registry

@@ -3,7 +3,7 @@
 import json
 
 from gatekeeper.formats.avro.schema.compiler import avro_schema
-from gatekeeper.importers.avro import avro_draft
+from gatekeeper.importers.avro.schema import avro_draft
 from gatekeeper.importers.render import render
 from tests.support.contracts import linted
 

@@ -10,7 +10,7 @@ from ruamel.yaml import YAML
 
 from gatekeeper.errors import UsageError
 from gatekeeper.formats.avro.writer import parse_writer, without_comments
-from gatekeeper.importers.avro import avro_draft
+from gatekeeper.importers.avro.schema import avro_draft
 from gatekeeper.importers.render import render
 from tests.formats.avro.generate import Schemas, encoded, miswritten
 from tests.importers.avro_schemas import array, compiled_back, drafted, enum, field, fixed, meaning, record
@@ -212,7 +212,7 @@ def test_a_plain_schema_reads_as_a_person_would_write_it():
 
 
 def test_types_that_multiply_or_nest_without_end_still_compile_back(monkeypatch):
-    monkeypatch.setattr("gatekeeper.importers.avro._MAX_REPEATED_PROPERTIES", 50)
+    monkeypatch.setattr("gatekeeper.importers.avro.schema._MAX_REPEATED_PROPERTIES", 50)
     wide = deep = record("T", field("leaf", "int"))
     for level in range(30):
         wide = record(f"T{level}", field("left", wide), field("right", wide["name"]))

@@ -8,7 +8,7 @@ from confluent_kafka.schema_registry import Schema, SchemaReference
 from ruamel.yaml import YAML
 
 from gatekeeper.errors import UsageError
-from gatekeeper.importers.subject import schema_draft
+from gatekeeper.importers.avro.subject import schema_draft
 from gatekeeper.registry.client import Registry
 from tests.importers.avro_schemas import compiled_back, enum, field, fixed, meaning, record
 

@@ -61,6 +61,11 @@ def show_number(value: Fraction) -> str:
     return f"{Context(prec=80).divide(Decimal(value.numerator), value.denominator):f}"
 
 
+def counted(amount: int, noun: str) -> str:
+    """Such as "1 record" and "1,200 records"."""
+    return f"{amount:,} {noun}{'s' * (amount != 1)}"
+
+
 def duration_ms(text: str) -> int:
     """Reads `90s`, `5 min`, `1h30m` and ISO 8601's `PT5M`. A month is 30 days and a year 365."""
     spelled = text.strip().lower()

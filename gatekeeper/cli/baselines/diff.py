@@ -1,0 +1,93 @@
+"""Pairing each contract with its earlier self: in another file, in git, or in the registry."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from gatekeeper.cli.contract_files import Loaded, load, load_file
+from gatekeeper.cli.git import Revision
+from gatekeeper.cli.render.output import Located
+from gatekeeper.contract.model.contract import DataContract
+from gatekeeper.contract.model.findings import Finding, RefusalError
+from gatekeeper.contract.yaml.variables import UNKNOWN_VALUES
+from gatekeeper.governance.bump import version_error
+from gatekeeper.governance.changes import Change
+from gatekeeper.governance.diff.contracts import diff
+from gatekeeper.governance.lint.registrable import design_errors
+from gatekeeper.registry.entries import contract_subject
+
+if TYPE_CHECKING:
+    from gatekeeper.registry.client import Registry
+
+
+@dataclass(frozen=True)
+class VersionPair:
+    file: str
+    old: DataContract | None
+    new: DataContract
+    changes: list[Change]
+    version_error: Finding | None
+
+
+@dataclass
+class DiffReport:
+    findings: list[Located]
+    """Errors only: in the files, or in their versions."""
+    comparisons: list[VersionPair] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def compare(self, file: str, old: DataContract | None, new: DataContract) -> None:
+        changes = diff(old, new) if old else []
+        if changes or not old:
+            self.findings += [Located(file, each) for each in design_errors(new)]
+        if finding := version_error(old, new, changes) if old else None:
+            self.findings.append(Located(file, finding))
+        self.comparisons.append(VersionPair(file, old, new, changes, finding))
+
+
+def between_files(*paths: Path, values: Mapping[str, str]) -> DiffReport:
+    loaded = Loaded({str(path): load_file(path, values) for path in paths})
+    report = DiffReport(loaded.errors)
+    if not report.findings:
+        old, new = (loaded.contracts[str(path)] for path in paths)
+        report.compare(str(paths[1]), old, new)
+    return report
+
+
+def against_git(paths: list[Path], reference: str, values: Mapping[str, str]) -> DiffReport:
+    loaded = load(paths, values)
+    revision, report = Revision(reference, paths[0], values), DiffReport(loaded.errors)
+    for file, contract in loaded.contracts.items():
+        earlier = revision.earlier(Path(file), contract)
+        if earlier and (unknown := [each for each in earlier.findings if each.code in UNKNOWN_VALUES]):
+            # Taken for a new contract, it would pass whatever has changed.
+            report.findings += [Located(f"{reference}:{file}", each) for each in unknown]
+            continue
+        if earlier and not earlier.contract:
+            report.notes.append(f"{file} has errors at {reference}, so there is nothing to compare it with")
+        report.compare(file, earlier.contract if earlier else None, contract)
+    present = {(contract.id, contract.major) for contract in loaded.contracts.values()}
+    for folder in filter(Path.is_dir, paths):
+        for name, gone in revision.removed_from(folder).items():
+            if (gone.id, gone.major) not in present and gone.status != "retired":
+                report.notes.append(
+                    f"{name} was deleted; if {gone.id} {gone.version} is registered, retire it to end it"
+                )
+    return report
+
+
+def against_registry(loaded: Loaded, registry: "Registry") -> DiffReport:
+    from gatekeeper.registry.store import ContractStore
+
+    report, store = DiffReport(loaded.errors), ContractStore(registry)
+    store.contract_subjects()  # A wrong URL must not pass for an empty registry.
+    for file, contract in loaded.contracts.items():
+        history = store.history(contract_subject(contract.id))
+        try:
+            history.check_readable()
+            baseline = history.baseline(contract.version)
+            report.compare(file, baseline.contract if baseline else None, contract)
+        except RefusalError as refusal:
+            report.findings.append(Located(file, refusal.finding))
+    return report

@@ -1,0 +1,131 @@
+"""`gatekeeper backtest`."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from gatekeeper.backtest.allowance import Allowance
+from gatekeeper.cli.options import (
+    BootstrapServers,
+    ConfigFile,
+    Formatted,
+    OutputFormat,
+    RegistryUrl,
+    Variables,
+    time_ms,
+)
+from gatekeeper.cli.render import output
+from gatekeeper.clock import now_ms
+from gatekeeper.errors import UsageError
+
+if TYPE_CHECKING:
+    from gatekeeper.backtest.report import Report
+    from gatekeeper.cli.settings import Settings
+    from gatekeeper.contract.model.contract import DataContract
+
+DEFAULT_LIMIT = 100_000
+
+
+def backtest(
+    path: Annotated[
+        Path, typer.Argument(metavar="CONTRACT", help="The contract's file, of any status.", show_default=False)
+    ],
+    since: Annotated[
+        str | None, typer.Option(metavar="WHEN", help="Records from this time on, or from a duration ago such as `2h`.")
+    ] = None,
+    limit: Annotated[
+        int | None,
+        typer.Option(
+            metavar="N", min=1, help=f"The newest N records of each topic. Default without --since: {DEFAULT_LIMIT:,}."
+        ),
+    ] = None,
+    max_rejected: Annotated[
+        str | None,
+        typer.Option(
+            metavar="N[%]", help="Exit with 1 if more of a topic's sample would be rejected, or if it is empty."
+        ),
+    ] = None,
+    output_format: Formatted = OutputFormat.TEXT,
+    var: Variables = None,
+    bootstrap_servers: BootstrapServers = None,
+    registry_url: RegistryUrl = None,
+    config: ConfigFile = None,
+) -> None:
+    """Show what a contract would do to its topics' recent records, beside the registered version.
+
+    It judges as the service does, and writes and commits nothing.
+    """
+    from gatekeeper.cli import contract_files
+    from gatekeeper.cli.render.backtest import say_topic
+    from gatekeeper.cli.settings import load_settings
+    from gatekeeper.dlq.display import shown_time
+
+    allowance, since_ms = _allowance(max_rejected), time_ms("--since", since)
+    if since_ms is not None and since_ms > now_ms():
+        raise UsageError(f"--since: {since} is in the future; a time without an offset is in UTC")
+    if path.is_dir():
+        raise UsageError(f"{path} is a folder: name one contract")
+    loaded = contract_files.load([path], contract_files.variables(var))
+    output.say_findings(loaded.errors, err=True)
+    if not (contract := loaded.contracts.get(str(path))):
+        raise typer.Exit(output.EXIT_FINDINGS)
+    settings = load_settings(config, bootstrap_servers=bootstrap_servers, registry_url=registry_url)
+    count = DEFAULT_LIMIT if since is None and limit is None else limit
+    start = None if since_ms is None else shown_time(max(0, since_ms))
+    scope = f"the newest {count:,} records at most" if count else "all records"
+    scope += f" since {start}" if start else "" if limit else " (--limit and --since change that)"
+    reports: list[Report] = []
+    objections = []
+    for report in _reports(contract, settings, since_ms, count):
+        if output_format is OutputFormat.TEXT:
+            if reports:
+                output.say()
+            say_topic(report, scope)
+        reports.append(report)
+        counts = report["candidate"]["rejected"], report["records"], report["tombstones"]
+        if allowance and (objection := allowance.objection(*counts)):
+            objections.append(f"--max-rejected: {report['topic']}: {objection}")
+    if output_format is OutputFormat.JSON:
+        passed = not objections if allowance else None
+        output.say_json({"contract": contract.id, "since": start, "limit": count, "passed": passed, "topics": reports})
+    for objection in objections:
+        output.remark(objection)
+    if objections:
+        raise typer.Exit(output.EXIT_FINDINGS)
+
+
+def _allowance(text: str | None) -> Allowance | None:
+    try:
+        return None if text is None else Allowance.parse(text)
+    except ValueError as fault:
+        raise UsageError(f"--max-rejected: {fault}") from None
+
+
+def _reports(
+    contract: "DataContract", settings: "Settings", since_ms: int | None, limit: int | None
+) -> Iterator["Report"]:
+    from gatekeeper.backtest.comparison import Comparison
+    from gatekeeper.backtest.report import topic_report
+    from gatekeeper.cli.render.progress import progress_bar
+    from gatekeeper.contract.model.major import Major
+    from gatekeeper.kafka.clients import Clients
+    from gatekeeper.kafka.sample import Sampler
+    from gatekeeper.registry.lookup import ContractLookup
+
+    registry = settings.connect_registry()
+    sampler = Sampler(Clients(settings.required("bootstrap_servers"), settings.kafka), settings)
+    for topic in contract.topics:
+        sampler.partitions(topic.name)  # A missing topic is told before the others are read.
+    for topic in contract.topics:
+        terms = ContractLookup(registry, topic.name)
+        live, versions = terms.live_majors(), terms.versions(contract)
+        with progress_bar(topic.name) as progress:
+            sample = sampler.find(topic.name, since_ms=since_ms, limit=limit)
+            comparison = Comparison(sample, Major(contract, topic), live, versions, settings.max_remembered_keys)
+            for batch in sampler.read(sample, progress):
+                writers = terms.writers(schema for piece in batch for schema in piece.records.schemas)
+                comparison.add(batch, writers, now_ms())
+            comparison.finish()
+        yield topic_report(comparison)

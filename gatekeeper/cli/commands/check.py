@@ -1,0 +1,177 @@
+"""`gatekeeper check`."""
+
+from collections import defaultdict
+from dataclasses import replace
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from gatekeeper.cli.options import Variables
+from gatekeeper.cli.render import output
+from gatekeeper.cli.render.output import EXIT_FINDINGS, remark
+from gatekeeper.clock import now_ms
+from gatekeeper.contract.model.literals import counted
+from gatekeeper.errors import UsageError
+
+if TYPE_CHECKING:
+    from gatekeeper.contract.model.contract import DataContract, Topic
+    from gatekeeper.files.objects import Object
+    from gatekeeper.files.readers.csv.conventions import Stated
+
+_EXAMPLES_IN_TEXT = 5
+_EXAMPLES_IN_DATA = 1000
+_TEXT_PANEL = "When a CSV file can be read in two ways"
+
+
+class CheckFormat(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+    JUNIT = "junit"
+
+
+class DecimalMark(StrEnum):
+    POINT = "point"
+    COMMA = "comma"
+
+
+class DateOrder(StrEnum):
+    DMY = "dmy"
+    MDY = "mdy"
+
+
+def check(
+    contract_file: Annotated[Path, typer.Argument(metavar="CONTRACT", help="The contract's file.", show_default=False)],
+    data_files: Annotated[
+        list[Path],
+        typer.Argument(metavar="FILE", help="Avro, Parquet, JSON Lines or CSV files.", show_default=False),
+    ],
+    object_name: Annotated[
+        str | None, typer.Option("--object", metavar="NAME", help="Which object the files hold, if there are several.")
+    ] = None,
+    with_files: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--with", metavar="NAME=FILE", help="Another object's data, for relationships and SQL. Repeatable."
+        ),
+    ] = None,
+    skip: Annotated[
+        list[str] | None, typer.Option(metavar="RULE", help="Leave out the rule with this id. Repeatable.")
+    ] = None,
+    output_format: Annotated[CheckFormat, typer.Option("--format", help="How to write the result.")] = CheckFormat.TEXT,
+    examples: Annotated[
+        int | None,
+        typer.Option(min=0, metavar="N", help="How many rows to name for each rule. Default: 5 in text, else 1,000."),
+    ] = None,
+    var: Variables = None,
+    encoding: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Such as cp1250 or shift-jis.", rich_help_panel=_TEXT_PANEL),
+    ] = None,
+    decimal_mark: Annotated[
+        DecimalMark | None, typer.Option(help="What 1.234 and 1,234 mean.", rich_help_panel=_TEXT_PANEL)
+    ] = None,
+    date_order: Annotated[
+        DateOrder | None, typer.Option(help="What 01/02/2030 means.", rich_help_panel=_TEXT_PANEL)
+    ] = None,
+) -> None:
+    """Validate files against a contract, by the rules that the service enforces.
+
+    All the files are one window: keys must be unique across them, and each count or freshness rule gets one verdict.
+    Exits with 1 if a rule that is more than a warning fails, or could not be run.
+    """
+    from gatekeeper.cli import contract_files
+    from gatekeeper.cli.render import check as check_report
+    from gatekeeper.files.check import report
+    from gatekeeper.files.readers.csv.conventions import Stated
+    from gatekeeper.files.scope import require_skippable
+    from gatekeeper.formats.widening import widened
+
+    if contract_file.is_dir():
+        raise UsageError(f"{contract_file} is a folder: name one contract")
+    loaded = contract_files.load([contract_file], contract_files.variables(var))
+    if loaded.errors:
+        output.say_findings(loaded.errors, err=True)
+        raise typer.Exit(EXIT_FINDINGS)
+    (contract,) = loaded.contracts.values()
+    contract = replace(contract, topics=tuple(map(widened, contract.topics)))
+    stated = Stated(
+        _known_encoding(encoding),
+        None if decimal_mark is None else decimal_mark is DecimalMark.COMMA,
+        None if date_order is None else date_order is DateOrder.DMY,
+    )
+    topic = _chosen(contract, object_name)
+    require_skippable(skip or [], topic, contract.rules)
+    others = {
+        each.name: _read(each, paths, stated) for each, paths in _others(contract, topic, with_files or []).items()
+    }
+    for name, other in others.items():
+        for why in other.table.misfits.filter(rule="malformed")["message"]:
+            raise UsageError(f"--with: a file of {name} can't be read: {why}")
+        if faulty := other.table.faults.height:
+            remark(f"{name} has {counted(faulty, 'fault')} in its files; what can't be read is left out")
+    if examples is None:
+        examples = _EXAMPLES_IN_TEXT if output_format is CheckFormat.TEXT else _EXAMPLES_IN_DATA
+    own = _read(topic, data_files, stated)
+    result = report(contract, own, others, list(map(str, data_files)), now_ms(), examples, skip or [])
+    if output_format is CheckFormat.JSON:
+        output.say_json(check_report.as_json(contract, topic, result))
+    elif output_format is CheckFormat.JUNIT:
+        typer.echo(check_report.as_junit(contract, topic, result))
+    else:
+        check_report.show(contract, topic, result)
+    if not result.passed:
+        raise typer.Exit(EXIT_FINDINGS)
+
+
+def _known_encoding(name: str | None) -> str | None:
+    try:
+        b"a".decode(name or "utf-8", errors="replace")
+    except (LookupError, ValueError):
+        raise UsageError(f"--encoding: {name!r} is not an encoding such as cp1252") from None
+    return name
+
+
+def _chosen(contract: "DataContract", name: str | None) -> "Topic":
+    from gatekeeper.files.objects import named
+
+    if name is None and len(contract.topics) == 1:
+        return contract.topics[0]
+    if name is None or not (topic := named(contract.topics, name)):
+        problem = "the contract has several objects" if name is None else f"the contract has no object {name!r}"
+        raise UsageError(f"{problem}: pass --object with one of {', '.join(each.name for each in contract.topics)}")
+    return topic
+
+
+def _others(contract: "DataContract", topic: "Topic", assignments: list[str]) -> dict["Topic", list[Path]]:
+    from gatekeeper.files.objects import implied_object, named, references_of
+
+    others = defaultdict(list)
+    for assignment in assignments:
+        name, _, path = assignment.partition("=")
+        if not name or not path:
+            raise UsageError(f"--with takes NAME=FILE, not {assignment!r}")
+        if not (other := named(contract.topics, name) or implied_object(topic, name)):
+            known = {each.name for each in contract.topics} | {each.target for each in references_of(topic)}
+            raise UsageError(f"--with: the contract names no object {name!r}, only {', '.join(sorted(known))}")
+        others[other].append(Path(path))
+    return others
+
+
+def _read(topic: "Topic", paths: list[Path], stated: "Stated") -> "Object":
+    from gatekeeper.files.objects import Object
+    from gatekeeper.files.readers.any_file import read_table
+    from gatekeeper.files.table import combined
+
+    tables = []
+    for path in paths:
+        try:
+            tables.append(read_table(path.name, path.read_bytes(), topic, stated))
+        except OSError as fault:
+            raise UsageError(f"can't read {path}: {fault.strerror}") from None
+        except UsageError as fault:
+            raise UsageError(f"{path}: {fault}") from None
+        for note in tables[-1].notes:
+            remark(f"{path}: {note}")
+    return Object(topic, combined(tables))

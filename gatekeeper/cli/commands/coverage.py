@@ -1,0 +1,24 @@
+"""`gatekeeper coverage`."""
+
+import typer
+
+from gatekeeper.cli.options import Formatted, OutputFormat, Paths, Variables
+from gatekeeper.cli.render import output
+from gatekeeper.cli.render.output import EXIT_FINDINGS
+
+
+def coverage(paths: Paths, output_format: Formatted = OutputFormat.TEXT, var: Variables = None) -> None:
+    """Show which promises are enforced, and which are only written."""
+    from gatekeeper.cli import contract_files
+    from gatekeeper.cli.render import coverage as coverage_report
+
+    loaded = contract_files.load(paths, contract_files.variables(var))
+    if output_format is OutputFormat.JSON:
+        reports = [coverage_report.as_json(file, contract) for file, contract in loaded.contracts.items()]
+        output.say_json({"contracts": reports, "findings": output.findings_json(loaded.errors)})
+    else:
+        output.say_findings(loaded.errors)
+        for contract in loaded.contracts.values():
+            coverage_report.show(contract)
+    if loaded.errors:
+        raise typer.Exit(EXIT_FINDINGS)

@@ -1,0 +1,218 @@
+"""`gatekeeper dlq list`, `dlq show` and `dlq replay`."""
+
+import heapq
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import chain
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from gatekeeper.cli.help_pages import Command, CommandGroup
+from gatekeeper.cli.options import BootstrapServers, ConfigFile, Formatted, OutputFormat, RegistryUrl, time_ms
+from gatekeeper.cli.render.output import remark
+from gatekeeper.contract.model.literals import counted
+from gatekeeper.errors import UsageError
+
+if TYPE_CHECKING:
+    from gatekeeper.cli.settings import Settings
+    from gatekeeper.dlq.reader import DeadLetterReader
+    from gatekeeper.dlq.selection import Filter
+
+app = typer.Typer(
+    name="dlq", cls=CommandGroup, no_args_is_help=True, help="Summarise, read and replay a topic's dead letters."
+)
+
+_FILTERS = "Filters"
+_SKIPPED = "Skipped by default"
+
+Topic = Annotated[str, typer.Argument(metavar="TOPIC", help="The source topic.", show_default=False)]
+Group = Annotated[str | None, typer.Option(metavar="NAME", help="The service's group. Default: gatekeeper.")]
+Rules = Annotated[
+    list[str] | None, typer.Option(metavar="ID", help="Broke this rule. Repeatable.", rich_help_panel=_FILTERS)
+]
+Since = Annotated[
+    str | None,
+    typer.Option(
+        metavar="WHEN", help="Rejected since this time, or a duration ago such as `2h`.", rich_help_panel=_FILTERS
+    ),
+]
+Until = Annotated[
+    str | None,
+    typer.Option(metavar="WHEN", help="Rejected before this time, or a duration ago.", rich_help_panel=_FILTERS),
+]
+Partition = Annotated[
+    int | None, typer.Option(metavar="N", min=0, help="From this source partition.", rich_help_panel=_FILTERS)
+]
+Offset = Annotated[
+    str | None, typer.Option(metavar="N[-M]", help="From this source offset, or range.", rich_help_panel=_FILTERS)
+]
+
+
+@app.command("list", cls=Command)
+def list_(
+    topic: Topic,
+    rule: Rules = None,
+    since: Since = None,
+    until: Until = None,
+    partition: Partition = None,
+    offset: Offset = None,
+    output: Formatted = OutputFormat.TEXT,
+    group: Group = None,
+    bootstrap_servers: BootstrapServers = None,
+    config: ConfigFile = None,
+) -> None:
+    """Count dead letters by rule, with the first and last time of each."""
+    from gatekeeper.cli.render.dlq import say_groups
+    from gatekeeper.cli.settings import load_settings
+    from gatekeeper.dlq.selection import by_rule
+
+    wanted = _filter(rule, since, until, partition, offset)
+    with _mailbox(load_settings(config, group=group, bootstrap_servers=bootstrap_servers), topic) as mailbox:
+        say_groups(topic, *by_rule(chain.from_iterable(mailbox.batches(wanted))), output)
+
+
+@app.command(cls=Command)
+def show(
+    topic: Topic,
+    rule: Rules = None,
+    since: Since = None,
+    until: Until = None,
+    partition: Partition = None,
+    offset: Offset = None,
+    limit: Annotated[int, typer.Option(metavar="N", min=1, help="How many of the newest to show.")] = 10,
+    reveal: Annotated[bool, typer.Option("--reveal", help="Show classified values too.")] = False,
+    from_source: Annotated[
+        bool,
+        typer.Option(
+            "--from-source",
+            help="Read --partition and --offset from the source topic, and judge them now. For observe mode.",
+        ),
+    ] = False,
+    output: Formatted = OutputFormat.TEXT,
+    group: Group = None,
+    bootstrap_servers: BootstrapServers = None,
+    registry_url: RegistryUrl = None,
+    config: ConfigFile = None,
+) -> None:
+    """Decode the newest dead letters, with the reasons for each."""
+    from gatekeeper.cli.render.dlq import say_letters
+    from gatekeeper.cli.settings import load_settings
+    from gatekeeper.dlq.display import as_records, displayed
+    from gatekeeper.dlq.privacy import Privacy
+    from gatekeeper.dlq.source import judged_from_source
+    from gatekeeper.registry.lookup import ContractLookup
+
+    wanted = _filter(rule, since, until, partition, offset)
+    if from_source and (partition is None or offset is None or rule or since or until):
+        raise UsageError("--from-source needs --partition and --offset, and takes no other filter")
+    settings = load_settings(config, group=group, bootstrap_servers=bootstrap_servers, registry_url=registry_url)
+    terms = ContractLookup(settings.connect_registry(), topic)
+    privacy = Privacy([] if reveal else terms.versions(), reveal=reveal)
+    with _mailbox(settings, topic) as mailbox:
+        if from_source and partition is not None and wanted.offsets:
+            letters = judged_from_source(mailbox, terms, partition, wanted.offsets, limit)
+        else:
+            matching = chain.from_iterable(mailbox.batches(wanted))
+            newest = heapq.nlargest(limit, matching, key=lambda each: (each.rejected_ms, each.partition, each.offset))
+            letters = [mailbox.fetched(letter) for letter in reversed(newest)]
+    writers = terms.writers(as_records(letters, 0).schemas)
+    say_letters(topic, [displayed(letter, writers, privacy) for letter in letters], output, from_source=from_source)
+    if letters and privacy.is_guarded:
+        remark("Whatever may be classified is hidden; --reveal shows it.")
+
+
+@app.command(cls=Command)
+def replay(
+    topic: Topic,
+    rule: Rules = None,
+    since: Since = None,
+    until: Until = None,
+    partition: Partition = None,
+    offset: Offset = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Count what would be sent, and write nothing.")] = False,
+    include_duplicates: Annotated[
+        bool, typer.Option("--include-duplicates", help="Records that repeated a key.", rich_help_panel=_SKIPPED)
+    ] = False,
+    include_audit: Annotated[
+        bool, typer.Option("--include-audit", help="Copies made in audit mode.", rich_help_panel=_SKIPPED)
+    ] = False,
+    include_changelog: Annotated[
+        bool, typer.Option("--include-changelog", help="A changelog topic's records.", rich_help_panel=_SKIPPED)
+    ] = False,
+    include_replayed: Annotated[
+        bool, typer.Option("--include-replayed", help="Replays that were rejected again.", rich_help_panel=_SKIPPED)
+    ] = False,
+    guarantee: Annotated[
+        Literal["exactly-once", "at-least-once"] | None,
+        typer.Option(help="at-least-once is for brokers without transactions. Default: exactly-once."),
+    ] = None,
+    output: Formatted = OutputFormat.TEXT,
+    group: Group = None,
+    bootstrap_servers: BootstrapServers = None,
+    registry_url: RegistryUrl = None,
+    config: ConfigFile = None,
+) -> None:
+    """Send the dead letters that now pass their contract through the gate again, each once."""
+    from gatekeeper.cli.render.dlq import say_fates
+    from gatekeeper.cli.render.progress import progress_bar
+    from gatekeeper.cli.settings import load_settings
+    from gatekeeper.dlq.policy import ReplayResult
+    from gatekeeper.dlq.replay import Replay
+    from gatekeeper.registry.lookup import ContractLookup
+
+    wanted = _filter(rule, since, until, partition, offset)
+    settings = load_settings(
+        config, group=group, guarantee=guarantee, bootstrap_servers=bootstrap_servers, registry_url=registry_url
+    )
+    waivers = {
+        ReplayResult.DUPLICATE: include_duplicates,
+        ReplayResult.AUDIT_COPY: include_audit,
+        ReplayResult.CHANGELOG: include_changelog,
+        ReplayResult.REJECTED_AGAIN: include_replayed,
+    }
+    terms = ContractLookup(settings.connect_registry(), topic)
+    with _mailbox(settings, topic) as mailbox:
+        work = Replay(mailbox, terms, [fate for fate, waived in waivers.items() if waived], dry_run=dry_run)
+        try:
+            with progress_bar(mailbox.dlq, stays=True) as progress:
+                work.run(wanted, progress)
+        except BaseException:
+            if not dry_run:
+                remark(
+                    f"Stopped after sending at least {counted(work.fates[ReplayResult.SENT], 'record')}; run it again."
+                )
+            raise
+        say_fates(topic, work.fates, output, dry_run=dry_run)
+
+
+@contextmanager
+def _mailbox(settings: "Settings", topic: str) -> Iterator["DeadLetterReader"]:
+    from gatekeeper.contract.model.names import TOPIC_NAME
+    from gatekeeper.dlq.reader import opened
+    from gatekeeper.kafka.clients import Clients
+
+    if not TOPIC_NAME.fullmatch(topic):
+        raise UsageError(f"{topic!r} is not a topic name")
+    with opened(Clients(settings.required("bootstrap_servers"), settings.kafka), settings, topic) as mailbox:
+        yield mailbox
+    if mailbox.strays:
+        remark(f"Left out {counted(mailbox.strays, 'record')} in {mailbox.dlq} without a dead letter's headers.")
+
+
+def _filter(
+    rules: list[str] | None, since: str | None, until: str | None, partition: int | None, offset: str | None
+) -> "Filter":
+    from gatekeeper.dlq.selection import Filter
+
+    return Filter(rules or (), time_ms("--since", since), time_ms("--until", until), partition, _offsets(offset))
+
+
+def _offsets(text: str | None) -> range | None:
+    if text is None:
+        return None
+    found = re.fullmatch(r"([0-9]{1,19})(?:-([0-9]{1,19}))?", text)
+    if not found or not (offsets := range(int(found[1]), int(found[2] or found[1]) + 1)):
+        raise UsageError(f"--offset: {text!r} is neither an offset such as 120 nor a range such as 120-180")
+    return offsets

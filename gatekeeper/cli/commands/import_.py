@@ -1,0 +1,158 @@
+"""`gatekeeper import`."""
+
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from gatekeeper.cli.options import BootstrapServers, ConfigFile, RegistryUrl
+from gatekeeper.cli.render.output import EXIT_FINDINGS, Located, remark, say_findings
+from gatekeeper.contract.model.literals import counted
+from gatekeeper.errors import UsageError
+
+if TYPE_CHECKING:
+    from gatekeeper.cli.settings import Settings
+    from gatekeeper.importers.draft import Draft
+
+
+def import_(
+    source: Annotated[
+        str, typer.Argument(metavar="SOURCE", help="A file, `subject:NAME` or `topic:NAME`.", show_default=False)
+    ],
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A new file for the draft, in place of standard output.")
+    ] = None,
+    contract_id: Annotated[
+        str | None, typer.Option("--id", metavar="ID", help="The contract's id. Default: the source's name.")
+    ] = None,
+    topic: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The topic that it describes. Default: the source's name.")
+    ] = None,
+    dialect: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The SQL of a file, such as `postgres`. Default: a guess.")
+    ] = None,
+    limit: Annotated[
+        int | None,
+        typer.Option(metavar="N", min=1, help="How many of a topic's newest records to sample. Default: 10,000."),
+    ] = None,
+    bootstrap_servers: BootstrapServers = None,
+    registry_url: RegistryUrl = None,
+    config: ConfigFile = None,
+) -> None:
+    """Draft a contract from a schema, a table's definition or a live topic.
+
+    A file may be an Avro schema, SQL with `CREATE TABLE`, a dbt `schema.yml`, a Data Contract Specification file or
+    a Delta table contract. `subject:NAME` reads the latest schema of a registry subject. `topic:NAME` reads a topic's
+    schema, and proposes rules from a sample of its records.
+
+    Whatever has no meaning on a topic is listed, here and at the top of the draft.
+    """
+    from gatekeeper.cli.settings import load_settings
+    from gatekeeper.contract.model.names import TOPIC_NAME
+    from gatekeeper.governance.lint.linter import lint
+    from gatekeeper.importers.render import caveats, render
+
+    kind, colon, name = source.partition(":")
+    kind = kind if colon and kind in ("subject", "topic") else "file"
+    if dialect is not None and kind != "file":
+        raise UsageError("--dialect is for a file")
+    if limit is not None and kind != "topic":
+        raise UsageError("--limit is for topic:NAME")
+    if out and out.exists():
+        raise UsageError(f"{out} already exists: remove it, or choose another --out")
+    if kind == "file":
+        draft = _from_file(Path(source), dialect)
+    elif not name or (kind == "topic" and not TOPIC_NAME.fullmatch(name)):
+        raise UsageError(f"{name!r} is not the name of a {kind}: write {kind}:NAME")
+    else:
+        settings = load_settings(config, bootstrap_servers=bootstrap_servers, registry_url=registry_url)
+        draft = _from_subject(settings, name) if kind == "subject" else _from_topic(settings, name, limit)
+    _rename(draft, contract_id, topic)
+    data = render(draft).encode()
+    linted = lint(data, {})
+    _write(data, out)
+    for line in caveats(draft):
+        remark(line)
+    say_findings((Located(str(out or "draft"), finding) for finding in linted.findings), err=True)
+    if not linted.contract:
+        errors = sum(finding.severity == "error" for finding in linted.findings)
+        remark(f"The draft has {counted(errors, 'error')}: mend the source or the draft before you use it.")
+        raise typer.Exit(EXIT_FINDINGS)
+    topics = [each.name for each in linted.contract.topics]
+    about = f"the topic {topics[0]}" if len(topics) == 1 else counted(len(topics), "topic")
+    if out:
+        remark(f"Wrote {out}, for {about}. Next, try it on real records: gatekeeper backtest {shlex.quote(str(out))}")
+    else:
+        remark(f"Drafted for {about}. Next, save it and try it on real records: gatekeeper backtest FILE")
+
+
+def _from_file(path: Path, dialect: str | None) -> "Draft":
+    from gatekeeper.contract.model.findings import Code, RefusalError
+    from gatekeeper.contract.yaml.source import MAX_FILE_BYTES, decode
+    from gatekeeper.importers.formats import file_draft
+
+    try:
+        with path.open("rb") as file:
+            text = decode(file.read(MAX_FILE_BYTES + 1)).text.removeprefix("\ufeff")
+        return file_draft(text, path, dialect=dialect)
+    except FileNotFoundError:
+        raise UsageError(f"{path} doesn't exist; SOURCE is a file, subject:NAME or topic:NAME") from None
+    except OSError as fault:
+        raise UsageError(f"can't read {path}: {fault.strerror}") from None
+    except RefusalError as refusal:
+        if refusal.finding.code is Code.FILE_TOO_LARGE:
+            raise UsageError(f"{path}: {refusal.finding.message}; import the definitions without data") from None
+        raise UsageError("{}:{}:{}: {}".format(path, *refusal.finding.position, refusal)) from None
+    except RecursionError:
+        raise UsageError(f"{path}: it nests too deeply") from None
+    except UsageError as fault:
+        raise UsageError(f"{path}: {fault}") from None
+
+
+def _from_subject(settings: "Settings", subject: str) -> "Draft":
+    from gatekeeper.importers.avro.subject import subject_draft
+
+    return subject_draft(settings.connect_registry(), subject)
+
+
+def _from_topic(settings: "Settings", topic: str, limit: int | None) -> "Draft":
+    from gatekeeper.cli.render.progress import progress_bar
+    from gatekeeper.importers.live.topic import topic_draft
+    from gatekeeper.kafka.clients import Clients
+
+    clients = Clients(settings.required("bootstrap_servers"), settings.kafka)
+    registry = settings.connect_registry()
+    with progress_bar(topic) as progress:
+        return topic_draft(clients, settings, registry, topic, limit=limit, progress=progress)
+
+
+def _rename(draft: "Draft", contract_id: str | None, topic: str | None) -> None:
+    from gatekeeper.contract.model.names import TOPIC_NAME
+    from gatekeeper.importers.draft import AboutTopic
+
+    if topic is not None:
+        if not TOPIC_NAME.fullmatch(topic):
+            raise UsageError(f"--topic: {topic!r} is not a topic name")
+        if len(draft.objects) > 1:
+            raise UsageError(f"--topic names one topic, but the source describes {len(draft.objects)}")
+        draft.assumed = [each for each in draft.assumed if not isinstance(each, AboutTopic)]
+        (only,) = draft.objects
+        rest = {key: only.pop(key) for key in list(only) if key != "name"}
+        only.update({"physicalName": topic} | rest | {"physicalName": topic})
+    if contract_id is not None:
+        if not contract_id.strip():
+            raise UsageError("--id is empty")
+        draft.name = contract_id
+
+
+def _write(data: bytes, out: Path | None) -> None:
+    if out is None:
+        typer.echo(data, nl=False)
+        return
+    try:
+        out.parent.mkdir(parents=True, exist_ok=True)
+        with out.open("xb") as file:
+            file.write(data)
+    except OSError as fault:
+        raise UsageError(f"can't write {out}: {fault.strerror}") from None

@@ -1,0 +1,30 @@
+"""`gatekeeper pull`."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from gatekeeper.cli.options import ConfigFile, ContractId, RegistryUrl
+from gatekeeper.cli.render.output import refused, remark
+from gatekeeper.contract.model.findings import RefusalError
+
+
+def pull(
+    contract_id: ContractId,
+    version: Annotated[str | None, typer.Option(metavar="X.Y.Z", help="Which version. Default: the highest.")] = None,
+    registry_url: RegistryUrl = None,
+    config: ConfigFile = None,
+) -> None:
+    """Write a registered contract to standard output, byte for byte."""
+    from gatekeeper.cli.settings import load_settings
+    from gatekeeper.registry.registrar import Registrar
+
+    history = Registrar(load_settings(config, registry_url=registry_url).connect_registry()).history(contract_id)
+    try:
+        release = history.release(contract_id, version)
+    except RefusalError as refusal:
+        raise refused(refusal) from None
+    sys.stdout.buffer.write(release.source.to_bytes())
+    for name, value in release.variables.items():
+        remark(f"note: it was registered with --var {name}={value}")

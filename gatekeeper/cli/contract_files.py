@@ -1,0 +1,84 @@
+"""Finding and loading the contracts that a command is given."""
+
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path, PurePath
+
+from gatekeeper.cli.render.output import Located, remark
+from gatekeeper.contract.model.contract import DataContract
+from gatekeeper.contract.model.findings import Code, Position, error
+from gatekeeper.contract.yaml.source import MAX_FILE_BYTES
+from gatekeeper.environment import contract_variables
+from gatekeeper.errors import UsageError
+from gatekeeper.governance.lint.linter import Linted, lint
+
+_SUFFIXES = (".yaml", ".yml", ".json")
+
+
+@dataclass(frozen=True)
+class Loaded:
+    files: dict[str, Linted]
+
+    @property
+    def findings(self) -> list[Located]:
+        return [Located(file, finding) for file, linted in self.files.items() for finding in linted.findings]
+
+    @property
+    def errors(self) -> list[Located]:
+        return [each for each in self.findings if each.finding.severity == "error"]
+
+    @property
+    def contracts(self) -> dict[str, DataContract]:
+        return {file: linted.contract for file, linted in self.files.items() if linted.contract}
+
+
+def variables(assignments: list[str] | None) -> Mapping[str, str]:
+    given, names = {}, []
+    for assignment in assignments or ():
+        name, equals, value = assignment.partition("=")
+        if not name:
+            raise UsageError(f"--var takes NAME=VALUE or NAME, not {assignment!r}")
+        if equals:
+            given[name] = value
+        else:
+            names.append(name)
+    return contract_variables(given, names)
+
+
+def load(paths: list[Path], values: Mapping[str, str]) -> Loaded:
+    files = {}
+    for path in paths:
+        if not path.is_dir():
+            files[str(path)] = load_file(path, values)
+            continue
+        for found in _contract_files(path):
+            linted = load_file(found, values)
+            if ".odcs." not in found.name and linted.is_other_format:
+                remark(f"skipped {found}: {linted.findings[0].message}")
+            else:
+                files[str(found)] = linted
+    if not files:
+        raise UsageError(f"there is no contract in {', '.join(map(str, paths))}")
+    return Loaded(files)
+
+
+def load_file(path: Path, values: Mapping[str, str]) -> Linted:
+    try:
+        with path.open("rb") as file:
+            return lint(file.read(MAX_FILE_BYTES + 1), values)
+    except FileNotFoundError:
+        raise UsageError(f"{path} doesn't exist") from None
+    except OSError as fault:
+        return Linted([error(Position(), Code.FILE_UNREADABLE, f"the file can't be read: {fault.strerror}")])
+
+
+def may_be_contract(relative: PurePath) -> bool:
+    hidden = any(part.startswith(".") for part in relative.parts)
+    return relative.suffix.lower() in _SUFFIXES and relative.name != "gatekeeper.yaml" and not hidden
+
+
+def _contract_files(folder: Path) -> Iterator[Path]:
+    for directory, folders, names in os.walk(folder):
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        yield from (Path(directory, name) for name in sorted(names) if may_be_contract(PurePath(name)))

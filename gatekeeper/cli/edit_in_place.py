@@ -1,0 +1,74 @@
+"""Reading a contract for an edit, showing what changes, and writing it back whole or not at all."""
+
+import difflib
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import typer
+
+from gatekeeper.cli.render.output import EXIT_FINDINGS, Located, printable, remark, say_findings
+from gatekeeper.contract.model.findings import Code, RefusalError
+from gatekeeper.contract.yaml.source import MAX_FILE_BYTES, decode
+from gatekeeper.edit.document import Document, EditError
+from gatekeeper.edit.layout import LINE_END
+from gatekeeper.errors import UsageError
+
+_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
+
+
+@contextmanager
+def opened(path: Path, values: Mapping[str, str]) -> Iterator[Document]:
+    """An edit that is refused inside the block ends the command, with the reason."""
+    try:
+        document = Document(decode(_read(path)), values)
+        for finding in document.linted.findings:
+            if finding.code is Code.NOT_ODCS:
+                raise RefusalError(finding.position, finding.code, finding.message, finding.fix)
+        yield document
+    except RefusalError as refusal:
+        say_findings([Located(str(path), refusal.finding)], err=True)
+        raise typer.Exit(EXIT_FINDINGS) from None
+    except EditError as fault:
+        remark(f"error: {path} is unchanged: {fault}")
+        raise typer.Exit(EXIT_FINDINGS) from None
+
+
+def save(path: Path, old: Document, new: Document, *, dry_run: bool) -> None:
+    if not dry_run:
+        if _read(path) != old.source.to_bytes():
+            raise EditError("something else wrote to it meanwhile; run the command again")
+        try:
+            _replace(path.resolve(), new.source.to_bytes())
+        except OSError as fault:
+            raise UsageError(f"can't write {path}: {fault.strerror}") from None
+    before, after = (LINE_END.split(each.source.text.removeprefix("\ufeff").rstrip("\r\n")) for each in (old, new))
+    for line in difflib.unified_diff(before, after, str(path), str(path), n=2, lineterm=""):
+        typer.secho(printable(line[0] + line[1:].expandtabs(4)), fg=_COLOURS.get(line[0]))
+
+
+def _read(path: Path) -> bytes:
+    try:
+        if not path.is_file():
+            raise UsageError(f"{path} is not a file: name one contract" if path.exists() else f"{path} doesn't exist")
+        with path.open("rb") as file:
+            return file.read(MAX_FILE_BYTES + 1)
+    except OSError as fault:
+        raise UsageError(f"can't read {path}: {fault.strerror}") from None
+
+
+def _replace(target: Path, data: bytes) -> None:
+    target.open("r+b").close()  # A rename alone would get round a file that is read-only.
+    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".gatekeeper-") as folder:
+        draft, owner = Path(folder, target.name), target.stat()
+        with draft.open("wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        with suppress(OSError, AttributeError):  # Only root may give a file away, and Windows has no owners.
+            os.chown(draft, owner.st_uid, owner.st_gid)
+        shutil.copymode(target, draft)
+        draft.replace(target)

@@ -1,0 +1,87 @@
+"""What `backtest` prints for people."""
+
+from collections.abc import Iterator
+
+from gatekeeper.backtest.report import Report
+from gatekeeper.backtest.score import EXAMPLES
+from gatekeeper.cli.render.output import say
+from gatekeeper.contract.model.literals import counted
+from gatekeeper.governance.coverage import Enforcement
+
+_MAX_NAME_WIDTH = 40
+
+
+def say_topic(report: Report, scope: str) -> None:
+    """`scope` says in words which records were asked for."""
+    topic, candidate, registered = report["topic"], report["candidate"], report["registered"]
+    tombstones = f" ({counted(report['tombstones'], 'tombstone')})" * bool(report["tombstones"])
+    times = f" from {report['first']} to {report['last']}" * bool(report["first"] and report["last"])
+    say(f"{topic}: {counted(report['records'], 'record')}{tombstones}{times}")
+    say(f"Sample: {scope}.")
+    say()
+    for line in _table(report, [candidate, registered] if registered else [candidate]):
+        say(line.rstrip())
+    say()
+    if written := [each["rule"] for each in candidate["rules"] if each["enforcement"] is Enforcement.WRITTEN]:
+        say(f"Not tested: {counted(len(written), 'promise')} only written ({', '.join(written)}).")
+    for note in report["notes"]:
+        say(f"Note: {note}.")
+    say(_conclusion(report))
+
+
+def _conclusion(report: Report) -> str:
+    if not report["records"]:
+        return "The sample is empty, so no record was tested."
+    candidate, registered = report["candidate"], report["registered"]
+    share = 100 * candidate["rejected"] / report["records"]
+    percent = f" ({'under 0.01' if share < 0.01 else f'{share:.2f}'}%)" * bool(share)
+    verdict = f"The candidate would reject {candidate['rejected']:,} of {counted(report['records'], 'record')}{percent}"
+    if not registered:
+        return f"{verdict}. No version is live on this topic."
+    return (
+        f"{verdict}; the registered version rejects {registered['rejected']:,}. "
+        f"Newly rejected: {report['newly_rejected']:,}. Newly accepted: {report['newly_accepted']:,}."
+    )
+
+
+def _table(report: Report, sides: list[Report]) -> Iterator[str]:
+    by_rule = [{each["rule"]: each for each in side["rules"]} for side in sides]
+    names = dict.fromkeys(
+        name for rules in by_rule for name, each in rules.items() if each["enforcement"] is not Enforcement.WRITTEN
+    )
+    tested = report["records"] > report["tombstones"]
+    titles = [
+        f"{title} {', '.join(side['versions'])}"
+        for title, side in zip(("CANDIDATE", "REGISTERED"), sides, strict=False)
+    ]
+    rows = [["RULE", *titles], *([name, *(_cell(rules.get(name), tested) for rules in by_rule)] for name in names)]
+    widths = [min(_MAX_NAME_WIDTH, max(map(len, column))) for column in zip(*rows, strict=True)]
+    for index, row in enumerate(rows):
+        yield "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True))
+        if index:
+            yield from _cases(by_rule[0].get(row[0], {}))
+
+
+def _cell(rule: Report | None, tested: bool) -> str:
+    if not rule:
+        return "-"
+    if rule["enforcement"] is Enforcement.WRITTEN:
+        return "only written"
+    if rule["enforcement"] is Enforcement.JUDGED:
+        judged = rule["passed_windows"] + rule["failed_windows"]
+        return f"{rule['failed_windows']:,} of {counted(judged, 'window')} failed" if judged else "no whole window"
+    if not tested:
+        return "not tested"
+    blocks = rule["enforcement"] is Enforcement.BLOCKED
+    return f"{rule['violations']:,} rejected" if blocks else counted(rule["violations"], "warning")
+
+
+def _cases(rule: Report) -> Iterator[str]:
+    for each in rule.get("examples", ()):
+        message = " ".join(filter(None, (each["field"], each["message"])))
+        yield f"    partition {each['partition']}, offset {each['offset']}: {message}"
+    if failures := rule.get("failures"):
+        yield f"    promised: {rule['detail']}"
+        for each in failures[-EXAMPLES:]:
+            found = "" if each["value"] is None else f": found {each['value']}"
+            yield f"    {each['window_start']} to {each['window_end']}{found}"

@@ -1,0 +1,79 @@
+"""What the `dlq` commands print."""
+
+import json
+from collections import Counter
+from typing import Any
+
+from gatekeeper.cli.options import OutputFormat
+from gatekeeper.cli.render.output import say, say_json
+from gatekeeper.contract.model.literals import counted
+from gatekeeper.dlq.display import shown_time
+from gatekeeper.dlq.policy import ReplayResult
+from gatekeeper.dlq.selection import Group
+
+_LEFT_BECAUSE = {
+    ReplayResult.SENT_BEFORE: "sent before",
+    ReplayResult.STILL_INVALID: "still invalid",
+    ReplayResult.DUPLICATE: "skipped as duplicates (--include-duplicates)",
+    ReplayResult.AUDIT_COPY: "skipped as audit copies, which consumers have had (--include-audit)",
+    ReplayResult.CHANGELOG: "skipped, as they could overwrite a changelog's newer records (--include-changelog)",
+    ReplayResult.REJECTED_AGAIN: "skipped as replays that were rejected again (--include-replayed)",
+    ReplayResult.EXPIRED: "pointing to records that the source topic no longer holds",
+    ReplayResult.REFUSED: "refused by the source topic: too large, lacking a key, or for a partition that is gone",
+}
+
+
+def say_groups(topic: str, total: int, groups: list[Group], output: OutputFormat) -> None:
+    rows: list[dict[str, Any]] = [
+        {"rule": each.rule, "count": each.count, "first": shown_time(each.first_ms), "last": shown_time(each.last_ms)}
+        for each in groups
+    ]
+    if output is OutputFormat.JSON:
+        say_json({"topic": topic, "count": total, "rules": rows})
+        return
+    if rows:
+        width = max(len("RULE"), *(len(each.rule) for each in groups))
+        for row in [{name: name.upper() for name in rows[0]}, *rows]:
+            say(f"{row['rule']:{width}}  {row['count']:>9}  {row['first']!s:24}  {row['last']}")
+    say(f"{topic}: {counted(total, 'dead letter')}")
+
+
+def say_letters(topic: str, letters: list[dict[str, Any]], output: OutputFormat, *, from_source: bool) -> None:
+    if output is OutputFormat.JSON:
+        say_json({"topic": topic, "letters": letters})
+        return
+    for letter in letters:
+        if not from_source:
+            notes = [f"rejected {letter['rejected']} by {letter['version']}"]
+        elif letter["violations"]:
+            notes = [f"would be rejected by {letter['version']}"]
+        else:
+            notes = ["passes by itself; whether it repeats a key is not checked here"]
+        notes += ["audit copy"] * letter["audit_copy"]
+        notes += [f"replay of {letter['replay_of']}"] * bool(letter["replay_of"])
+        say(f"{topic} [{letter['partition']}] offset {letter['offset']}: {', '.join(notes)}")
+        for each in letter["violations"]:
+            say(f"  broke   {each['rule']}: {' '.join(filter(None, (each['field'], each['message'])))}")
+        if letter["key"] is not None:
+            say(f"  key     {letter['key']}")
+        for name, content in letter["headers"]:
+            say(f"  header  {name}: {content}")
+        if letter["undecodable"]:
+            say(f"  value   not decoded: {letter['undecodable']}")
+            if letter["value"]:
+                say(f"  bytes   {letter['value']}")
+        else:
+            say(f"  value   {json.dumps(letter['value'], ensure_ascii=False)}")
+        say()
+    say(f"{topic}: {counted(len(letters), 'record' if from_source else 'dead letter')} shown")
+
+
+def say_fates(topic: str, fates: Counter[ReplayResult], output: OutputFormat, *, dry_run: bool) -> None:
+    if output is OutputFormat.JSON:
+        say_json({"topic": topic, "dry_run": dry_run, **{fate.value: fates[fate] for fate in ReplayResult}})
+        return
+    sent = f"{'would send' if dry_run else 'sent'} {fates[ReplayResult.SENT]}"
+    say(f"{topic}: {sent} of {counted(fates.total(), 'dead letter')}")
+    for fate, reason in _LEFT_BECAUSE.items():
+        if fates[fate]:
+            say(f"  {fates[fate]} {reason}")

@@ -1,0 +1,85 @@
+"""What `register` says. Text is written as it happens, so that a run that dies has said what it did."""
+
+from gatekeeper.cli.render import output
+from gatekeeper.cli.render.diff import changes_json, say_changes
+from gatekeeper.cli.render.output import Located, say
+from gatekeeper.contract.model.contract import DataContract
+from gatekeeper.contract.model.findings import RefusalError
+from gatekeeper.contract.model.literals import counted, rfc3339
+from gatekeeper.governance.changes import Change
+from gatekeeper.governance.coverage import Enforcement, promises, update_caveats
+from gatekeeper.registry.planning import Registration, VersionError
+
+PICKUP = "running services have it within 30 s"
+
+
+class RegisterReport:
+    def __init__(self, findings: list[Located], *, dry_run: bool, as_json: bool) -> None:
+        self._findings = findings
+        self._dry_run = dry_run
+        self._as_json = as_json
+        self._results: list[dict[str, object]] = []
+        if not as_json:
+            output.say_findings(findings)
+
+    @property
+    def has_errors(self) -> bool:
+        return any(each.finding.severity == "error" for each in self._findings)
+
+    def skipped(self, file: str, contract: DataContract) -> None:
+        self._record(
+            file,
+            contract,
+            "skipped",
+            [],
+            [f"its status is {contract.status}; pass --include-drafts to register it"],
+        )
+
+    def add(self, file: str, contract: DataContract, result: Registration | RefusalError) -> None:
+        if isinstance(result, Registration):
+            self._record(file, contract, result.action, result.changes, self._notes(contract, result))
+            return
+        self._findings.append(Located(file, result.finding))
+        self._record(file, contract, "refused", result.changes if isinstance(result, VersionError) else [], [])
+        if not self._as_json:
+            output.say_findings(self._findings[-1:])
+
+    def finish(self) -> None:
+        if self._as_json:
+            output.say_json(
+                {
+                    "dry_run": self._dry_run,
+                    "contracts": self._results,
+                    "findings": output.findings_json(self._findings),
+                }
+            )
+
+    def _record(self, file: str, contract: DataContract, action: str, changes: list[Change], notes: list[str]) -> None:
+        identity = {"file": file, "id": contract.id, "version": str(contract.version)}
+        self._results.append({**identity, "action": action, "changes": changes_json(file, changes), "notes": notes})
+        if not self._as_json:
+            say_changes(file, changes)
+            would = "would be " * (self._dry_run and action in ("registered", "retired"))
+            say(f"{file}: {contract.id} {contract.version} {would}{action}")
+            for note in notes:
+                say(f"  - {note}")
+
+    def _notes(self, contract: DataContract, result: Registration) -> list[str]:
+        if result.action == "skipped":
+            return [f"its status is retired, and major {contract.major} was never registered here"]
+        if not (entry := result.entry) or entry.kind != "release":
+            return []
+        notes = [note for subject in result.subjects for note in subject.notes]
+        notes += [caveat for topic in contract.topics for caveat in update_caveats(topic)]
+        found = promises(contract)
+        written = sum(each.enforcement is Enforcement.WRITTEN for each in found)
+        notes.append(
+            f"{counted(len(found) - written, 'promise')} enforced, {written} only written (see gatekeeper coverage)"
+        )
+        if entry.effective_ms > entry.time_ms:
+            notes.append(
+                f"major {entry.major} takes effect at {rfc3339(entry.effective_ms)}; deploy its producers after that"
+            )
+        elif not self._dry_run:
+            notes.append(f"{PICKUP}; deploy producers after that")
+        return notes

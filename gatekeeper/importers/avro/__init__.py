@@ -1,0 +1,1 @@
+"""Drafts from Avro schemas, in a file or under a registry subject."""

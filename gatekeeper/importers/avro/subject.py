@@ -1,0 +1,78 @@
+"""A registry's schema to a draft."""
+
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+
+from confluent_kafka.schema_registry import Schema
+
+from gatekeeper.contract.model.names import TOPIC_NAME
+from gatekeeper.contract.odcs.fields.personal import marked
+from gatekeeper.contract.yaml.node import suggestion
+from gatekeeper.errors import UsageError
+from gatekeeper.importers.avro.schema import avro_draft
+from gatekeeper.importers.draft import AboutTopic, Draft, Element
+from gatekeeper.importers.elements import classify
+from gatekeeper.registry.client import Registry, RegistryError, is_avro
+from gatekeeper.registry.entries import value_subject
+
+
+def subject_draft(registry: Registry, subject: str) -> Draft:
+    """From the subject's latest version, with its references."""
+    if not (versions := registry.versions(subject)):
+        known = registry.subjects()
+        fix = suggestion(value_subject(subject) if value_subject(subject) in known else subject, known)
+        raise UsageError(f"the registry at {registry.address} has no subject {subject!r}" + (fix and f"; {fix}"))
+    if subject.endswith("-key"):
+        values = value_subject(subject.removesuffix("-key"))
+        raise UsageError(f"{subject} describes a topic's keys, and a contract its values; import subject:{values}")
+    latest = registry.version(subject, versions[-1])
+    if not latest.is_avro:
+        raise UsageError(f"the latest schema of {subject} is not Avro, and only Avro schemas can be imported")
+    topic = subject.removesuffix("-value")
+    names_topic = topic != subject and TOPIC_NAME.fullmatch(topic)
+    draft = _draft(latest.text, topic if names_topic else None, f"{subject}, version {versions[-1]}")
+    add_metadata(draft, registry.schema(latest.id))
+    if not names_topic:
+        draft.assumed.append(AboutTopic(f"The topic is {draft.name}, as the subject {subject} doesn't name a topic."))
+    return draft
+
+
+def schema_draft(registry: Registry, reference: int | str, topic: str) -> Draft:
+    """From the schema with this id or GUID, whatever subject holds it."""
+    try:
+        schema = registry.schema(reference)
+    except RegistryError as fault:
+        if fault.status != 404:
+            raise
+        registry.subjects()  # A wrong URL answers 404 too.
+        raise UsageError(f"the registry at {registry.address} has no schema {reference}") from None
+    if not is_avro(schema):
+        raise UsageError(f"schema {reference} is {schema.schema_type}, and only Avro schemas can be imported")
+    draft = _draft(registry.text(schema), topic, f"schema {reference}")
+    add_metadata(draft, schema)
+    return draft
+
+
+def add_metadata(draft: Draft, schema: Schema) -> None:
+    """What Confluent's registry keeps beside a schema. A tag's path is matched by its last step alone, to be safe."""
+    if schema.rule_set and any(schema.rule_set.to_dict().values()):
+        draft.left_out.append("The registry's rules for the schema (its ruleSet).")
+    if schema.metadata and any(schema.metadata.to_dict().values()):
+        draft.left_out.append("The registry's metadata for the schema, but for tags that mark personal data.")
+    for path, tags in schema.metadata.tags.tags.items() if schema.metadata and schema.metadata.tags else ():
+        for element in _properties(draft.objects[0]):
+            if fnmatchcase(element["name"], path.rpartition(".")[2]):
+                classify(element, marked("", list(tags)))
+
+
+def _properties(element: Element) -> Iterator[Element]:
+    yield from element.get("properties", ())
+    for inner in (*element.get("properties", ()), element.get("items"), element.get("map", {}).get("value")):
+        yield from _properties(inner) if inner else ()
+
+
+def _draft(text: str, topic: str | None, origin: str) -> Draft:
+    try:
+        return avro_draft(text, topic=topic)
+    except UsageError as fault:
+        raise UsageError(f"{origin}: {fault}") from None

@@ -1,0 +1,1 @@
+"""Drafts from dbt properties files."""

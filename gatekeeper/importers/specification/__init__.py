@@ -1,0 +1,1 @@
+"""Drafts from Data Contract Specification files (datacontract.com)."""
