@@ -11,14 +11,14 @@ from gatekeeper.contract.model.findings import Code, Position, error
 from gatekeeper.contract.yaml.source import MAX_FILE_BYTES
 from gatekeeper.environment import contract_variables
 from gatekeeper.errors import UsageError
-from gatekeeper.governance.lint.linter import Linted, lint
+from gatekeeper.governance.lint.linter import LintResult, lint
 
 _SUFFIXES = (".yaml", ".yml", ".json")
 
 
 @dataclass(frozen=True)
 class Loaded:
-    files: dict[str, Linted]
+    files: dict[str, LintResult]
 
     @property
     def findings(self) -> list[Located]:
@@ -63,14 +63,14 @@ def load(paths: list[Path], values: Mapping[str, str]) -> Loaded:
     return Loaded(files)
 
 
-def load_file(path: Path, values: Mapping[str, str]) -> Linted:
+def load_file(path: Path, values: Mapping[str, str]) -> LintResult:
     try:
         with path.open("rb") as file:
             return lint(file.read(MAX_FILE_BYTES + 1), values)
     except FileNotFoundError:
         raise UsageError(f"{path} doesn't exist") from None
     except OSError as fault:
-        return Linted([error(Position(), Code.FILE_UNREADABLE, f"the file can't be read: {fault.strerror}")])
+        return LintResult([error(Position(), Code.FILE_UNREADABLE, f"the file can't be read: {fault.strerror}")])
 
 
 def may_be_contract(relative: PurePath) -> bool:

@@ -12,7 +12,7 @@ from gatekeeper.cli.contract_files import may_be_contract
 from gatekeeper.contract.model.contract import DataContract, major_of
 from gatekeeper.contract.yaml.variables import UNKNOWN_VALUES
 from gatekeeper.errors import UsageError
-from gatekeeper.governance.lint.linter import Linted, lint
+from gatekeeper.governance.lint.linter import LintResult, lint
 
 _CONTRACT_FILES = (":(icase)*.yaml", ":(icase)*.yml", ":(icase)*.json")
 
@@ -29,7 +29,7 @@ class Revision:
             raise UsageError(f"git doesn't know {reference!r}; in CI, fetch the branch's history first")
         self._commit = commit.decode().strip()
 
-    def earlier(self, path: Path, contract: DataContract) -> Linted | None:
+    def earlier(self, path: Path, contract: DataContract) -> LintResult | None:
         """The contract's own major, wherever it was: files get moved, and copied for a new major."""
         same_file = self._load(self._relative(path))
         was = same_file.contract if same_file else None
@@ -40,7 +40,7 @@ class Revision:
             return versions[max(same_major)]
         return same_file or (versions[max(versions)] if versions else self._lacking_variables(contract.id))
 
-    def _lacking_variables(self, contract_id: str) -> Linted | None:
+    def _lacking_variables(self, contract_id: str) -> LintResult | None:
         """A file with that id which can't be read for want of a variable."""
         has_id = re.compile(rf"^\W*id\W+{re.escape(contract_id)}\W*$", re.MULTILINE)
         files = (each for each in self._naming(contract_id) if has_id.search(each.source.text))
@@ -52,11 +52,11 @@ class Revision:
         gone = {name: self._load(name) for name in names if not (self._root / name).exists()}
         return {name: linted.contract for name, linted in gone.items() if linted and linted.contract}
 
-    def versions(self, contract_id: str) -> dict[Version, Linted]:
+    def versions(self, contract_id: str) -> dict[Version, LintResult]:
         found = self._naming(contract_id)
         return {each.contract.version: each for each in found if each.contract and each.contract.id == contract_id}
 
-    def _naming(self, contract_id: str) -> list[Linted]:
+    def _naming(self, contract_id: str) -> list[LintResult]:
         # An id may be spelled with a variable.
         listed = self._git("grep", "-lzF", "-e", contract_id, "-e", "${", self._commit, "--", *_CONTRACT_FILES) or b""
         found = (self._load(name.partition(":")[2]) for name in os.fsdecode(listed).split("\0") if name)
@@ -68,7 +68,7 @@ class Revision:
         except ValueError:
             raise UsageError(f"{path} is outside the git repository {self._root}") from None
 
-    def _load(self, name: str) -> Linted | None:
+    def _load(self, name: str) -> LintResult | None:
         data = self._git("cat-file", "blob", f"{self._commit}:{name}")
         return None if data is None else lint(data, self._variables)
 

@@ -15,7 +15,7 @@ from gatekeeper.contract.yaml.source import ContractFile
 from gatekeeper.edit import splice
 from gatekeeper.edit.layout import Layout, Span
 from gatekeeper.edit.style import Data
-from gatekeeper.governance.lint.linter import Linted, lint
+from gatekeeper.governance.lint.linter import LintResult, lint
 
 Route = tuple[str | int, ...]
 """Keys and indexes from the top of the document."""
@@ -43,7 +43,7 @@ class Document:
         self.tree = tree.parse(source.text)
 
     @cached_property
-    def linted(self) -> Linted:
+    def linted(self) -> LintResult:
         return lint(self.source.to_bytes(), self.variables)
 
     @cached_property

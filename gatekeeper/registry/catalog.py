@@ -44,7 +44,7 @@ def registered_versions(
     return [*versions, *versions_of(topic, [each for contracts in pending.values() for each in contracts])]
 
 
-def listings(history: ContractHistory, histories: Sequence[ContractHistory]) -> list[TopicContract]:
+def topic_contracts(history: ContractHistory, histories: Sequence[ContractHistory]) -> list[TopicContract]:
     """A topic that the contract once had stays routed, so that its consumers keep their records.
 
     `histories` holds every contract that has had one of its topics, itself included.
@@ -65,7 +65,7 @@ def listings(history: ContractHistory, histories: Sequence[ContractHistory]) -> 
 def listing_of(topic: str, histories: Iterable[ContractHistory]) -> TopicContract | None:
     """Parses only the contracts that have had the topic."""
     claimants = [history for history in histories if topic in _topics(history)]
-    return _by_topic(listing for history in claimants for listing in listings(history, claimants)).get(topic)
+    return _by_topic(listing for history in claimants for listing in topic_contracts(history, claimants)).get(topic)
 
 
 def _by_topic(found: Iterable[TopicContract]) -> dict[str, TopicContract]:
@@ -162,5 +162,5 @@ class ContractCatalog:
             history, known = self._histories[subject], self._listed.get(subject)
             names = {subject}.union(*(claimants[topic] for topic in _topics(history)))
             related = [self._histories[name] for name in sorted(names)]
-            listed[subject] = known if known and known[0] == related else (related, listings(history, related))
+            listed[subject] = known if known and known[0] == related else (related, topic_contracts(history, related))
         self._listed = listed

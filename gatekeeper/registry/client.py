@@ -31,7 +31,7 @@ class RegistryError(UnavailableError):
 
 
 @dataclass(frozen=True)
-class Registered:
+class RegisteredSchema:
     id: int
     text: str
     """With its references inlined."""
@@ -68,10 +68,12 @@ class Registry:
     def versions(self, subject: str, *, deleted: bool = False) -> list[int]:
         return sorted(self._optional(lambda: self._client.get_versions(subject, deleted=deleted, limit=_ALL)) or [])
 
-    def version(self, subject: str, number: int, *, deleted: bool = False) -> Registered:
+    def version(self, subject: str, number: int, *, deleted: bool = False) -> RegisteredSchema:
         found = self._call(lambda: self._client.get_version(subject, number, deleted=deleted))
         schema = found.schema
-        return Registered(found.schema_id or 0, self.text(schema), found.guid, is_avro(schema), bool(schema.references))
+        return RegisteredSchema(
+            found.schema_id or 0, self.text(schema), found.guid, is_avro(schema), bool(schema.references)
+        )
 
     def schema(self, reference: int | str) -> Schema:
         if isinstance(reference, int):

@@ -8,11 +8,11 @@ from functools import cached_property
 from gatekeeper.clock import now_ms
 from gatekeeper.contract.model.findings import Code, Position, RefusalError
 from gatekeeper.formats.avro.schema.compiler import schema_text
-from gatekeeper.registry.client import Registered, Registry, RegistryError
+from gatekeeper.registry.client import RegisteredSchema, Registry, RegistryError
 from gatekeeper.registry.entries import ContractHistory, Entry, contract_subject, value_subject
 from gatekeeper.registry.planning import Registration, Submission, plan_registration, plan_retirement
 from gatekeeper.registry.store import ContractStore, Subject
-from gatekeeper.registry.subjects import SubjectPlan, resting_level
+from gatekeeper.registry.subjects import SubjectPlan, final_level
 
 _ATTEMPTS = 4
 
@@ -90,17 +90,17 @@ class Registrar:
     def _write_schema(self, plan: SubjectPlan) -> int | None:
         subject = value_subject(plan.topic)
         if not plan.text:
-            if plan.resting_level:
-                self._set_level(subject, plan.resting_level)
+            if plan.final_level:
+                self._set_level(subject, plan.final_level)
             return plan.schema_id
         try:
             self._set_level(subject, plan.write_level)
             schema_id = self._add(subject, plan.text)
         except RegistryError:
             with suppress(RegistryError):  # The next run sets it, if this can't.
-                self._rest(subject)
+                self._restore_level(subject)
             raise
-        self._rest(subject)
+        self._restore_level(subject)
         return schema_id
 
     def _add(self, subject: str, text: str) -> int:
@@ -113,9 +113,9 @@ class Registrar:
         self._set_level(subject, "NONE")
         return self._registry.register(subject, text)
 
-    def _rest(self, subject: str) -> None:
+    def _restore_level(self, subject: str) -> None:
         """By what the subject holds now: the write may have failed, or a racing job's may have got in."""
-        self._set_level(subject, resting_level([each.text for each in self._store.schemas(subject)]))
+        self._set_level(subject, final_level([each.text for each in self._store.schemas(subject)]))
 
     def _set_level(self, subject: str, level: str) -> None:
         if self._registry.level(subject) != level:
@@ -149,6 +149,6 @@ def _as_if_written(
         if plan.text:
             schemas = subjects[plan.topic].schemas
             ids[plan.topic] = schema_id = -1 - len(schemas)
-            subjects[plan.topic] = Subject((*schemas, Registered(schema_id, plan.text)), plan.resting_level)
+            subjects[plan.topic] = Subject((*schemas, RegisteredSchema(schema_id, plan.text)), plan.final_level)
     entries = (*history.entries, entry.model_copy(update={"schema_ids": ids}))
     return ContractHistory(history.subject, entries, history.last_number + 1)

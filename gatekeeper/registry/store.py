@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass, replace
 
-from gatekeeper.registry.client import Registered, Registry
+from gatekeeper.registry.client import RegisteredSchema, Registry
 from gatekeeper.registry.entries import SUBJECT_PREFIX, ContractHistory, Entry
 
 
 @dataclass(frozen=True)
 class Subject:
-    schemas: tuple[Registered, ...] = ()
+    schemas: tuple[RegisteredSchema, ...] = ()
     """Oldest first."""
     level: str | None = None
 
@@ -34,7 +34,7 @@ class ContractStore:
         self._entries = {subject: self._entries.get(subject, {}) for subject in subjects}
         return subjects
 
-    def schemas(self, subject: str) -> tuple[Registered, ...]:
+    def schemas(self, subject: str) -> tuple[RegisteredSchema, ...]:
         return tuple(self.registry.version(subject, number) for number in self.registry.versions(subject))
 
     def subject(self, name: str, compiled: str) -> Subject:

@@ -8,7 +8,7 @@ from gatekeeper.formats.avro.fit import misfits
 from gatekeeper.formats.avro.schema.compatibility import conflicts
 from gatekeeper.formats.avro.schema.compiler import same_wire_shape, schema_text
 from gatekeeper.formats.avro.writer import parse_writer
-from gatekeeper.registry.client import Registered
+from gatekeeper.registry.client import RegisteredSchema
 from gatekeeper.registry.entries import ContractHistory, Entry, value_subject
 from gatekeeper.registry.store import Subject
 
@@ -24,16 +24,16 @@ class SubjectPlan:
     text: str | None = None
     """The schema to write, if any."""
     write_level: str = STRICTEST
-    resting_level: str | None = None
+    final_level: str | None = None
     """None leaves an adopted subject's level alone."""
     notes: list[str] = field(default_factory=list)
 
     @property
     def adopted(self) -> bool:
-        return self.schema_id is not None and self.resting_level is None
+        return self.schema_id is not None and self.final_level is None
 
 
-def resting_level(texts: list[str]) -> str:
+def final_level(texts: list[str]) -> str:
     """After a break, a transitive level would refuse every later version."""
     has_break = any(conflicts(STRICTEST, text, texts[:index]) for index, text in enumerate(texts))
     return "FULL" if has_break else STRICTEST
@@ -44,7 +44,7 @@ def unchanged(topic: str, schema_id: int | None, subject: Subject, history: Cont
     latest = next(release for release in reversed(history.releases) if topic in release.schema_ids)
     if schema_id is None or topic in latest.adopted:
         return SubjectPlan(topic, schema_id)
-    return SubjectPlan(topic, schema_id, resting_level=resting_level([each.text for each in subject.schemas]))
+    return SubjectPlan(topic, schema_id, final_level=final_level([each.text for each in subject.schemas]))
 
 
 def plan_subject(
@@ -119,7 +119,7 @@ def _import(topic: Topic) -> str:
     return f"`gatekeeper import subject:{value_subject(topic.name)}`"
 
 
-def _misfit(topic: Topic, schema: Registered) -> str:
+def _misfit(topic: Topic, schema: RegisteredSchema) -> str:
     if not schema.is_avro:
         return "it is not Avro"
     try:
@@ -141,7 +141,7 @@ def _absence(topic: Topic, text: str, subject: Subject) -> list[str]:
 def _write(topic: Topic, text: str, subject: Subject) -> SubjectPlan:
     texts = [each.text for each in subject.schemas]
     if known := next((each for each in subject.schemas if each.text == text), None):
-        return SubjectPlan(topic.name, known.id, resting_level=resting_level(texts))
-    resting = resting_level([*texts, text])
-    level = next(each for each in _WRITE_LEVELS[_WRITE_LEVELS.index(resting) :] if not conflicts(each, text, texts))
-    return SubjectPlan(topic.name, None, text, level, resting)
+        return SubjectPlan(topic.name, known.id, final_level=final_level(texts))
+    final = final_level([*texts, text])
+    level = next(each for each in _WRITE_LEVELS[_WRITE_LEVELS.index(final) :] if not conflicts(each, text, texts))
+    return SubjectPlan(topic.name, None, text, level, final)

@@ -12,7 +12,7 @@ from gatekeeper.contract.model.contract import DataContract, major_of
 from gatekeeper.contract.model.findings import Code, RefusalError
 from gatekeeper.edit.document import Document, EditError
 from gatekeeper.edit.version import needed_version, new_major
-from gatekeeper.governance.lint.linter import Linted
+from gatekeeper.governance.lint.linter import LintResult
 from gatekeeper.registry.client import Registry
 from gatekeeper.registry.planning import Submission
 from gatekeeper.registry.registrar import Registrar
@@ -97,7 +97,7 @@ def _identified(document: Document) -> DataContract:
     return contract
 
 
-def _comparable(document: Document, earlier: Linted, where: str) -> DataContract:
+def _comparable(document: Document, earlier: LintResult, where: str) -> DataContract:
     # A variable that both use changes nothing, whatever its value. One that only one of them uses might.
     if unset := document.unset_variables ^ (earlier.variables.keys() - document.variables.keys()):
         raise _unset(unset)

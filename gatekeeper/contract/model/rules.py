@@ -263,7 +263,7 @@ class Rule:
     named: bool = False
     """Whether the contract states the id."""
     notes: str = ""
-    asides: tuple["Rule", ...] = field(default=(), compare=False)
+    unenforced_parts: tuple["Rule", ...] = field(default=(), compare=False)
     """Parts of its entry that are only written. Each is named after it, once its own id is settled."""
     position: Position = field(default=Position(), compare=False)
 

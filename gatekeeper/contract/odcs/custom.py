@@ -49,12 +49,12 @@ SETTINGS: dict[str, tuple[Callable[[str], object], tuple[Level, ...]]] = {
 
 
 @dataclass(frozen=True)
-class Custom:
+class CustomProperties:
     """One element's custom properties. Settings fall back on the enclosing element's."""
 
     owner: Node
     own: dict[str, Node]
-    parent: "Custom | None"
+    parent: "CustomProperties | None"
 
     def __getitem__(self, name: str) -> Node:
         return self.own.get(name, Node(self.owner.context, None, name, self.owner.position))
@@ -72,7 +72,7 @@ class Custom:
         return self.owner.notes(without | {"customProperties"}) + json.dumps(rest, sort_keys=True)
 
 
-def read_custom(owner: Node, level: Level, parent: Custom | None) -> Custom:
+def read_custom(owner: Node, level: Level, parent: CustomProperties | None) -> CustomProperties:
     own: dict[str, Node] = {}
     for place, name, value in _entries(owner["customProperties"]):
         if name.lower().startswith("gatekeeper."):
@@ -82,7 +82,7 @@ def read_custom(owner: Node, level: Level, parent: Custom | None) -> Custom:
         elif name in EXACT_AVRO_HINTS and level in ("contract", "rule"):
             place.error(Code.INVALID_VALUE, f"{name} has no meaning on this {level}", "move it to a property")
         own[name] = value
-    return Custom(owner, own, parent)
+    return CustomProperties(owner, own, parent)
 
 
 def _entries(node: Node) -> list[tuple[Node, str, Node]]:

@@ -10,7 +10,7 @@ from gatekeeper.contract.model.contract import DataContract
 from gatekeeper.contract.model.findings import Code, Finding, RefusalError
 from gatekeeper.contract.odcs import vocabulary
 from gatekeeper.contract.odcs.custom import read_custom
-from gatekeeper.contract.odcs.recognition import home_made, other_format, recognise
+from gatekeeper.contract.odcs.recognition import not_odcs_shaped, other_format, recognise
 from gatekeeper.contract.odcs.rules.service_levels import read_service_levels
 from gatekeeper.contract.odcs.rules.unenforced import unknown_promises
 from gatekeeper.contract.odcs.servers import file_server_promises
@@ -24,7 +24,7 @@ _MODELLED = frozenset({"id", "version", "status", "schema", "slaProperties", "sl
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReadResult:
     contract: DataContract | None
     """None if there is any error."""
     findings: list[Finding]
@@ -34,7 +34,7 @@ class Reading:
     """Whether the text doesn't even set out to be an ODCS v3 contract."""
 
 
-def read_contract(text: str, variables: Mapping[str, str], *, is_registered: bool = False) -> Reading:
+def read_contract(text: str, variables: Mapping[str, str], *, is_registered: bool = False) -> ReadResult:
     context = Context(variables, is_registered=is_registered)
     try:
         parsed = tree.parse(text)
@@ -42,19 +42,19 @@ def read_contract(text: str, variables: Mapping[str, str], *, is_registered: boo
         recognise(root)
     except RefusalError as refusal:
         finding = other_format(text, refusal.finding)
-        return Reading(None, [finding], is_other_format=finding.code is Code.NOT_ODCS)
+        return ReadResult(None, [finding], is_other_format=finding.code is Code.NOT_ODCS)
     contract = None
     try:
         contract = _contract(root)
     except RefusalError as refusal:
         context.findings.append(refusal.finding)
     if context.withheld:  # Other findings may only be the work of the missing values.
-        return Reading(None, sorted(set(context.withheld)), context.used_variables)
+        return ReadResult(None, sorted(set(context.withheld)), context.used_variables)
     # An anchor's text is read once for each alias, and reported once.
     findings = sorted(set(context.findings))
     if all(finding.severity != "error" for finding in findings):
-        return Reading(contract, findings, context.used_variables)
-    return Reading(None, home_made(root, findings) or findings, context.used_variables)
+        return ReadResult(contract, findings, context.used_variables)
+    return ReadResult(None, not_odcs_shaped(root, findings) or findings, context.used_variables)
 
 
 def _contract(root: Node) -> DataContract:

@@ -68,7 +68,7 @@ def other_format(text: str, refusal: Finding) -> Finding:
     return refusal
 
 
-def home_made(root: Node, findings: list[Finding]) -> list[Finding]:
+def not_odcs_shaped(root: Node, findings: list[Finding]) -> list[Finding]:
     """For a text with errors that shares only a few words with ODCS: one finding, to stand for all of them."""
     fields = (field for each in _entries(root["schema"]) for field in _entries(each["properties"]))
     if any(field["logicalType"] or field["physicalType"] for field in fields):

@@ -9,7 +9,7 @@ from gatekeeper.contract.model.fields import Field, Path
 from gatekeeper.contract.model.findings import Code, NotEnforceableError, error
 from gatekeeper.contract.model.names import illegal_topic
 from gatekeeper.contract.model.rules import BUILT_IN_RULES, PASSING_SEVERITIES, OnlyWritten, Rule, Test
-from gatekeeper.contract.odcs.custom import Custom, read_custom, rejects
+from gatekeeper.contract.odcs.custom import CustomProperties, read_custom, rejects
 from gatekeeper.contract.odcs.fields.personal import is_marked_personal
 from gatekeeper.contract.odcs.fields.properties import Declaration, FieldReader
 from gatekeeper.contract.odcs.rules import conditions
@@ -19,7 +19,7 @@ from gatekeeper.contract.odcs.rules.entries import Scope
 from gatekeeper.contract.odcs.rules.quality import read_quality
 from gatekeeper.contract.odcs.rules.references import References
 from gatekeeper.contract.odcs.rules.service_levels import ServiceLevel, service_level_rule
-from gatekeeper.contract.odcs.rules.unenforced import element_promises, with_asides
+from gatekeeper.contract.odcs.rules.unenforced import element_promises, with_unenforced_parts
 from gatekeeper.contract.odcs.servers import (
     has_only_other_servers,
     kafka_servers,
@@ -41,11 +41,11 @@ class TopicShape:
     declarations: dict[Path, Declaration]
 
     @property
-    def custom(self) -> Custom:
+    def custom(self) -> CustomProperties:
         return self.declarations[()].custom
 
 
-def read_shapes(root: Node, custom: Custom) -> list[TopicShape]:
+def read_shapes(root: Node, custom: CustomProperties) -> list[TopicShape]:
     objects = root["schema"].mappings("name")
     if not objects and not (root["schema"].prose() or root["schema"].names()):
         root["schema"].error(Code.MISSING_KEY, "the contract describes no topic", "add an object under schema")
@@ -106,7 +106,7 @@ def read_topic(shape: TopicShape, scopes: list[Scope], levels: list[ServiceLevel
         name=shape.topic,
         format=shape.format,
         record=scope.record,
-        rules=settle_ids([*with_asides(settle_ids(rules, node.context)), *unenforced], node.context),
+        rules=settle_ids([*with_unenforced_parts(settle_ids(rules, node.context)), *unenforced], node.context),
         primary_key=tuple(field.path for field in key_fields),
         changelog=shape.custom.nearest("gatekeeper.changelog").flag(),
         rejects_unknown_fields=shape.custom.setting("unknownFields", rejects, default=False),
@@ -143,7 +143,11 @@ def settle_ids(rules: list[Rule], context: Context) -> tuple[Rule, ...]:
         first = distinct.get(meaning, rule)
         namer = rule if rule.named and not first.named else first
         distinct[meaning] = replace(
-            rule, asides=rule.asides or first.asides, id=namer.id, named=namer.named, position=namer.position
+            rule,
+            unenforced_parts=rule.unenforced_parts or first.unenforced_parts,
+            id=namer.id,
+            named=namer.named,
+            position=namer.position,
         )
     taken = set(BUILT_IN_RULES)
     for rule in (each for each in distinct.values() if each.named):

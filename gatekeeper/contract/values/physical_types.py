@@ -38,7 +38,7 @@ _TIME = re.compile(r"(local_)?(timestamp|(?:small)?datetime|instant|time)((?:[nl
 
 
 @dataclass(frozen=True)
-class Physical:
+class PhysicalType:
     type: Type | None = None
     """None for a name that says nothing that Avro can use."""
     max_length: int | None = None
@@ -47,7 +47,7 @@ class Physical:
     is_uint64: bool = False
 
 
-def parse_physical(spelling: str) -> Physical:
+def parse_physical(spelling: str) -> PhysicalType:
     text = spelling.strip().lower()
     for _ in range(2):  # As in LowCardinality(Nullable(String)).
         text = wrapped[1].strip() if (wrapped := _WRAPPER.fullmatch(text)) else text
@@ -56,34 +56,36 @@ def parse_physical(spelling: str) -> Physical:
             return _union([branch.strip() for branch in generic[2].split(",")])
         kind = _KINDS.get(generic[1])
         contents = generic[2].partition(",")[2] if kind is Kind.MAP else generic[2]
-        return Physical(Type(kind), contents=contents.strip()) if kind else Physical()
+        return PhysicalType(Type(kind), contents=contents.strip()) if kind else PhysicalType()
     if text.endswith("[]"):
-        return Physical(Type(Kind.ARRAY), contents=text[:-2])
+        return PhysicalType(Type(Kind.ARRAY), contents=text[:-2])
     arguments = [part.strip() for found in _ARGUMENTS.findall(text) for part in found.split(",")]
     numbers = [int(found[0]) for part in arguments if (found := re.match(r"-?[0-9]{1,10}", part))]
     name = "_".join(re.findall(r"\w+", _QUALIFIERS.sub(" ", _ARGUMENTS.sub(" ", text))))
     if time := _TIME.fullmatch(name):
-        return Physical(_time(time, arguments, numbers))
+        return PhysicalType(_time(time, arguments, numbers))
     kind = Kind.DECIMAL if name == "number" and numbers else _KINDS.get(name)
     if kind is Kind.DECIMAL:
         precision, scale = [*numbers, 0, 0][:2]
         # A precision of 0 stands for "not stated", so a stated 0 must stay wrong.
-        return Physical(Type(kind, scale, precision or -bool(numbers)))
+        return PhysicalType(Type(kind, scale, precision or -bool(numbers)))
     if name in ("int", "integer", "int4") and "unsigned" in text:
         kind = Kind.LONG
     if kind is Kind.FLOAT and len(numbers) == 1 and numbers[0] > 24:
         kind = Kind.DOUBLE  # SQL counts float(n) in bits.
     if kind is Kind.STRING:
         length = numbers[0] if numbers and _SIZED_TEXT.fullmatch(name) else None
-        return Physical(Type(kind, uuid=name in ("uuid", "uniqueidentifier", "guid")), length)
+        return PhysicalType(Type(kind, uuid=name in ("uuid", "uniqueidentifier", "guid")), length)
     is_uint64 = name in ("uint64", "u64", "ulong", "ubigint", "fixed64") or (name == "bigint" and "unsigned" in text)
-    return Physical(Type(kind) if kind else None, is_uint64=is_uint64)
+    return PhysicalType(Type(kind) if kind else None, is_uint64=is_uint64)
 
 
-def _union(branches: list[str]) -> Physical:
+def _union(branches: list[str]) -> PhysicalType:
     if len(set(branches)) < len(branches) or not set(branches) <= PRIMITIVES:
-        return Physical()
-    return parse_physical(branches[0]) if len(branches) == 1 else Physical(Type(Kind.UNION, symbols=tuple(branches)))
+        return PhysicalType()
+    return (
+        parse_physical(branches[0]) if len(branches) == 1 else PhysicalType(Type(Kind.UNION, symbols=tuple(branches)))
+    )
 
 
 def _time(name: re.Match[str], arguments: list[str], numbers: list[int]) -> Type:

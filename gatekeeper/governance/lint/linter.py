@@ -23,7 +23,7 @@ from gatekeeper.governance.lint.avro import schema_errors
 
 
 @dataclass(frozen=True)
-class Linted:
+class LintResult:
     findings: list[Finding]
     contract: DataContract | None = None
     """None if there is any error."""
@@ -32,17 +32,17 @@ class Linted:
     is_other_format: bool = False
 
 
-def lint(data: bytes, variables: Mapping[str, str]) -> Linted:
+def lint(data: bytes, variables: Mapping[str, str]) -> LintResult:
     try:
         source = decode(data)
     except RefusalError as refusal:
-        return Linted([refusal.finding])
+        return LintResult([refusal.finding])
     reading = read_contract(source.text, variables)
     topics = reading.contract.topics if reading.contract else ()
     errors = [finding for topic in topics for finding in schema_errors(topic) or rule_errors(topic)]
     warnings = [finding for topic in topics for finding in (*_time_formats(topic), *_narrow_types(topic))]
     findings = [*reading.findings, *errors, *warnings]
-    return Linted(
+    return LintResult(
         sorted(findings), None if errors else reading.contract, source, reading.variables, reading.is_other_format
     )
 

@@ -7,7 +7,7 @@ from gatekeeper.contract.model import literals
 from gatekeeper.contract.model.fields import MAP_KEY, REPEATED_STEPS, AvroDetail, Field, Kind, Union
 from gatekeeper.contract.model.findings import Code
 from gatekeeper.contract.model.names import AVRO_NAME
-from gatekeeper.contract.odcs.custom import EXACT_AVRO_HINTS, Custom
+from gatekeeper.contract.odcs.custom import EXACT_AVRO_HINTS, CustomProperties
 from gatekeeper.contract.values.defaults import completed
 from gatekeeper.contract.values.physical_types import PRIMITIVES
 from gatekeeper.contract.yaml.node import Node
@@ -16,7 +16,7 @@ _OF_A_FIELD = ("avroFieldAttributes", "avroHasDefault")
 _OF_AN_OBJECT = ("avroName", "avroAttributes")
 
 
-def with_avro_detail(field: Field, custom: Custom, *, avro_topic: bool) -> Field:
+def with_avro_detail(field: Field, custom: CustomProperties, *, avro_topic: bool) -> Field:
     """The field's type, children and `avroDefault` are already read."""
     stated = {name: custom[name] for name in EXACT_AVRO_HINTS if name in custom.own}
     for name, node in stated.items():
@@ -38,7 +38,7 @@ def with_avro_detail(field: Field, custom: Custom, *, avro_topic: bool) -> Field
     return _with_exact_default(field, custom, avro_topic=avro_topic)
 
 
-def _misplaced(name: str, field: Field, custom: Custom, *, avro_topic: bool) -> str:
+def _misplaced(name: str, field: Field, custom: CustomProperties, *, avro_topic: bool) -> str:
     kind = field.type.kind
     if not field.path:
         return "" if name in _OF_AN_OBJECT else "belongs on a property, not on the object"
@@ -115,7 +115,7 @@ def _attributes(node: Node) -> str:
     return "{}"
 
 
-def _with_exact_default(field: Field, custom: Custom, *, avro_topic: bool) -> Field:
+def _with_exact_default(field: Field, custom: CustomProperties, *, avro_topic: bool) -> Field:
     attributes, node = field.avro.field_attributes, custom["avroFieldAttributes"]
     if ("default" in attributes) + (custom["avroDefault"].tree is not None) + (not field.avro.has_default) > 1:
         message = "only one of avroDefault, avroHasDefault and a default in avroFieldAttributes can be set"

@@ -23,12 +23,12 @@ from gatekeeper.contract.model.findings import Code, RefusalError
 from gatekeeper.contract.model.literals import FALSE_WORDS, TRUE_WORDS
 from gatekeeper.contract.model.names import AVRO_NAME, legal_name
 from gatekeeper.contract.odcs import vocabulary
-from gatekeeper.contract.odcs.custom import Custom, read_custom
+from gatekeeper.contract.odcs.custom import CustomProperties, read_custom
 from gatekeeper.contract.odcs.fields.avro_hints import with_avro_detail
 from gatekeeper.contract.odcs.fields.personal import is_classified, is_marked_personal, is_public
 from gatekeeper.contract.odcs.fields.types import CONTENTS_KEYS, read_physical, read_type, without_contents
 from gatekeeper.contract.values.defaults import avro_default
-from gatekeeper.contract.values.physical_types import PRIMITIVES, Physical, parse_physical
+from gatekeeper.contract.values.physical_types import PRIMITIVES, PhysicalType, parse_physical
 from gatekeeper.contract.yaml import tree
 from gatekeeper.contract.yaml.node import Node, suggestion
 
@@ -47,8 +47,8 @@ class Declaration:
     """Where a field was written, for the rules that are read from the same place."""
 
     node: Node
-    custom: Custom
-    physical: Physical
+    custom: CustomProperties
+    physical: PhysicalType
 
 
 def listed(node: Node) -> list[Node]:
@@ -63,7 +63,7 @@ def listed(node: Node) -> list[Node]:
     return [replace(item, position=node.position) for item in inner.items()]
 
 
-def allowed_values(node: Node, custom: Custom) -> list[Node]:
+def allowed_values(node: Node, custom: CustomProperties) -> list[Node]:
     entries = listed(node["enum"] or custom["enum"])
     return [entry["value"] if entry.is_mapping else entry for entry in entries]
 
@@ -76,14 +76,14 @@ class FieldReader:
         self._is_personal = is_personal
         self.declarations: dict[Path, Declaration] = {}
 
-    def record(self, node: Node, custom: Custom, name: str) -> Field:
-        self.declarations[()] = Declaration(node, custom, Physical())
+    def record(self, node: Node, custom: CustomProperties, name: str) -> Field:
+        self.declarations[()] = Declaration(node, custom, PhysicalType())
         record = self._described(node, custom, Field((), Type(Kind.RECORD)), name)
         namespace = record.namespace or _namespace(custom.nearest("avroNamespace") or custom.nearest("namespace"))
         record = replace(record, namespace=namespace, children=self._properties(node, custom, record))
         return with_avro_detail(record, custom, avro_topic=self._is_avro)
 
-    def _properties(self, node: Node, custom: Custom, parent: Field) -> tuple[Field, ...]:
+    def _properties(self, node: Node, custom: CustomProperties, parent: Field) -> tuple[Field, ...]:
         demanded = node["logicalTypeOptions"]["required"]
         required = {entry.text(): entry for entry in demanded.items()}
         fields: dict[str, Field] = {}
@@ -117,7 +117,7 @@ class FieldReader:
             place.error(Code.INVALID_NAME, f"rules can't address a field named {name!r}", "rename it")
         return name
 
-    def _field(self, node: Node, outer: Custom, parent: Field, name: str, *, required: bool) -> Field | None:
+    def _field(self, node: Node, outer: CustomProperties, parent: Field, name: str, *, required: bool) -> Field | None:
         path = (*parent.path, name)
         if sum(step not in REPEATED_STEPS for step in path) > MAX_LEVELS or len(path) > 2 * MAX_LEVELS:
             message = f"properties nest more than {MAX_LEVELS} levels deep"
@@ -149,7 +149,7 @@ class FieldReader:
             field = _enum(node, custom, field)
         return _with_default(with_avro_detail(field, custom, avro_topic=self._is_avro), custom["avroDefault"])
 
-    def _described(self, node: Node, custom: Custom, field: Field, name: str) -> Field:
+    def _described(self, node: Node, custom: CustomProperties, field: Field, name: str) -> Field:
         is_covered = self._is_personal and len(field.path) == 1 and not is_public(node)
         is_personal = bool(field.path) and (is_covered or is_marked_personal(node))
         options = node["logicalTypeOptions"]
@@ -173,7 +173,9 @@ class FieldReader:
             position=node.position,
         )
 
-    def _children(self, node: Node, custom: Custom, field: Field, physical: Physical) -> tuple[Field, ...] | None:
+    def _children(
+        self, node: Node, custom: CustomProperties, field: Field, physical: PhysicalType
+    ) -> tuple[Field, ...] | None:
         """None when the container doesn't say what it holds."""
         if field.type.kind is Kind.RECORD:
             return self._properties(node, custom, field) if node["properties"].data() else None
@@ -257,7 +259,7 @@ def _vector_element(node: Node) -> str:
     return "double" if node["logicalTypeOptions"]["elementType"].word() == "float64" else "float"
 
 
-def _map_values(custom: Custom) -> str:
+def _map_values(custom: CustomProperties) -> str:
     values = custom["values"]
     if values.is_list or values.prose().startswith("["):
         spelled = f"union<{','.join(item.text() or 'null' for item in listed(values))}>"
@@ -290,7 +292,7 @@ def _aliases(node: Node) -> tuple[str, ...]:
     return tuple(entry.text() for entry in entries)
 
 
-def _enum(node: Node, custom: Custom, field: Field) -> Field:
+def _enum(node: Node, custom: CustomProperties, field: Field) -> Field:
     entries = allowed_values(node, custom)
     for rule in node["quality"].mappings():
         entries = entries or listed(rule["arguments"]["validValues"] or rule["validValues"])

@@ -5,8 +5,8 @@ from dataclasses import replace
 from gatekeeper.contract.model import literals
 from gatekeeper.contract.model.fields import CONTAINERS, INTEGERS, NUMBERS, TEXTS, TIMES, Kind, Type
 from gatekeeper.contract.model.findings import Code
-from gatekeeper.contract.odcs.custom import Custom
-from gatekeeper.contract.values.physical_types import Physical, parse_physical
+from gatekeeper.contract.odcs.custom import CustomProperties
+from gatekeeper.contract.values.physical_types import PhysicalType, parse_physical
 from gatekeeper.contract.yaml.node import Node, suggestion
 
 CONTENTS_KEYS = {Kind.RECORD: "properties", Kind.ARRAY: "items", Kind.MAP: "map"}
@@ -29,7 +29,7 @@ _LOGICAL: dict[str, tuple[Type, frozenset[Kind], tuple[int, int]]] = {
 }
 
 
-def read_physical(node: Node, custom: Custom) -> Physical:
+def read_physical(node: Node, custom: CustomProperties) -> PhysicalType:
     """Avro hints outrank `physicalType`, as they do for the tool that writes them."""
     for hint in (custom["avroLogicalType"], custom["avroType"]):
         if hint:
@@ -39,7 +39,7 @@ def read_physical(node: Node, custom: Custom) -> Physical:
     return parse_physical(node["physicalType"].text())
 
 
-def read_type(node: Node, custom: Custom, physical: Physical) -> Type | None:
+def read_type(node: Node, custom: CustomProperties, physical: PhysicalType) -> Type | None:
     if custom["avroSchema"]:
         return Type(Kind.OPAQUE)
     hinted = custom["avroLogicalType"] or custom["avroType"]
@@ -96,7 +96,7 @@ def _declared(node: Node, physical: Type | None) -> Type | None:
     return None
 
 
-def _decimal(node: Node, custom: Custom, found: Type) -> Type | None:
+def _decimal(node: Node, custom: CustomProperties, found: Type) -> Type | None:
     precision, scale = found.precision, found.scale
     if not precision and custom["precision"]:
         precision = custom["precision"].parsed(literals.count) or -1
@@ -114,7 +114,7 @@ def _decimal(node: Node, custom: Custom, found: Type) -> Type | None:
     return Type(Kind.DECIMAL, scale, precision)
 
 
-def without_contents(node: Node, found: Type, physical: Physical) -> Type:
+def without_contents(node: Node, found: Type, physical: PhysicalType) -> Type:
     """The type of a container that doesn't say what it holds."""
     assert found.kind in CONTAINERS
     if physical.type == Type(Kind.BYTES):

@@ -31,7 +31,7 @@ from gatekeeper.contract.model.rules import (
     UniqueItems,
 )
 from gatekeeper.contract.odcs import vocabulary
-from gatekeeper.contract.odcs.custom import Custom, span_ms
+from gatekeeper.contract.odcs.custom import CustomProperties, span_ms
 from gatekeeper.contract.odcs.fields.properties import Declaration, allowed_values
 from gatekeeper.contract.odcs.rules import conditions
 from gatekeeper.contract.odcs.rules.conditions import implied_rule, not_runnable, only_written, require_kind
@@ -64,7 +64,7 @@ _LIMITS: dict[str, Side] = {
 _FLAGS = ("true", "false")
 
 
-def horizon_ms(custom: Custom) -> int:
+def horizon_ms(custom: CustomProperties) -> int:
     return custom.setting("duplicateHorizon", span_ms, DEFAULT_HORIZON_MS)
 
 

@@ -17,9 +17,9 @@ from gatekeeper.contract.model.rules import (
     Threshold,
     Window,
 )
-from gatekeeper.contract.odcs.custom import Custom, span_ms
+from gatekeeper.contract.odcs.custom import CustomProperties, span_ms
 from gatekeeper.contract.odcs.rules.references import References
-from gatekeeper.contract.odcs.rules.unenforced import asides
+from gatekeeper.contract.odcs.rules.unenforced import unenforced_parts
 from gatekeeper.contract.yaml.node import Node, suggestion
 
 DEFAULT_WINDOW_MS = 3_600_000
@@ -36,14 +36,16 @@ class Scope:
     frequency_ms: int | None = None
     references: References = dataclasses.field(default_factory=References, compare=False)
 
-    def window(self, custom: Custom, measure: Measure, thresholds: tuple[Threshold, ...]) -> Window:
+    def window(self, custom: CustomProperties, measure: Measure, thresholds: tuple[Threshold, ...]) -> Window:
         length = custom.setting("window", span_ms, self.frequency_ms or DEFAULT_WINDOW_MS)
         if isinstance(measure, Age):
             length = min(length, MAX_AGE_WINDOW_MS)
         grace = custom.setting("grace", literals.duration_ms, DEFAULT_GRACE_MS)
         return Window(measure, thresholds, length, min(grace, length))
 
-    def freshness(self, node: Node, custom: Custom, field: Field | None, limits: tuple[Threshold, ...]) -> Window:
+    def freshness(
+        self, node: Node, custom: CustomProperties, field: Field | None, limits: tuple[Threshold, ...]
+    ) -> Window:
         if any(limit < 1 for threshold in limits for limit in threshold.limits):
             raise NotEnforceableError("a limit under a second is finer than windows can judge")
         if field and field.type.kind in INSTANTS:
@@ -55,7 +57,7 @@ class Scope:
         return self.window(custom, Age(), limits)
 
 
-def labelled(rule: Rule, node: Node, custom: Custom, meaning: frozenset[str], known: frozenset[str]) -> Rule:
+def labelled(rule: Rule, node: Node, custom: CustomProperties, meaning: frozenset[str], known: frozenset[str]) -> Rule:
     """Adds what a `quality` or `slaProperties` entry says about its rule."""
     dimension = node["dimension"].word()
     dimension = DIMENSION_SYNONYMS.get(dimension, dimension)
@@ -69,7 +71,7 @@ def labelled(rule: Rule, node: Node, custom: Custom, meaning: frozenset[str], kn
         dimension=dimension if dimension in DIMENSIONS else rule.dimension,
         severity=(node["severity"] or custom["gatekeeper.severity"]).word() or rule.severity,
         notes=custom.notes(meaning | {"severity", "dimension"}),
-        asides=() if isinstance(rule.test, OnlyWritten) else asides(node, known),
+        unenforced_parts=() if isinstance(rule.test, OnlyWritten) else unenforced_parts(node, known),
     )
 
 

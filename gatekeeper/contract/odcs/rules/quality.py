@@ -23,7 +23,7 @@ from gatekeeper.contract.model.rules import (
     tolerates_none,
 )
 from gatekeeper.contract.odcs import vocabulary
-from gatekeeper.contract.odcs.custom import Custom, read_custom
+from gatekeeper.contract.odcs.custom import CustomProperties, read_custom
 from gatekeeper.contract.odcs.fields.properties import Declaration, allowed_values, listed
 from gatekeeper.contract.odcs.rules import conditions
 from gatekeeper.contract.odcs.rules.conditions import implied_rule, not_runnable, only_written
@@ -68,7 +68,7 @@ _SQL_PLACEHOLDERS = ("object", "model", "table", "property", "field", "column")
 def read_quality(scope: Scope, field: Field, declared: Declaration) -> list[Rule]:
     rules = []
     for node in declared.node["quality"].mappings():
-        entry = _Entry(scope, field, declared, node, read_custom(node, "rule", declared.custom))
+        entry = _QualityEntry(scope, field, declared, node, read_custom(node, "rule", declared.custom))
         known = vocabulary.RULE.union(entry.extra_keys)
         unknown = node.unknown_keys(known)
         try:
@@ -92,12 +92,12 @@ def read_quality(scope: Scope, field: Field, declared: Declaration) -> list[Rule
 
 
 @dataclass(frozen=True)
-class _Entry:
+class _QualityEntry:
     scope: Scope
     field: Field
     declared: Declaration
     node: Node
-    custom: Custom
+    custom: CustomProperties
 
     @property
     def kind(self) -> str:

@@ -10,7 +10,7 @@ from gatekeeper.contract.model.fields import Field
 from gatekeeper.contract.model.findings import Code, NotEnforceableError
 from gatekeeper.contract.model.rules import Age, Operator, Rule, Test, Threshold
 from gatekeeper.contract.odcs import vocabulary
-from gatekeeper.contract.odcs.custom import Custom, read_custom
+from gatekeeper.contract.odcs.custom import CustomProperties, read_custom
 from gatekeeper.contract.odcs.rules.conditions import implied_rule, only_written
 from gatekeeper.contract.odcs.rules.entries import Scope, labelled, with_unit
 from gatekeeper.contract.yaml.node import Node
@@ -60,7 +60,7 @@ def _within(scope: Scope, element: str) -> str | None:
     return None
 
 
-def read_service_levels(root: Node, custom: Custom) -> tuple[list[ServiceLevel], list[Rule]]:
+def read_service_levels(root: Node, custom: CustomProperties) -> tuple[list[ServiceLevel], list[Rule]]:
     enforced, written = [], []
     for node in root["slaProperties"].mappings():
         node.unknown_keys(vocabulary.SERVICE_LEVEL)
@@ -97,7 +97,7 @@ def _level(root: Node, node: Node, kind: str) -> ServiceLevel:
     return ServiceLevel(node, kind, limit_ms, tuple(filter(None, map(str.strip, element.split(",")))))
 
 
-def service_level_rule(level: ServiceLevel, scope: Scope, field: Field | None, outer: Custom) -> Rule:
+def service_level_rule(level: ServiceLevel, scope: Scope, field: Field | None, outer: CustomProperties) -> Rule:
     custom = read_custom(level.node, "rule", outer)
     seconds = Fraction(level.limit_ms, 1000)
     test: Test

@@ -13,7 +13,7 @@ from gatekeeper.contract.odcs.rules.conditions import implied_rule, not_runnable
 from gatekeeper.contract.yaml.node import RULES_BELONG, Node
 
 _MASK = "a mask hides the values in Gatekeeper's own output; the valid topic and dead letters carry the original bytes"
-_ASIDES = {
+_UNENFORCED_KEYS = {
     "schedule": "the rule is judged on every record or window, and not on a schedule",
     "scheduler": "no scheduler is called",
     "valueExt": "the standard doesn't say what it means, so only the longer of value and valueExt is enforced",
@@ -51,16 +51,16 @@ def element_promises(field: Field, declared: Declaration) -> Iterator[Rule]:
         )
 
 
-def asides(node: Node, known: Collection[str]) -> tuple[Rule, ...]:
+def unenforced_parts(node: Node, known: Collection[str]) -> tuple[Rule, ...]:
     """Of an entry under `quality` or `slaProperties`."""
-    stated = [key for key in _ASIDES if key in known and node[key].unless_blank()]
+    stated = [key for key in _UNENFORCED_KEYS if key in known and node[key].unless_blank()]
     return (
-        *(written_promise(node[key], (), key, _ASIDES[key], "timeliness") for key in stated),
+        *(written_promise(node[key], (), key, _UNENFORCED_KEYS[key], "timeliness") for key in stated),
         *unknown_promises(node, known, ()),
     )
 
 
-def with_asides(rules: Iterable[Rule]) -> Iterator[Rule]:
+def with_unenforced_parts(rules: Iterable[Rule]) -> Iterator[Rule]:
     for rule in rules:
         yield rule
-        yield from (replace(each, id=f"{rule.id}.{each.id}", path=rule.path) for each in rule.asides)
+        yield from (replace(each, id=f"{rule.id}.{each.id}", path=rule.path) for each in rule.unenforced_parts)
