@@ -45,7 +45,7 @@ def save(path: Path, old: Document, new: Document, *, dry_run: bool) -> None:
             _replace(path.resolve(), new.source.to_bytes())
         except OSError as fault:
             raise UsageError(f"can't write {path}: {fault.strerror}") from None
-    before, after = (LINE_END.split(each.source.text.removeprefix("\ufeff").rstrip("\r\n")) for each in (old, new))
+    before, after = (LINE_END.split(each.source.text.rstrip("\r\n")) for each in (old, new))
     for line in difflib.unified_diff(before, after, str(path), str(path), n=2, lineterm=""):
         typer.secho(printable(line[0] + line[1:].expandtabs(4)), fg=_COLOURS.get(line[0]))
 

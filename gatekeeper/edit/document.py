@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -19,8 +18,6 @@ from gatekeeper.governance.lint.linter import LintResult, lint
 
 Route = tuple[str | int, ...]
 """Keys and indexes from the top of the document."""
-
-_BOM = "\ufeff"
 
 
 class EditError(Exception):
@@ -48,7 +45,7 @@ class Document:
 
     @cached_property
     def layout(self) -> Layout:
-        return Layout(self.source.text.removeprefix(_BOM))
+        return Layout(self.source.text)
 
     @property
     def root(self) -> Node:
@@ -119,9 +116,8 @@ class Document:
         return spans
 
     def _proved(self, text: str, expected: Data, route: Route) -> "Document":
-        mark = _BOM * self.source.text.startswith(_BOM)
         with suppress(RefusalError):
-            edited = Document(replace(self.source, text=mark + text), self.variables)
+            edited = Document(self.source.with_text(text), self.variables)
             if _data(edited.tree) == expected:
                 return edited
         spans = self._spans(route)

@@ -43,7 +43,7 @@ class Span:
 
 
 class Layout:
-    """Of a text that `contract.tree` has accepted, so its depth is bounded. It has no byte order mark."""
+    """Of a text that `tree.parse` has accepted, so its depth is bounded."""
 
     def __init__(self, text: str) -> None:
         self.text = text

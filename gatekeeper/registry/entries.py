@@ -73,7 +73,7 @@ class Entry(BaseModel):
     @cached_property
     def contract(self) -> DataContract:
         """Raises RefusalError if the stored text doesn't load."""
-        reading = read_contract(self.text, self.variables, is_registered=True)
+        reading = read_contract(self.source.text, self.variables, is_registered=True)
         if not reading.contract:
             cause = next(finding for finding in reading.findings if finding.severity == "error")
             message = f"the registered {self.version} doesn't load: line {cause.position.line}: {cause.message}"

@@ -96,7 +96,7 @@ def plan_registration(
         after=history.last_number,
         time_ms=now_ms,
         effective_ms=_effective_ms(contract, history, now_ms),
-        text=submission.source.text,
+        text=submission.source.exact_text,
         encoding=submission.source.encoding,
         variables=submission.variables,
         schema_ids={plan.topic: plan.schema_id for plan in plans},

@@ -172,7 +172,7 @@ def edited():
     return expected
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
 def test_the_encoding_and_its_mark_stay(encoding, edited):
     old = "\ufeff# 📦\n" + ORDERS
     new = with_edits(old.encode(encoding)).to_bytes().decode(encoding)

@@ -94,7 +94,7 @@ def _from_file(path: Path, dialect: str | None) -> "Draft":
 
     try:
         with path.open("rb") as file:
-            text = decode(file.read(MAX_FILE_BYTES + 1)).text.removeprefix("\ufeff")
+            text = decode(file.read(MAX_FILE_BYTES + 1)).text
         return file_draft(text, path, dialect=dialect)
     except FileNotFoundError:
         raise UsageError(f"{path} doesn't exist; SOURCE is a file, subject:NAME or topic:NAME") from None

@@ -63,7 +63,7 @@ def other_format(text: str, refusal: Finding) -> Finding:
     """Where a file is in a format that isn't YAML, saying so helps more than naming its first odd character."""
     if refusal.fix != _IMPORT and not _ODCS_KEY.search(text):
         for pattern, what in _OTHER_TEXTS.items():
-            if pattern.search(text.removeprefix("\ufeff")):
+            if pattern.search(text):
                 return error(Position(), Code.NOT_ODCS, f"this looks like {what}, not an ODCS contract", _IMPORT)
     return refusal
 

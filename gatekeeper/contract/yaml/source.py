@@ -1,54 +1,46 @@
 """A contract file's bytes as text, and back again."""
 
-import codecs
+import json
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from gatekeeper.contract.model.findings import Code, Position, RefusalError
 
 MAX_FILE_BYTES = 2 * 1024 * 1024
 
-# UTF-32 comes first, as its little-endian mark starts with UTF-16's.
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32-le",
-    codecs.BOM_UTF32_BE: "utf-32-be",
-    codecs.BOM_UTF16_LE: "utf-16-le",
-    codecs.BOM_UTF16_BE: "utf-16-be",
-}
-
 
 @dataclass(frozen=True)
 class ContractFile:
-    """The text keeps its byte order mark and line ends, so that the file can be written again exactly."""
-
-    text: str
+    exact_text: str
+    """With the file's byte order mark, if it has one, so that it can be stored and written again byte for byte."""
     encoding: str = "utf-8"
 
+    @property
+    def text(self) -> str:
+        return self.exact_text.removeprefix("\ufeff")
+
+    def with_text(self, text: str) -> "ContractFile":
+        return replace(self, exact_text=self.exact_text.removesuffix(self.text) + text)
+
     def to_bytes(self) -> bytes:
-        return self.text.encode(self.encoding)
+        return self.exact_text.encode(self.encoding)
 
 
 def decode(data: bytes) -> ContractFile:
+    """YAML and JSON allow the same encodings, and tell them apart in the same way."""
     if len(data) > MAX_FILE_BYTES:
         raise RefusalError(Position(), Code.FILE_TOO_LARGE, "the file is over 2 MiB", "split the contract")
-    encoding = _encoding(data)
+    encoding = json.detect_encoding(data).removesuffix("-sig")
+    if encoding in ("utf-16", "utf-32"):  # These codecs would write the file back in this machine's byte order.
+        encoding += "-le" if data[0] == 0xFF else "-be"
     try:
         return ContractFile(data.decode(encoding), encoding)
     except UnicodeDecodeError as fault:
-        before = data[: fault.start].decode(encoding)
+        before = ContractFile(data[: fault.start].decode(encoding)).text
         message = f"byte 0x{data[fault.start]:02x} is not valid {encoding.upper()}"
         raise RefusalError(position_after(before), Code.ENCODING, message, "save the file as UTF-8") from None
 
 
 def position_after(text: str) -> Position:
-    lines = re.split(r"\r\n?|\n", text.removeprefix("\ufeff"))
+    lines = re.split(r"\r\n?|\n", text)
     return Position(len(lines), len(lines[-1]) + 1)
-
-
-def _encoding(data: bytes) -> str:
-    for mark, encoding in _MARKS.items():
-        if data.startswith(mark):
-            return encoding
-    if data[:1] == b"\0":
-        return "utf-16-be"
-    return "utf-16-le" if data[1:2] == b"\0" else "utf-8"

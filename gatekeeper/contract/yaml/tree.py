@@ -51,7 +51,6 @@ Tree = Scalar | Sequence | Mapping
 
 
 def parse(text: str) -> Tree:
-    text = text.removeprefix("\ufeff")
     yaml = YAML(typ="safe", pure=True)
     yaml.Scanner = _ShallowScanner
     if len(text) > _QUICKLY_PARSED_CHARACTERS:

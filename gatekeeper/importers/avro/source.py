@@ -47,7 +47,7 @@ def _parsed(text: str) -> Any:
     if not text.strip():
         raise UsageError("the schema is empty")
     try:
-        return json.loads(without_comments(text.removeprefix("\ufeff")), strict=False)
+        return json.loads(without_comments(text), strict=False)
     except json.JSONDecodeError as fault:
         cause = fault.msg[0].lower() + fault.msg[1:].removesuffix(" at")
         raise UsageError(f"the schema is not JSON: {cause} at line {fault.lineno}, column {fault.colno}") from None
