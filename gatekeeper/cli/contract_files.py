@@ -5,7 +5,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 
-from gatekeeper.cli.render.output import Located, remark
+import typer
+
+from gatekeeper.cli.render.output import EXIT_FINDINGS, Located, remark, say_findings
 from gatekeeper.contract.model.contract import DataContract
 from gatekeeper.contract.model.findings import Code, Position, error
 from gatekeeper.contract.yaml.source import MAX_FILE_BYTES
@@ -17,7 +19,7 @@ _SUFFIXES = (".yaml", ".yml", ".json")
 
 
 @dataclass(frozen=True)
-class Loaded:
+class LoadedContracts:
     files: dict[str, LintResult]
 
     @property
@@ -34,6 +36,7 @@ class Loaded:
 
 
 def variables(assignments: list[str] | None) -> Mapping[str, str]:
+    """The values that `--var` gives."""
     given, names = {}, []
     for assignment in assignments or ():
         name, equals, value = assignment.partition("=")
@@ -46,7 +49,7 @@ def variables(assignments: list[str] | None) -> Mapping[str, str]:
     return contract_variables(given, names)
 
 
-def load(paths: list[Path], values: Mapping[str, str]) -> Loaded:
+def load(paths: list[Path], values: Mapping[str, str]) -> LoadedContracts:
     files = {}
     for path in paths:
         if not path.is_dir():
@@ -60,7 +63,18 @@ def load(paths: list[Path], values: Mapping[str, str]) -> Loaded:
                 files[str(found)] = linted
     if not files:
         raise UsageError(f"there is no contract in {', '.join(map(str, paths))}")
-    return Loaded(files)
+    return LoadedContracts(files)
+
+
+def load_one(path: Path, values: Mapping[str, str]) -> DataContract:
+    """Ends the command if the contract has errors."""
+    if path.is_dir():
+        raise UsageError(f"{path} is a folder: name one contract")
+    loaded = load([path], values)
+    if loaded.errors:
+        say_findings(loaded.errors, err=True)
+        raise typer.Exit(EXIT_FINDINGS)
+    return loaded.contracts[str(path)]
 
 
 def load_file(path: Path, values: Mapping[str, str]) -> LintResult:

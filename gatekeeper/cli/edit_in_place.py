@@ -10,6 +10,7 @@ from pathlib import Path
 
 import typer
 
+from gatekeeper.cli.file_errors import file_errors
 from gatekeeper.cli.render.output import EXIT_FINDINGS, Located, printable, remark, say_findings
 from gatekeeper.contract.model.findings import Code, RefusalError
 from gatekeeper.contract.yaml.source import MAX_FILE_BYTES, decode
@@ -41,23 +42,19 @@ def save(path: Path, old: Document, new: Document, *, dry_run: bool) -> None:
     if not dry_run:
         if _read(path) != old.source.to_bytes():
             raise EditError("something else wrote to it meanwhile; run the command again")
-        try:
+        with file_errors("write", path):
             _replace(path.resolve(), new.source.to_bytes())
-        except OSError as fault:
-            raise UsageError(f"can't write {path}: {fault.strerror}") from None
     before, after = (LINE_END.split(each.source.text.rstrip("\r\n")) for each in (old, new))
     for line in difflib.unified_diff(before, after, str(path), str(path), n=2, lineterm=""):
         typer.secho(printable(line[0] + line[1:].expandtabs(4)), fg=_COLOURS.get(line[0]))
 
 
 def _read(path: Path) -> bytes:
-    try:
+    with file_errors("read", path):
         if not path.is_file():
             raise UsageError(f"{path} is not a file: name one contract" if path.exists() else f"{path} doesn't exist")
         with path.open("rb") as file:
             return file.read(MAX_FILE_BYTES + 1)
-    except OSError as fault:
-        raise UsageError(f"can't read {path}: {fault.strerror}") from None
 
 
 def _replace(target: Path, data: bytes) -> None:

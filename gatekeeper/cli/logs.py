@@ -10,13 +10,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Literal
 
+from cachetools import LRUCache
 from confluent_kafka import KafkaException
 
 from gatekeeper.cli.render.output import printable
 from gatekeeper.contract.model.literals import rfc3339
 from gatekeeper.errors import UnavailableError, UsageError
 
-_QUIET_SECONDS = 10.0
+_PERIOD_SECONDS = 10.0
 _BURST = 3
 _MAX_KINDS = 10_000
 
@@ -27,30 +28,28 @@ class RateLimit(logging.Filter):
     def __init__(self) -> None:
         super().__init__()
         self._lock = threading.Lock()
-        self._periods: dict[tuple[str, str], tuple[float, int]] = {}
+        self._periods: LRUCache[tuple[str, str], tuple[float, int]] = LRUCache(_MAX_KINDS)
 
     def filter(self, record: logging.LogRecord) -> bool:
         subject = record.args[0] if isinstance(record.args, tuple) and record.args else ""
         kind = (str(record.msg), str(subject)[:60])
         with self._lock:
-            if len(self._periods) > _MAX_KINDS:
-                self._periods.clear()
             start, count = self._periods.get(kind, (record.created, 0))
-            if record.created - start > _QUIET_SECONDS:
+            if record.created - start > _PERIOD_SECONDS:
                 record.__dict__["suppressed"] = max(0, count - _BURST)
                 start, count = record.created, 0
             self._periods[kind] = start, count + 1
         return count < _BURST
 
 
-class Lines(logging.Formatter):
+class TextFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         moment = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(record.created))
         more = f" ({count} more like this were not logged)" if (count := record.__dict__.get("suppressed")) else ""
         return f"{moment} {record.levelname.lower():7} {printable(record.getMessage())}{more}"
 
 
-class JsonLines(logging.Formatter):
+class JsonFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         line: dict[str, object] = {
             "time": rfc3339(int(record.created * 1000)),
@@ -65,7 +64,7 @@ class JsonLines(logging.Formatter):
 def start_logging(log_format: Literal["text", "json"] = "text") -> None:
     handler = logging.StreamHandler()
     handler.addFilter(RateLimit())
-    handler.setFormatter(JsonLines() if log_format == "json" else Lines())
+    handler.setFormatter(JsonFormatter() if log_format == "json" else TextFormatter())
     logger = logging.getLogger("gatekeeper")
     logger.handlers, logger.propagate = [handler], False
     logger.setLevel(logging.INFO)

@@ -20,7 +20,8 @@ from gatekeeper.cli.commands.retire import retire
 from gatekeeper.cli.commands.run import build_description, run
 from gatekeeper.cli.commands.sandbox import sandbox
 from gatekeeper.cli.help_pages import Command, CommandGroup
-from gatekeeper.cli.render.output import EXIT_UNAVAILABLE, EXIT_USAGE, remark
+from gatekeeper.cli.render.output import EXIT_FINDINGS, EXIT_UNAVAILABLE, EXIT_USAGE, remark
+from gatekeeper.contract.model.findings import RefusalError
 from gatekeeper.errors import UnavailableError, UsageError
 
 # Every command, under its heading in `--help`. A command is a function, or a Typer app if it has subcommands.
@@ -57,8 +58,7 @@ def _show_version(wanted: bool) -> None:
 @app.callback()
 def _root(
     version: Annotated[
-        bool,
-        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version and the build."),
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version and the build.")
     ] = False,
 ) -> None:
     """Data contracts, enforced on Kafka.
@@ -72,6 +72,9 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")  # A contract may hold what the terminal can't show.
     try:
         app(prog_name="gatekeeper")
+    except RefusalError as refusal:  # One that has no place in a file, as from `pull` and `retire`.
+        remark(f"error: {refusal.finding.code.name} {refusal}")
+        sys.exit(EXIT_FINDINGS)
     except (UsageError, UnavailableError) as fault:
         remark(f"error: {fault}")
         sys.exit(EXIT_USAGE if isinstance(fault, UsageError) else EXIT_UNAVAILABLE)

@@ -3,7 +3,7 @@
 import re
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -17,8 +17,9 @@ class OutputFormat(StrEnum):
     JSON = "json"
 
 
-Paths = Annotated[list[Path], typer.Argument(metavar="PATH", help="Contracts, or folders of them.", show_default=False)]
-ContractId = Annotated[str, typer.Argument(metavar="ID", help="The contract's id.", show_default=False)]
+Paths = Annotated[list[Path], typer.Argument(metavar="PATH", help="Contracts, or folders of them.")]
+ContractFile = Annotated[Path, typer.Argument(metavar="CONTRACT", help="The contract's file.")]
+ContractId = Annotated[str, typer.Argument(metavar="ID", help="The contract's id.")]
 Variables = Annotated[
     list[str] | None,
     typer.Option(
@@ -35,13 +36,14 @@ BootstrapServers = Annotated[
     str | None,
     typer.Option(metavar="HOST:PORT", help="The Kafka cluster. Or set GATEKEEPER_BOOTSTRAP_SERVERS."),
 ]
+GuaranteeOption = Annotated[
+    Literal["exactly-once", "at-least-once"] | None,
+    typer.Option(help="Use at-least-once with brokers that have no transactions. Default: exactly-once."),
+]
 ConfigFile = Annotated[
     Path | None,
     typer.Option(
-        "--config",
-        envvar="GATEKEEPER_CONFIG",
-        metavar="FILE",
-        help="Settings to read in place of ./gatekeeper.yaml.",
+        "--config", envvar="GATEKEEPER_CONFIG", metavar="FILE", help="The settings file. Default: ./gatekeeper.yaml."
     ),
 ]
 

@@ -14,12 +14,14 @@ from pydantic_settings import (
     SettingsError,
 )
 
+from gatekeeper.cli.file_errors import file_errors
 from gatekeeper.config import SECRET, ServiceSettings
 from gatekeeper.contract.model.findings import RefusalError
 from gatekeeper.contract.yaml import tree
 from gatekeeper.contract.yaml.node import suggestion
 from gatekeeper.contract.yaml.source import decode
 from gatekeeper.errors import UsageError
+from gatekeeper.kafka.clients import Clients
 from gatekeeper.registry.client import Registry
 
 DEFAULT_FILE = Path("gatekeeper.yaml")
@@ -91,13 +93,16 @@ class Settings(BaseSettings, ServiceSettings):
         host, _, port = self.listen.rpartition(":")
         return host.strip("[]"), int(port)
 
-    def required(self, name: str) -> str:
+    def connect_kafka(self) -> Clients:
+        return Clients(self._required("bootstrap_servers"), self.kafka)
+
+    def connect_registry(self) -> Registry:
+        return Registry(self._required("registry_url"), self.registry)
+
+    def _required(self, name: str) -> str:
         if not (value := getattr(self, name)):
             raise UsageError(f"{name} is not set: pass --{name.replace('_', '-')}, or set GATEKEEPER_{name.upper()}")
         return str(value)
-
-    def connect_registry(self) -> Registry:
-        return Registry(self.required("registry_url"), self.registry)
 
 
 def load_settings(file: Path | None, **flags: Any) -> Settings:
@@ -131,10 +136,9 @@ def _problem(error: Any) -> str:
 def _read(file: Path) -> dict[str, Any]:
     text = ""
     try:
-        text = decode(file.read_bytes()).text
+        with file_errors("read", file):
+            text = decode(file.read_bytes()).text
         data = _plain(tree.parse(text), file) or {}
-    except OSError as fault:
-        raise UsageError(f"can't read {file}: {fault.strerror}") from None
     except RefusalError as refusal:
         line, column = refusal.finding.position
         # The parser quotes what it stumbles on.

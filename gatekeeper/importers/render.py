@@ -13,6 +13,7 @@ from ruamel.yaml.comments import CommentedMap, CommentedSeq
 from ruamel.yaml.representer import RoundTripRepresenter
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString, LiteralScalarString, SingleQuotedScalarString
 
+from gatekeeper.contract.model.literals import escape_unprintable
 from gatekeeper.contract.odcs.custom import AVRO_HINTS
 from gatekeeper.importers.draft import Draft, Element, Remarked, Templated
 
@@ -60,7 +61,9 @@ def caveats(draft: Draft) -> Iterator[str]:
     for title, sentences in (("Left out:", draft.left_out), ("Assumed:", draft.assumed)):
         if sentences:
             yield title
-            yield from (f"  - {_visible(' '.join(sentence.split()))}" for sentence in dict.fromkeys(sentences))
+            yield from (
+                f"  - {escape_unprintable(' '.join(sentence.split()))}" for sentence in dict.fromkeys(sentences)
+            )
 
 
 def _document(draft: Draft) -> Element:
@@ -115,10 +118,6 @@ def _text(text: str, *, one_line: bool = False) -> Any:
 
 def _comment(parent: CommentedMap | CommentedSeq, key: object, child: object, column: int) -> None:
     if isinstance(child, Remarked) and child.remark.strip():
-        lines = (_visible(line) for line in child.remark.splitlines() if line.strip())
+        # YAML forbids control characters even in a comment, and version 1.1 ends a line at some others.
+        lines = (escape_unprintable(line) for line in child.remark.splitlines() if line.strip())
         parent.yaml_set_comment_before_after_key(key, before="\n".join(lines), indent=column)
-
-
-def _visible(line: str) -> str:
-    """YAML forbids control characters even in a comment, and version 1.1 ends a line at some others."""
-    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in line)

@@ -18,11 +18,11 @@ from gatekeeper.registry.planning import Submission
 from gatekeeper.registry.registrar import Registrar
 
 # A retired major, an older major's schema, and a schema that doesn't suit those of an adopted subject.
-_MENDED_BY_A_MAJOR = (Code.VERSION_BEHIND, Code.OLD_MAJOR_SCHEMA, Code.INCOMPATIBLE_SCHEMA)
+_FIXED_BY_A_NEW_MAJOR = (Code.VERSION_BEHIND, Code.OLD_MAJOR_SCHEMA, Code.INCOMPATIBLE_SCHEMA)
 
 
 @dataclass(frozen=True)
-class Bumping:
+class BumpPlan:
     contract: DataContract
     baseline: DataContract | None
     version: Version
@@ -30,7 +30,7 @@ class Bumping:
     """Why the version is not simply the baseline's next."""
 
 
-def sound_contract(document: Document) -> DataContract:
+def _valid_contract(document: Document) -> DataContract:
     """What has changed can't be known of a contract that has errors."""
     if document.linted.contract:
         return document.linted.contract
@@ -40,57 +40,57 @@ def sound_contract(document: Document) -> DataContract:
     raise EditError(f"its changes can't be judged until it passes lint. Line {first.position.line}: {first}")
 
 
-def against_registry(document: Document, registry: Registry) -> Bumping:
+def against_registry(document: Document, registry: Registry) -> BumpPlan:
     contract, registrar = _identified(document), Registrar(registry)
     history = registrar.history(contract.id)
     history.check_readable()
     if not (entry := history.baseline(contract.version)):
-        return Bumping(contract, None, contract.version)
+        return BumpPlan(contract, None, contract.version)
     if unset := document.unset_variables:
         if missing := unset - entry.variables.keys():
             raise _unset(missing)
         for name in sorted(unset):
             remark(f"note: ${{{name}}} is not set, so it is {entry.variables[name]!r}, as in {entry.version}")
         document = Document(document.source, {name: entry.variables[name] for name in unset} | document.variables)
-        contract = sound_contract(document)
+        contract = _valid_contract(document)
     newest = history.releases[-1].contract
-    found = _bumping(contract, entry.contract, newest)
+    found = _plan(contract, entry.contract, newest)
     submission = Submission(replace(contract, version=found.version), document.source, document.linted.variables)
     (plan,) = registrar.check([submission])
     if not isinstance(plan, RefusalError):
         return found
-    if plan.finding.code in _MENDED_BY_A_MAJOR and contract.status != "retired":
+    if plan.finding.code in _FIXED_BY_A_NEW_MAJOR and contract.status != "retired":
         return replace(found, version=new_major(contract, newest), reason=plan.finding.message)
     remark(f"warning: register will refuse it, whatever its version: {plan}")
     return found
 
 
-def against_git(document: Document, path: Path, reference: str) -> Bumping:
+def against_git(document: Document, path: Path, reference: str) -> BumpPlan:
     contract = _identified(document)
     revision = Revision(reference, path.resolve(), document.variables)
     earlier = revision.earlier(path, contract)
     if not earlier:
-        return Bumping(contract, None, contract.version)
+        return BumpPlan(contract, None, contract.version)
     baseline = _comparable(document, earlier, f"at {reference}")
     others = [each.contract for each in revision.versions(contract.id).values() if each.contract]
-    return _bumping(contract, baseline, max([baseline, *others], key=lambda each: each.version))
+    return _plan(contract, baseline, max([baseline, *others], key=lambda each: each.version))
 
 
-def against_file(document: Document, path: Path) -> Bumping:
+def against_file(document: Document, path: Path) -> BumpPlan:
     contract = _identified(document)
     baseline = _comparable(document, load_file(path, document.variables), f"in {path}")
-    return _bumping(contract, baseline, baseline)
+    return _plan(contract, baseline, baseline)
 
 
-def _bumping(contract: DataContract, baseline: DataContract, newest: DataContract) -> Bumping:
+def _plan(contract: DataContract, baseline: DataContract, newest: DataContract) -> BumpPlan:
     version = needed_version(contract, baseline, newest)
     skips = version != contract.version and major_of(version) != baseline.major != newest.major
-    return Bumping(contract, baseline, version, f"{newest.version} is already there" * skips)
+    return BumpPlan(contract, baseline, version, f"{newest.version} is already there" * skips)
 
 
 def _identified(document: Document) -> DataContract:
     """An unset variable may stand anywhere but in what says which contract this is."""
-    contract, root = sound_contract(document), document.root
+    contract, root = _valid_contract(document), document.root
     (root["id"] or root["name"] or root["info"]["title"]).text()
     if unset := root.context.used_variables.keys() & document.unset_variables:
         raise _unset(unset)

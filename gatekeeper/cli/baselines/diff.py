@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from gatekeeper.cli.contract_files import Loaded, load, load_file
+from gatekeeper.cli.contract_files import LoadedContracts, load, load_file
 from gatekeeper.cli.git import Revision
 from gatekeeper.cli.render.output import Located
 from gatekeeper.contract.model.contract import DataContract
@@ -47,7 +47,7 @@ class DiffReport:
 
 
 def between_files(*paths: Path, values: Mapping[str, str]) -> DiffReport:
-    loaded = Loaded({str(path): load_file(path, values) for path in paths})
+    loaded = LoadedContracts({str(path): load_file(path, values) for path in paths})
     report = DiffReport(loaded.errors)
     if not report.findings:
         old, new = (loaded.contracts[str(path)] for path in paths)
@@ -77,7 +77,7 @@ def against_git(paths: list[Path], reference: str, values: Mapping[str, str]) ->
     return report
 
 
-def against_registry(loaded: Loaded, registry: "Registry") -> DiffReport:
+def against_registry(loaded: LoadedContracts, registry: "Registry") -> DiffReport:
     from gatekeeper.registry.store import ContractStore
 
     report, store = DiffReport(loaded.errors), ContractStore(registry)

@@ -1,7 +1,6 @@
 """`gatekeeper backtest`."""
 
 from collections.abc import Iterator
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -10,6 +9,7 @@ from gatekeeper.backtest.allowance import Allowance
 from gatekeeper.cli.options import (
     BootstrapServers,
     ConfigFile,
+    ContractFile,
     Formatted,
     OutputFormat,
     RegistryUrl,
@@ -29,9 +29,7 @@ DEFAULT_LIMIT = 100_000
 
 
 def backtest(
-    path: Annotated[
-        Path, typer.Argument(metavar="CONTRACT", help="The contract's file, of any status.", show_default=False)
-    ],
+    path: ContractFile,
     since: Annotated[
         str | None, typer.Option(metavar="WHEN", help="Records from this time on, or from a duration ago such as `2h`.")
     ] = None,
@@ -65,12 +63,7 @@ def backtest(
     allowance, since_ms = _allowance(max_rejected), time_ms("--since", since)
     if since_ms is not None and since_ms > now_ms():
         raise UsageError(f"--since: {since} is in the future; a time without an offset is in UTC")
-    if path.is_dir():
-        raise UsageError(f"{path} is a folder: name one contract")
-    loaded = contract_files.load([path], contract_files.variables(var))
-    output.say_findings(loaded.errors, err=True)
-    if not (contract := loaded.contracts.get(str(path))):
-        raise typer.Exit(output.EXIT_FINDINGS)
+    contract = contract_files.load_one(path, contract_files.variables(var))
     settings = load_settings(config, bootstrap_servers=bootstrap_servers, registry_url=registry_url)
     count = DEFAULT_LIMIT if since is None and limit is None else limit
     start = None if since_ms is None else shown_time(max(0, since_ms))
@@ -110,22 +103,21 @@ def _reports(
     from gatekeeper.backtest.report import topic_report
     from gatekeeper.cli.render.progress import progress_bar
     from gatekeeper.contract.model.major import Major
-    from gatekeeper.kafka.clients import Clients
     from gatekeeper.kafka.sample import Sampler
     from gatekeeper.registry.lookup import ContractLookup
 
     registry = settings.connect_registry()
-    sampler = Sampler(Clients(settings.required("bootstrap_servers"), settings.kafka), settings)
+    sampler = Sampler(settings.connect_kafka(), settings)
     for topic in contract.topics:
         sampler.partitions(topic.name)  # A missing topic is told before the others are read.
     for topic in contract.topics:
-        terms = ContractLookup(registry, topic.name)
-        live, versions = terms.live_majors(), terms.versions(contract)
+        lookup = ContractLookup(registry, topic.name)
+        live, versions = lookup.live_majors(), lookup.versions(contract)
         with progress_bar(topic.name) as progress:
             sample = sampler.find(topic.name, since_ms=since_ms, limit=limit)
             comparison = Comparison(sample, Major(contract, topic), live, versions, settings.max_remembered_keys)
             for batch in sampler.read(sample, progress):
-                writers = terms.writers(schema for piece in batch for schema in piece.records.schemas)
+                writers = lookup.writers(schema for piece in batch for schema in piece.records.schemas)
                 comparison.add(batch, writers, now_ms())
             comparison.finish()
         yield topic_report(comparison)

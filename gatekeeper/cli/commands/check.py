@@ -2,13 +2,13 @@
 
 from collections import defaultdict
 from dataclasses import replace
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from gatekeeper.cli.options import Variables
+from gatekeeper.cli.file_errors import file_errors
+from gatekeeper.cli.options import ContractFile, Variables
 from gatekeeper.cli.render import output
 from gatekeeper.cli.render.output import EXIT_FINDINGS, remark
 from gatekeeper.clock import now_ms
@@ -22,31 +22,12 @@ if TYPE_CHECKING:
 
 _EXAMPLES_IN_TEXT = 5
 _EXAMPLES_IN_DATA = 1000
-_TEXT_PANEL = "When a CSV file can be read in two ways"
-
-
-class CheckFormat(StrEnum):
-    TEXT = "text"
-    JSON = "json"
-    JUNIT = "junit"
-
-
-class DecimalMark(StrEnum):
-    POINT = "point"
-    COMMA = "comma"
-
-
-class DateOrder(StrEnum):
-    DMY = "dmy"
-    MDY = "mdy"
+_CSV_PANEL = "When a CSV file can be read in two ways"
 
 
 def check(
-    contract_file: Annotated[Path, typer.Argument(metavar="CONTRACT", help="The contract's file.", show_default=False)],
-    data_files: Annotated[
-        list[Path],
-        typer.Argument(metavar="FILE", help="Avro, Parquet, JSON Lines or CSV files.", show_default=False),
-    ],
+    contract_file: ContractFile,
+    data_files: Annotated[list[Path], typer.Argument(metavar="FILE", help="Avro, Parquet, JSON Lines or CSV files.")],
     object_name: Annotated[
         str | None, typer.Option("--object", metavar="NAME", help="Which object the files hold, if there are several.")
     ] = None,
@@ -59,21 +40,22 @@ def check(
     skip: Annotated[
         list[str] | None, typer.Option(metavar="RULE", help="Leave out the rule with this id. Repeatable.")
     ] = None,
-    output_format: Annotated[CheckFormat, typer.Option("--format", help="How to write the result.")] = CheckFormat.TEXT,
+    output_format: Annotated[
+        Literal["text", "json", "junit"], typer.Option("--format", help="How to write the result.")
+    ] = "text",
     examples: Annotated[
         int | None,
         typer.Option(min=0, metavar="N", help="How many rows to name for each rule. Default: 5 in text, else 1,000."),
     ] = None,
     var: Variables = None,
     encoding: Annotated[
-        str | None,
-        typer.Option(metavar="NAME", help="Such as cp1250 or shift-jis.", rich_help_panel=_TEXT_PANEL),
+        str | None, typer.Option(metavar="NAME", help="Such as cp1250 or shift-jis.", rich_help_panel=_CSV_PANEL)
     ] = None,
     decimal_mark: Annotated[
-        DecimalMark | None, typer.Option(help="What 1.234 and 1,234 mean.", rich_help_panel=_TEXT_PANEL)
+        Literal["point", "comma"] | None, typer.Option(help="What 1.234 and 1,234 mean.", rich_help_panel=_CSV_PANEL)
     ] = None,
     date_order: Annotated[
-        DateOrder | None, typer.Option(help="What 01/02/2030 means.", rich_help_panel=_TEXT_PANEL)
+        Literal["dmy", "mdy"] | None, typer.Option(help="What 01/02/2030 means.", rich_help_panel=_CSV_PANEL)
     ] = None,
 ) -> None:
     """Validate files against a contract, by the rules that the service enforces.
@@ -82,24 +64,18 @@ def check(
     Exits with 1 if a rule that is more than a warning fails, or could not be run.
     """
     from gatekeeper.cli import contract_files
-    from gatekeeper.cli.render import check as check_report
+    from gatekeeper.cli.render.check import report_json, report_junit, say_report
     from gatekeeper.files.check import report
     from gatekeeper.files.readers.csv.conventions import Stated
     from gatekeeper.files.scope import require_skippable
     from gatekeeper.formats.widening import widened
 
-    if contract_file.is_dir():
-        raise UsageError(f"{contract_file} is a folder: name one contract")
-    loaded = contract_files.load([contract_file], contract_files.variables(var))
-    if loaded.errors:
-        output.say_findings(loaded.errors, err=True)
-        raise typer.Exit(EXIT_FINDINGS)
-    (contract,) = loaded.contracts.values()
+    contract = contract_files.load_one(contract_file, contract_files.variables(var))
     contract = replace(contract, topics=tuple(map(widened, contract.topics)))
     stated = Stated(
         _known_encoding(encoding),
-        None if decimal_mark is None else decimal_mark is DecimalMark.COMMA,
-        None if date_order is None else date_order is DateOrder.DMY,
+        None if decimal_mark is None else decimal_mark == "comma",
+        None if date_order is None else date_order == "dmy",
     )
     topic = _chosen(contract, object_name)
     require_skippable(skip or [], topic, contract.rules)
@@ -112,15 +88,15 @@ def check(
         if faulty := other.table.faults.height:
             remark(f"{name} has {counted(faulty, 'fault')} in its files; what can't be read is left out")
     if examples is None:
-        examples = _EXAMPLES_IN_TEXT if output_format is CheckFormat.TEXT else _EXAMPLES_IN_DATA
+        examples = _EXAMPLES_IN_TEXT if output_format == "text" else _EXAMPLES_IN_DATA
     own = _read(topic, data_files, stated)
     result = report(contract, own, others, list(map(str, data_files)), now_ms(), examples, skip or [])
-    if output_format is CheckFormat.JSON:
-        output.say_json(check_report.as_json(contract, topic, result))
-    elif output_format is CheckFormat.JUNIT:
-        typer.echo(check_report.as_junit(contract, topic, result))
+    if output_format == "json":
+        output.say_json(report_json(contract, topic, result))
+    elif output_format == "junit":
+        typer.echo(report_junit(contract, topic, result))
     else:
-        check_report.show(contract, topic, result)
+        say_report(contract, topic, result)
     if not result.passed:
         raise typer.Exit(EXIT_FINDINGS)
 
@@ -166,10 +142,10 @@ def _read(topic: "Topic", paths: list[Path], stated: "Stated") -> "Object":
 
     tables = []
     for path in paths:
+        with file_errors("read", path):
+            data = path.read_bytes()
         try:
-            tables.append(read_table(path.name, path.read_bytes(), topic, stated))
-        except OSError as fault:
-            raise UsageError(f"can't read {path}: {fault.strerror}") from None
+            tables.append(read_table(path.name, data, topic, stated))
         except UsageError as fault:
             raise UsageError(f"{path}: {fault}") from None
         for note in tables[-1].notes:

@@ -10,15 +10,15 @@ from gatekeeper.cli.render.output import EXIT_FINDINGS
 def coverage(paths: Paths, output_format: Formatted = OutputFormat.TEXT, var: Variables = None) -> None:
     """Show which promises are enforced, and which are only written."""
     from gatekeeper.cli import contract_files
-    from gatekeeper.cli.render import coverage as coverage_report
+    from gatekeeper.cli.render.coverage import coverage_json, say_coverage
 
     loaded = contract_files.load(paths, contract_files.variables(var))
     if output_format is OutputFormat.JSON:
-        reports = [coverage_report.as_json(file, contract) for file, contract in loaded.contracts.items()]
+        reports = [coverage_json(file, contract) for file, contract in loaded.contracts.items()]
         output.say_json({"contracts": reports, "findings": output.findings_json(loaded.errors)})
     else:
         output.say_findings(loaded.errors)
         for contract in loaded.contracts.values():
-            coverage_report.show(contract)
+            say_coverage(contract)
     if loaded.errors:
         raise typer.Exit(EXIT_FINDINGS)

@@ -5,12 +5,20 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import chain
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from gatekeeper.cli.help_pages import Command, CommandGroup
-from gatekeeper.cli.options import BootstrapServers, ConfigFile, Formatted, OutputFormat, RegistryUrl, time_ms
+from gatekeeper.cli.options import (
+    BootstrapServers,
+    ConfigFile,
+    Formatted,
+    GuaranteeOption,
+    OutputFormat,
+    RegistryUrl,
+    time_ms,
+)
 from gatekeeper.cli.render.output import remark
 from gatekeeper.contract.model.literals import counted
 from gatekeeper.errors import UsageError
@@ -27,8 +35,8 @@ app = typer.Typer(
 _FILTERS = "Filters"
 _SKIPPED = "Skipped by default"
 
-Topic = Annotated[str, typer.Argument(metavar="TOPIC", help="The source topic.", show_default=False)]
-Group = Annotated[str | None, typer.Option(metavar="NAME", help="The service's group. Default: gatekeeper.")]
+SourceTopic = Annotated[str, typer.Argument(metavar="TOPIC", help="The source topic.")]
+GroupName = Annotated[str | None, typer.Option(metavar="NAME", help="The service's group. Default: gatekeeper.")]
 Rules = Annotated[
     list[str] | None, typer.Option(metavar="ID", help="Broke this rule. Repeatable.", rich_help_panel=_FILTERS)
 ]
@@ -52,14 +60,14 @@ Offset = Annotated[
 
 @app.command("list", cls=Command)
 def list_(
-    topic: Topic,
+    topic: SourceTopic,
     rule: Rules = None,
     since: Since = None,
     until: Until = None,
     partition: Partition = None,
     offset: Offset = None,
     output: Formatted = OutputFormat.TEXT,
-    group: Group = None,
+    group: GroupName = None,
     bootstrap_servers: BootstrapServers = None,
     config: ConfigFile = None,
 ) -> None:
@@ -69,13 +77,13 @@ def list_(
     from gatekeeper.dlq.selection import by_rule
 
     wanted = _filter(rule, since, until, partition, offset)
-    with _mailbox(load_settings(config, group=group, bootstrap_servers=bootstrap_servers), topic) as mailbox:
-        say_groups(topic, *by_rule(chain.from_iterable(mailbox.batches(wanted))), output)
+    with _dead_letter_reader(load_settings(config, group=group, bootstrap_servers=bootstrap_servers), topic) as reader:
+        say_groups(topic, *by_rule(chain.from_iterable(reader.batches(wanted))), output)
 
 
 @app.command(cls=Command)
 def show(
-    topic: Topic,
+    topic: SourceTopic,
     rule: Rules = None,
     since: Since = None,
     until: Until = None,
@@ -91,7 +99,7 @@ def show(
         ),
     ] = False,
     output: Formatted = OutputFormat.TEXT,
-    group: Group = None,
+    group: GroupName = None,
     bootstrap_servers: BootstrapServers = None,
     registry_url: RegistryUrl = None,
     config: ConfigFile = None,
@@ -108,16 +116,16 @@ def show(
     if from_source and (partition is None or offset is None or rule or since or until):
         raise UsageError("--from-source needs --partition and --offset, and takes no other filter")
     settings = load_settings(config, group=group, bootstrap_servers=bootstrap_servers, registry_url=registry_url)
-    terms = ContractLookup(settings.connect_registry(), topic)
-    privacy = Privacy([] if reveal else terms.versions(), reveal=reveal)
-    with _mailbox(settings, topic) as mailbox:
+    lookup = ContractLookup(settings.connect_registry(), topic)
+    privacy = Privacy([] if reveal else lookup.versions(), reveal=reveal)
+    with _dead_letter_reader(settings, topic) as reader:
         if from_source and partition is not None and wanted.offsets:
-            letters = judged_from_source(mailbox, terms, partition, wanted.offsets, limit)
+            letters = judged_from_source(reader, lookup, partition, wanted.offsets, limit)
         else:
-            matching = chain.from_iterable(mailbox.batches(wanted))
+            matching = chain.from_iterable(reader.batches(wanted))
             newest = heapq.nlargest(limit, matching, key=lambda each: (each.rejected_ms, each.partition, each.offset))
-            letters = [mailbox.fetched(letter) for letter in reversed(newest)]
-    writers = terms.writers(as_records(letters, 0).schemas)
+            letters = [reader.fetched(letter) for letter in reversed(newest)]
+    writers = lookup.writers(as_records(letters, 0).schemas)
     say_letters(topic, [displayed(letter, writers, privacy) for letter in letters], output, from_source=from_source)
     if letters and privacy.is_guarded:
         remark("Whatever may be classified is hidden; --reveal shows it.")
@@ -125,7 +133,7 @@ def show(
 
 @app.command(cls=Command)
 def replay(
-    topic: Topic,
+    topic: SourceTopic,
     rule: Rules = None,
     since: Since = None,
     until: Until = None,
@@ -144,18 +152,15 @@ def replay(
     include_replayed: Annotated[
         bool, typer.Option("--include-replayed", help="Replays that were rejected again.", rich_help_panel=_SKIPPED)
     ] = False,
-    guarantee: Annotated[
-        Literal["exactly-once", "at-least-once"] | None,
-        typer.Option(help="at-least-once is for brokers without transactions. Default: exactly-once."),
-    ] = None,
+    guarantee: GuaranteeOption = None,
     output: Formatted = OutputFormat.TEXT,
-    group: Group = None,
+    group: GroupName = None,
     bootstrap_servers: BootstrapServers = None,
     registry_url: RegistryUrl = None,
     config: ConfigFile = None,
 ) -> None:
     """Send the dead letters that now pass their contract through the gate again, each once."""
-    from gatekeeper.cli.render.dlq import say_fates
+    from gatekeeper.cli.render.dlq import say_replay
     from gatekeeper.cli.render.progress import progress_bar
     from gatekeeper.cli.settings import load_settings
     from gatekeeper.dlq.policy import ReplayResult
@@ -166,17 +171,19 @@ def replay(
     settings = load_settings(
         config, group=group, guarantee=guarantee, bootstrap_servers=bootstrap_servers, registry_url=registry_url
     )
-    waivers = {
+    included = {
         ReplayResult.DUPLICATE: include_duplicates,
         ReplayResult.AUDIT_COPY: include_audit,
         ReplayResult.CHANGELOG: include_changelog,
         ReplayResult.REJECTED_AGAIN: include_replayed,
     }
-    terms = ContractLookup(settings.connect_registry(), topic)
-    with _mailbox(settings, topic) as mailbox:
-        work = Replay(mailbox, terms, [fate for fate, waived in waivers.items() if waived], dry_run=dry_run)
+    lookup = ContractLookup(settings.connect_registry(), topic)
+    with _dead_letter_reader(settings, topic) as reader:
+        work = Replay(
+            reader, lookup, [reason for reason, is_included in included.items() if is_included], dry_run=dry_run
+        )
         try:
-            with progress_bar(mailbox.dlq, stays=True) as progress:
+            with progress_bar(reader.dlq, stays=True) as progress:
                 work.run(wanted, progress)
         except BaseException:
             if not dry_run:
@@ -184,21 +191,20 @@ def replay(
                     f"Stopped after sending at least {counted(work.fates[ReplayResult.SENT], 'record')}; run it again."
                 )
             raise
-        say_fates(topic, work.fates, output, dry_run=dry_run)
+        say_replay(topic, work.fates, output, dry_run=dry_run)
 
 
 @contextmanager
-def _mailbox(settings: "Settings", topic: str) -> Iterator["DeadLetterReader"]:
+def _dead_letter_reader(settings: "Settings", topic: str) -> Iterator["DeadLetterReader"]:
     from gatekeeper.contract.model.names import TOPIC_NAME
     from gatekeeper.dlq.reader import opened
-    from gatekeeper.kafka.clients import Clients
 
     if not TOPIC_NAME.fullmatch(topic):
         raise UsageError(f"{topic!r} is not a topic name")
-    with opened(Clients(settings.required("bootstrap_servers"), settings.kafka), settings, topic) as mailbox:
-        yield mailbox
-    if mailbox.strays:
-        remark(f"Left out {counted(mailbox.strays, 'record')} in {mailbox.dlq} without a dead letter's headers.")
+    with opened(settings.connect_kafka(), settings, topic) as reader:
+        yield reader
+    if reader.strays:
+        remark(f"Left out {counted(reader.strays, 'record')} in {reader.dlq} without a dead letter's headers.")
 
 
 def _filter(

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from gatekeeper.cli.help_pages import Command, CommandGroup
-from gatekeeper.cli.options import ConfigFile, RegistryUrl, Variables
+from gatekeeper.cli.options import ConfigFile, ContractFile, RegistryUrl, Variables
 from gatekeeper.cli.render.output import Located, remark, say, say_findings
 from gatekeeper.contract.model.literals import counted
 from gatekeeper.errors import UsageError
 
 if TYPE_CHECKING:
-    from gatekeeper.cli.baselines.bump import Bumping
+    from gatekeeper.cli.baselines.bump import BumpPlan
     from gatekeeper.edit.document import Document
 
 app = typer.Typer(
@@ -22,7 +22,6 @@ app = typer.Typer(
     help="Add a rule or bump the version, and leave every other line as it is.",
 )
 
-ContractFile = Annotated[Path, typer.Argument(metavar="CONTRACT", help="The contract's file.", show_default=False)]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show the changed lines, and write nothing.")]
 
 _NOT_WRITTEN = "dry run: nothing was written"
@@ -31,9 +30,7 @@ _NOT_WRITTEN = "dry run: nothing was written"
 @app.command("add-rule", cls=Command)
 def add_rule(
     path: ContractFile,
-    rule: Annotated[
-        list[str], typer.Argument(metavar="KEY=VALUE", help="The rule, in ODCS's words.", show_default=False)
-    ],
+    rule: Annotated[list[str], typer.Argument(metavar="KEY=VALUE", help="The rule, in ODCS's words.")],
     field: Annotated[
         str | None,
         typer.Option(metavar="PATH", help="Such as `customer.id` or `items[].qty`. Default: the object itself."),
@@ -99,54 +96,54 @@ def bump(
 ) -> None:
     """Set the version to the one that the contract's changes need. One that is already large enough stays."""
     from gatekeeper.cli import contract_files, edit_in_place
-    from gatekeeper.cli.render import diff as diff_report
+    from gatekeeper.cli.render.diff import say_changes
     from gatekeeper.edit.version import set_version
     from gatekeeper.governance.changes import required_bump
     from gatekeeper.governance.diff.contracts import diff
 
     with edit_in_place.opened(path, contract_files.variables(var)) as document:
-        found, where = _compare(document, path, against, registry_url, config)
-        contract, baseline = found.contract, found.baseline
+        plan, where = _plan_bump(document, path, against, registry_url, config)
+        contract, baseline = plan.contract, plan.baseline
         if not baseline:
             say(f"{contract.id} has no earlier version {where}, so it stays at {contract.version}")
             return
         changes = diff(baseline, contract)
-        diff_report.say_changes(str(path), changes)
-        verdict = f"needs a {required_bump(changes)}" if changes else "no change in meaning"
-        say(f"Compared with {baseline.version} {where}: {verdict}")
-        if found.version == contract.version:
+        say_changes(str(path), changes)
+        needed = f"needs a {required_bump(changes)}" if changes else "no change in meaning"
+        say(f"Compared with {baseline.version} {where}: {needed}")
+        if plan.version == contract.version:
             say(f"{contract.id} stays at {contract.version}" + ", which is enough" * bool(changes))
             return
-        edited = set_version(document, found.version)
+        edited = set_version(document, plan.version)
         edited.check_against(document)
         edit_in_place.save(path, document, edited, dry_run=dry_run)
-    say(f"{contract.id} goes from {contract.version} to {found.version}" + (found.reason and f", as {found.reason}"))
+    say(f"{contract.id} goes from {contract.version} to {plan.version}" + (plan.reason and f", as {plan.reason}"))
     if contract.version < baseline.version:
         remark(f"warning: the file was behind {baseline.version}; check that it undoes nothing of that version")
     if dry_run:
         remark(_NOT_WRITTEN)
 
 
-def _compare(
+def _plan_bump(
     document: "Document", path: Path, against: str | None, registry_url: str | None, config: Path | None
-) -> tuple["Bumping", str]:
+) -> tuple["BumpPlan", str]:
     """Also says where the baseline was looked for."""
-    from gatekeeper.cli.baselines import bump as baselines
+    from gatekeeper.cli.baselines.bump import against_file, against_git, against_registry
     from gatekeeper.cli.settings import load_settings
 
     if against is None or against == "registry":
         settings = load_settings(config, registry_url=registry_url)
         if against or settings.registry_url:
-            return baselines.against_registry(document, settings.connect_registry()), "in the registry"
+            return against_registry(document, settings.connect_registry()), "in the registry"
         try:
-            return baselines.against_git(document, path, "HEAD"), "at git:HEAD"
+            return against_git(document, path, "HEAD"), "at git:HEAD"
         except UsageError as fault:
             raise UsageError(
                 f"there is no earlier version to go by: no registry is set, and {fault}. "
                 "Pass --registry-url, or --against with an earlier file"
             ) from None
     if against.startswith("git:"):
-        return baselines.against_git(document, path, against.removeprefix("git:")), f"at {against}"
+        return against_git(document, path, against.removeprefix("git:")), f"at {against}"
     if not Path(against).exists():
         raise UsageError(f"--against takes registry, git:REF or a file, and there is no file {against!r}")
-    return baselines.against_file(document, Path(against)), f"in {against}"
+    return against_file(document, Path(against)), f"in {against}"

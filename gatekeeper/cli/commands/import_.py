@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from gatekeeper.cli.file_errors import file_errors
 from gatekeeper.cli.options import BootstrapServers, ConfigFile, RegistryUrl
 from gatekeeper.cli.render.output import EXIT_FINDINGS, Located, remark, say_findings
 from gatekeeper.contract.model.literals import counted
@@ -17,9 +18,7 @@ if TYPE_CHECKING:
 
 
 def import_(
-    source: Annotated[
-        str, typer.Argument(metavar="SOURCE", help="A file, `subject:NAME` or `topic:NAME`.", show_default=False)
-    ],
+    source: Annotated[str, typer.Argument(metavar="SOURCE", help="A file, `subject:NAME` or `topic:NAME`.")],
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A new file for the draft, in place of standard output.")
     ] = None,
@@ -66,8 +65,13 @@ def import_(
     elif not name or (kind == "topic" and not TOPIC_NAME.fullmatch(name)):
         raise UsageError(f"{name!r} is not the name of a {kind}: write {kind}:NAME")
     else:
+        from gatekeeper.importers.avro.subject import subject_draft
+
         settings = load_settings(config, bootstrap_servers=bootstrap_servers, registry_url=registry_url)
-        draft = _from_subject(settings, name) if kind == "subject" else _from_topic(settings, name, limit)
+        if kind == "subject":
+            draft = subject_draft(settings.connect_registry(), name)
+        else:
+            draft = _from_topic(settings, name, limit)
     _rename(draft, contract_id, topic)
     data = render(draft).encode()
     linted = lint(data, {})
@@ -110,19 +114,11 @@ def _from_file(path: Path, dialect: str | None) -> "Draft":
         raise UsageError(f"{path}: {fault}") from None
 
 
-def _from_subject(settings: "Settings", subject: str) -> "Draft":
-    from gatekeeper.importers.avro.subject import subject_draft
-
-    return subject_draft(settings.connect_registry(), subject)
-
-
 def _from_topic(settings: "Settings", topic: str, limit: int | None) -> "Draft":
     from gatekeeper.cli.render.progress import progress_bar
     from gatekeeper.importers.live.topic import topic_draft
-    from gatekeeper.kafka.clients import Clients
 
-    clients = Clients(settings.required("bootstrap_servers"), settings.kafka)
-    registry = settings.connect_registry()
+    clients, registry = settings.connect_kafka(), settings.connect_registry()
     with progress_bar(topic) as progress:
         return topic_draft(clients, settings, registry, topic, limit=limit, progress=progress)
 
@@ -150,9 +146,7 @@ def _write(data: bytes, out: Path | None) -> None:
     if out is None:
         typer.echo(data, nl=False)
         return
-    try:
+    with file_errors("write", out):
         out.parent.mkdir(parents=True, exist_ok=True)
         with out.open("xb") as file:
             file.write(data)
-    except OSError as fault:
-        raise UsageError(f"can't write {out}: {fault.strerror}") from None

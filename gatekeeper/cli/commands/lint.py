@@ -1,7 +1,6 @@
 """`gatekeeper lint`."""
 
-from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -11,16 +10,12 @@ from gatekeeper.cli.render.output import EXIT_FINDINGS, remark
 from gatekeeper.contract.model.literals import counted
 
 
-class LintFormat(StrEnum):
-    TEXT = "text"
-    JSON = "json"
-    GITHUB = "github"
-
-
 def lint(
     paths: Paths,
     strict: Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")] = False,
-    output_format: Annotated[LintFormat, typer.Option("--format", help="github writes annotations.")] = LintFormat.TEXT,
+    output_format: Annotated[
+        Literal["text", "json", "github"], typer.Option("--format", help="github writes GitHub Actions annotations.")
+    ] = "text",
     var: Variables = None,
 ) -> None:
     """Report every fault in contracts, with its place, a stable code and a fix."""
@@ -31,10 +26,10 @@ def lint(
     findings = loaded.findings
     findings += [output.Located(file, each) for file, read in loaded.contracts.items() for each in design_errors(read)]
     errors = [each for each in findings if each.finding.severity == "error"]
-    if output_format is LintFormat.JSON:
+    if output_format == "json":
         output.say_json({"findings": output.findings_json(findings)})
     else:
-        (output.annotate_findings if output_format is LintFormat.GITHUB else output.say_findings)(findings)
+        (output.annotate_findings if output_format == "github" else output.say_findings)(findings)
         warnings = counted(len(findings) - len(errors), "warning")
         remark(f"{counted(len(loaded.files), 'contract')}: {counted(len(errors), 'error')}, {warnings}")
     if errors or (strict and findings):

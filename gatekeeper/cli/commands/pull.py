@@ -6,8 +6,7 @@ from typing import Annotated
 import typer
 
 from gatekeeper.cli.options import ConfigFile, ContractId, RegistryUrl
-from gatekeeper.cli.render.output import refused, remark
-from gatekeeper.contract.model.findings import RefusalError
+from gatekeeper.cli.render.output import remark
 
 
 def pull(
@@ -21,10 +20,7 @@ def pull(
     from gatekeeper.registry.registrar import Registrar
 
     history = Registrar(load_settings(config, registry_url=registry_url).connect_registry()).history(contract_id)
-    try:
-        release = history.release(contract_id, version)
-    except RefusalError as refusal:
-        raise refused(refusal) from None
+    release = history.release(contract_id, version)
     sys.stdout.buffer.write(release.source.to_bytes())
     for name, value in release.variables.items():
         remark(f"note: it was registered with --var {name}={value}")

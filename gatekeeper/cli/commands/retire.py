@@ -5,15 +5,13 @@ from typing import Annotated
 import typer
 
 from gatekeeper.cli.options import ConfigFile, ContractId, RegistryUrl
-from gatekeeper.cli.render.output import refused, say
-from gatekeeper.contract.model.findings import RefusalError
+from gatekeeper.cli.render.output import say
 
 
 def retire(
     contract_id: ContractId,
     major: Annotated[
-        str,
-        typer.Option(metavar="N", help="The major to end. Under 1.0.0, one such as 0.3.", show_default=False),
+        str, typer.Option(metavar="N", help="The major version to retire, such as 2. Below 1.0.0, such as 0.3.")
     ],
     force: Annotated[
         bool, typer.Option("--force", help="End the last live major, which turns enforcement off.")
@@ -27,8 +25,5 @@ def retire(
     from gatekeeper.registry.registrar import Registrar
 
     registrar = Registrar(load_settings(config, registry_url=registry_url).connect_registry())
-    try:
-        result = registrar.retire(contract_id, major, force=force)
-    except RefusalError as refusal:
-        raise refused(refusal) from None
+    result = registrar.retire(contract_id, major, force=force)
     say(f"{contract_id}: major {major} " + (f"is retired; {PICKUP}" if result.entry else "was already retired"))

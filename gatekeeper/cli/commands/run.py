@@ -11,7 +11,7 @@ from typing import Annotated, Literal
 import typer
 
 from gatekeeper import __version__
-from gatekeeper.cli.options import BootstrapServers, ConfigFile, RegistryUrl
+from gatekeeper.cli.options import BootstrapServers, ConfigFile, GuaranteeOption, RegistryUrl
 
 log = logging.getLogger(__name__)
 
@@ -36,10 +36,7 @@ def run(
             help="enforce routes every record, audit only copies violators, observe only counts. Default: enforce."
         ),
     ] = None,
-    guarantee: Annotated[
-        Literal["exactly-once", "at-least-once"] | None,
-        typer.Option(help="at-least-once is for brokers without transactions. Default: exactly-once."),
-    ] = None,
+    guarantee: GuaranteeOption = None,
     contract: Annotated[
         list[str] | None, typer.Option(metavar="ID", help="Serve only this contract. Repeatable.")
     ] = None,
@@ -74,7 +71,6 @@ def run(
     from gatekeeper.cli.logs import start_logging, without_exception_text
     from gatekeeper.cli.settings import load_settings
     from gatekeeper.clock import now_ms
-    from gatekeeper.kafka.clients import Clients
     from gatekeeper.service.monitoring.board import StatusBoard
     from gatekeeper.service.monitoring.metrics import Metrics
     from gatekeeper.service.monitoring.server import Health, serving
@@ -94,10 +90,7 @@ def run(
         registry_url=registry_url,
         **{"from": start_from},
     )
-    clients, registry = (
-        Clients(settings.required("bootstrap_servers"), settings.kafka),
-        settings.connect_registry(),
-    )
+    clients, registry = settings.connect_kafka(), settings.connect_registry()
     start_logging(settings.log_format)
     metrics, health = Metrics(), Health()
     board = StatusBoard(settings.group, settings.mode_of, partial(show_command, settings), now_ms())

@@ -35,11 +35,11 @@ def _conclusion(report: Report) -> str:
     candidate, registered = report["candidate"], report["registered"]
     share = 100 * candidate["rejected"] / report["records"]
     percent = f" ({'under 0.01' if share < 0.01 else f'{share:.2f}'}%)" * bool(share)
-    verdict = f"The candidate would reject {candidate['rejected']:,} of {counted(report['records'], 'record')}{percent}"
+    rejects = f"The candidate would reject {candidate['rejected']:,} of {counted(report['records'], 'record')}{percent}"
     if not registered:
-        return f"{verdict}. No version is live on this topic."
+        return f"{rejects}. No version is live on this topic."
     return (
-        f"{verdict}; the registered version rejects {registered['rejected']:,}. "
+        f"{rejects}; the registered version rejects {registered['rejected']:,}. "
         f"Newly rejected: {report['newly_rejected']:,}. Newly accepted: {report['newly_accepted']:,}."
     )
 
@@ -59,7 +59,7 @@ def _table(report: Report, sides: list[Report]) -> Iterator[str]:
     for index, row in enumerate(rows):
         yield "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True))
         if index:
-            yield from _cases(by_rule[0].get(row[0], {}))
+            yield from _examples(by_rule[0].get(row[0], {}))
 
 
 def _cell(rule: Report | None, tested: bool) -> str:
@@ -76,7 +76,7 @@ def _cell(rule: Report | None, tested: bool) -> str:
     return f"{rule['violations']:,} rejected" if blocks else counted(rule["violations"], "warning")
 
 
-def _cases(rule: Report) -> Iterator[str]:
+def _examples(rule: Report) -> Iterator[str]:
     for each in rule.get("examples", ()):
         message = " ".join(filter(None, (each["field"], each["message"])))
         yield f"    partition {each['partition']}, offset {each['offset']}: {message}"

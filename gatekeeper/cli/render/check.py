@@ -21,7 +21,7 @@ _COLOURS = {
 }
 
 
-def show(contract: DataContract, topic: Topic, report: CheckReport) -> None:
+def say_report(contract: DataContract, topic: Topic, report: CheckReport) -> None:
     for status, colour in _COLOURS.items():
         for outcome in report.outcomes:
             if outcome.status is status and (status is not Status.PASSED or outcome.verdict):
@@ -29,21 +29,21 @@ def show(contract: DataContract, topic: Topic, report: CheckReport) -> None:
                 typer.echo(f"{label} {printable(_headline(outcome))}")
                 for line in _example_lines(outcome):
                     say(f"  {line}")
-    tally = Counter(outcome.status for outcome in report.outcomes)
-    rules = ", ".join(f"{tally[status]} {status}" for status in Status if tally[status])
+    number_of = Counter(outcome.status for outcome in report.outcomes)
+    rules = ", ".join(f"{number_of[status]} {status}" for status in Status if number_of[status])
     say(f"{topic.name} {contract.version}: {counted(report.rows, 'row')}, {report.rejected} rejected. Rules: {rules}")
     # Beside a failure, such as a missing column, skipping would be poor advice.
-    if not report.passed and not tally[Status.FAILED]:
-        owed = [outcome for outcome in report.outcomes if outcome.blocks]
-        say(f"Not passed, as {counted(len(owed), 'blocking rule')} could not be run. {_remedy(owed)}")
+    if not report.passed and not number_of[Status.FAILED]:
+        not_run = [outcome for outcome in report.outcomes if outcome.blocks]
+        say(f"Not passed, as {counted(len(not_run), 'blocking rule')} could not be run. {_remedy(not_run)}")
 
 
-def _remedy(owed: list[RuleResult]) -> str:
-    options = " ".join(f"--skip {shlex.quote(_name(outcome))}" for outcome in owed)
+def _remedy(not_run: list[RuleResult]) -> str:
+    options = " ".join(f"--skip {shlex.quote(_name(outcome))}" for outcome in not_run)
     return f"Supply or mend what the reason names, or pass {options}"
 
 
-def as_json(contract: DataContract, topic: Topic, report: CheckReport) -> dict[str, object]:
+def report_json(contract: DataContract, topic: Topic, report: CheckReport) -> dict[str, object]:
     return {
         "contract": contract.id,
         "version": str(contract.version),
@@ -72,9 +72,9 @@ def as_json(contract: DataContract, topic: Topic, report: CheckReport) -> dict[s
     }
 
 
-def as_junit(contract: DataContract, topic: Topic, report: CheckReport) -> str:
-    tally = Counter(map(_junit_tag, report.outcomes))
-    counts = {"failures": tally["failure"], "errors": tally["error"], "skipped": tally["skipped"]}
+def report_junit(contract: DataContract, topic: Topic, report: CheckReport) -> str:
+    number_of = Counter(map(_junit_tag, report.outcomes))
+    counts = {"failures": number_of["failure"], "errors": number_of["error"], "skipped": number_of["skipped"]}
     totals = {"tests": str(len(report.outcomes))} | {name: str(count) for name, count in counts.items()}
     root = ElementTree.Element("testsuites", totals)
     suite = ElementTree.SubElement(root, "testsuite", totals, name=printable(f"{contract.id} {contract.version}"))

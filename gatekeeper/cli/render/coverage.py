@@ -19,7 +19,7 @@ _STYLES = {
 }
 
 
-def as_json(file: str, contract: DataContract) -> dict[str, object]:
+def coverage_json(file: str, contract: DataContract) -> dict[str, object]:
     found = promises(contract)
     return {
         "file": file,
@@ -44,7 +44,7 @@ def as_json(file: str, contract: DataContract) -> dict[str, object]:
     }
 
 
-def show(contract: DataContract) -> None:
+def say_coverage(contract: DataContract) -> None:
     console = Console(highlight=False, markup=False, emoji=False, width=None if sys.stdout.isatty() else 240)
     found = promises(contract)
     for topic in dict.fromkeys(each.topic for each in found):

@@ -93,13 +93,8 @@ def _github(report: DiffReport) -> None:
     for comparison in report.comparisons:
         for change in comparison.changes:
             level = "error" if change.code.bump > _declared(comparison) else "notice"
-            output.annotate(
-                comparison.file,
-                change.position,
-                level,
-                f"{change.code.name} ({change.code.bump})",
-                _sentence(change),
-            )
+            title = f"{change.code.name} ({change.code.bump})"
+            output.annotate(comparison.file, change.position, level, title, _sentence(change))
         remark(f"contract {_summary(comparison)}")  # A line must not start with the contract's own text.
     output.annotate_findings(report.findings)
     for note in report.notes:

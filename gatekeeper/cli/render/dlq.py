@@ -11,7 +11,7 @@ from gatekeeper.dlq.display import shown_time
 from gatekeeper.dlq.policy import ReplayResult
 from gatekeeper.dlq.selection import Group
 
-_LEFT_BECAUSE = {
+_NOT_SENT = {
     ReplayResult.SENT_BEFORE: "sent before",
     ReplayResult.STILL_INVALID: "still invalid",
     ReplayResult.DUPLICATE: "skipped as duplicates (--include-duplicates)",
@@ -68,12 +68,12 @@ def say_letters(topic: str, letters: list[dict[str, Any]], output: OutputFormat,
     say(f"{topic}: {counted(len(letters), 'record' if from_source else 'dead letter')} shown")
 
 
-def say_fates(topic: str, fates: Counter[ReplayResult], output: OutputFormat, *, dry_run: bool) -> None:
+def say_replay(topic: str, results: Counter[ReplayResult], output: OutputFormat, *, dry_run: bool) -> None:
     if output is OutputFormat.JSON:
-        say_json({"topic": topic, "dry_run": dry_run, **{fate.value: fates[fate] for fate in ReplayResult}})
+        say_json({"topic": topic, "dry_run": dry_run, **{result.value: results[result] for result in ReplayResult}})
         return
-    sent = f"{'would send' if dry_run else 'sent'} {fates[ReplayResult.SENT]}"
-    say(f"{topic}: {sent} of {counted(fates.total(), 'dead letter')}")
-    for fate, reason in _LEFT_BECAUSE.items():
-        if fates[fate]:
-            say(f"  {fates[fate]} {reason}")
+    sent = f"{'would send' if dry_run else 'sent'} {results[ReplayResult.SENT]}"
+    say(f"{topic}: {sent} of {counted(results.total(), 'dead letter')}")
+    for result, reason in _NOT_SENT.items():
+        if results[result]:
+            say(f"  {results[result]} {reason}")

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import typer
 
-from gatekeeper.contract.model.findings import Finding, Position, RefusalError
+from gatekeeper.contract.model.findings import Finding, Position
+from gatekeeper.contract.model.literals import escape_unprintable
 
 EXIT_FINDINGS = 1
 EXIT_USAGE = 2
@@ -24,8 +25,7 @@ class Located(NamedTuple):
 
 def printable(text: object) -> str:
     """One line, with nothing that a terminal or a CI runner would obey."""
-    line = "".join(each if each.isprintable() else ascii(each)[1:-1] for each in str(text))
-    return line.replace("##[", "## [")
+    return escape_unprintable(str(text)).replace("##[", "## [")
 
 
 def say(text: object = "") -> None:
@@ -38,12 +38,6 @@ def remark(text: object) -> None:
 
 def say_json(document: object) -> None:
     typer.echo(json.dumps(document, indent=2))
-
-
-def refused(refusal: RefusalError) -> typer.Exit:
-    """Reports a refusal that has no place in a file, and returns the exit to raise."""
-    remark(f"error: {refusal.finding.code.name} {refusal}")
-    return typer.Exit(EXIT_FINDINGS)
 
 
 def say_at(file: str, position: Position, level: str, code: str, message: object, *, err: bool = False) -> None:

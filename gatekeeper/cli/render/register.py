@@ -27,13 +27,8 @@ class RegisterReport:
         return any(each.finding.severity == "error" for each in self._findings)
 
     def skipped(self, file: str, contract: DataContract) -> None:
-        self._record(
-            file,
-            contract,
-            "skipped",
-            [],
-            [f"its status is {contract.status}; pass --include-drafts to register it"],
-        )
+        note = f"its status is {contract.status}; pass --include-drafts to register it"
+        self._record(file, contract, "skipped", [], [note])
 
     def add(self, file: str, contract: DataContract, result: Registration | RefusalError) -> None:
         if isinstance(result, Registration):
@@ -46,13 +41,8 @@ class RegisterReport:
 
     def finish(self) -> None:
         if self._as_json:
-            output.say_json(
-                {
-                    "dry_run": self._dry_run,
-                    "contracts": self._results,
-                    "findings": output.findings_json(self._findings),
-                }
-            )
+            findings = output.findings_json(self._findings)
+            output.say_json({"dry_run": self._dry_run, "contracts": self._results, "findings": findings})
 
     def _record(self, file: str, contract: DataContract, action: str, changes: list[Change], notes: list[str]) -> None:
         identity = {"file": file, "id": contract.id, "version": str(contract.version)}

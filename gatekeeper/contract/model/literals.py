@@ -66,6 +66,10 @@ def counted(amount: int, noun: str) -> str:
     return f"{amount:,} {noun}{'s' * (amount != 1)}"
 
 
+def escape_unprintable(text: str) -> str:
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+
+
 def duration_ms(text: str) -> int:
     """Reads `90s`, `5 min`, `1h30m` and ISO 8601's `PT5M`. A month is 30 days and a year 365."""
     spelled = text.strip().lower()
