@@ -98,6 +98,23 @@ def test_a_file_with_two_readings_is_not_guessed_at(check, text, words, option, 
     assert check(CONTRACT, *option, a_csv=text).document["rejected"] == rejected
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
+@pytest.mark.parametrize("cell", ["25°C", "Zürich", "±3 ©"])
+def test_a_short_file_is_not_taken_for_another_encoding(cell, encoding):
+    table = read_table("a.csv", f"town\n{cell}\n".encode(encoding), TOPIC, Stated())
+
+    assert table.frame["town"].to_list() == [cell]
+    assert [note.partition(",")[0] for note in table.notes] == ["line 2 is not UTF-8"] * (encoding == "cp1252")
+
+
+def test_a_stated_encoding_wins_and_still_drops_the_byte_order_mark():
+    def towns(data, encoding):
+        return read_table("a.csv", data, TOPIC, Stated(encoding)).frame["town"].to_list()
+
+    assert towns('"town"\né\n'.encode("utf-8-sig"), "utf-8") == ["é"]
+    assert towns("town\né\n".encode(), "latin-1") == ["Ã©"]
+
+
 def test_each_fault_stays_with_its_line_and_the_rows_other_rules_still_run(check):
     lines = [
         "Parcels",
@@ -132,7 +149,7 @@ def test_each_fault_stays_with_its_line_and_the_rows_other_rules_still_run(check
     assert (result.document["rows"], result.document["rejected"]) == (9, 8)
 
 
-def test_lines_are_counted_across_quickly_and_carefully_read_stretches(check):
+def test_lines_are_counted_past_a_wrapped_cell_in_a_long_file(check):
     lines = [f"{number},a" for number in range(2, 16_000)]
     lines[4999:5001] = ['5001,"far too', 'long"']
     lines[14_000] = "14002,Copenhagen"

@@ -2,10 +2,13 @@
 
 import gzip
 import json
+import math
 import re
 import zlib
 from dataclasses import replace
 from pathlib import PurePath
+
+from charset_normalizer import from_bytes
 
 from gatekeeper.contract.model.contract import Topic
 from gatekeeper.errors import UsageError
@@ -42,26 +45,41 @@ def read_table(name: str, data: bytes, topic: Topic, stated: Stated) -> Table:
         return unreadable(topic.record, f"it doesn't start as {suffix[1:].title()} files do")
     if data.startswith(_WORKBOOKS):
         raise UsageError("it is a workbook or a zip archive: save it as CSV, or unpack it")
+    return _read_text(suffix, data, topic, stated)
+
+
+def _read_text(suffix: str, data: bytes, topic: Topic, stated: Stated) -> Table:
     encoding = stated.encoding or json.detect_encoding(data)
-    start = data[:1000].decode(encoding, errors="replace").lstrip("\ufeff \t\r\n")
-    is_json = suffix in _JSON_SUFFIXES or (suffix not in _CSV_SUFFIXES and _STARTS_AS_JSON.match(start))
+    is_unmarked = not stated.encoding and encoding == "utf-8"
+    encoding = encoding.removesuffix("-sig")
+    data = data.removeprefix("\ufeff".encode(encoding, errors="ignore"))
+    if _is_json_lines(suffix, data[:1000].decode(encoding, errors="replace").lstrip(" \t\r\n")):
+        lines = data if encoding == "utf-8" else _decoded(data, encoding).encode()
+        return read_json_lines(lines, topic, topic.encoding if is_unmarked else "")
+    if is_unmarked and _possible_encodings(data) == {"cp1252"}:
+        table = read_csv(_decoded(data, "windows-1252"), topic, stated)
+        line = data.decode(errors="replace").partition("\ufffd")[0].count("\n") + 1
+        note = f"line {line} is not UTF-8, so the file is read as Windows-1252; if that is wrong, pass --encoding"
+        return replace(table, notes=(note, *table.notes))
+    return read_csv(_decoded(data, encoding), topic, stated)
+
+
+def _is_json_lines(suffix: str, start: str) -> bool:
+    is_json = suffix in _JSON_SUFFIXES or (suffix not in _CSV_SUFFIXES and bool(_STARTS_AS_JSON.match(start)))
     if is_json and (_OPENS_A_DOCUMENT.match(start) or (start.startswith("[") and suffix not in _LINES_SUFFIXES)):
         raise UsageError("it is one JSON document, and not JSON Lines: write one object on each line")
-    if is_json and encoding.startswith("utf-8"):
-        is_topics_own = encoding == "utf-8" and not stated.encoding
-        return read_json_lines(data.removeprefix("\ufeff".encode()), topic, topic.encoding * is_topics_own)
-    text, notes = _decoded(data, encoding, may_be_windows=not stated.encoding and encoding == "utf-8")
-    table = read_json_lines(text.encode(), topic) if is_json else read_csv(text, topic, stated)
-    return replace(table, notes=(*notes, *table.notes))
+    return is_json
 
 
-def _decoded(data: bytes, encoding: str, *, may_be_windows: bool) -> tuple[str, list[str]]:
+def _possible_encodings(data: bytes) -> set[str]:
+    """Unranked, as the library's best guess takes a short UTF-8 file that holds "25°C" for Windows-1252."""
+    matches = from_bytes(data, cp_isolation=["utf_8", "cp1252"], threshold=math.inf, preemptive_behaviour=False)
+    return {match.encoding for match in matches}
+
+
+def _decoded(data: bytes, encoding: str) -> str:
     try:
-        return data.decode(encoding).removeprefix("\ufeff"), []
+        return data.decode(encoding)
     except UnicodeDecodeError as fault:
         line = fault.object[: fault.start].decode(encoding, errors="replace").count("\n") + 1
-        why = f"line {line} is not {encoding.upper().removesuffix('-SIG')}"
-    if not may_be_windows:
-        raise UsageError(f"{why}: name the file's encoding with --encoding")
-    text, _ = _decoded(data, "windows-1252", may_be_windows=False)
-    return text, [f"{why}, so the file is read as Windows-1252; --encoding names another"]
+        raise UsageError(f"line {line} is not {encoding.upper()}: name the file's encoding with --encoding") from None

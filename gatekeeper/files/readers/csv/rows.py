@@ -5,7 +5,8 @@ import io
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from itertools import islice
 
 import polars as pl
 
@@ -15,8 +16,7 @@ HEADER_LINES = 50
 
 _DELIMITERS = ",;\t|"
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?[,;\t]*\s*', re.IGNORECASE)
-_CHUNK_LINES = 5_000
-_MAX_REGULAR_WIDTH = 500
+_CHUNK_ROWS = 2_000
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,8 @@ class Header:
 
 def lines_of(text: str) -> list[str]:
     """As an editor counts them. Old Windows tools end a file with Ctrl-Z."""
-    return [line.decode() for line in text.removesuffix("\x1a").encode(errors="replace").splitlines(keepends=True)]
+    data = io.BytesIO(text.removesuffix("\x1a").encode(errors="replace"))
+    return io.TextIOWrapper(data, "utf-8", newline="").readlines()
 
 
 def find_header(lines: list[str], count_known: Callable[[list[str]], int]) -> Header | None:
@@ -65,15 +66,20 @@ def _header_at(lines: list[str], start: int, delimiter: str) -> Header:
 def read_cells(lines: list[str], header: Header) -> tuple[pl.DataFrame, list[Fault], list[str]]:
     """The columns are named by their index, and an empty cell is null. With ragged rows' faults, and notes."""
     reader = _RowReader(lines, header)
-    parts = [pl.DataFrame(schema=reader.schema | {ROW: pl.Int64}), *reader.chunks()]
-    cells = pl.col(*reader.schema)
+    cells = pl.exclude(ROW)
     cell = cells.str.strip_chars() if header.is_padded else cells
-    frame = pl.concat(parts, rechunk=True).with_columns(pl.when(cell != "").then(cell).name.keep())
-    empty = frame.filter(~pl.any_horizontal(cells.str.strip_chars().fill_null("") != ""))[ROW].to_list()
+    frame = pl.concat(reader.frames(), rechunk=True).with_columns(pl.when(cell != "").then(cell).name.keep())
+    empty = _empty_rows(frame)
     blank = _not_rows(lines, empty, header.delimiter)
     kept = [number for number in empty if number not in blank]
     notes = _on_lines(sorted({*blank, *reader.blank_lines}), "skipped") + _on_lines(kept, "checked as data")
     return frame.filter(~pl.col(ROW).is_in(blank)), reader.faults, notes
+
+
+def _empty_rows(frame: pl.DataFrame) -> list[int]:
+    for name in frame.drop(ROW).columns:  # One at a time, as the first column usually rules out every row.
+        frame = frame.filter(pl.col(name).str.strip_chars().fill_null("") == "")
+    return frame[ROW].to_list()
 
 
 def _not_rows(lines: list[str], empty: list[int], delimiter: str) -> set[int]:
@@ -99,65 +105,53 @@ class _RowReader:
     def __init__(self, lines: list[str], header: Header) -> None:
         self._lines, self._header = lines, header
         self._width = max(index for index, name in enumerate(header.names, 1) if name.strip())
-        self._dialect: dict[str, Any] = {"delimiter": header.delimiter, "skipinitialspace": header.is_padded}
-        self._done = header.last_line
-        self.schema = dict.fromkeys(map(str, range(self._width)), pl.String)
         self.faults: list[Fault] = []
         self.blank_lines: list[int] = []
         """Those with no value, and another number of cells than a row has."""
 
-    def chunks(self) -> Iterator[pl.DataFrame]:
-        while self._done < len(self._lines):
-            end = min(self._done + _CHUNK_LINES, len(self._lines))
-            if self._is_regular(lines := self._lines[self._done : end]):
-                data = io.BytesIO("".join(lines).encode())
-                cells = pl.read_csv(data, has_header=False, separator=self._header.delimiter, schema=self.schema)
-                yield cells.with_columns(pl.int_range(self._done + 1, end + 1, dtype=pl.Int64).alias(ROW))
-                self._done = end
-            elif rows := list(self._rows(end)):
-                numbers, texts = zip(*rows, strict=True)
-                cells = pl.DataFrame(list(zip(*texts, strict=True)), self.schema, orient="col")
-                yield cells.with_columns(pl.Series(ROW, numbers, pl.Int64))
+    def frames(self) -> Iterator[pl.DataFrame]:
+        rows, width = self._rows(), self._width
+        while True:
+            numbers, cells = [], []
+            for number, row in islice(rows, _CHUNK_ROWS):
+                numbers.append(number)
+                cells += row
+            columns = [pl.Series(str(index), cells[index::width], pl.String) for index in range(width)]
+            yield pl.DataFrame([*columns, pl.Series(ROW, numbers, pl.Int64)])
+            if not numbers:
+                return
 
-    def _is_regular(self, lines: list[str]) -> bool:
-        """Whether each line is one whole row. polars then reads them much faster, though it counts no lines."""
-        delimiter = self._header.delimiter
-        if self._header.is_padded or delimiter not in _DELIMITERS or not 1 < self._width <= _MAX_REGULAR_WIDTH:
-            return False
-        cell = rf'(?:[^"{delimiter}\r\n]*|"(?:[^"\r\n]|"")*")'
-        return bool(pl.Series(lines).str.contains(rf"^(?:{cell}[{delimiter}]){{{self._width - 1}}}{cell}\r?\n$").all())
-
-    def _rows(self, end: int) -> Iterator[tuple[int, list[str]]]:
-        """Those that start before this line."""
-        while (start := self._done) < end:
-            rest = map(self._lines.__getitem__, range(start, len(self._lines)))
-            reader = csv.reader(rest, strict=True, **self._dialect)
+    def _rows(self) -> Iterator[tuple[int, list[str]]]:
+        """Each row that is as wide as the header, with the line that it starts on."""
+        header, lines, width = self._header, self._lines, self._width
+        parse = partial(csv.reader, delimiter=header.delimiter, skipinitialspace=header.is_padded)
+        done = header.last_line
+        while (start := done) < len(lines):
+            reader = parse(map(lines.__getitem__, range(start, len(lines))), strict=True)
             try:
-                for row in reader:
-                    first, self._done = self._done + 1, start + reader.line_num
-                    cells = row or [""]
-                    if len(cells) == self._width or self._fits(cells, first):
-                        yield first, cells[: self._width]
-                    if self._done >= end:
-                        break
+                for cells in reader:
+                    first, done = done + 1, start + reader.line_num
+                    if len(cells) == width:
+                        yield first, cells
+                    elif self._fits(cells := cells or [""], first, done):
+                        yield first, cells[:width]
             except csv.Error:
                 # Reading starts again on the next line, so that a stray quote can't swallow the rows after it.
-                line = self._lines[self._done]
-                self._done += 1
-                cells = next(csv.reader([line], **self._dialect))
-                if self._header.is_padded and line.count('"') % 2 == 0 and len(cells) == self._width:
-                    yield self._done, cells
+                line, done = lines[done], done + 1
+                cells = next(parse([line]))
+                if header.is_padded and line.count('"') % 2 == 0 and len(cells) == width:
+                    yield done, cells
                 else:
                     why = "a quote is not closed, or more follows it in its cell"
-                    self.faults.append(Fault(self._done, "malformed", "", why))
+                    self.faults.append(Fault(done, "malformed", "", why))
 
-    def _fits(self, cells: list[str], first: int) -> bool:
-        """Whether only a trailing delimiter makes the row too long. Notes the fault of any other that is not blank."""
+    def _fits(self, cells: list[str], first: int, last: int) -> bool:
+        """Whether at most a trailing delimiter makes the row too long. Records any other as a fault, or as blank."""
         width = self._width
-        if width < len(cells) <= len(self._header.names) + 1 and not "".join(cells[width:]).strip():
+        if width <= len(cells) <= len(self._header.names) + 1 and not "".join(cells[width:]).strip():
             return True
         if "".join(cells).strip():
-            span = f", which runs to line {self._done}," if self._done > first else ""
+            span = f", which runs to line {last}," if last > first else ""
             why = f"the row{span} has {len(cells)} cell{'s' * (len(cells) > 1)}, but the header has {width}"
             hint = f": a cell that holds {self._header.delimiter!r} needs quotes" * (len(cells) > width)
             self.faults.append(Fault(first, "malformed", "", why + hint))
