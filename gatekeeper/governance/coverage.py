@@ -70,7 +70,9 @@ def update_caveats(topic: Topic) -> list[str]:
     for rule in blocking:
         if not topic.forbids_updates(rule):
             if topic.changelog or (topic.changelog is None and topic.primary_key):
-                caveats.append(f"an update that keeps its {rule.field_name} is rejected by {rule.id}")
+                caveats.append(
+                    f"an update that doesn't change {rule.field_name} is rejected as a duplicate by {rule.id}"
+                )
         elif topic.changelog is None:
             caveats.append(
                 f"updates are rejected by {rule.id}, unless the topic is compacted or gatekeeper.changelog is true"
@@ -86,11 +88,14 @@ def _promise(topic: Topic, rule: Rule) -> Promise:
     if isinstance(test, OnlyWritten):
         enforcement, detail = Enforcement.WRITTEN, test.reason
     elif topic.changelog and topic.forbids_updates(rule):
-        enforcement, detail = Enforcement.WRITTEN, "the topic is a changelog, so a repeated key is an update"
+        enforcement, detail = (
+            Enforcement.WRITTEN,
+            "the topic is a changelog, so a record with the same key is an update",
+        )
     elif isinstance(test, Check):
         detail = ", but ".join(filter(None, (demand(test), narrow_type(topic, rule))))
     elif isinstance(test, Key):
-        detail = "must not repeat"
+        detail = "must be unique"
     else:
         limits = " and ".join(map(str, test.thresholds))
         enforcement, detail = (
@@ -98,7 +103,9 @@ def _promise(topic: Topic, rule: Rule) -> Promise:
             f"{measured(test.measure)} {limits}, every {show_duration(test.length_ms)}",
         )
     if enforcement is not Enforcement.WRITTEN and (key := key_of(rule)):
-        detail += f" within {show_duration(key.horizon_ms)}, per partition: topic-wide if producers key by {key.name}"
+        detail += (
+            f" within {show_duration(key.horizon_ms)} in each partition (topic-wide if producers key by {key.name})"
+        )
     return Promise(topic.name, rule, enforcement, detail)
 
 
@@ -117,7 +124,7 @@ def measured(measure: Measure) -> str:
         case Age(reads=paths):
             return f"seconds since the newest {show_path(paths[0]) if paths else 'record'}"
         case Offenders(of=of, percent=percent):
-            offence = "repeat" if isinstance(of, Key) else f"break '{demand(of)}'"
+            offence = "are duplicates" if isinstance(of, Key) else f"break '{demand(of)}'"
             return f"{'percent of ' * percent}records that {offence}"
         case Aggregate():
             return f"{measure.function} of {', '.join(map(show_path, measure.argument.reads))}"

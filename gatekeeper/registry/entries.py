@@ -76,7 +76,9 @@ class Entry(BaseModel):
         reading = read_contract(self.source.text, self.variables, is_registered=True)
         if not reading.contract:
             cause = next(finding for finding in reading.findings if finding.severity == "error")
-            message = f"the registered {self.version} doesn't load: line {cause.position.line}: {cause.message}"
+            message = (
+                f"the registered version {self.version} can't be read (line {cause.position.line}: {cause.message})"
+            )
             raise RefusalError(Position(), Code.UNREADABLE_ENTRY, message)
         return reading.contract
 

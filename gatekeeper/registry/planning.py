@@ -104,8 +104,10 @@ def plan_registration(
     )
     for text in (entry.to_schema(), *(plan.text for plan in plans)):
         if (size := len(json.dumps(text))) > MAX_STORED_BYTES:
-            message = f"stored, it would take {size:,} bytes, and a registry holds about {MAX_STORED_BYTES:,}"
-            raise RefusalError(Position(), Code.ENTRY_TOO_LARGE, message, "split the contract, or shorten its prose")
+            message = (
+                f"the contract or its schema takes {size:,} bytes to store, over the limit of {MAX_STORED_BYTES:,}"
+            )
+            raise RefusalError(Position(), Code.ENTRY_TOO_LARGE, message, "split it, or shorten its descriptions")
     return Registration("registered", entry, plans, changes)
 
 
@@ -120,9 +122,12 @@ def plan_retirement(
         return Registration("unchanged")
     newest = history.majors[major][-1]
     if len(history.live_majors) == 1 and not force:
-        message = f"major {major} is the last live one, and without it records pass unchecked"
+        message = f"major {major} is the last live one, so retiring it would let every record pass unchecked"
         raise RefusalError(
-            position, Code.LAST_MAJOR, message, f"run: gatekeeper retire {newest.id} --major {major} --force"
+            position,
+            Code.LAST_MAJOR,
+            message,
+            f"to retire it anyway, run: gatekeeper retire {newest.id} --major {major} --force",
         )
     entry = Entry(kind="retirement", id=newest.id, version=newest.version, after=history.last_number, time_ms=now_ms)
     return Registration("retired", entry)
@@ -131,7 +136,7 @@ def plan_retirement(
 def _check_topics(contract: DataContract, owners: Mapping[str, str]) -> None:
     for topic in contract.topics:
         if topic.name.startswith(_SERVICE_PREFIXES) or topic.name.endswith(_SERVICE_SUFFIXES):
-            message = f"{topic.name} is named like one of the service's own topics"
+            message = f"the name {topic.name} is reserved for Gatekeeper's or Kafka's own topics"
             raise RefusalError(topic.position, Code.TOPIC_TAKEN, message, "describe the topic that producers write to")
         if owners.get(topic.name, contract.id) != contract.id:
             message = f"{topic.name} belongs to the contract {owners[topic.name]}"
@@ -149,7 +154,7 @@ def _effective_ms(contract: DataContract, history: ContractHistory, now_ms: int)
         opening = contract
     notice_ms, promiser = _notice_owed(opening, history, now_ms)
     if stated is not None and notice_ms and stated < now_ms + notice_ms:
-        message = f"{rfc3339(stated)} is within the {show_duration(notice_ms)} of notice that {promiser} promises"
+        message = f"{rfc3339(stated)} is too soon, as version {promiser} promises {show_duration(notice_ms)} of notice"
         fix = f"set it to {rfc3339(now_ms + notice_ms)} or later, or leave it out"
         raise RefusalError(contract.position("gatekeeper.effectiveFrom"), Code.NOTICE_TOO_SHORT, message, fix)
     return now_ms + notice_ms if stated is None else stated

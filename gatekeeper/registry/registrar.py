@@ -85,7 +85,7 @@ class Registrar:
             history = self.history(contract_id)
             if any(each.to_schema() == entry.to_schema() for each in history.entries):
                 return replace(registration, entry=entry)
-        raise RegistryError(f"{history.subject} keeps changing, or doesn't read back what was written; run again")
+        raise RegistryError(f"another job keeps changing {history.subject}, or the registry drops writes; run again")
 
     def _write_schema(self, plan: SubjectPlan) -> int | None:
         subject = value_subject(plan.topic)

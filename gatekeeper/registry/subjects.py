@@ -60,7 +60,7 @@ def plan_subject(
     before = previous.contract.topic(topic.name) if previous else None
     same_shape = before is not None and same_wire_shape(before, topic)
     if not same_shape and history.releases and (newest := history.releases[-1]).semver > contract.version:
-        message = f"the schema of {topic.name} can't change below {newest.version}, which is registered"
+        message = f"the schema of {topic.name} can't change in an older major, as {newest.version} is registered"
         raise RefusalError(topic.position, Code.OLD_MAJOR_SCHEMA, message, "make the change in the newest major")
     if not previous:
         return _first(topic, text, subject, adopt_breaking=adopt_breaking)
@@ -92,7 +92,7 @@ def _check_within_major(
         return
     whose, fix = f"earlier versions of major {contract.major}", "release a major"
     if adopted_ids:
-        whose = "the schemas that its subject was adopted with"
+        whose = "the schemas that its subject had before the contract"
         fix = f"match the producers' record names and types, as {_import(topic)} does, or release a major"
     message = f"{topic.name} is not compatible with {whose}: {reasons[0]}"
     raise RefusalError(topic.position, Code.INCOMPATIBLE_SCHEMA, message, fix)
@@ -105,13 +105,15 @@ def _first(topic: Topic, text: str, subject: Subject, *, adopt_breaking: bool) -
     if latest.text == text and (adopt_breaking or (len(subject.schemas), subject.level) == (1, STRICTEST)):
         return _write(topic, text, subject)  # The work of a run that died before its commit point.
     if not (reason := _misfit(topic, latest)):
-        note = f"{topic.name}: adopted {value_subject(topic.name)}, which keeps its schemas and its level"
+        note = (
+            f"{topic.name}: adopted the subject {value_subject(topic.name)}; its schemas and compatibility level stay"
+        )
         return SubjectPlan(topic.name, latest.id, notes=[note, *_absence(topic, text, subject)])
     if adopt_breaking:
         return replace(_write(topic, text, subject), notes=[_breaks(topic)])
     message = f"the latest schema of {value_subject(topic.name)} doesn't fit the contract: {reason}"
     remedy = f"draft the contract with {_import(topic)}" if latest.is_avro else "describe the topic as it is"
-    fix = f"{remedy}, or pass --adopt-breaking to have its present producers rejected"
+    fix = f"{remedy}, or pass --adopt-breaking to register it anyway and reject current producers' records"
     raise RefusalError(topic.position, Code.ADOPTION_REFUSED, message, fix)
 
 
@@ -129,13 +131,13 @@ def _misfit(topic: Topic, schema: RegisteredSchema) -> str:
 
 
 def _breaks(topic: Topic) -> str:
-    return f"{topic.name}: this schema breaks compatibility with the last one; a new topic is kinder to consumers"
+    return f"{topic.name}: this schema breaks compatibility with the last one; to spare consumers, use a new topic"
 
 
 def _absence(topic: Topic, text: str, subject: Subject) -> list[str]:
     if any(each.text == text for each in subject.schemas):
         return []
-    return [f"{topic.name}: the compiled file is not among the subject's schemas, so producers must keep their own"]
+    return [f"{topic.name}: the compiled schema is not registered, so producers must keep using their own schema"]
 
 
 def _write(topic: Topic, text: str, subject: Subject) -> SubjectPlan:

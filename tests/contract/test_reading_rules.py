@@ -102,20 +102,20 @@ def test_rules_that_say_the_same_count_once_and_others_get_distinct_ids():
         ({"metric": "nulValues", "mustBe": 0}, "did you mean 'nullValues'"),
         ({"metric": "nullValues", "mustBe": 0, "arguments": {"where": "x"}}, "'where' is not known"),
         ({"metric": "nullValues", "mustBe": 0, "arguments": {"pattern": "x"}}, "'pattern' is not known"),
-        ({"metric": "invalidValues", "mustBe": 0}, "neither validValues nor a pattern"),
+        ({"metric": "invalidValues", "mustBe": 0}, "needs validValues or a pattern"),
         ({"metric": "invalidValues", "mustBe": 0, "arguments": {"pattern": r"(a)\1"}}, "back-reference"),
         ({"metric": "invalidValues", "mustBe": 0, "arguments": {"pattern": "(?<!a)b"}}, "look-around"),
         ({"rule": "freshness", "mustBe": "<= 500ms"}, "under a second"),
         (query("SELECT COUNT(DISTINCT v) FROM {object}"), "only COUNT"),
         (query("SELECT COUNT(*) FROM {object} GROUP BY v"), "only COUNT"),
-        (query("SELECT SUM(DISTINCT n) FROM {object}"), "not among"),
+        (query("SELECT SUM(DISTINCT n) FROM {object}"), "evaluated per record"),
         (query("SELECT COUNT(*) FROM {object} JOIN other USING (v)"), "only COUNT"),
         (query("SELECT COUNT(*) FROM {object}; DROP TABLE parcels"), "only COUNT"),
         (query("DELETE FROM {object}"), "only COUNT"),
-        (query("SELECT COUNT(*) FROM other"), "other than its own object"),
-        (query("SELECT COUNT(*) FROM read_csv('secrets.csv')"), "other than its own object"),
-        (query("SELECT COUNT(*) FROM {object} WHERE v IN (SELECT v FROM other)"), "not among"),
-        (query("SELECT COUNT(*) FROM {object} WHERE random() > 0.5"), "not among"),
+        (query("SELECT COUNT(*) FROM other"), "other than the rule's own object"),
+        (query("SELECT COUNT(*) FROM read_csv('secrets.csv')"), "other than the rule's own object"),
+        (query("SELECT COUNT(*) FROM {object} WHERE v IN (SELECT v FROM other)"), "evaluated per record"),
+        (query("SELECT COUNT(*) FROM {object} WHERE random() > 0.5"), "evaluated per record"),
         (query("SELECT COUNT(*) FROM {object} WHERE v > n"), "compares a number with a text"),
         (query("SELECT COUNT(*) FROM {object} WHERE " + "(" * 500 + "n > 0" + ")" * 500), "can't be parsed"),
         (query("SELECT COUNT(*) FROM {object} WHERE 0 < n" + " + n" * 5000), "too deeply"),
@@ -218,7 +218,7 @@ def test_coverage_lists_each_promise_and_the_gaps(cli):
         "judged per window",
         "only written",
     ]
-    assert "per partition" in found["order_id.primaryKey"]["detail"]
+    assert "in each partition" in found["order_id.primaryKey"]["detail"]
     assert sum(sum(row.values()) for row in report["matrix"].values()) == len(found)
     assert report["gaps"] == []
     assert "updates are rejected" in report["notes"][0]
@@ -238,7 +238,7 @@ def test_freshness_of_a_field_inside_an_array_is_only_written():
     result = linted(document(scans, sla=[{"property": "freshness", "value": "1h", "element": "scans[]"}]))
 
     assert [each.code.name for each in result.findings] == ["NOT_ENFORCED"]
-    assert "many times in one record" in result.contract.rules[-1].test.reason
+    assert "on a field inside an array" in result.contract.rules[-1].test.reason
 
 
 @pytest.mark.parametrize(("api", "codes"), [("v3.0.2", []), ("v3.1.0", ["NONSTANDARD"])])

@@ -84,7 +84,7 @@ def test_git_is_the_default_and_a_major_in_another_file_is_taken(cli, write, bum
         ([prop("a", description="New")], False, "1.0.1", "needs a patch"),
         ([C], False, "3.0.0", "as 2.0.0 is already there"),
         ([B], False, "2.0.0", "needs a major"),
-        ([A, C], False, "3.0.0", "can't change below 2.0.0"),
+        ([A, C], False, "3.0.0", "can't change in an older major, as 2.0.0 is"),
         ([prop("a", description="New")], True, "3.0.0", "as major 1 is retired"),
     ],
 )

@@ -206,7 +206,7 @@ def test_text_is_bounded_inert_and_keeps_secrets(cli, put):
         "  and 97 more",
         "warned mild: 1 row",
         r"  a.csv:2: s: must match ^a, found '\x1b[2J'",
-        "not run sla.retention: a topic's records can't show this service level",
+        "not run sla.retention: only latency, freshness and frequency can be measured",
         "parcels 1.0.0: 100 rows, 100 rejected. Rules: 2 passed, 2 failed, 1 warned, 1 not run",
     ]
 

@@ -45,7 +45,7 @@ def test_an_imported_subject_is_adopted_and_then_takes_a_minor(registry, sandbox
 
     (tmp_path / "orders.odcs.yaml").write_text(draft.out)
     adoption = cli("register", "orders.odcs.yaml", "--include-drafts", GATEKEEPER_REGISTRY_URL=sandbox_url)
-    assert (adoption.code, "adopted orders-value" in adoption.out) == (0, True)
+    assert (adoption.code, "adopted the subject orders-value" in adoption.out) == (0, True)
     assert registry.versions("orders-value") == [1, 2]
 
     contract = YAML(typ="safe").load(draft.out) | {"version": "1.1.0"}

@@ -16,7 +16,7 @@ def test_a_subject_that_fits_keeps_its_schemas_and_level_until_the_first_schema_
     desk.ask("PUT", f"/config/{desk.subject}", {"compatibility": "BACKWARD"})
     said = desk.register(desk.contract("1.0.0"))
     assert "adopted" in said
-    assert "compiled file is not among" in said
+    assert "compiled schema is not registered" in said
     desk.register(desk.contract("1.0.1", ID | {"description": "The barcode."}))
     assert (len(desk.stored()), desk.level, desk.history.entries[-1].schema_ids) == (1, "BACKWARD", {desk.name: theirs})
     desk.register(desk.contract("1.1.0", ID, NOTE))
@@ -26,7 +26,7 @@ def test_a_subject_that_fits_keeps_its_schemas_and_level_until_the_first_schema_
 def test_producers_that_already_use_the_compiled_file_get_no_caveat(desk):
     desk.ask("POST", f"/subjects/{desk.subject}/versions", {"schema": compiled(desk.contract("1.0.0"))})
     said = desk.register(desk.contract("1.0.0"))
-    assert ("adopted" in said, "not among" in said, len(desk.writes)) == (True, False, 1)
+    assert ("adopted" in said, "schema is not registered" in said, len(desk.writes)) == (True, False, 1)
 
 
 def test_a_subject_that_does_not_fit_is_refused_unless_overridden_and_that_survives_a_crash(desk):
@@ -52,7 +52,7 @@ def test_a_minor_that_the_adopted_schema_cannot_read_is_refused_and_a_major_is_t
     desk.produce(ID_FIELD, name="TheirName")
     desk.register(desk.contract("1.0.0"))
     said = desk.refusal("INCOMPATIBLE_SCHEMA", desk.contract("1.1.0", ID, NOTE))
-    assert ("adopted with" in said, "release a major" in said) == (True, True)
+    assert ("had before the contract" in said, "release a major" in said) == (True, True)
     assert f"`gatekeeper import subject:{desk.subject}`" in said
     desk.register(desk.contract("2.0.0", ID, NOTE))
     assert desk.level == "FULL"

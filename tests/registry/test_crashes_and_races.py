@@ -56,7 +56,7 @@ FAULTS = {
 
 @pytest.mark.parametrize("step", STEPS)
 def test_a_run_that_fails_at_any_call_is_finished_by_the_next(desk, step, request):
-    version, properties, resting = STEPS[step]
+    version, properties, final = STEPS[step]
     direct, proxied = job(desk.proxy.upstream), job(desk.proxy.url)
 
     def prepare():
@@ -78,7 +78,7 @@ def test_a_run_that_fails_at_any_call_is_finished_by_the_next(desk, step, reques
                 proxied(contract)
             direct(contract)
             entries, where = desk.history.entries, (fault, call)
-            assert (entries[-1].version, entries[-1].adopted, desk.level) == (version, [], resting), where
+            assert (entries[-1].version, entries[-1].adopted, desk.level) == (version, [], final), where
             assert entries[-1].schema_ids == {desk.name: desk.look_up(contract)}, where
             assert len(entries) == len(desk.stored()) == (1 if step == "first" else 2), where
 

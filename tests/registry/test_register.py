@@ -38,7 +38,7 @@ def test_a_major_lowers_the_level_no_further_than_needed(desk, properties, level
     desk.register(desk.contract("1.0.0", ID, NOTE))
     bodies = []
     desk.proxy.hook = lambda request: (request.method == "PUT" and bodies.append(request.body)) or request.forward()
-    assert ("a new topic is kinder" in desk.register(desk.contract("2.0.0", *properties))) == bool(levels)
+    assert ("use a new topic" in desk.register(desk.contract("2.0.0", *properties))) == bool(levels)
     assert [json.loads(body)["compatibility"] for body in bodies] == levels
     desk.register(desk.contract("2.1.0", *properties, prop("later")))
     assert (len(bodies), desk.level) == (len(levels), "FULL" if levels else "FULL_TRANSITIVE")
@@ -48,7 +48,7 @@ def test_a_changed_scale_which_registries_pass_needs_a_major_and_gets_the_advice
     cents, mills = (prop("price", "number", physicalType=f"decimal(9,{scale})") for scale in (2, 3))
     desk.register(desk.contract("1.0.0", cents))
     desk.refusal("BUMP_TOO_SMALL", desk.contract("1.1.0", mills))
-    assert "a new topic is kinder" in desk.register(desk.contract("2.0.0", mills))
+    assert "use a new topic" in desk.register(desk.contract("2.0.0", mills))
 
 
 def test_a_major_may_return_to_an_earlier_schema_and_go_on_from_there(desk):

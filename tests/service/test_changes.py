@@ -77,7 +77,7 @@ def test_contracts_change_without_a_restart(stage):
     assert routed(stage, retired, 3, 1) == ([old, numeric, numeric], [["schema"]])
     assert routed(stage, ended, 1, 0) == ([b"anything"], [])
     assert routed(stage, broken, 0, 0) == ([], [])
-    assert f"{broken} is paused: the registered 1.1.0 doesn't load" in service.log
+    assert f"{broken} is paused: the registered version 1.1.0 can't be read" in service.log
     assert f"no major of {ended} is live" in service.log
     assert service.metric("gatekeeper_topic_paused") == 1
     assert [service.metric("gatekeeper_contract_info", topic=minor, version=each) for each in ("1.0.0", "1.1.0")] == [

@@ -87,7 +87,7 @@ def read_custom(owner: Node, level: Level, parent: CustomProperties | None) -> C
 
 def _entries(node: Node) -> list[tuple[Node, str, Node]]:
     if node.is_mapping and not node["property"]:
-        node.warn(Code.NONSTANDARD, "customProperties is a mapping", "list {property: ..., value: ...} entries")
+        node.warn(Code.NONSTANDARD, "customProperties is a mapping", "make it a list of {property, value} entries")
         return [(node[name], name, node[name]) for name in node.names()]
     entries = []
     for entry in node.mappings():

@@ -61,7 +61,7 @@ def _contract(root: Node) -> DataContract:
     ignored = unknown_promises(root, vocabulary.CONTRACT, ())
     info = root["info"]
     if info:
-        info.warn(Code.NONSTANDARD, "info stands in for id, name, version and the owner", "set those directly")
+        info.warn(Code.NONSTANDARD, "info is not an ODCS key", "use the top-level id, name, version and team instead")
     custom = read_custom(root, "contract", None)
     shapes = read_shapes(root, custom)
     levels, promises = read_service_levels(root, custom)
@@ -93,9 +93,9 @@ def _id(root: Node, name: str) -> str:
     if root["id"].unless_blank():
         return root["id"].name()
     if not name:
-        root.error(Code.MISSING_KEY, "the contract has no id", "add id: a name that will never change")
+        root.error(Code.MISSING_KEY, "the contract has no id", "add an id that will never change")
     elif not root["info"]:
-        root.warn(Code.NONSTANDARD, "the contract has no id, so its name stands in", "add id")
+        root.warn(Code.NONSTANDARD, "the contract has no id, so its name is used as one", "add an id")
     return name
 
 
@@ -110,7 +110,7 @@ def _version(node: Node) -> Version:
         if not node:
             node.error(Code.MISSING_KEY, "the contract has no version", "add version: 1.0.0")
         elif text:
-            node.error(Code.INVALID_VERSION, f"{text!r} is not a semantic version", "write it as in 1.0.0")
+            node.error(Code.INVALID_VERSION, f"{text!r} is not a semantic version", "use three numbers, such as 1.0.0")
         return Version(0)
     node.warn(Code.INVALID_VERSION, f"the version {text!r} is read as {version}", f"write {version}")
     return version
@@ -120,7 +120,7 @@ def _status(node: Node) -> str:
     status = node.word() or "active"
     if status not in STATUSES:
         fix = suggestion(status, STATUSES) or f"use one of {', '.join(STATUSES)}"
-        node.warn(Code.NONSTANDARD, f"the status {status!r} is treated as active", fix)
+        node.warn(Code.NONSTANDARD, f"the status {status!r} is not in ODCS, and is treated as active", fix)
     return status
 
 

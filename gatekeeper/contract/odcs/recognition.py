@@ -5,10 +5,10 @@ import re
 from gatekeeper.contract.model.findings import Code, Finding, Position, RefusalError, error
 from gatekeeper.contract.yaml.node import Node
 
-_IMPORT = "draft one from it with `gatekeeper import FILE`"
+_IMPORT = "draft a contract from it with `gatekeeper import FILE`"
 _WAY_IN = (
-    "draft one with `gatekeeper import` from the topic (topic:NAME), its Avro schema, SQL or dbt, and add the rules "
-    "with `gatekeeper edit add-rule`; or start from contracts/orders.odcs.yaml in Gatekeeper's repository"
+    "draft a contract with `gatekeeper import` from the topic (topic:NAME), its Avro schema, SQL or dbt, then add "
+    "rules with `gatekeeper edit add-rule`; or start from contracts/orders.odcs.yaml in Gatekeeper's repository"
 )
 # Neither is YAML, as a rule: SQL has colons in its comments, and Avro may have Java's comments.
 _OTHER_TEXTS = {
@@ -36,9 +36,9 @@ def recognise(root: Node) -> None:
         root.warn(Code.NONSTANDARD, "kind is missing", "add kind: DataContract")
     version = _API_VERSION.fullmatch(api.prose().lower())
     if not version:
-        api.warn(Code.NONSTANDARD, "apiVersion is missing or unknown, so v3.2.0 is assumed", "state it")
+        api.warn(Code.NONSTANDARD, "apiVersion is missing or unknown, so v3.2.0 is assumed", "set it to v3.2.0")
     elif version[1] not in ("2", "3"):
-        message = f"this is not an ODCS contract, whose apiVersion is one such as v3.2.0, and not {api.prose()}"
+        message = f"the apiVersion is {api.prose()}, not a version such as v3.2.0, so this is not an ODCS contract"
         raise RefusalError(api.position, Code.NOT_ODCS, message, _WAY_IN)
     elif version[1] != "3":
         message = f"ODCS {api.prose()} is not supported"
@@ -46,7 +46,7 @@ def recognise(root: Node) -> None:
     else:
         root.context.api_version = (3, int(version[2] or 0))
         if root.context.api_version > (3, 2):
-            api.warn(Code.NONSTANDARD, f"ODCS {api.prose()} is newer than v3.2, and is read as that")
+            api.warn(Code.NONSTANDARD, f"ODCS {api.prose()} is newer than Gatekeeper knows, and is read as v3.2")
 
 
 def _importable(root: Node) -> str:
@@ -75,7 +75,7 @@ def not_odcs_shaped(root: Node, findings: list[Finding]) -> list[Finding]:
         return []
     if root["apiVersion"].prose().lower().lstrip("v").startswith("3") and len(findings) <= _FEW_FINDINGS:
         return []
-    message = "this is not in ODCS's shape, where schema lists objects whose properties each have a logicalType"
+    message = "this is not laid out as ODCS is: schema must list objects whose properties each have a logicalType"
     return [error(root["schema"].position, Code.NOT_ODCS, message, _WAY_IN)]
 
 

@@ -46,7 +46,7 @@ def server_format(servers: list[Node]) -> Format:
         server.unknown_keys(vocabulary.KAFKA_SERVER)
         place = server["format"].unless_blank()
         if not place:
-            message = "this Kafka server has no format: Avro is assumed, though the standard's default is JSON"
+            message = "this Kafka server has no format, so Avro is assumed, although the standard's default is JSON"
             server.warn(Code.FORMAT, message, "add format: avro")
         elif place.word() not in ("avro", "json"):
             place.error(Code.FORMAT, f"the format {place.text()!r} is not supported", "use avro or json")
@@ -83,7 +83,7 @@ def _codec(name: str) -> str:
 
 
 def file_server_promises(root: Node) -> list[Rule]:
-    reason = "its server is not Kafka; `gatekeeper check` takes a file's encoding from --encoding"
+    reason = "only a Kafka server's encoding is enforced; for a file, pass --encoding to `gatekeeper check`"
     return [
         written_promise(place, (), "server.encoding", reason)
         for server in _servers(root)

@@ -48,7 +48,11 @@ class TopicShape:
 def read_shapes(root: Node, custom: CustomProperties) -> list[TopicShape]:
     objects = root["schema"].mappings("name")
     if not objects and not (root["schema"].prose() or root["schema"].names()):
-        root["schema"].error(Code.MISSING_KEY, "the contract describes no topic", "add an object under schema")
+        root["schema"].error(
+            Code.MISSING_KEY,
+            "the contract describes no topic",
+            "add an object under schema, with the topic's name and its properties",
+        )
     servers, any_names = kafka_servers(root), has_only_other_servers(root)
     format_ = server_format(servers)
     shapes: dict[str, TopicShape] = {}
@@ -61,13 +65,15 @@ def read_shapes(root: Node, custom: CustomProperties) -> list[TopicShape]:
         )
         topic, name = place.name(), node["name"].text()
         if not place:
-            node.error(Code.MISSING_KEY, "an object has no name", "add name")
+            node.error(Code.MISSING_KEY, "this object has no name", "add name, set to the topic's name")
         elif topic and not any_names and (illegal := illegal_topic(topic, place.position)):
             root.context.findings.append(illegal)
         elif topic in shapes:
-            place.error(Code.DUPLICATE_NAME, f"two objects describe the topic {topic!r}", "set physicalName")
+            place.error(
+                Code.DUPLICATE_NAME, f"two objects describe the topic {topic!r}", "give one another physicalName"
+            )
         if not node["properties"].data():
-            node.error(Code.MISSING_KEY, f"{name or topic!r} has no properties", "list the record's fields")
+            node.error(Code.MISSING_KEY, f"{name or topic!r} has no properties", "list its fields under properties")
         reader = FieldReader(
             is_avro=format_ == "avro",
             any_names=any_names,
@@ -152,8 +158,8 @@ def settle_ids(rules: list[Rule], context: Context) -> tuple[Rule, ...]:
     taken = set(BUILT_IN_RULES)
     for rule in (each for each in distinct.values() if each.named):
         if rule.id in taken:
-            message = f"the rule id {rule.id!r} is already in use"
-            context.findings.append(error(rule.position, Code.DUPLICATE_NAME, message, "choose another"))
+            message = f"the rule id {rule.id!r} is already in use, by another rule or a built-in one"
+            context.findings.append(error(rule.position, Code.DUPLICATE_NAME, message, "choose another id"))
         taken.add(rule.id)
     repeats: Counter[str] = Counter()
     settled = []

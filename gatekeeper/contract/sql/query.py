@@ -134,7 +134,7 @@ def _reduce(
         "alias",
     }
     if not is_plain or not {table.name.lower(), ".".join(part.name for part in table.parts).lower()} & names:
-        raise NotEnforceableError("it reads something other than its own object")
+        raise NotEnforceableError("its FROM names something other than the rule's own object")
     translator = Translator(record, names | {table.alias.lower()}, place)
     where = select.args["where"].this if "where" in clauses else None
     measure = select.expressions[0].unalias()

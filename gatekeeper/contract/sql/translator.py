@@ -52,7 +52,7 @@ def _exact(value: Fraction, family: Family = Family.EXACT) -> Term:
     for scale in range(_MAX_SCALE):
         if (scaled := value * 10**scale).denominator == 1 and abs(scaled) < 10**38:
             return Term("constant", family, scale=scale, constant=int(scaled))
-    raise NotEnforceableError("a number in it has too many digits")
+    raise NotEnforceableError("a number in the query has too many digits")
 
 
 def _interval(spelled: str) -> Term:
@@ -120,7 +120,7 @@ def _family(type_: Type) -> Family:
 
 
 def _unsupported(node: Any) -> NotEnforceableError:
-    return NotEnforceableError(f"{node.sql()[:60]} is not among the SQL that can be judged per record")
+    return NotEnforceableError(f"{node.sql()[:60]} is SQL that can't be evaluated per record")
 
 
 @dataclass(frozen=True)

@@ -106,7 +106,7 @@ def _token(token: str) -> str:
     if token in ("(?=", "(?!", "(?<=", "(?<!"):
         raise UnsupportedPatternError("look-around works only as a look-ahead right after a leading ^")
     if re.fullmatch(r"\\([1-9]|k<\w+>)", token):
-        raise UnsupportedPatternError("a back-reference could stall a worker")
+        raise UnsupportedPatternError("back-references are not supported, because matching one could stall the service")
     if token in ("[", "\\"):
         raise ValueError("a [ is never closed" if token == "[" else "it ends in a backslash")
     if token in (r"\A", r"\Z", r"\z"):
@@ -164,7 +164,7 @@ def _literal(token: str) -> str:
         character = chr(int(token[1:], 8))
     elif len(token) == 2:
         if character.isascii() and character.isalpha() and character not in _CONTROLS:
-            raise UnsupportedPatternError(f"{token} is not ECMA-262, and other dialects disagree on it")
+            raise UnsupportedPatternError(f"{token} is not an escape in ECMA-262, and other dialects disagree on it")
         character = _CONTROLS.get(character, character)
     elif token.startswith(r"\c"):
         character = chr(ord(character) % 32)

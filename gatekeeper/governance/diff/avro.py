@@ -17,9 +17,9 @@ def avro_changes(old: Field, new: Field) -> Iterator[tuple[ChangeCode, str]]:
         yield ChangeCode.TYPE_CHANGED, "changed from {} to {}".format(*sizes)
     if new.type.kind is Kind.OPAQUE and (was := _flat(old)) != (now := _flat(new)):
         if without_docs(was) == without_docs(now):
-            yield ChangeCode.DESCRIPTION_CHANGED, "has another doc in its avroSchema"
+            yield ChangeCode.DESCRIPTION_CHANGED, "changed a doc in its avroSchema"
         else:
-            yield ChangeCode.TYPE_CHANGED, "has another avroSchema"
+            yield ChangeCode.TYPE_CHANGED, "changed its avroSchema"
     if old.may_be_absent and before.has_default and not after.has_default:
         yield ChangeCode.DEFAULT_CHANGED, "lost its default"
     yield from _attribute_changes(before.attributes, after.attributes)
@@ -41,7 +41,7 @@ def _attribute_changes(old: dict[str, Any], new: dict[str, Any]) -> Iterator[tup
         if key == "doc":
             yield ChangeCode.DESCRIPTION_CHANGED, f"changed its type's doc from {before or ''!r} to {after or ''!r}"
         elif key == "default":
-            yield ChangeCode.DEFAULT_CHANGED, "has another default for its type"
+            yield ChangeCode.DEFAULT_CHANGED, "changed its type's default"
         elif key == "aliases" and isinstance(before or [], list) and isinstance(after or [], list):
             for alias in [each for each in before or [] if each not in (after or [])][:1]:
                 yield ChangeCode.ALIAS_REMOVED, f"lost its type's alias {alias}"

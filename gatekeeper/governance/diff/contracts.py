@@ -52,7 +52,7 @@ def _contract_changes(old: DataContract, new: DataContract) -> Iterator[Change]:
             "effectiveFrom changed",
         )
     if (old.owner, old.notes, rule_labels(old.promises)) != (new.owner, new.notes, rule_labels(new.promises)):
-        message = "the contract's prose, team, servers or written service levels changed"
+        message = "the contract's description, team, servers or unenforced service levels changed"
         yield Change(ChangeCode.DOCUMENTATION_CHANGED, new.position("id"), message)
 
 
@@ -85,7 +85,7 @@ def _topic_changes(old: Topic, new: Topic) -> list[Change]:
     if not changes and (rule_labels(old.rules), old.changelog) != (rule_labels(new.rules), new.changelog):
         add(
             ChangeCode.DOCUMENTATION_CHANGED,
-            "a rule's wording or labels, or a promise that is only written, changed",
+            "a rule's description or labels changed, or an unenforced rule did",
         )
     return changes
 
@@ -122,7 +122,7 @@ def _spelling_changes(old: Topic, new: Topic) -> Iterator[Change]:
         if (before := old.record.find(field.path)) and before.type == field.type:
             formats = {stated_format(each.time_format, each.type.kind) for each in (before, field)}
             if len(formats) > 1:
-                message = f"{show_path(field.path)} is spelled as {field.time_format or 'RFC 3339 says'}"
+                message = f"{show_path(field.path)} changed its format to {field.time_format or 'RFC 3339'}"
                 yield Change(ChangeCode.MEANING_CHANGED, field.position, message)
 
 
@@ -154,19 +154,19 @@ def _shape_changes(old: Field, new: Field) -> Iterator[tuple[ChangeCode, str]]:
         before, after = (f"{field.namespace}.{field.type_name}".lstrip(".") for field in (old, new))
         yield (
             ChangeCode.TYPE_RENAMED if new.path else ChangeCode.OBJECT_RENAMED,
-            f"is named {after} in Avro, not {before}",
+            f"changed its Avro name from {before} to {after}",
         )
     if old.required != new.required:
         code = ChangeCode.FIELD_MADE_REQUIRED if new.required else ChangeCode.FIELD_MADE_OPTIONAL
         yield code, f"became {'required' if new.required else 'optional'}"
     elif old.default_json != new.default_json and old.may_be_absent and new.avro.has_default:
-        yield ChangeCode.DEFAULT_CHANGED, "has another default"
+        yield ChangeCode.DEFAULT_CHANGED, "changed its default"
     if lost := sorted(set(old.aliases) - set(new.aliases)):
         yield ChangeCode.ALIAS_REMOVED, f"lost the alias {lost[0]}"
     if old.timezone != new.timezone:
         yield ChangeCode.MEANING_CHANGED, f"changed its time zone from {old.timezone} to {new.timezone}"
     if old.zoneless != new.zoneless:
-        yield ChangeCode.MEANING_CHANGED, f"{'no longer' if new.zoneless else 'now'} takes an offset"
+        yield ChangeCode.MEANING_CHANGED, f"{'no longer' if new.zoneless else 'now'} allows a UTC offset"
 
 
 def _prose_changes(old: Field, new: Field) -> Iterator[tuple[ChangeCode, str]]:
@@ -188,4 +188,4 @@ def _prose_changes(old: Field, new: Field) -> Iterator[tuple[ChangeCode, str]]:
         yield ChangeCode.STATUS_CHANGED, "is no longer deprecated"
     renames_type = new.has_type_name and old.type_name != new.type_name
     if old.notes != new.notes and not renames_type:  # Notes hold the name too.
-        yield ChangeCode.DOCUMENTATION_CHANGED, "has other tags, examples or notes"
+        yield ChangeCode.DOCUMENTATION_CHANGED, "changed its tags, examples or notes"

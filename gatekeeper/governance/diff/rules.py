@@ -35,7 +35,7 @@ class _Demand:
 
     def __str__(self) -> str:
         if isinstance(self.condition, Key):
-            return f"{self.condition.name} must not repeat within {show_duration(self.condition.horizon_ms)}"
+            return f"{self.condition.name} must be unique within {show_duration(self.condition.horizon_ms)}"
         return f"{self.rule.field_name or 'a record'} {demand(Check((), (self.condition,)))}"
 
 
@@ -156,10 +156,14 @@ def _blocking_changes(old: Topic, new: Topic, old_rules: list[Rule], new_rules: 
         ):
             fields, known = new.record.at(now.rule.path).children, old.record.find(now.rule.path)
             if known and any(each.default_json and each.name not in known.by_name for each in fields):
-                yield Change(ChangeCode.RULE_TIGHTENED, position, f"{now}, and a new field's default counts as one")
+                yield Change(
+                    ChangeCode.RULE_TIGHTENED,
+                    position,
+                    f"{now}, and a new field with a default always counts as a property",
+                )
     for slot, was in gone.items():
         if slot in watched:
-            yield Change(ChangeCode.RULE_DEMOTED, watched[slot].rule.position, f"no longer blocks: {was}")
+            yield Change(ChangeCode.RULE_DEMOTED, watched[slot].rule.position, f"rule no longer rejects records: {was}")
         else:
             yield Change(
                 ChangeCode.RULE_REMOVED,
@@ -206,13 +210,13 @@ def _watch_changes(new: Topic, old_rules: list[Rule], new_rules: list[Rule]) -> 
         came = [rule for rule in now if all(rule.test != each.test for each in was)]
         for index, rule in enumerate(came):
             if index < len(gone):
-                yield Change(ChangeCode.THRESHOLD_MOVED, rule.position, f"{rule.id} has another limit or window")
+                yield Change(ChangeCode.THRESHOLD_MOVED, rule.position, f"{rule.id} changed its limit or its window")
             elif not _only_switched(rule, demoted):
-                yield Change(ChangeCode.WATCH_ADDED, rule.position, f"{rule.id} is now watched")
+                yield Change(ChangeCode.WATCH_ADDED, rule.position, f"{rule.id} was added as a warning or window rule")
         for rule in gone[len(came) :]:
             position = (new.record.find(rule.path) or new.record).position
             if not _only_switched(rule, promoted):
-                yield Change(ChangeCode.WATCH_REMOVED, position, f"{rule.id} is no longer watched")
+                yield Change(ChangeCode.WATCH_REMOVED, position, f"the warning or window rule {rule.id} was removed")
 
 
 def _watches(rules: list[Rule]) -> dict[Hashable, list[Rule]]:

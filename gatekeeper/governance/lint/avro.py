@@ -37,7 +37,7 @@ def _opaque_errors(topic: Topic, compiled: Compiled) -> list[Finding]:
 def _default_errors(topic: Topic, compiled: Compiled) -> list[Finding]:
     message = "the default in avroFieldAttributes doesn't fit the property's type"
     return [
-        error(field.avro.positions["avroFieldAttributes"], Code.INVALID_DEFAULT, message, "write it as Avro does")
+        error(field.avro.positions["avroFieldAttributes"], Code.INVALID_DEFAULT, message, "write it as an .avsc would")
         for field in topic.record.walk()
         if "default" in field.avro.field_attributes
         and not holds(compiled.types[field.path], field.avro.field_attributes["default"], compiled.definitions)

@@ -53,7 +53,7 @@ def _time_formats(topic: Topic) -> Iterator[Finding]:
         if isinstance(rule.test, OnlyWritten) and rule.test.reason == TIME_FORMAT_IS_NO_RULE:
             text, kind = rule.test.text, topic.record.at(rule.path).type.kind
             if not (stated_format(text, kind) or is_rfc3339(text, kind)):
-                message = f"{text!r} is no pattern such as dd/MM/yyyy, so a {kind} must be written as RFC 3339 says"
+                message = f"the format {text!r} is not a pattern such as dd/MM/yyyy, so only an RFC 3339 {kind} passes"
                 yield warning(rule.position, Code.NOT_ENFORCED, message, "correct it, or make the field a string")
 
 
@@ -61,7 +61,7 @@ def _narrow_types(topic: Topic) -> Iterator[Finding]:
     for rule in topic.rules:
         if shortfall := narrow_type(topic, rule):
             fix = "set physicalType: bigint, or decimal(20,0) to go beyond 64 bits"
-            yield warning(rule.position, Code.TYPE_TOO_NARROW, f"{rule.id} allows more, but {shortfall}", fix)
+            yield warning(rule.position, Code.TYPE_TOO_NARROW, f"{rule.id} allows a wider range, but {shortfall}", fix)
 
 
 def rule_errors(topic: Topic) -> Iterator[Finding]:

@@ -15,7 +15,9 @@ def design_errors(contract: DataContract) -> Iterator[Finding]:
         for record in topic.record.walk() if topic.format == "avro" else ():
             for field, alias, owner in clashing_aliases(record):
                 taken = "is the name" if alias == owner.name else "is also an alias"
-                message = f"the alias {alias!r} {taken} of the field {owner.name!r}, so Java can't resolve the schema"
+                message = (
+                    f"the alias {alias!r} {taken} of the field {owner.name!r}, so Java consumers can't read the records"
+                )
                 yield error(field.position, Code.DUPLICATE_NAME, message, "remove the alias")
 
 

@@ -128,5 +128,5 @@ def _with_exact_default(field: Field, custom: CustomProperties, *, avro_topic: b
     try:
         return replace(field, default_json=json.dumps(completed(field, attributes["default"])))
     except ValueError as fault:
-        node.error(Code.INVALID_DEFAULT, f"the default in avroFieldAttributes: {fault}", "correct it")
+        node.error(Code.INVALID_DEFAULT, f"the default in avroFieldAttributes is not valid: {fault}", "correct it")
         return field

@@ -106,7 +106,7 @@ class FieldReader:
         place = node["physicalName"].unless_blank() or node["name"].unless_blank()
         name = place.name()
         if not place:
-            node.error(Code.MISSING_KEY, "a property has no name", "add name")
+            node.error(Code.MISSING_KEY, "this property has no name", "add name, set to the field's name")
         elif name in REPEATED_STEPS or (name and self._avro_names and not AVRO_NAME.fullmatch(name)):
             place.error(
                 Code.INVALID_NAME,
@@ -114,7 +114,7 @@ class FieldReader:
                 f"set physicalName: {legal_name(name)}",
             )
         elif _UNADDRESSABLE.fullmatch(name):
-            place.error(Code.INVALID_NAME, f"rules can't address a field named {name!r}", "rename it")
+            place.error(Code.INVALID_NAME, f"the field name {name!r} is reserved", "rename the field")
         return name
 
     def _field(self, node: Node, outer: CustomProperties, parent: Field, name: str, *, required: bool) -> Field | None:
@@ -197,7 +197,7 @@ class FieldReader:
             elif child := self._field(place, custom, field, step, required=place["required"].flag() is not False):
                 children.append(child)
                 if step == MAP_KEY and child.type.kind not in TEXTS:
-                    place.error(Code.UNKNOWN_TYPE, "Avro's map keys are strings", "use an array of objects")
+                    place.error(Code.UNKNOWN_TYPE, "a map's keys must be strings", "use an array of objects instead")
         return tuple(children) if len(children) == len(contents) else None
 
 
@@ -208,7 +208,7 @@ def _check_contents(node: Node, found: Type) -> None:
         read = "properties"
     for key in CONTENTS_KEYS.values():
         if key != read and node[key].data():
-            fix = "remove them, or correct its logicalType"
+            fix = f"remove {key}, or correct the logicalType"
             node[key].error(Code.INVALID_VALUE, f"the type {found} can't have {key}", fix)
 
 
@@ -217,7 +217,7 @@ def _contents(node: Node, stated: Node) -> Node:
     if properties.data() and not stated.data():
         assert properties.tree
         properties.warn(
-            Code.NONSTANDARD, "these are read as the properties of each entry", "move them to items or map.value"
+            Code.NONSTANDARD, "these properties are read as those of each entry", "move them under items or map.value"
         )
         return _stand_in(properties, "properties", properties.tree)
     return _element(stated)
@@ -231,7 +231,7 @@ def _element(node: Node) -> Node:
         node.warn(Code.NONSTANDARD, f"{node.key} is a list of one entry", "remove the '- '")
         node = node.items()[0]
     if isinstance(node.tree, tree.Scalar) and node:
-        node.warn(Code.NONSTANDARD, f"{node.key} is only a type's name", "write it as in {logicalType: string}")
+        node.warn(Code.NONSTANDARD, f"{node.key} should be a mapping, not a bare type", "write {logicalType: ...}")
         return _stand_in(node, "physicalType", node.tree)
     return node
 
@@ -301,7 +301,7 @@ def _enum(node: Node, custom: CustomProperties, field: Field) -> Field:
     if illegal or not symbols:
         cause = f"{illegal[0]!r} is not a legal Avro symbol" if illegal else "it lists no values"
         fix = "rename the value" if illegal else "list them under enum"
-        node["physicalType"].warn(Code.ASSUMED_TYPE, f"this enum is a string, as {cause}", fix)
+        node["physicalType"].warn(Code.ASSUMED_TYPE, f"this enum becomes a string, because {cause}", fix)
         return replace(field, type=Type(Kind.STRING))
     business_name = node["businessName"].prose()
     name = type_name(business_name) if AVRO_NAME.fullmatch(business_name) else field.type_name

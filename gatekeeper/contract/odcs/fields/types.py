@@ -80,7 +80,7 @@ def _declared(node: Node, physical: Type | None) -> Type | None:
             fix = suggestion(logical, _LOGICAL) or f"use one of {', '.join(_LOGICAL)}"
             place.error(Code.UNKNOWN_TYPE, f"unknown logicalType {logical!r}", fix)
             return None
-        place.warn(Code.NONSTANDARD, f"{logical!r} is not a logical type", "write it as physicalType")
+        place.warn(Code.NONSTANDARD, f"{logical!r} is not a logical type in ODCS", "move it to physicalType")
         return physical if physical and physical.kind is meant.kind else meant
     if physical:
         return physical
@@ -106,10 +106,10 @@ def _decimal(node: Node, custom: CustomProperties, found: Type) -> Type | None:
         whole = node["logicalType"].word() == "integer"
         precision, scale = 38, stated if stated is not None else 0 if whole else 9
         message = f"a decimal without a precision is read as decimal(38,{scale})"
-        node["physicalType"].warn(Code.ASSUMED_TYPE, message, "state it, as in decimal(12,2)")
+        node["physicalType"].warn(Code.ASSUMED_TYPE, message, "state a precision and a scale, such as decimal(12,2)")
     if not (0 < precision <= _MAX_PRECISION and 0 <= scale <= precision):
         message = f"a decimal needs a precision from 1 to {_MAX_PRECISION}, and a scale from 0 to its precision"
-        node["physicalType"].error(Code.UNKNOWN_TYPE, message, "write it as in decimal(12,2)")
+        node["physicalType"].error(Code.UNKNOWN_TYPE, message, "use a type such as decimal(12,2)")
         return None
     return Type(Kind.DECIMAL, scale, precision)
 
@@ -120,6 +120,6 @@ def without_contents(node: Node, found: Type, physical: PhysicalType) -> Type:
     if physical.type == Type(Kind.BYTES):
         return Type(Kind.BYTES)
     key = CONTENTS_KEYS[found.kind]
-    message = f"{node['name'].prose() or node.key!r} has no {key}, so it is a string holding JSON"
+    message = f"{node['name'].prose() or node.key!r} has no {key}, so it becomes a string holding JSON"
     node.warn(Code.ASSUMED_TYPE, message, f"add {key} to have its contents typed and checked")
     return Type(Kind.STRING, json=True)

@@ -98,7 +98,7 @@ def is_empty(low: Bound, high: Bound) -> bool:
 def key(fields: list[Field], horizon_ms: int) -> Key:
     for field in fields:
         if is_repeated(field.path):
-            raise NotEnforceableError("a field inside an array or a map has many values in one record")
+            raise NotEnforceableError("a field inside an array or a map can't be a key, as one record has many of it")
         if field.children or field.type.kind in UNREADABLE or field.type.precision > MAX_COMPARABLE_PRECISION:
             raise NotEnforceableError(f"a {field.type} can't be a key")
     return Key(tuple(sorted({field.path for field in fields})), horizon_ms)

@@ -40,7 +40,7 @@ from gatekeeper.contract.yaml.node import Node
 
 DEFAULT_HORIZON_MS = 3_600_000
 TIME_FORMAT_IS_NO_RULE = (
-    "it tells how text is read in JSON and CSV, where RFC 3339 passes too; Avro's times are numbers"
+    "a time's format only says how to read it in JSON and CSV; RFC 3339 is accepted too, and Avro stores a number"
 )
 
 Side = Literal["lower", "upper"]
@@ -100,7 +100,7 @@ def read_constraints(field: Field, declared: Declaration) -> list[Rule]:
     unknown = options.unknown_keys(vocabulary.OPTIONS)
     for name in options.names():
         if name in unknown:
-            written = only_written(options[name], "there is no such option", expected=True)
+            written = only_written(options[name], "ODCS has no such option", expected=True)
             rules.append(implied_rule(options[name], field.path, name, written, "conformity"))
         elif options[name]:
             dimension = "accuracy" if name in _LIMITS else "conformity"
@@ -138,7 +138,7 @@ def _option(field: Field, options: Node, name: str) -> Test | None:
     if name == "format" and field.type.kind in TIMES:
         return only_written(node, TIME_FORMAT_IS_NO_RULE, expected=True)
     if name == "elementType" and node.prose().lower() not in ("float32", "float64"):
-        return only_written(node, f"a vector holds floats, which are not checked to be {node.prose()}")
+        return only_written(node, f"a vector's items are floats, and are not checked to be {node.prose()}")
     found = _conditions(field, options, name)
     return Check(field.path, found) if found else None
 
@@ -168,7 +168,7 @@ def _conditions(field: Field, options: Node, name: str) -> tuple[Condition, ...]
         require_kind(field, {Kind.ARRAY}, name)
         return _size("items", "lower", _count(node)), _size("items", "upper", _count(node))
     if name == "normalized" and node.flag():
-        raise NotEnforceableError("a vector's length is not checked")
+        raise NotEnforceableError("whether a vector is normalized is not checked")
     if name == "required":
         require_kind(field, {Kind.RECORD}, name)
     return ()

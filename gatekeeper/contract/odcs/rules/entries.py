@@ -47,12 +47,12 @@ class Scope:
         self, node: Node, custom: CustomProperties, field: Field | None, limits: tuple[Threshold, ...]
     ) -> Window:
         if any(limit < 1 for threshold in limits for limit in threshold.limits):
-            raise NotEnforceableError("a limit under a second is finer than windows can judge")
+            raise NotEnforceableError("the limit is under a second, which is too short to measure")
         if field and field.type.kind in INSTANTS:
             if is_repeated(field.path):
-                raise NotEnforceableError("a field inside an array or a map has many times in one record")
+                raise NotEnforceableError("freshness can't be measured on a field inside an array or a map")
             return self.window(custom, Age((field.path,)), limits)
-        message = "this names no date or timestamp field, so freshness is judged on the Kafka timestamp"
+        message = "this rule names no date or timestamp field, so freshness is measured from the Kafka timestamp"
         node.warn(Code.ASSUMED_TIMESTAMP, message, "name the field that holds the event's time")
         return self.window(custom, Age(), limits)
 

@@ -129,7 +129,7 @@ class _QualityEntry:
                 f"the metric {kind!r} is not known; {suggestion(kind, METRIC_DIMENSIONS)}".rstrip("; ")
             )
         if node["rule"] and node.context.api_version >= (3, 1):
-            node["rule"].warn(Code.NONSTANDARD, f"rule: {node['rule'].text()} is shorthand", "use metric")
+            node["rule"].warn(Code.NONSTANDARD, f"rule: {node['rule'].text()} is the ODCS v3.0 spelling", "use metric")
         if unknown := node["arguments"].unknown_keys(_ARGUMENTS.get(kind, ())):
             raise NotEnforceableError(f"the argument {unknown[0]!r} is not known")
         return self._library(kind)
@@ -160,7 +160,7 @@ class _QualityEntry:
             check = Check(field.path, self._validity())
             return self._counted(check) if any(self.node[name] for name in Operator) else check
         if not operand:
-            raise NotEnforceableError(f"{kind} has no mustBe to go by")
+            raise NotEnforceableError(f"{kind} needs its value under mustBe")
         if kind == "validValues":
             return Check(field.path, (conditions.one_of(field, listed(operand)),))
         if kind == "regex":
@@ -186,7 +186,7 @@ class _QualityEntry:
         if pattern:
             found.append(conditions.matches(self.field, pattern, pattern.exact_text()))
         if not found:
-            raise NotEnforceableError("it says neither validValues nor a pattern under arguments")
+            raise NotEnforceableError("it needs validValues or a pattern under arguments")
         return tuple(found)
 
     def _missing(self) -> frozenset[Value]:
@@ -225,8 +225,8 @@ class _QualityEntry:
             raise NotEnforceableError("a row count can't be a percentage")
         limits = read_thresholds(self.node, literals.number)
         if not self.custom.nearest("gatekeeper.window") and not self.scope.frequency_ms:
-            fix = "set the custom property gatekeeper.window, or an SLA frequency"
-            self.node.warn(Code.ASSUMED_WINDOW, "rows are counted per hour, as no window is stated", fix)
+            fix = "set the custom property gatekeeper.window, or a frequency under slaProperties"
+            self.node.warn(Code.ASSUMED_WINDOW, "no window is stated, so rows are counted per hour", fix)
         return self.scope.window(self.custom, RowCount(), limits)
 
     def _seconds(self, text: str) -> Fraction:

@@ -70,7 +70,7 @@ class References:
             if not (
                 target := next((each[key] for each in (arguments, node) for key in TARGET_KEYS if each[key]), None)
             ):
-                raise NotEnforceableError("it names no field to look in, as arguments.to: customers.id would")
+                raise NotEnforceableError("it names no field to look in; set arguments.to to one, such as customers.id")
             reference = self._reference(record, field, source, target)
             thresholds, percent = limits() if any(node[name] for name in Operator) else ((), False)
             return replace(reference, thresholds=thresholds, percent=percent)
@@ -94,7 +94,9 @@ class References:
         reads = [self._own_path(own, text) for text in _texts(source)] or [field.path] * bool(field.path)
         places = [self._place(text) for text in _texts(target)]
         if not reads or len(reads) != len(places) or len({name for name, _ in places}) != 1:
-            raise NotEnforceableError("it must lead from some fields to as many fields of one object")
+            raise NotEnforceableError(
+                "from and to must name the same number of fields, and those of to must be in one object"
+            )
         return Reference(tuple(reads), places[0][0], tuple(path for _, path in places))
 
     def _own_path(self, own: _Object, text: str) -> Path:
@@ -102,7 +104,7 @@ class References:
             return field.path
         name, path = self._place(text)
         if name != own.topic:
-            raise NotEnforceableError(f"it leads from {text!r}, which is not a field of this object")
+            raise NotEnforceableError(f"from names {text!r}, which is not a field of this object")
         return path
 
     def _place(self, text: str) -> tuple[str, Path]:
@@ -117,7 +119,7 @@ class References:
                     return known.topic, known.path(steps, ids_first=is_slashed)
         name, *steps = text.split(".")
         if not steps:
-            raise NotEnforceableError(f"{text!r} doesn't name an object and a field, as customers.id does")
+            raise NotEnforceableError(f"{text!r} must name an object and a field, such as customers.id")
         return name, tuple(steps)
 
 

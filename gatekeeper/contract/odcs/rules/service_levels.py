@@ -73,7 +73,7 @@ def read_service_levels(root: Node, custom: CustomProperties) -> tuple[list[Serv
             except NotEnforceableError as reason:
                 test = only_written(node, reason)
         else:
-            test = only_written(node, "a topic's records can't show this service level", expected=True)
+            test = only_written(node, "only latency, freshness and frequency can be measured", expected=True)
         rule = implied_rule(node, (), f"sla.{name or 'unnamed'}", test, "timeliness")
         written.append(labelled(rule, node, own, _MEANING, vocabulary.SERVICE_LEVEL))
     return enforced, written
@@ -90,7 +90,7 @@ def _level(root: Node, node: Node, kind: str) -> ServiceLevel:
     with suppress(ValueError):  # Whether it ends a range or is a rate's period, the longer of the two is promised.
         limit_ms = max(limit_ms, literals.duration_ms(with_unit(node["valueExt"].prose(), node["unit"].text())))
     if limit_ms < 1000:
-        raise NotEnforceableError("a limit under a second is finer than windows can judge")
+        raise NotEnforceableError("the limit is under a second, which is too short to measure")
     element = (node["element"] or root["slaDefaultElement"]).text()
     if re.search(r"[^\s,]#", element):
         raise NotEnforceableError("its element is in another contract")

@@ -36,16 +36,16 @@ def _threshold(node: Node, operator: Operator, parse: Callable[[str], Fraction])
     if (limit := node.parsed(signed if shorthand else parse)) is None:
         raise AlreadyReportedError
     if sign:
-        node.warn(Code.NONSTANDARD, f"{sign!r} inside mustBe is shorthand", f"write {_SIGNS[sign]}")
+        node.warn(Code.NONSTANDARD, f"ODCS allows no {sign!r} inside mustBe", f"write {_SIGNS[sign]} instead")
     return Threshold(_SIGNS[sign] if shorthand else operator, (limit,))
 
 
 def _range(node: Node, operator: Operator, parse: Callable[[str], Fraction]) -> Threshold:
     limits = [limit for item in listed(node) if (limit := item.parsed(parse)) is not None]
     if len(limits) != 2 or limits[0] >= limits[1]:
-        node.error(Code.INVALID_RULE, f"{operator} needs two numbers, the smaller first", "write it as [5, 9]")
+        node.error(Code.INVALID_RULE, f"{operator} needs two numbers, the smaller first", "write a list such as [5, 9]")
         raise AlreadyReportedError
     if operator is Operator.BETWEEN and 0 in limits:
-        fix = "to allow it, use mustBeGreaterOrEqualTo and mustBeLessOrEqualTo"
+        fix = "to allow 0, use mustBeGreaterOrEqualTo and mustBeLessOrEqualTo"
         node.warn(Code.EXCLUSIVE_BOUND, "mustBeBetween excludes its bounds, so 0 fails", fix)
     return Threshold(operator, tuple(limits))

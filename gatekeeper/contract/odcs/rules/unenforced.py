@@ -15,8 +15,8 @@ from gatekeeper.contract.yaml.node import RULES_BELONG, Node
 _MASK = "a mask hides the values in Gatekeeper's own output; the valid topic and dead letters carry the original bytes"
 _UNENFORCED_KEYS = {
     "schedule": "the rule is judged on every record or window, and not on a schedule",
-    "scheduler": "no scheduler is called",
-    "valueExt": "the standard doesn't say what it means, so only the longer of value and valueExt is enforced",
+    "scheduler": "Gatekeeper calls no scheduler",
+    "valueExt": "ODCS doesn't say what valueExt means, so only the longer of value and valueExt is enforced",
 }
 
 
@@ -32,9 +32,7 @@ def unknown_promises(node: Node, known: Collection[str], path: Path) -> list[Rul
             test = not_runnable(node[key], f"{key} is only read {place}, so move it there", warns=False)
             rules.append(implied_rule(node[key], path, key, test, "conformity"))
         else:
-            rules.append(
-                written_promise(node[key], path, key, f"the standard has no key {key!r} here, so it is ignored")
-            )
+            rules.append(written_promise(node[key], path, key, f"ODCS has no key {key!r} here, so it is ignored"))
     return rules
 
 
