@@ -61,7 +61,7 @@ class Contract:
 
     def pandera_schema(self, topic: str | None = None, *, skip: Collection[str] = ()) -> "DataFrameSchema":
         """For polars frames, with the service's own rule expressions as its checks. `skip` leaves rules out by id."""
-        from gatekeeper.files.pandera_schema import pandera_schema
+        from gatekeeper.files.pandera.build import pandera_schema
 
         try:
             return pandera_schema(self._topic(topic), skip)

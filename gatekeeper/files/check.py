@@ -22,9 +22,8 @@ from gatekeeper.contract.model.rules import (
 )
 from gatekeeper.engine.rules.violations import Explainer, demand
 from gatekeeper.files import references
-from gatekeeper.files.marks import IS_VALID, first_column, marked
+from gatekeeper.files.marks import IS_VALID, broken, first_column, marked, rules_of
 from gatekeeper.files.objects import Object, Objects
-from gatekeeper.files.pandera_schema import failing_rows
 from gatekeeper.files.scope import BUILT_IN, NEEDS_AVRO, beyond_files, has_values, opaque_fields, without_rules
 from gatekeeper.files.sql.queries import run_queries
 from gatekeeper.files.table import ROW, WHOLE_FILE, place
@@ -123,7 +122,11 @@ class _Judge:
         self._own, self._objects, self._files, self._limit = own, objects, files, examples
         self._record = own.topic.record
         self._frame = marked(own.table, own.topic, now_ms)
-        self._failing = failing_rows(own.topic, self._frame)
+        tests = {rule.id: rule.test for rule in rules_of(own.topic) if isinstance(rule.test, Check | Key)}
+        flags = {name: broken(test, self._record, self._frame.columns) for name, test in tests.items()}
+        self._broken = dict(
+            zip(flags, self._frame.select(each.alias(str(at)) for at, each in enumerate(flags.values())), strict=True)
+        )
         self._orphans = [pl.Series(ROW, [], pl.Int64)]
         queries = {
             rule.id: rule.test.on_files
@@ -170,7 +173,7 @@ class _Judge:
 
     def _each_row(self, rule: Rule, test: Check | Key) -> RuleResult:
         detail = "must be unique" if isinstance(test, Key) else demand(test)
-        if (positions := self._failing.get(rule.id)) is None:
+        if (positions := self._broken[rule.id].arg_true()).is_empty():
             self._own.require_values(test.reads)
             return _judged(rule, detail, passed=True)
         rows = self._frame[positions.head(self._limit)]

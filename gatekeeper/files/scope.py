@@ -7,9 +7,10 @@ import polars as pl
 
 from gatekeeper.contract.model.contract import Topic
 from gatekeeper.contract.model.fields import Field, Kind, show_path
-from gatekeeper.contract.model.rules import Age, OnlyWritten, Rule, Window
+from gatekeeper.contract.model.rules import Age, Key, OnlyWritten, Rule, Test, Window
 from gatekeeper.contract.yaml.node import suggestion
 from gatekeeper.engine.rules.columns import over_values
+from gatekeeper.engine.rules.violations import demand
 from gatekeeper.errors import UsageError
 from gatekeeper.files.marks import rules_of
 
@@ -58,3 +59,11 @@ def require_skippable(skip: Iterable[str], topic: Topic, rules: Iterable[Rule]) 
 
 def without_rules(topic: Topic, skip: Collection[str]) -> Topic:
     return replace(topic, rules=tuple(rule for rule in topic.rules if rule.id not in skip))
+
+
+def requirement(test: Test) -> str:
+    if isinstance(test, Window):
+        return f"must be {' and '.join(map(str, test.thresholds))}"
+    if isinstance(test, OnlyWritten):
+        return test.text
+    return "must be unique" if isinstance(test, Key) else demand(test)

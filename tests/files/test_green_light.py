@@ -7,7 +7,7 @@ import pytest
 from pandera.errors import SchemaWarning
 
 from gatekeeper.errors import UsageError
-from gatekeeper.files.pandera_schema import pandera_schema
+from gatekeeper.files.pandera.build import pandera_schema
 from tests.files.test_pandera import failures
 from tests.support.contracts import document, model, prop
 
