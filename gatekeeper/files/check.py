@@ -1,4 +1,4 @@
-"""What became of each of a contract's promises on some files. None is left out."""
+"""`gatekeeper check`: a result for each of a contract's rules on some files. None is left out."""
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
@@ -23,10 +23,10 @@ from gatekeeper.contract.model.rules import (
 from gatekeeper.engine.rules.violations import Explainer, demand
 from gatekeeper.files import references
 from gatekeeper.files.marks import IS_VALID, broken, first_column, marked, rules_of
-from gatekeeper.files.objects import Object, Objects
-from gatekeeper.files.scope import BUILT_IN, NEEDS_AVRO, beyond_files, has_values, opaque_fields, without_rules
+from gatekeeper.files.not_run import BUILT_IN, NEEDS_AVRO, avro_schema_fields, beyond_files, has_values, without_rules
 from gatekeeper.files.sql.queries import run_queries
 from gatekeeper.files.table import ROW, WHOLE_FILE, place
+from gatekeeper.files.topic_data import DataByTopic, TopicData
 from gatekeeper.files.verdicts import FileVerdict, NotRunError, window_verdict
 from gatekeeper.governance.coverage import measured
 
@@ -63,13 +63,13 @@ class RuleResult:
     whole_files: bool = False
     """Whether `violations` counts files among its rows."""
     beyond_files: bool = False
-    """Whether it was not run because no file could show it."""
+    """Whether it was not run because it can't be checked on any file."""
 
     @property
     def blocks(self) -> bool:
         """Whether it keeps the run from passing."""
-        is_owed = self.status is Status.NOT_RUN and not self.beyond_files and self.severity not in PASSING_SEVERITIES
-        return is_owed or self.status is Status.FAILED
+        had_to_run = self.status is Status.NOT_RUN and not self.beyond_files and self.severity not in PASSING_SEVERITIES
+        return had_to_run or self.status is Status.FAILED
 
 
 @dataclass(frozen=True)
@@ -85,8 +85,8 @@ class CheckReport:
 
 def report(
     contract: DataContract,
-    own: Object,
-    others: Objects,
+    own: TopicData,
+    others: DataByTopic,
     files: list[str],
     now_ms: int,
     examples: int,
@@ -94,30 +94,30 @@ def report(
 ) -> CheckReport:
     """`files` names those that the object's table is combined from. Each rule gives at most `examples` rows."""
     kept = replace(own, topic=without_rules(own.topic, skip))
-    judge = _Judge(contract, kept, {own.topic.name: kept, **others}, files, now_ms, examples)
+    judge = _FileChecker(contract, kept, {own.topic.name: kept, **others}, files, now_ms, examples)
     outcomes = [*judge.built_in(), *_avro_schemas(own, skip)]
     beyond = beyond_files(own.topic, contract.promises)
     for rule in (*own.topic.rules, *contract.promises):
         if rule.id in skip:
-            outcomes.append(_unjudged(rule, Status.SKIPPED, _SKIPPED))
+            outcomes.append(_not_judged(rule, Status.SKIPPED, _SKIPPED))
         elif rule.id in beyond:
-            outcomes.append(replace(_unjudged(rule, Status.NOT_RUN, beyond[rule.id]), beyond_files=True))
+            outcomes.append(replace(_not_judged(rule, Status.NOT_RUN, beyond[rule.id]), beyond_files=True))
         else:
             outcomes.append(judge.outcome(rule))
     return CheckReport(outcomes, own.table.rows, own.table.rows - judge.valid_rows())
 
 
-def _avro_schemas(own: Object, skip: Collection[str]) -> Iterator[RuleResult]:
-    for name, field in () if own.table.from_avro else opaque_fields(own.topic).items():
+def _avro_schemas(own: TopicData, skip: Collection[str]) -> Iterator[RuleResult]:
+    for name, field in () if own.table.from_avro else avro_schema_fields(own.topic).items():
         if name in skip:
             yield RuleResult("schema", show_path(field.path), "error", Status.SKIPPED, _SKIPPED)
         elif has_values(field, own.table.frame):
             yield RuleResult("schema", show_path(field.path), "error", Status.NOT_RUN, NEEDS_AVRO)
 
 
-class _Judge:
+class _FileChecker:
     def __init__(
-        self, contract: DataContract, own: Object, objects: Objects, files: list[str], now_ms: int, examples: int
+        self, contract: DataContract, own: TopicData, objects: DataByTopic, files: list[str], now_ms: int, examples: int
     ) -> None:
         self._own, self._objects, self._files, self._limit = own, objects, files, examples
         self._record = own.topic.record
@@ -169,7 +169,7 @@ class _Judge:
                 return self._written(rule, test)
             return self._window(rule, test) if isinstance(test, Window) else self._each_row(rule, test)
         except NotRunError as reason:
-            return _unjudged(rule, Status.NOT_RUN, str(reason))
+            return _not_judged(rule, Status.NOT_RUN, str(reason))
 
     def _each_row(self, rule: Rule, test: Check | Key) -> RuleResult:
         detail = "must be unique" if isinstance(test, Key) else demand(test)
@@ -193,7 +193,7 @@ class _Judge:
 
     def _window(self, rule: Rule, window: Window) -> RuleResult:
         if self._own.table.misfits.height:
-            raise NotRunError("a file doesn't fit the contract, so it is not known which rows count")
+            raise NotRunError("it needs every row, but a whole file fails `schema` or `malformed`: fix that file first")
         verdict = window_verdict(rule, window, self._record, self._frame)
         return _measured(rule, measured(window.measure), window.thresholds, verdict)
 
@@ -227,7 +227,7 @@ class _Judge:
         return f"{self._files[file]}:{number}"
 
 
-def _unjudged(rule: Rule, status: Status, why: str) -> RuleResult:
+def _not_judged(rule: Rule, status: Status, why: str) -> RuleResult:
     return RuleResult(rule.id, rule.field_name, rule.severity, status, why)
 
 

@@ -1,4 +1,4 @@
-"""Which rows refer to something that the other object lacks."""
+"""Foreign keys on files: finding the orphans, which are rows that refer to a value that the other topic lacks."""
 
 from fractions import Fraction
 from functools import partial
@@ -15,8 +15,8 @@ from gatekeeper.engine.rules.columns import integer, over_values
 from gatekeeper.engine.rules.zones import to_utc
 from gatekeeper.files.columns.layout import dtype_of
 from gatekeeper.files.columns.number_casts import as_written
-from gatekeeper.files.objects import Object, Objects, named
 from gatekeeper.files.table import ROW
+from gatekeeper.files.topic_data import DataByTopic, TopicData, topic_named
 from gatekeeper.files.verdicts import FileVerdict, NotRunError, verdict_on
 
 
@@ -28,17 +28,23 @@ class Orphans(NamedTuple):
 
 
 def demand(reference: Reference) -> str:
-    return f"must be in {reference.target}.{','.join(map(show_path, reference.target_paths))}"
+    return f"must be in {reference.target}.{_target_fields(reference)}"
 
 
-def orphans(reference: Reference, own: Object, objects: Objects) -> Orphans:
+def _target_fields(reference: Reference) -> str:
+    return ",".join(map(show_path, reference.target_paths))
+
+
+def orphans(reference: Reference, own: TopicData, objects: DataByTopic) -> Orphans:
     """As in SQL, a reference with a null in any part refers to nothing, and passes."""
-    if not (topic := named((each.topic for each in objects.values()), reference.target)):
+    if not (topic := topic_named((each.topic for each in objects.values()), reference.target)):
         raise NotRunError(f"it needs another object's data: pass --with {reference.target}=FILE")
     rows = own.rows_with(reference.reads)
     wanted, held = _tuples(own, reference.reads), _tuples(objects[topic.name], reference.target_paths)
     if topic is not own.topic and objects[topic.name].table.rows and not held.height:
-        raise NotRunError(f"no row of {topic.name} has a value to look for, so its field may have another name")
+        raise NotRunError(
+            f"no row of {topic.name} has a value in {_target_fields(reference)}: check that its file has that column"
+        )
     names = wanted.columns[1:]
     fields, targets = [*map(own.topic.record.at, reference.reads)], [*map(topic.record.at, reference.target_paths)]
     keys = {f"key {name}": (name, field, target) for name, field, target in zip(names, fields, targets, strict=True)}
@@ -49,7 +55,8 @@ def orphans(reference: Reference, own: Object, objects: Objects) -> Orphans:
     missing = wanted.join(held, on=list(keys), how="anti", maintain_order="left")
     found = pl.lit("")
     if all(field.type.comparable and not field.hidden for field in (*fields, *targets)):
-        found = ", found " + pl.concat_str(map(_shown, names, fields), separator=",")
+        shown = (_text(pl.col(name), field).str.head(60) for name, field, _ in keys.values())
+        found = ", found " + pl.concat_str(shown, separator=",")
     missing = missing.unique(ROW, keep="first", maintain_order=True).select(ROW, found=found)
     if not reference.thresholds or tolerates_none(reference.thresholds, percent=reference.percent):
         return Orphans(missing, None)
@@ -59,14 +66,16 @@ def orphans(reference: Reference, own: Object, objects: Objects) -> Orphans:
     return Orphans(missing, verdict_on(value, reference.thresholds))
 
 
-def _tuples(source: Object, paths: tuple[Path, ...]) -> pl.DataFrame:
+def _tuples(source: TopicData, paths: tuple[Path, ...]) -> pl.DataFrame:
     """One row for each tuple of values, so several for a row whose field lies in an array."""
-    fields = [source.topic.record.find(path) for path in paths]
-    if not all(field and not field.children for field in fields):
-        raise NotRunError(f"it must compare simple fields that {source.topic.name} has")
+    for path in paths:
+        if not (field := source.topic.record.find(path)) or field.children:
+            raise NotRunError(
+                f"{show_path(path)} must be a field of {source.topic.name}, and not an object, array or map"
+            )
     lists = {str(index): _innermost_list(path) for index, path in enumerate(paths)}
     if len(distinct := set(filter(None, lists.values()))) > 1:
-        raise NotRunError("its fields lie in different arrays")
+        raise NotRunError("its fields are in different arrays, so their values can't be paired")
     values = (over_values(path, lambda value: value, lambda each: each) for path in paths)
     frame = source.rows_with(paths).select(ROW, **dict(zip(lists, values, strict=True)))
     for _ in (step for path in distinct for step in path if step in REPEATED_STEPS):
@@ -115,7 +124,3 @@ def _text(value: pl.Expr, field: Field) -> pl.Expr:
     if field.type.kind in TIMES:
         return value.to_physical().map_elements(partial(times.show, field.type), pl.String)
     return value.cast(pl.String, strict=False)
-
-
-def _shown(name: str, field: Field) -> pl.Expr:
-    return _text(pl.col(name), field).str.head(60)

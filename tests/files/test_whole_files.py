@@ -9,7 +9,7 @@ import pytest
 from gatekeeper.clock import now_ms
 from gatekeeper.contract.model.literals import rfc3339
 from gatekeeper.files.sql import queries
-from gatekeeper.files.sql.process import answer, sealed
+from gatekeeper.files.sql.process import answer, locked_down
 from gatekeeper.governance.diff.contracts import diff
 from tests.support.contracts import document, linted, model, prop
 
@@ -113,7 +113,7 @@ def test_sql_that_reaches_beyond_the_objects_is_refused_twice_over(check, put):
     result = check(document(prop("n", "integer"), quality=rules), a_csv="n\n1\n")
 
     assert {result.status(each["id"]) for each in rules} == {("not run", None)}
-    with sealed({"parcels": pl.DataFrame({"n": [1]})}) as connection:
+    with locked_down({"parcels": pl.DataFrame({"n": [1]})}) as connection:
         assert [query for query in REACHING if "fault" not in answer(connection, [query])] == []
         assert answer(connection, ["SELECT COUNT(*) FROM parcels"]) == {"number": "1"}
     assert not Path("written.csv").exists()
@@ -126,7 +126,7 @@ def test_an_endless_query_is_stopped_and_the_next_still_runs(check, monkeypatch)
 
     result = check(document(KEYED, quality=rules), a_csv="id\n1\n")
 
-    assert result.rules["endless"]["detail"] == "it was stopped after 1 s"
+    assert result.rules["endless"]["detail"] == "the query was stopped after 1 s"
     assert result.status("next") == ("passed", 0)
 
 

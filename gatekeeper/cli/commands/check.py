@@ -17,8 +17,8 @@ from gatekeeper.errors import UsageError
 
 if TYPE_CHECKING:
     from gatekeeper.contract.model.contract import DataContract, Topic
-    from gatekeeper.files.objects import Object
     from gatekeeper.files.readers.csv.conventions import Stated
+    from gatekeeper.files.topic_data import TopicData
 
 _EXAMPLES_IN_TEXT = 5
 _EXAMPLES_IN_DATA = 1000
@@ -66,8 +66,8 @@ def check(
     from gatekeeper.cli import contract_files
     from gatekeeper.cli.render.check import report_json, report_junit, say_report
     from gatekeeper.files.check import report
+    from gatekeeper.files.not_run import require_skippable
     from gatekeeper.files.readers.csv.conventions import Stated
-    from gatekeeper.files.scope import require_skippable
     from gatekeeper.formats.widening import widened
 
     contract = contract_files.load_one(contract_file, contract_files.variables(var))
@@ -110,35 +110,35 @@ def _known_encoding(name: str | None) -> str | None:
 
 
 def _chosen(contract: "DataContract", name: str | None) -> "Topic":
-    from gatekeeper.files.objects import named
+    from gatekeeper.files.topic_data import topic_named
 
     if name is None and len(contract.topics) == 1:
         return contract.topics[0]
-    if name is None or not (topic := named(contract.topics, name)):
+    if name is None or not (topic := topic_named(contract.topics, name)):
         problem = "the contract has several objects" if name is None else f"the contract has no object {name!r}"
         raise UsageError(f"{problem}: pass --object with one of {', '.join(each.name for each in contract.topics)}")
     return topic
 
 
 def _others(contract: "DataContract", topic: "Topic", assignments: list[str]) -> dict["Topic", list[Path]]:
-    from gatekeeper.files.objects import implied_object, named, references_of
+    from gatekeeper.files.topic_data import implied_topic, references_of, topic_named
 
     others = defaultdict(list)
     for assignment in assignments:
         name, _, path = assignment.partition("=")
         if not name or not path:
             raise UsageError(f"--with takes NAME=FILE, not {assignment!r}")
-        if not (other := named(contract.topics, name) or implied_object(topic, name)):
+        if not (other := topic_named(contract.topics, name) or implied_topic(topic, name)):
             known = {each.name for each in contract.topics} | {each.target for each in references_of(topic)}
             raise UsageError(f"--with: the contract names no object {name!r}, only {', '.join(sorted(known))}")
         others[other].append(Path(path))
     return others
 
 
-def _read(topic: "Topic", paths: list[Path], stated: "Stated") -> "Object":
-    from gatekeeper.files.objects import Object
+def _read(topic: "Topic", paths: list[Path], stated: "Stated") -> "TopicData":
     from gatekeeper.files.readers.any_file import read_table
     from gatekeeper.files.table import combined
+    from gatekeeper.files.topic_data import TopicData
 
     tables = []
     for path in paths:
@@ -150,4 +150,4 @@ def _read(topic: "Topic", paths: list[Path], stated: "Stated") -> "Object":
             raise UsageError(f"{path}: {fault}") from None
         for note in tables[-1].notes:
             remark(f"{path}: {note}")
-    return Object(topic, combined(tables))
+    return TopicData(topic, combined(tables))

@@ -10,7 +10,7 @@ from gatekeeper.cli.render.output import printable, say
 from gatekeeper.contract.model.contract import DataContract, Topic
 from gatekeeper.contract.model.literals import counted
 from gatekeeper.files.check import CheckReport, FailingRow, RuleResult, Status
-from gatekeeper.files.scope import schema_name
+from gatekeeper.files.not_run import schema_rule_id
 
 _COLOURS = {
     Status.FAILED: "red",
@@ -102,7 +102,7 @@ def _junit_tag(outcome: RuleResult) -> str:
 
 
 def _name(outcome: RuleResult) -> str:
-    return schema_name(outcome.field) if outcome.rule == "schema" and outcome.field else outcome.rule
+    return schema_rule_id(outcome.field) if outcome.rule == "schema" and outcome.field else outcome.rule
 
 
 def _headline(outcome: RuleResult) -> str:

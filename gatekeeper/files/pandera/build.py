@@ -7,10 +7,10 @@ import pandera.polars as pa
 from gatekeeper.contract.model.contract import Topic
 from gatekeeper.contract.model.fields import Field
 from gatekeeper.contract.model.rules import OnlyWritten, Rule
+from gatekeeper.files.not_run import NEEDS_AVRO, avro_schema_fields, beyond_files, require_skippable
 from gatekeeper.files.pandera.checks import RuleCheck, SharedTopic, why_not_run
 from gatekeeper.files.pandera.dtypes import natural_dtype
 from gatekeeper.files.pandera.schema import ContractColumn, ContractSchema, forbids_duplicates, forbids_nulls
-from gatekeeper.files.scope import NEEDS_AVRO, beyond_files, opaque_fields, require_skippable
 from gatekeeper.formats.widening import widened
 
 
@@ -40,7 +40,7 @@ def pandera_schema(topic: Topic, skip: Collection[str] = ()) -> pa.DataFrameSche
 
 
 def _avro_schema_rules(topic: Topic) -> Iterator[Rule]:
-    for name, field in opaque_fields(topic).items():
+    for name, field in avro_schema_fields(topic).items():
         yield Rule(name, OnlyWritten(NEEDS_AVRO, reads=(field.path,), on_files=NEEDS_AVRO), field.path, "conformity")
 
 

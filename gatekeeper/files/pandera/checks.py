@@ -18,7 +18,7 @@ from gatekeeper.contract.model.rules import PASSING_SEVERITIES, Check, OnlyWritt
 from gatekeeper.engine.rules.violations import Explainer
 from gatekeeper.files.columns.conform import conform, numbered
 from gatekeeper.files.marks import broken, marked
-from gatekeeper.files.scope import has_values, opaque_fields, requirement
+from gatekeeper.files.not_run import avro_schema_fields, has_values, requirement
 from gatekeeper.files.table import ROW, WHOLE_FILE
 from gatekeeper.files.verdicts import NotRunError, window_verdict
 
@@ -115,7 +115,7 @@ class FrameJudge:
         if absent := self._lacks(rule):
             raise NotRunError(f"it reads the column {absent[0]}, which the frame doesn't have")
         if isinstance(test, OnlyWritten):
-            if (field := opaque_fields(self._topic).get(rule.id)) and not has_values(field, self._frame):
+            if (field := avro_schema_fields(self._topic).get(rule.id)) and not has_values(field, self._frame):
                 return None
             raise NotRunError(why_not_run(test))
         if isinstance(test, Window):

@@ -1,4 +1,4 @@
-"""A query's patterns, rewritten so that DuckDB reads them as a topic does."""
+"""A query's patterns, rewritten so that DuckDB reads them as the service does."""
 
 import re
 
@@ -6,7 +6,7 @@ from sqlglot import exp
 
 from gatekeeper.contract.sql.like import like_regex
 
-# DuckDB's own are ASCII.
+# DuckDB's own POSIX classes match only ASCII.
 _POSIX = {
     "alpha": r"\p{L}\p{M}\p{Nl}",
     "alnum": r"\p{L}\p{M}\p{Nl}\p{Nd}",

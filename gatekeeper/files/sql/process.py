@@ -13,7 +13,7 @@ from typing import Any
 import duckdb
 import polars as pl
 
-_SEALED = {
+_LOCKED_DOWN = {
     "enable_external_access": False,
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
@@ -21,8 +21,8 @@ _SEALED = {
     "temp_directory": "",
     "memory_limit": "4GB",
 }
-_WORDED_FROM_THE_QUERY = (duckdb.BinderException, duckdb.CatalogException, duckdb.ParserException)
-# Of a time that came twice, DuckDB takes the second reading, and a topic the first: by the offset of the day before.
+_ERRORS_WITHOUT_DATA = (duckdb.BinderException, duckdb.CatalogException, duckdb.ParserException)
+# When clocks go back, a local time occurs twice. DuckDB takes the second and the service the first, as these do.
 _MACROS = """
     CREATE MACRO gatekeeper_as_before(zone, wall) AS timezone(zone, wall - INTERVAL 24 HOUR) + INTERVAL 24 HOUR;
     CREATE MACRO gatekeeper_to_utc(zone, wall) AS CASE
@@ -33,7 +33,7 @@ _MACROS = """
 """
 
 
-class _Arrow:
+class _ArrowStream:
     """Given the frame itself, DuckDB would ask for pyarrow."""
 
     def __init__(self, frame: pl.DataFrame) -> None:
@@ -43,13 +43,13 @@ class _Arrow:
         return self._frame.__arrow_c_stream__()
 
 
-def sealed(tables: dict[str, pl.DataFrame]) -> duckdb.DuckDBPyConnection:
+def locked_down(tables: dict[str, pl.DataFrame]) -> duckdb.DuckDBPyConnection:
     """It can reach no file, host or extension, and no query can change that."""
-    connection = duckdb.connect(config=dict[str, Any](_SEALED))
+    connection = duckdb.connect(config=dict[str, Any](_LOCKED_DOWN))
     connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
     connection.execute(_MACROS)
     for name, frame in tables.items():
-        given = connection.from_arrow(_Arrow(frame))
+        given = connection.from_arrow(_ArrowStream(frame))
         given.select(*map(_with_times, given.columns, given.types)).create(name)
     connection.execute("SET lock_configuration = true")
     return connection
@@ -78,27 +78,27 @@ def answer(connection: duckdb.DuckDBPyConnection, readings: list[str]) -> dict[s
         except duckdb.Error as fault:
             faults.append(fault)
     why = str(faults[0]).splitlines()[0][:300]
-    return {"fault": why, "may_quote_data": not isinstance(faults[0], _WORDED_FROM_THE_QUERY)}
+    return {"fault": why, "may_quote_data": not isinstance(faults[0], _ERRORS_WITHOUT_DATA)}
 
 
 def _number(connection: duckdb.DuckDBPyConnection, text: str) -> dict[str, Any]:
     if [statement.type for statement in connection.extract_statements(text)] != [duckdb.StatementType.SELECT]:
-        return {"fault": "only one SELECT can be run"}
+        return {"fault": "the query must be a single SELECT"}
     rows = connection.sql(text).limit(2).fetchall()
     if len(rows) > 1 or (rows and len(rows[0]) > 1):
-        return {"fault": "it gives more than one value"}
+        return {"fault": "the query must return one number, but returned several values"}
     if not rows or (value := rows[0][0]) is None:
-        return {"fault": "it gives no value"}
+        return {"fault": "the query must return one number, but returned no row or a null"}
     if not isinstance(value, int | float | Decimal):
-        return {"fault": "its value is not a number"}
+        return {"fault": "the query must return one number, but returned a value of another type"}
     return {"number": str(int(value) if isinstance(value, bool) else value)}
 
 
 def main() -> None:
     limit_seconds, jobs = pickle.load(sys.stdin.buffer)
     for tables, readings in jobs:
-        with sealed(tables) as connection:
-            # DuckDB's own interrupt is not heeded within a function call. This needs no help from the query.
+        with locked_down(tables) as connection:
+            # DuckDB ignores its own interrupt during a function call, so end the whole process instead.
             faulthandler.dump_traceback_later(limit_seconds, exit=True)
             print(json.dumps(answer(connection, readings)), flush=True)
             faulthandler.cancel_dump_traceback_later()

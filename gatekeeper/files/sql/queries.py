@@ -25,20 +25,22 @@ from gatekeeper.files.columns.dtypes import on_leaves
 from gatekeeper.files.columns.layout import dtype_of, is_opaque
 from gatekeeper.files.columns.number_casts import as_written
 from gatekeeper.files.columns.time_casts import type_of
-from gatekeeper.files.objects import Object, Objects, named
 from gatekeeper.files.sql.patterns import with_patterns
 from gatekeeper.files.sql.time_zones import with_zones
 from gatekeeper.files.table import ROW
+from gatekeeper.files.topic_data import DataByTopic, TopicData, topic_named
 from gatekeeper.files.verdicts import FileVerdict, NotRunError, verdict_on
 
 LIMIT_SECONDS: float = 60
+_WITHHELD = "the query failed, and DuckDB's error is not shown because it may quote a classified value"
 
 
 @dataclass(frozen=True)
-class _Job:
+class _QueryJob:
     query: Query
     tables: dict[str, pl.DataFrame]
     readings: list[str]
+    """The query in DuckDB's SQL, once for each dialect that it parses in. The first that runs counts."""
     hidden: bool
     """Whether it may read a classified field."""
     counts: bool
@@ -46,7 +48,7 @@ class _Job:
 
 
 def run_queries(
-    queries: Mapping[str, Query], own: Object, objects: Objects, contract: DataContract
+    queries: Mapping[str, Query], own: TopicData, objects: DataByTopic, contract: DataContract
 ) -> dict[str, FileVerdict | NotRunError]:
     """By rule id."""
     results: dict[str, FileVerdict | NotRunError] = {}
@@ -57,13 +59,13 @@ def run_queries(
         except NotRunError as reason:
             results[name] = reason
         except (SqlglotError, RecursionError):
-            results[name] = NotRunError("it can't be rewritten for DuckDB")
+            results[name] = NotRunError("the query can't be translated to DuckDB's SQL")
     for (name, job), answer in zip(jobs.items(), _answers(list(jobs.values())), strict=True):
         results[name] = _verdict(job, answer, own.table.frame.height)
     return results
 
 
-def _job(query: Query, own: Object, objects: Objects, contract: DataContract) -> _Job:
+def _job(query: Query, own: TopicData, objects: DataByTopic, contract: DataContract) -> _QueryJob:
     trees = read_only_trees(query.text)
     tables, hidden, readings = {}, False, []
     written = [tree.copy() for tree in trees]
@@ -88,30 +90,34 @@ def _job(query: Query, own: Object, objects: Objects, contract: DataContract) ->
         readings.append(_with_topic_meaning(tree, records))
     selected = [each.unalias() for each in trees[0].selects] if isinstance(trees[0], exp.Select) else []
     counts = len(selected) == 1 and isinstance(selected[0], exp.Count)
-    return _Job(query, tables, readings, hidden, counts)
+    return _QueryJob(query, tables, readings, hidden, counts)
 
 
 def _tables(tree: exp.Query) -> list[exp.Table]:
-    """Those that are not the query's own. Within its definition, a name that is not recursive is still the object's."""
+    """The tables that are not CTEs. Inside a CTE that is not recursive, its own name still means the topic."""
 
-    def is_own(table: exp.Table) -> bool:
+    def is_cte(table: exp.Table) -> bool:
         inside = table.find_ancestor(exp.CTE)
         same = (each for each in tree.find_all(exp.CTE) if each.alias.lower() == table.name.lower())
         return not table.db and any(each is not inside or each.parent.recursive for each in same)  # type: ignore[union-attr]
 
-    return [each for each in tree.find_all(exp.Table) if isinstance(each.this, exp.Identifier) and not is_own(each)]
+    return [each for each in tree.find_all(exp.Table) if isinstance(each.this, exp.Identifier) and not is_cte(each)]
 
 
 def _topic(table: exp.Table, own: Topic, contract: DataContract) -> Topic:
     dotted = ".".join(part.name for part in table.parts)
-    topic = own if table.name == OBJECT else named(contract.topics, dotted) or named(contract.topics, table.name)
+    topic = (
+        own
+        if table.name == OBJECT
+        else topic_named(contract.topics, dotted) or topic_named(contract.topics, table.name)
+    )
     if not topic:
         raise NotRunError(f"it reads {dotted[:100]!r}, which is not an object of the contract")
     return topic
 
 
 def _fields_read(tree: exp.Query, record: Field, table: exp.Table) -> list[Field]:
-    """Errs towards too many."""
+    """When in doubt, a field is included."""
     words = {each.name.lower() for each in tree.find_all(exp.Identifier)}
     whole_rows = {each.alias_or_name.lower() for each in tree.find_all(exp.Table, exp.Subquery)}
     reads_all = (
@@ -124,7 +130,7 @@ def _fields_read(tree: exp.Query, record: Field, table: exp.Table) -> list[Field
     return [field for child in mentioned for field in child.walk()]
 
 
-def _columns(source: Object, fields: list[Field]) -> pl.DataFrame:
+def _columns(source: TopicData, fields: list[Field]) -> pl.DataFrame:
     for field in filter(is_opaque, fields):
         raise NotRunError(f"SQL can't read {field.path[0]}, which holds a {field.type}")
     top = [field for field in fields if len(field.path) == 1]
@@ -179,7 +185,7 @@ def _with_topic_meaning(tree: exp.Query, records: list[tuple[str, Field]]) -> st
     return tree.sql("duckdb", comments=False)
 
 
-def _answers(jobs: list[_Job]) -> Iterator[dict[str, Any]]:
+def _answers(jobs: list[_QueryJob]) -> Iterator[dict[str, Any]]:
     while jobs:
         work = pickle.dumps((LIMIT_SECONDS, [(job.tables, job.readings) for job in jobs]))
         # -P keeps the working folder, which may be the other team's, off the import path.
@@ -189,16 +195,20 @@ def _answers(jobs: list[_Job]) -> Iterator[dict[str, Any]]:
         if len(answers) < len(jobs):
             too_slow = b"Timeout (" in done.stderr
             answers.append(
-                {"fault": f"it was stopped after {LIMIT_SECONDS:g} s" if too_slow else "DuckDB gave up on it"}
+                {
+                    "fault": f"the query was stopped after {LIMIT_SECONDS:g} s"
+                    if too_slow
+                    else "DuckDB crashed on the query"
+                }
             )
         yield from answers
         jobs = jobs[len(answers) :]
 
 
-def _verdict(job: _Job, answer: dict[str, Any], rows: int) -> FileVerdict | NotRunError:
+def _verdict(job: _QueryJob, answer: dict[str, Any], rows: int) -> FileVerdict | NotRunError:
     if "fault" in answer:
         conceals = job.hidden and answer.get("may_quote_data")
-        return NotRunError("it failed on the data, which is classified" if conceals else answer["fault"])
+        return NotRunError(_WITHHELD if conceals else answer["fault"])
     number = Decimal(answer["number"])
     value = Fraction(number) if number.is_finite() else None
     if job.query.percent and job.counts and value is not None:

@@ -1,6 +1,6 @@
 """A query's dates and times, rewritten to mean in DuckDB what they mean on a topic.
 
-DuckDB has one zone for a whole session, which stays UTC. Here each comparison has its own, as in `contract.sql_times`.
+DuckDB has one zone for a whole session, which stays UTC. Each comparison has its own, as in `contract.sql.time_zones`.
 """
 
 from collections.abc import Callable, Iterator
@@ -39,13 +39,13 @@ _COMPARING = (exp.Predicate, exp.Sub, exp.DateDiff, exp.TimestampDiff, exp.Nulli
 
 
 def with_zones(tree: exp.Query, field_of: Callable[[exp.Column], Field | None]) -> None:
-    rewriter = _Rewriter(tree, field_of)
+    rewriter = _ZoneRewriter(tree, field_of)
     # Each step is planned on the tree as it was written, and inner nodes change first.
     for step in [step for node in reversed(list(tree.walk())) for step in rewriter.steps(node)]:
         step()
 
 
-class _Rewriter:
+class _ZoneRewriter:
     def __init__(self, tree: exp.Query, field_of: Callable[[exp.Column], Field | None]) -> None:
         self._field_of = field_of
         self._aliases = {each.alias.lower(): each for each in tree.find_all(exp.Alias)}

@@ -1,4 +1,4 @@
-"""The objects that a rule may read besides its own, and the names that they go by."""
+"""A topic's data as read from files, for the references and SQL that read it, and how they name a topic."""
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -13,7 +13,7 @@ from gatekeeper.files.verdicts import NotRunError
 
 
 @dataclass(frozen=True)
-class Object:
+class TopicData:
     topic: Topic
     table: Table
 
@@ -23,7 +23,7 @@ class Object:
         for field, why in replace(table, faults=faults).misfits.select("field", "message").rows():
             raise NotRunError(f"{field or 'a file'} of {self.topic.name} can't be read: {why}")
         if table.rows and not table.frame.select((~table.touched(faults)).any()).item():
-            raise NotRunError(f"no row of {self.topic.name} has values for it that can be read")
+            raise NotRunError(f"the fields that it needs can't be read in any row of {self.topic.name}")
 
     def require_all_rows(self, paths: Collection[Path]) -> None:
         """Raises NotRunError if a row would be missing from `rows_with`."""
@@ -41,11 +41,11 @@ class Object:
         return faults.filter(pl.col("unread").is_in(unread))
 
 
-Objects = Mapping[str, Object]
+DataByTopic = Mapping[str, TopicData]
 """By topic name."""
 
 
-def named(topics: Iterable[Topic], name: str) -> Topic | None:
+def topic_named(topics: Iterable[Topic], name: str) -> Topic | None:
     """By its topic or its `name`, in any letter case."""
     topics = list(topics)
     loose = (each for each in topics if name.lower() in (each.name.lower(), each.record.label.lower()))
@@ -57,8 +57,8 @@ def references_of(topic: Topic) -> list[Reference]:
     return [test.on_files for test in written if isinstance(test.on_files, Reference)]
 
 
-def implied_object(topic: Topic, name: str) -> Topic | None:
-    """An object of another contract, as far as references show it: the fields that they lead to."""
+def implied_topic(topic: Topic, name: str) -> Topic | None:
+    """A topic of another contract, made up of the fields that this topic's references point to."""
     references = [each for each in references_of(topic) if each.target.lower() == name.lower()]
     leaves = {
         path: topic.record.at(own)

@@ -1,4 +1,4 @@
-"""Which rules a check of files must run before it may pass, and which the user leaves out."""
+"""The rules that a check of files doesn't run: those that need a topic or Avro, and those that the user skips."""
 
 from collections.abc import Collection, Iterable
 from dataclasses import replace
@@ -14,32 +14,32 @@ from gatekeeper.engine.rules.violations import demand
 from gatekeeper.errors import UsageError
 from gatekeeper.files.marks import rules_of
 
-NEEDS_AVRO = "only an Avro file can be held to its avroSchema; here any value that is not null counts"
+NEEDS_AVRO = "the field's avroSchema can be checked only in an Avro file"
 BUILT_IN = {"malformed": "must be well-formed", "schema": "must have the contract's fields and types"}
 
 
 def beyond_files(topic: Topic, promises: Iterable[Rule] = ()) -> dict[str, str]:
-    """By rule id, why no file can show that it is kept. These are listed, and fail nothing."""
+    """The rules that can't be checked on any file, by id, with the reason. They are listed, and fail nothing."""
     reasons, active = {}, {rule.id for rule in (*rules_of(topic), *promises)}
     for rule in (*topic.rules, *promises):
         test = rule.test
         if isinstance(test, OnlyWritten) and not test.on_files:
             reasons[rule.id] = test.reason
         elif rule.id not in active:
-            reasons[rule.id] = "the object is a changelog, so a repeated key is an update"
+            reasons[rule.id] = "the object is a changelog, so a second row with the same key is an update"
         elif isinstance(test, Window) and test.measure == Age():
             reasons[rule.id] = "it is judged on the Kafka timestamp, which only a topic has"
     return reasons
 
 
-def schema_name(field: str) -> str:
-    """What one field's part of the rule `schema` goes by."""
+def schema_rule_id(field: str) -> str:
+    """The id by which one field's part of the rule `schema` is reported and skipped."""
     return f"schema ({field})"
 
 
-def opaque_fields(topic: Topic) -> dict[str, Field]:
-    """Those with an avroSchema, by `schema_name`."""
-    return {schema_name(show_path(each.path)): each for each in topic.record.walk() if each.type.kind is Kind.OPAQUE}
+def avro_schema_fields(topic: Topic) -> dict[str, Field]:
+    """The fields that state an avroSchema, by `schema_rule_id`."""
+    return {schema_rule_id(show_path(each.path)): each for each in topic.record.walk() if each.type.kind is Kind.OPAQUE}
 
 
 def has_values(field: Field, frame: pl.DataFrame) -> bool:
@@ -47,7 +47,7 @@ def has_values(field: Field, frame: pl.DataFrame) -> bool:
 
 
 def require_skippable(skip: Iterable[str], topic: Topic, rules: Iterable[Rule]) -> None:
-    known = {*(rule.id for rule in rules), *opaque_fields(topic)}
+    known = {*(rule.id for rule in rules), *avro_schema_fields(topic)}
     for name in skip:
         if name in known:
             continue
