@@ -1,27 +1,30 @@
-"""Threads for all that may block, so that a slow registry or admin call never holds up records."""
+"""A thread for calls that may block, so that a slow registry or admin request never holds up records."""
 
 import queue
 import threading
 from collections.abc import Callable
-from concurrent.futures import Future
-from typing import Any, TypeVar
+from concurrent.futures import Executor, Future
+from functools import partial
+from typing import Any, ParamSpec, TypeVar
 
+P = ParamSpec("P")
 T = TypeVar("T")
 
 
-class DaemonExecutor:
-    """Runs jobs in order on one thread which, unlike an executor's, doesn't keep the process alive."""
+class DaemonExecutor(Executor):
+    """Runs calls in order, on one thread. ThreadPoolExecutor's would keep a stopped worker alive until they return."""
 
     def __init__(self, name: str) -> None:
         self._jobs: queue.SimpleQueue[tuple[Future[Any], Callable[[], Any]] | None] = queue.SimpleQueue()
         threading.Thread(target=self._work, name=name, daemon=True).start()
 
-    def submit(self, job: Callable[[], T]) -> Future[T]:
+    def submit(self, call: Callable[P, T], /, *arguments: P.args, **keywords: P.kwargs) -> Future[T]:
         future: Future[T] = Future()
-        self._jobs.put((future, job))
+        self._jobs.put((future, partial(call, *arguments, **keywords)))
         return future
 
-    def close(self) -> None:
+    def shutdown(self, wait: bool = False, *, cancel_futures: bool = False) -> None:
+        """Never waits."""
         self._jobs.put(None)
 
     def _work(self) -> None:

@@ -46,7 +46,7 @@ class ContractSerializer(Serializer):
         self._validator = contract._validator(topic)
         self._hides = any(field.hidden for field in chosen.record.walk())
         self._avro = None
-        if chosen.format == "avro":
+        if chosen.uses_avro:
             if registry is None:
                 raise ContractError(f"{self._topic} is an Avro topic, so its serializer needs a registry client")
             settings = {"auto.register.schemas": False, **(conf or {})}

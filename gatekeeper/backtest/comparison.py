@@ -7,11 +7,11 @@ from dataclasses import replace
 from gatekeeper.backtest.run import Backtest
 from gatekeeper.contract.model.classification import Versions, classified
 from gatekeeper.contract.model.major import Major
+from gatekeeper.engine.partition import PartitionBatch
 from gatekeeper.engine.rulebook import Rulebook
-from gatekeeper.engine.screening import Writers
 from gatekeeper.engine.windows.timeline import REJECTED, TOMBSTONE, UNKNOWN
+from gatekeeper.formats.protocol import Writers
 from gatekeeper.kafka.sample import Sample
-from gatekeeper.kafka.scan import Piece
 
 
 class Comparison:
@@ -23,13 +23,13 @@ class Comparison:
         `versions` includes the candidate, so neither side quotes what the other classifies.
         """
 
-        def trial(majors: Sequence[Major]) -> Backtest:
-            discreet = [replace(major, topic=classified(major.topic, versions)) for major in majors]
-            return Backtest(Rulebook(discreet, compacted=sample.compacted), sample, key_cap)
+        def backtest(majors: Sequence[Major]) -> Backtest:
+            hiding = [replace(major, topic=classified(major.topic, versions)) for major in majors]
+            return Backtest(Rulebook(hiding, compacted=sample.compacted), sample, key_cap)
 
         self.sample = sample
-        self.candidate = trial([candidate])
-        self.registered = trial(live) if live else None
+        self.candidate = backtest([candidate])
+        self.registered = backtest(live) if live else None
         self.records = 0
         self.tombstones = 0
         self.newly_rejected = 0
@@ -37,18 +37,18 @@ class Comparison:
         self.first_ms = UNKNOWN
         self.last_ms = UNKNOWN
 
-    def add(self, batch: Sequence[Piece], writers: Writers, now_ms: int) -> None:
-        outcomes = self.candidate.add(batch, writers, now_ms)
+    def add(self, batches: Sequence[PartitionBatch], writers: Writers, now_ms: int) -> None:
+        outcomes = self.candidate.add(batches, writers, now_ms)
         self.records += len(outcomes)
         self.tombstones += outcomes.count(TOMBSTONE)
         if self.registered:
-            changes = Counter(zip(self.registered.add(batch, writers, now_ms), outcomes, strict=True))
+            changes = Counter(zip(self.registered.add(batches, writers, now_ms), outcomes, strict=True))
             self.newly_rejected += sum(count for (old, new), count in changes.items() if old != new == REJECTED)
             self.newly_accepted += sum(count for (old, new), count in changes.items() if new != old == REJECTED)
-        times = [self.first_ms, self.last_ms, *(time for piece in batch for time in piece.records.timestamps)]
+        times = [self.first_ms, self.last_ms, *(time for each in batches for time in each.records.timestamps)]
         if known := [time for time in times if time >= 0]:
             self.first_ms, self.last_ms = min(known), max(known)
 
     def finish(self) -> None:
-        for trial in filter(None, (self.candidate, self.registered)):
-            trial.close_windows()
+        for backtest in filter(None, (self.candidate, self.registered)):
+            backtest.emit_windows()

@@ -5,9 +5,8 @@ from typing import Any
 
 from gatekeeper.backtest.comparison import Comparison
 from gatekeeper.backtest.score import RuleScore, Score
-from gatekeeper.contract.model.literals import rfc3339
+from gatekeeper.contract.model.literals import rfc3339, shown_time
 from gatekeeper.contract.model.rules import BUILT_IN_RULES
-from gatekeeper.dlq.display import shown_time
 from gatekeeper.governance.coverage import Enforcement, promises
 
 Report = dict[str, Any]
@@ -64,21 +63,21 @@ def _result(enforcement: Enforcement, score: RuleScore) -> Report:
 
 def _notes(comparison: Comparison) -> list[str]:
     """What the numbers don't show."""
-    extents, score = comparison.sample.extents, comparison.candidate.score
+    partitions, score = comparison.sample.partitions, comparison.candidate.score
     notes = []
-    if blocked := [str(number) for number, extent in extents.items() if extent.is_blocked]:
+    if blocked := [str(number) for number, sampled in partitions.items() if sampled.is_blocked]:
         notes.append(
             f"an open transaction hides the newest records of partition {', '.join(blocked)}, "
             "so the windows from there on have no verdict"
         )
-    if score.rulebook.horizons and any(extent.is_cut and extent.span for extent in extents.values()):
+    if score.rulebook.horizons and any(sampled.is_cut and sampled.span for sampled in partitions.values()):
         notes.append("a repeat of a record from before the sample is not seen")
     if score.forgotten_keys:
         notes.append(f"at max_remembered_keys, {score.forgotten_keys:,} key(s) were forgotten within their horizon")
     if score.deleted_records:
         notes.append(f"retention deleted {score.deleted_records:,} record(s) of the sample before they were read")
-    if score.late_records and score.rulebook.watches:
+    if score.late_records and score.rulebook.window_definitions:
         notes.append(f"{score.late_records:,} record(s) came too late to count in their window")
-    if comparison.sample.compacted and score.rulebook.watches:
+    if comparison.sample.compacted and score.rulebook.window_definitions:
         notes.append("the topic is compacted, so older windows may lack records that they once held")
     return notes

@@ -1,21 +1,18 @@
 """One rulebook over one sample, with the state that a worker would keep in Kafka held in memory."""
 
-from bisect import bisect_left
 from collections.abc import Sequence
 
 from gatekeeper.backtest.score import Score
-from gatekeeper.engine.duplicates.store import DuplicateStore, key_room
-from gatekeeper.engine.judge import BatchResult, Run, judge
+from gatekeeper.engine.judge import BatchResult, judge
+from gatekeeper.engine.partition import KeyBudget, PartitionBatch, PartitionState
 from gatekeeper.engine.rulebook import Rulebook
-from gatekeeper.engine.screening import Writers
-from gatekeeper.engine.windows.aggregation import with_gap
-from gatekeeper.engine.windows.emission import WindowKey, close
+from gatekeeper.engine.windows.emission import WindowKey, emit_windows
 from gatekeeper.engine.windows.stored import Checkpoint, ClosedWindow, EmittedWindows, OpenWindows
+from gatekeeper.formats.protocol import Writers
 from gatekeeper.formats.records import Records
 from gatekeeper.kafka.sample import Sample, SampledPartition
-from gatekeeper.kafka.scan import Piece
 
-_SHARES_BEFORE_CLOSING = 1_000
+_CLOSED_BEFORE_EMITTING = 1_000
 
 
 class Backtest:
@@ -24,74 +21,59 @@ class Backtest:
         self._rulebook = rulebook
         self._sample = sample
         self._key_cap = key_cap
-        self._cursors = {number: self._first_cursor(extent) for number, extent in sample.extents.items()}
-        self._memories: dict[int, dict[str, DuplicateStore]] = {number: {} for number in sample.extents}
-        self._sealed: dict[WindowKey, ClosedWindow] = {}
-        self._ledger = EmittedWindows()
-        self._close_at = _SHARES_BEFORE_CLOSING
-        for number, extent in sample.extents.items():
-            if not extent.span:
-                self._end(number)
+        self._states = {number: self._first_state(each) for number, each in sample.partitions.items()}
+        self._closed: dict[WindowKey, ClosedWindow] = {}
+        self._emitted = EmittedWindows()
+        self._emit_at = _CLOSED_BEFORE_EMITTING
+        for number in sample.partitions:
+            self._end_if_read(number)
 
-    def add(self, batch: Sequence[Piece], writers: Writers, now_ms: int) -> list[int]:
+    def add(self, batches: Sequence[PartitionBatch], writers: Writers, now_ms: int) -> list[int]:
         """Returns each record's outcome."""
-        sizes = [len(memory) for memories in self._memories.values() for memory in memories.values()]
-        runs = {piece.partition: self._run(piece, sizes) for piece in batch}
-        judgement = judge(self._rulebook, list(runs.values()), writers, now_ms)
-        self.score.add(runs, judgement, lambda other: judge(other, list(runs.values()), writers, now_ms))
-        self._apply(list(runs), judgement)
-        for piece in batch:
-            if piece.is_last:
-                self._end(piece.partition)
-        if len(self._sealed) > self._close_at:
-            self.close_windows()
-        return [each for outcome in judgement.outcomes for each in outcome.outcomes]
+        room, explained = KeyBudget(self._key_cap, self._states.values()).room, self.score.lacking_examples()
+        result = judge(self._rulebook, self._states, batches, writers, now_ms, room, explained)
+        self.score.add(result)
+        self._advance(result)
+        for batch in batches:
+            self._end_if_read(batch.partition)
+        if len(self._closed) > self._emit_at:
+            self.emit_windows()
+        return [outcome for each in result.partitions for outcome in each.outcomes]
 
-    def close_windows(self) -> None:
+    def emit_windows(self) -> None:
+        checkpoints = {number: state.checkpoint for number, state in self._states.items()}
         while True:
-            closing = close(self._rulebook, self._cursors, self._sealed, self._ledger, self._sample.taken_ms)
-            self.score.add_verdicts(closing.verdicts)
-            for key in closing.spent:
-                del self._sealed[key]
-            if closing.ledger == self._ledger:
+            emission = emit_windows(self._rulebook, checkpoints, self._closed, self._emitted, self._sample.taken_ms)
+            self.score.add_verdicts(emission.verdicts)
+            for key in emission.spent:
+                del self._closed[key]
+            if emission.emitted == self._emitted:
                 break
-            self._ledger = closing.ledger
-        # Closing looks at every share, and those of a partition that is far ahead must wait.
-        self._close_at = 2 * len(self._sealed) + _SHARES_BEFORE_CLOSING
+            self._emitted = emission.emitted
+        # Emitting looks at every closed window, and those of a partition that is far ahead must wait.
+        self._emit_at = 2 * len(self._closed) + _CLOSED_BEFORE_EMITTING
 
-    def _first_cursor(self, extent: SampledPartition) -> Checkpoint:
+    def _first_state(self, sampled: SampledPartition) -> PartitionState:
         """As for a new group, but that no window is counted unless the sample holds all of it."""
-        sample = self._sample
-        return Checkpoint(
-            next_offset=extent.span.start,
+        sample, signatures = self._sample, self._rulebook.window_definitions if sampled.is_cut else ()
+        checkpoint = Checkpoint(
+            next_offset=sampled.span.start,
             started_ms=sample.taken_ms,
-            partitions=len(sample.extents),
-            trimmed=extent.log_start > 0 and not extent.is_cut,
-            tracks={
-                name: OpenWindows(since_ms=sample.whole_from_ms) for name in self._rulebook.watches if extent.is_cut
-            },
+            partitions=len(sample.partitions),
+            trimmed=sampled.log_start > 0 and not sampled.is_cut,
+            open_windows={name: OpenWindows(since_ms=sample.whole_from_ms) for name in signatures},
         )
+        return PartitionState(checkpoint)
 
-    def _run(self, piece: Piece, sizes: list[int]) -> Run:
-        number, records = piece.partition, piece.records
-        cursor, memories = self._cursors[number], self._memories[number]
-        next_offset = self._sample.extents[number].span.stop if piece.is_last else records.offsets[-1] + 1
-        deleted_until = min(piece.log_start, next_offset)
-        if (unread := deleted_until - cursor.next_offset - bisect_left(records.offsets, deleted_until)) > 0:
-            cursor = with_gap(cursor, deleted_until)
-            self.score.deleted_records += unread
-        return Run(records, next_offset, cursor, memories, key_room=key_room(self._key_cap, memories, sizes))
-
-    def _end(self, number: int) -> None:
+    def _end_if_read(self, number: int) -> None:
         """Time passes for a partition that is read to its true end, and silence closes its windows."""
-        extent, taken_ms = self._sample.extents[number], self._sample.taken_ms
-        if not extent.is_blocked:
-            run = Run(Records(), extent.span.stop, self._cursors[number], self._memories[number], taken_ms)
-            self._apply([number], judge(self._rulebook, [run], {}, taken_ms))
+        sampled, taken_ms = self._sample.partitions[number], self._sample.taken_ms
+        if self._states[number].offset >= sampled.span.stop and not sampled.is_blocked:
+            silence = PartitionBatch(number, Records(), sampled.span.stop, quiet_ms=taken_ms)
+            self._advance(judge(self._rulebook, self._states, [silence], {}, taken_ms))
 
-    def _apply(self, partitions: list[int], judgement: BatchResult) -> None:
-        for number, outcome in zip(partitions, judgement.outcomes, strict=True):
-            self._cursors[number] = outcome.cursor
-            self._sealed |= {(*key, number): share for key, share in outcome.sealed.items()}
-            for name, change in outcome.memories.items():
-                self._memories[number].setdefault(name, DuplicateStore()).apply(change)
+    def _advance(self, result: BatchResult) -> None:
+        for each in result.partitions:
+            number = each.batch.partition
+            self._states[number].advance(each)
+            self._closed |= {(*key, number): window for key, window in each.closed_windows.items()}

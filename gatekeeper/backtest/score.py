@@ -1,12 +1,13 @@
 """What one rulebook made of a sample: counts by rule, and a few cases of each."""
 
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from heapq import merge
+from itertools import islice
 from typing import NamedTuple
 
-from gatekeeper.contract.model.rules import PASSING_SEVERITIES
-from gatekeeper.engine.judge import BatchResult, Run
+from gatekeeper.engine.judge import BatchResult
 from gatekeeper.engine.rulebook import Rulebook
 from gatekeeper.engine.windows.emission import Verdict
 
@@ -40,19 +41,20 @@ class Score:
         self.deleted_records = 0
         self.forgotten_keys = 0
 
-    def add(self, runs: Mapping[int, Run], judgement: BatchResult, judge_by: Callable[[Rulebook], BatchResult]) -> None:
-        """`runs` is by partition. `judge_by` judges the same runs by another rulebook."""
-        for outcome in judgement.outcomes:
-            self.rejected += len(outcome.rejections)
-            self.late_records += outcome.late
-            self.forgotten_keys += sum(change.dropped_early for change in outcome.memories.values())
-        for (rule_id, _, _, severity), count in judgement.violations.items():
+    def lacking_examples(self) -> set[str]:
+        ids = {rule.id for rules in self.rulebook.rules for rule in rules}
+        return {each for each in ids if each not in self.rules or len(self.rules[each].examples) < EXAMPLES}
+
+    def add(self, result: BatchResult) -> None:
+        for each in result.partitions:
+            self.rejected += len(each.rejections)
+            self.late_records += each.late
+            self.deleted_records += each.unread
+            self.forgotten_keys += each.forgotten_keys
+        for (rule_id, *_), count in result.violations.items():
             score = self.rules[rule_id]
             score.violations += count
-            if len(score.examples) < EXAMPLES:
-                # Only a rejected record's violations are put into words.
-                worded = judge_by(self._promoted(rule_id)) if severity in PASSING_SEVERITIES else judgement
-                score.examples += _examples(rule_id, runs, worded)[: EXAMPLES - len(score.examples)]
+            score.examples += islice(_examples(rule_id, result), EXAMPLES - len(score.examples))
 
     def add_verdicts(self, verdicts: Iterable[Verdict]) -> None:
         for verdict in verdicts:
@@ -63,18 +65,10 @@ class Score:
                 score.failed_windows += 1
                 score.failures.append(verdict)
 
-    def _promoted(self, rule_id: str) -> Rulebook:
-        majors = []
-        for major, active in zip(self.rulebook.majors, self.rulebook.rules, strict=True):
-            rules = tuple(replace(rule, severity="error") if rule.id == rule_id else rule for rule in active)
-            majors.append(replace(major, topic=replace(major.topic, rules=rules)))
-        return Rulebook(majors, compacted=False)  # What compaction waives is left out already.
 
-
-def _examples(rule_id: str, runs: Mapping[int, Run], judgement: BatchResult) -> list[Example]:
-    return [
-        Example(partition, run.records.offsets[row], found.field, found.message)
-        for (partition, run), outcome in zip(runs.items(), judgement.outcomes, strict=True)
-        for row, violations, _ in outcome.rejections
-        if (found := next((each for each in violations if each.rule == rule_id), None))
-    ]
+def _examples(rule_id: str, result: BatchResult) -> Iterator[Example]:
+    for partition in result.partitions:
+        batch = partition.batch
+        for row, violations, _ in merge(partition.rejections, partition.warnings):
+            if found := next((each for each in violations if each.rule == rule_id), None):
+                yield Example(batch.partition, batch.records.offsets[row], found.field, found.message)

@@ -7,10 +7,11 @@ from enum import StrEnum
 from gatekeeper.contract.model.classification import Versions
 from gatekeeper.contract.model.rules import Key
 from gatekeeper.dlq.display import as_records
-from gatekeeper.dlq.selection import DeadLetter
 from gatekeeper.engine.rulebook import Rulebook
-from gatekeeper.engine.screening import Screening, Writers
+from gatekeeper.engine.screening import screen
 from gatekeeper.engine.windows.timeline import REJECTED
+from gatekeeper.formats.protocol import Writers
+from gatekeeper.kafka.dead_letters import DeadLetter
 
 
 class ReplayResult(StrEnum):
@@ -45,14 +46,14 @@ class ReplayPolicy:
             ReplayResult.CHANGELOG: self.compacted or any(major.topic.changelog for major in self.rulebook.majors),
             ReplayResult.AUDIT_COPY: letter.is_audit_copy,
             ReplayResult.DUPLICATE: self._is_duplicate(letter),
-            # The gate can refuse what passes here, such as a record too large. Each run would then send it again.
+            # The service can refuse what passes here, such as a record too large. Each run would then send it again.
             ReplayResult.REJECTED_AGAIN: letter.replay_of is not None,
         }
-        return next((fate for fate, applies in reasons.items() if applies and fate not in self.included), None)
+        return next((result for result, applies in reasons.items() if applies and result not in self.included), None)
 
     def passing(self, letters: list[DeadLetter], writers: Writers, now_ms: int) -> list[DeadLetter]:
-        """Uniqueness is left to the gate, which holds the keys."""
-        outcomes = Screening(self.rulebook, as_records(letters, now_ms), writers, now_ms).outcomes
+        """Uniqueness is left to the service, which holds the keys."""
+        outcomes = screen(self.rulebook, as_records(letters, now_ms), writers, now_ms).outcomes
         return [letter for letter, outcome in zip(letters, outcomes, strict=True) if outcome != REJECTED]
 
     def _is_duplicate(self, letter: DeadLetter) -> bool:

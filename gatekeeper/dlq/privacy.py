@@ -7,8 +7,6 @@ from gatekeeper.contract.model.contract import Topic
 from gatekeeper.contract.model.fields import Path
 from gatekeeper.contract.model.rules import Check
 
-HIDDEN = "(hidden)"
-
 
 class Privacy:
     def __init__(self, versions: Versions, *, reveal: bool) -> None:

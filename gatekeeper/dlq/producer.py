@@ -4,17 +4,22 @@ from contextlib import suppress
 from functools import partial
 
 from confluent_kafka import KafkaError, KafkaException
+from tenacity import retry, retry_if_exception_type, stop_after_attempt
 
 from gatekeeper.dlq.policy import receipt_key
 from gatekeeper.dlq.receipts import RECEIPT
-from gatekeeper.dlq.selection import DeadLetter
 from gatekeeper.errors import UnavailableError
 from gatekeeper.formats.records import REPLAYED_HEADER
 from gatekeeper.kafka.clients import Clients
+from gatekeeper.kafka.dead_letters import DeadLetter
 
 _PATIENCE_SECONDS = 30
 _RECORD_FAULTS = (KafkaError.MSG_SIZE_TOO_LARGE, KafkaError.RECORD_LIST_TOO_LARGE, KafkaError.INVALID_RECORD)
 _FENCED = (KafkaError._FENCED, KafkaError.PRODUCER_FENCED, KafkaError.INVALID_PRODUCER_EPOCH)
+
+
+class _UndeliveredError(KafkaException):
+    """A transaction was aborted, through no fault of its records."""
 
 
 class ReplayProducer:
@@ -47,7 +52,10 @@ class ReplayProducer:
         half = len(unsent) // 2
         return self.send(unsent[:half]) + self.send(unsent[half:])
 
-    def _together(self, letters: list[DeadLetter], retries: int = 3) -> list[DeadLetter]:
+    # The client can purge the first transaction after an abort, too.
+    @retry(retry=retry_if_exception_type(_UndeliveredError), stop=stop_after_attempt(4), reraise=True)
+    def _together(self, letters: list[DeadLetter]) -> list[DeadLetter]:
+        self._failures.clear()
         self._producer.begin_transaction()
         try:
             self._write_records(letters)
@@ -63,10 +71,7 @@ class ReplayProducer:
         # What follows a refused record fails too, with errors of its own.
         if any(error.code() in _RECORD_FAULTS for error in self._failures.values()):
             return letters
-        if not retries:
-            raise KafkaException(next(iter(self._failures.values())))
-        self._failures.clear()  # The client can purge the first transaction after an abort, too.
-        return self._together(letters, retries - 1)
+        raise _UndeliveredError(next(iter(self._failures.values())))
 
     def _in_turn(self, letters: list[DeadLetter]) -> list[DeadLetter]:
         """Records go before their receipts, so a crash in between repeats them and loses none."""

@@ -2,31 +2,30 @@
 
 from gatekeeper.clock import now_ms
 from gatekeeper.dlq.reader import DeadLetterReader
-from gatekeeper.dlq.selection import DeadLetter, own_headers, replay_of
-from gatekeeper.engine.judge import Run, judge
 from gatekeeper.engine.rulebook import Rulebook
-from gatekeeper.engine.windows.stored import Checkpoint
+from gatekeeper.engine.screening import screen
 from gatekeeper.engine.windows.timeline import UNKNOWN
 from gatekeeper.errors import UsageError
+from gatekeeper.kafka.dead_letters import DeadLetter, own_headers, replay_of
 from gatekeeper.registry.lookup import ContractLookup
 
 
 def judged_from_source(
-    mailbox: DeadLetterReader, terms: ContractLookup, partition: int, offsets: range, limit: int
+    reader: DeadLetterReader, lookup: ContractLookup, partition: int, offsets: range, limit: int
 ) -> list[DeadLetter]:
-    """Each record alone, so none is found to repeat a key. One that passes has no violations and no version."""
-    if partition not in mailbox.partitions(mailbox.topic):
-        raise UsageError(f"{mailbox.topic} doesn't exist, or has no partition {partition}")
-    rulebook, now, letters = Rulebook(terms.live_majors(), compacted=False), now_ms(), []
-    for records in mailbox.source_records(partition, offsets, limit):
-        writers = terms.writers(records.schemas)
+    """Duplicates are not found, as the keys are the service's. One that passes has no violations and no version."""
+    if partition not in reader.partitions(reader.topic):
+        raise UsageError(f"{reader.topic} doesn't exist, or has no partition {partition}")
+    rulebook, now, letters = Rulebook(lookup.live_majors(), compacted=False), now_ms(), []
+    for records in reader.source_records(partition, offsets, limit):
+        screening = screen(rulebook, records, lookup.writers(records.schemas), now)
+        screening.explain()
+        rejections = {each.row: each for each in screening.violations_in(slice(0, len(records)))}
         for row, offset in enumerate(records.offsets):
-            cursor = Checkpoint(next_offset=offset, started_ms=now, partitions=1)
-            (outcome,) = judge(rulebook, [Run(records.part(row, row + 1), offset + 1, cursor)], writers, now).outcomes
-            _, violations, version = outcome.rejections[0] if outcome.rejections else (0, [], "")
+            _, violations, version = rejections.get(row, (row, [], ""))
             letters.append(
                 DeadLetter(
-                    mailbox.topic,
+                    reader.topic,
                     partition,
                     offset,
                     records.timestamps[row],

@@ -3,22 +3,19 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
+from typing import Any, NamedTuple
 
 import polars as pl
 
-from gatekeeper.contract.model.contract import Topic, key_of
-from gatekeeper.contract.model.fields import Kind, Path
+from gatekeeper.contract.model.contract import key_of
 from gatekeeper.contract.model.rules import Bound, Check, Key, Present, Rule, Window
+from gatekeeper.engine.duplicates.keys import key_bytes
 from gatekeeper.engine.rules.columns import CLOCK_COLUMN
 from gatekeeper.engine.rules.conditions import values_read, violated
 from gatekeeper.engine.rules.violations import Explainer, RuleViolation
-from gatekeeper.engine.windows.measures import contribution, key_bytes, measured_values
-from gatekeeper.formats.avro.decoder import Decoder
-from gatekeeper.formats.avro.fit import value_shapes, written
-from gatekeeper.formats.avro.writer import WriterType
-from gatekeeper.formats.json.transcoder import Fault, Transcoder
+from gatekeeper.engine.windows.measures import contribution, listed, measured_values
+from gatekeeper.formats.protocol import Fault, Reader
 from gatekeeper.formats.records import Records
-from gatekeeper.formats.widening import widened
 
 _FITS_INT = (
     Bound("value", "lower", Fraction(-(2**31)), inclusive=True, shown=str(-(2**31))),
@@ -31,97 +28,79 @@ class KeyPlan:
     name: str
     horizon_ms: int
     rules: list[Rule]
-    """Those that a repeat violates."""
+    """Those that a duplicate violates."""
     signatures: list[str]
-    """The window rules that count repeats."""
+    """The window rules that count duplicates."""
 
 
-@dataclass(frozen=True)
-class PlanResult:
-    """One plan's findings for some rows of a batch."""
-
+class PlanResult(NamedTuple):
     rows: list[int]
+    """The batch's rows that could be read. Positions and lists below go by this one."""
     faults: dict[int, list[Fault]]
-    """For the rows that could not be read, on which no rule ran."""
+    """For the other rows, on which no rule ran."""
     failures: list[tuple[Rule, list[int]]]
-    """The rules that failed, with positions in `rows`."""
+    """The rules that failed, and at which positions."""
+    keys: dict[str, list[bytes | None]]
+    """By key name."""
+    contributions: dict[str, list[Any]]
+    """By window rule signature."""
     frame: pl.DataFrame
-    columns: pl.DataFrame
-    """Keys by name and window contributions by signature."""
 
 
 class Plan:
-    def __init__(
-        self, topic: Topic, rules: Iterable[Rule], windows: Mapping[str, Rule], writer: WriterType | Transcoder
-    ) -> None:
+    def __init__(self, reader: Reader, rules: Iterable[Rule], windows: Mapping[str, Rule]) -> None:
         """`windows` holds the window rules, by signature, that these records count in."""
-        self._transcoder = None
-        if isinstance(writer, Transcoder):
-            self._transcoder, writer = writer, writer.writer
-        topic = widened(topic)
-        record = topic.record
-        shapes = written(record, writer)
-        rules = [*rules, *_width_rules(topic, shapes)]
+        record = reader.topic.record
+        # A producer may write longs where the contract has an int, while each value fits.
+        rules = [
+            *rules,
+            *(Rule("schema", Check(path, _FITS_INT), path, "conformity") for path in reader.written_as_long),
+        ]
         self._checks = [
-            (rule, rule.test) for rule in rules if isinstance(rule.test, Check) and not _always_holds(rule.test, shapes)
+            (rule, check)
+            for rule in rules
+            if isinstance(check := rule.test, Check)
+            and not (check.conditions == (Present(),) and check.path in reader.never_null)
         ]
         self.keys = _key_plans(rules, windows)
         keys = {key.name: key for rule in (*rules, *windows.values()) if (key := key_of(rule))}
         measures = {name: rule.test.measure for name, rule in windows.items() if isinstance(rule.test, Window)}
-        self._flags = [violated(check, record).alias(str(index)) for index, (_, check) in enumerate(self._checks)]
-        self._columns = [key_bytes(key, record).alias(f"key {name}") for name, key in keys.items()]
-        for name, measure in measures.items():
-            if (expression := contribution(measure, record)) is not None:
-                self._columns.append(expression.alias(f"window {name}"))
+        contributions = {name: contribution(measure, record) for name, measure in measures.items()}
+        contributed = {name: each for name, each in contributions.items() if each is not None}
+        self._key_names, self._signatures = list(keys), list(contributed)
+        expressions = [
+            *(violated(check, record) for _, check in self._checks),
+            *(key_bytes(key, record) for key in keys.values()),
+            *contributed.values(),
+        ]
+        # The row numbers give constant expressions the frame's height.
+        self._columns = [each.alias(str(number)) for number, each in enumerate([*expressions, pl.int_range(pl.len())])]
         self._explainers = {id(rule): Explainer(rule.id, check, record) for rule, check in self._checks}
         values = {path for _, check in self._checks for path in values_read(check, record)}
         values |= {path for key in keys.values() for path in key.reads}
         values |= {path for measure in measures.values() for path in measured_values(measure, record)}
         presence = {path for test in (*(check for _, check in self._checks), *measures.values()) for path in test.reads}
-        self._decoder = Decoder(topic, writer, values, presence)
-        self._reads_clock = any(CLOCK_COLUMN in each.meta.root_names() for each in (*self._flags, *self._columns))
+        self._decode = reader.decoder(values, presence)
+        self._reads_clock = any(CLOCK_COLUMN in each.meta.root_names() for each in expressions)
 
-    def inspect(self, records: Records, rows: list[int], now_ms: int) -> PlanResult:
-        faults: dict[int, list[Fault]] = {}
-        if self._transcoder:
-            records, faults = self._transcoder.transcode(records, rows)
-            rows = [row for row in rows if row not in faults] if faults else rows
-        decoded = self._decoder.decode(records, rows)
-        faults |= {row: [("malformed", *fault)] for row, fault in decoded.faults.items()}
-        frame = decoded.frame
+    def run(self, records: Records, rows: list[int], now_ms: int) -> PlanResult:
+        frame, readable, faults = self._decode(records, rows)
         if self._reads_clock:
             frame = frame.with_columns(pl.lit(now_ms).alias(CLOCK_COLUMN))
-        # The row numbers give constant expressions the frame's height.
-        results = frame.select(pl.int_range(pl.len()).alias("row"), *self._flags, *self._columns)
-        flags = results.get_columns()[1 : 1 + len(self._flags)]
-        failures = [
-            (rule, flag.arg_true().to_list()) for (rule, _), flag in zip(self._checks, flags, strict=True) if flag.any()
-        ]
-        return PlanResult(decoded.rows, faults, failures, frame, results)
+        columns = iter(frame.select(self._columns).get_columns())
+        failures = [(rule, flag.arg_true().to_list()) for rule, _ in self._checks if (flag := next(columns)).any()]
+        keys = {name: next(columns).to_list() for name in self._key_names}
+        contributions = {name: listed(next(columns)) for name in self._signatures}
+        return PlanResult(readable, faults, failures, keys, contributions, frame)
 
-    def explain(self, inspection: PlanResult, rule: Rule, positions: list[int]) -> list[list[RuleViolation]]:
+    def explain(self, result: PlanResult, rule: Rule, positions: list[int]) -> list[list[RuleViolation]]:
         explainer = self._explainers[id(rule)]
-        evidence = inspection.frame[positions].select(explainer.evidence).to_series()
+        evidence = result.frame[positions].select(explainer.evidence).to_series()
         return [explainer.explain(each) for each in evidence.to_list()]
 
 
-def _always_holds(check: Check, shapes: Mapping[Path, WriterType]) -> bool:
-    shape = shapes.get(check.path)
-    return check.conditions == (Present(),) and shape is not None and value_shapes(shape) == shape.branches
-
-
-def _width_rules(topic: Topic, shapes: Mapping[Path, WriterType]) -> list[Rule]:
-    """A producer may write longs where the contract has an int, while each value fits."""
-    return [
-        Rule("schema", Check(path, _FITS_INT), path, "conformity")
-        for path, shape in shapes.items()
-        if topic.record.at(path).type.kind is Kind.INT
-        and any(branch.type and branch.type.kind is Kind.LONG for branch in shape.branches)
-    ]
-
-
 def _key_plans(rules: list[Rule], windows: Mapping[str, Rule]) -> list[KeyPlan]:
-    """Rules on the same fields share one memory, with the longest of their horizons."""
+    """Rules on the same fields share one store, with the longest of their horizons."""
     horizons: dict[str, int] = {}
     for key in filter(None, map(key_of, (*rules, *windows.values()))):
         horizons[key.name] = max(key.horizon_ms, horizons.get(key.name, 0))

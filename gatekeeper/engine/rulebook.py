@@ -1,8 +1,12 @@
 """One topic's live majors, and which of them judges a record."""
 
-from collections.abc import Sequence
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from typing import NamedTuple
+
+from cachetools import LRUCache
 
 from gatekeeper.contract.model.contract import key_of
 from gatekeeper.contract.model.fields import Field
@@ -12,10 +16,11 @@ from gatekeeper.contract.model.rules import Rule, Window
 from gatekeeper.engine.plan import Plan
 from gatekeeper.engine.rules.violations import RuleViolation
 from gatekeeper.engine.windows.signature import signature
-from gatekeeper.formats.avro.fit import misfits
-from gatekeeper.formats.avro.writer import WriterType
-from gatekeeper.formats.json.transcoder import Transcoder
-from gatekeeper.formats.records import SchemaRef
+from gatekeeper.formats.protocol import Writers, WriterSchema
+from gatekeeper.formats.records import UNFRAMED, SchemaRef
+from gatekeeper.formats.supported import NO_FRAMING, format_named, readable_as, why_unreadable
+
+NEVER = 2**62
 
 _MAX_CACHED_SCHEMAS = 256
 _SHOWN_MISFITS = 10
@@ -23,93 +28,129 @@ _SHOWN_MISFITS = 10
 
 @dataclass(frozen=True)
 class WindowDefinition:
-    """A window rule's definition, which several majors may share."""
+    """What a window rule measures. Several majors may share one."""
 
     rule: Rule
     window: Window
     record: Field
 
 
-@dataclass(frozen=True)
-class Candidates:
-    """The majors that may judge one schema's records, oldest first; or why none may."""
+class Assignment(NamedTuple):
+    """Rows with the plan that judges them, or with the reasons why no major takes them."""
 
+    rows: list[int]
+    plan: Plan | None = None
+    version: str = ""
+    objections: list[RuleViolation] = []  # noqa: RUF012 - Never changed.
+
+
+class _Candidates(NamedTuple):
     plans: dict[int, Plan]
-    objections: list[list[RuleViolation]]
-    """By major."""
+    """By the index of each major that may judge one schema's records, oldest first."""
+    misfits: list[list[tuple[str, str]]]
+    """For each major, what keeps the schema from fitting."""
 
 
 class Rulebook:
     def __init__(self, majors: Sequence[Major], *, compacted: bool) -> None:
         """The majors come oldest first. With none, records pass unchecked."""
         self.majors = majors
+        self.versions = [str(major.contract.version) for major in majors]
         self.rules = [major.topic.active_rules(compacted=compacted) for major in majors]
         self.windows: list[dict[str, list[Rule]]] = [{} for _ in majors]
         """For each major, its window rules by signature."""
-        self.watches: dict[str, WindowDefinition] = {}
+        self.window_definitions: dict[str, WindowDefinition] = {}
         self.horizons: dict[str, int] = {}
         for major, rules, windows in zip(majors, self.rules, self.windows, strict=True):
             for rule in rules:
                 if isinstance(rule.test, Window):
                     name = signature(rule.test, major.topic.record)
                     windows.setdefault(name, []).append(rule)
-                    self.watches[name] = WindowDefinition(rule, rule.test, major.topic.record)
+                    self.window_definitions[name] = WindowDefinition(rule, rule.test, major.topic.record)
                 if key := key_of(rule):
                     self.horizons[key.name] = max(key.horizon_ms, self.horizons.get(key.name, 0))
-        self.reads_avro = any(major.topic.format == "avro" for major in majors)
-        self._candidates: dict[SchemaRef, Candidates] = {}
-
-    @cached_property
-    def document_plans(self) -> dict[int, Plan]:
-        """A JSON document names no schema that could choose among the majors, so each JSON one is a candidate."""
-        topics = {index: major.topic for index, major in enumerate(self.majors) if major.topic.format == "json"}
-        return {index: self.plan(index, Transcoder(topic, topic.encoding)) for index, topic in topics.items()}
+        self._formats = {major.topic.format for major in majors}
+        self._candidates = LRUCache[SchemaRef | None, _Candidates](_MAX_CACHED_SCHEMAS)
 
     def in_effect(self, time_ms: int, among: Sequence[int] | None = None) -> int:
         """The index of the newest major in effect at that time, else of the oldest."""
         among = among or range(len(self.majors))
         return max((index for index in among if self.majors[index].effective_ms <= time_ms), default=among[0])
 
-    def notice(self, index: int, time_ms: int) -> RuleViolation | None:
+    def keys_expire_before(self, key_name: str, stream_time_ms: int) -> int:
+        """All of them, if no live major has that key."""
+        return stream_time_ms - self.horizons[key_name] if key_name in self.horizons else NEVER
+
+    def assign(
+        self, schema: SchemaRef, writers: Writers, rows: list[int], timestamps: list[int], now_ms: int
+    ) -> Iterator[Assignment]:
+        """Shares out the rows that name one schema: each to the newest major that fits and is in effect for it."""
+        if not self.majors:
+            return
+        writer = NO_FRAMING if schema == UNFRAMED else writers[schema]
+        if not (formats := readable_as(writer, self._formats)):
+            rule, why = "malformed" if schema == UNFRAMED else "schema", why_unreadable(schema, writer, self._formats)
+            yield Assignment(rows, objections=[RuleViolation(rule, "", why)])
+            return
+        plans, misfits = self._candidates_for(schema, writer, formats)
+        if not plans:
+            index = self.in_effect(now_ms)
+            title = f"{writer.name} (schema {schema})" if writer.name else f"schema {schema}"
+            opening = f"{title} doesn't fit version {self.versions[index]}"
+            found = [RuleViolation("schema", field, f"{opening}: {why}") for field, why in misfits[index]]
+            yield Assignment(rows, objections=found[:_SHOWN_MISFITS])
+            return
+        for start, grouped in self._by_period(list(plans), rows, timestamps, now_ms).items():
+            index = self.in_effect(start, list(plans))
+            if early := self._notice(index, start):
+                yield Assignment(grouped, objections=[early])
+            else:
+                yield Assignment(grouped, plans[index], self.versions[index])
+
+    def _by_period(self, among: list[int], rows: list[int], timestamps: list[int], now_ms: int) -> dict[int, list[int]]:
+        """By the last time, before each record's, at which one of these majors took effect."""
+        if len(among) == 1 and not self._notice(among[0], 0):
+            return {0: rows}
+        periods = defaultdict(list)
+        starts = sorted({0, *(self.majors[index].effective_ms for index in among)})
+        for row in rows:
+            # A record can't jump a notice by being dated ahead.
+            time = timestamps[row] if 0 <= timestamps[row] < now_ms else now_ms
+            periods[starts[bisect_right(starts, time) - 1]].append(row)
+        return periods
+
+    def _notice(self, index: int, time_ms: int) -> RuleViolation | None:
         """For a record that only this major would take."""
-        major = self.majors[index]
-        if index == 0 or not major.under_notice(time_ms):
+        if index == 0 or not self.majors[index].under_notice(time_ms):
             return None
-        version, start = major.contract.version, rfc3339(major.effective_ms)
+        version, start = self.versions[index], rfc3339(self.majors[index].effective_ms)
         return RuleViolation("notice", "", f"only {version} takes this schema, and it is under notice until {start}")
 
-    def candidates(self, schema: SchemaRef, writer: WriterType) -> Candidates:
-        if schema not in self._candidates:
-            if len(self._candidates) >= _MAX_CACHED_SCHEMAS:
-                self._candidates.clear()
-            self._candidates[schema] = self._find_candidates(schema, writer)
-        return self._candidates[schema]
-
-    def _find_candidates(self, schema: SchemaRef, writer: WriterType) -> Candidates:
-        reasons = [
-            misfits(major.topic, writer) if major.topic.format == "avro" else [("", "its format is JSON")]
-            for major in self.majors
-        ]
-        fitting = [index for index, found in enumerate(reasons) if not found]
-        registered = [index for index in fitting if schema in self.majors[index].schema_ids]
-        objections = [
-            [
-                RuleViolation("schema", field, f"schema {schema} doesn't fit {major.contract.version}: {why}")
-                for field, why in found[:_SHOWN_MISFITS]
+    def _candidates_for(self, schema: SchemaRef, writer: WriterSchema, formats: set[str]) -> _Candidates:
+        # A format that needs no framing reads every record alike, so the schema can't choose among its majors.
+        named = schema if any(format_named(name).needs_framing for name in formats) else None
+        if named not in self._candidates:
+            misfits = [
+                format_named(topic.format).misfits(topic, writer)
+                if topic.format in formats
+                else [("", f"that version's format is {format_named(topic.format).title}")]
+                for topic in (major.topic for major in self.majors)
             ]
-            for major, found in zip(self.majors, reasons, strict=True)
-        ]
-        return Candidates({index: self.plan(index, writer) for index in registered or fitting}, objections)
+            fitting = [index for index, found in enumerate(misfits) if not found]
+            registered = [index for index in fitting if named in self.majors[index].schema_ids]
+            plans = {index: self._plan(index, writer) for index in registered or fitting}
+            self._candidates[named] = _Candidates(plans, misfits)
+        return self._candidates[named]
 
-    def plan(self, index: int, writer: WriterType | Transcoder) -> Plan:
+    def _plan(self, index: int, writer: WriterSchema) -> Plan:
         """A record counts in any live major's window rule whose fields its own major has too."""
         topic = self.majors[index].topic
         windows = {
-            name: watch.rule
-            for name, watch in self.watches.items()
+            name: definition.rule
+            for name, definition in self.window_definitions.items()
             if all(
-                (own := topic.record.find(path)) and own.type == watch.record.at(path).type
-                for path in watch.window.reads
+                (own := topic.record.find(path)) and own.type == definition.record.at(path).type
+                for path in definition.window.reads
             )
         }
-        return Plan(topic, self.rules[index], windows, writer)
+        return Plan(format_named(topic.format).reader(topic, writer), self.rules[index], windows)

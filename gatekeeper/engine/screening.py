@@ -1,36 +1,31 @@
-"""Each record of a batch on its own: which major judges it, and which record rules it breaks."""
+"""Record rules and unique keys applied to a batch: which records are rejected, and why.
 
-from bisect import bisect_right
+The service, `backtest`, `dlq`, the importer and the Python API all judge records through this.
+"""
+
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Container, Mapping
+from typing import Any, NamedTuple
 
 from gatekeeper.contract.model.rules import Rule
+from gatekeeper.engine.duplicates.detect import Entries, KeyColumn, find_duplicates
+from gatekeeper.engine.duplicates.store import DuplicateStore
 from gatekeeper.engine.plan import KeyPlan, Plan, PlanResult
 from gatekeeper.engine.rulebook import Rulebook
 from gatekeeper.engine.rules.violations import RuleViolation
-from gatekeeper.engine.windows.measures import listed
-from gatekeeper.engine.windows.timeline import REJECTED, TOMBSTONE, VALID
-from gatekeeper.formats.avro.writer import WriterType
-from gatekeeper.formats.records import UNFRAMED, Records, SchemaRef, scatter
+from gatekeeper.engine.windows.timeline import REJECTED, TOMBSTONE, VALID, Timeline
+from gatekeeper.formats.protocol import Writers
+from gatekeeper.formats.records import Records, scatter
 
 Label = tuple[str, str, str, str]
 """How violations are counted: rule, field, dimension and severity."""
 
-_UNFRAMED = "the value doesn't start with a schema registry's framing: a zero byte and a schema id"
 
-
-@dataclass(frozen=True)
-class Unusable:
-    """Why a schema id names nothing that Avro records can be read with."""
-
-    rule: str
-    reason: str
-    is_json: bool = False
-
-
-Writers = Mapping[SchemaRef, WriterType | Unusable]
+class RecordViolations(NamedTuple):
+    row: int
+    violations: list[RuleViolation]
+    version: str
+    """Of the contract that judged it."""
 
 
 def label(rule: Rule) -> Label:
@@ -41,103 +36,130 @@ def built_in_label(rule_id: str) -> Label:
     return rule_id, "", "conformity", "error"
 
 
-class Screening:
-    """Lists are by row of the batch."""
+def screen(
+    rulebook: Rulebook, records: Records, writers: Writers, now_ms: int, explained: Container[str] = ()
+) -> "Screening":
+    """Applies to each record the record rules of the major that judges it."""
+    version = rulebook.versions[rulebook.in_effect(now_ms)] if rulebook.majors else ""
+    screening = Screening(records, now_ms, explained, version)
+    for schema, rows in records.rows_by_schema().items():
+        if schema is None:
+            for row in rows:
+                screening.outcomes[row] = TOMBSTONE
+            continue
+        for group in rulebook.assign(schema, writers, rows, records.timestamps, now_ms):
+            if group.plan:
+                screening.apply(group.plan, group.rows, group.version)
+            else:
+                for row in group.rows:
+                    screening.reject(row, group.objections)
+    return screening
 
-    def __init__(self, rulebook: Rulebook, records: Records, writers: Writers, now_ms: int) -> None:
-        self._rulebook = rulebook
-        self._records = records
-        self._now_ms = now_ms
-        self._inspections: list[tuple[int, Plan, PlanResult]] = []
+
+class Screening:
+    """Lists are by row of the batch. Wording a violation is slow, so `explain` does it only where it is wanted."""
+
+    def __init__(self, records: Records, now_ms: int, explained: Container[str] = (), version: str = "") -> None:
+        """Rules in `explained` are worded for records that pass, too. `version` is for records that no major takes."""
         self.outcomes = [VALID] * len(records)
-        self.violations: dict[int, list[RuleViolation]] = defaultdict(list)
-        self.judges: dict[int, int] = {}
-        """The major that rejected a row, where one did."""
         self.counts: Counter[Label] = Counter()
-        self.keys: dict[tuple[int, str], tuple[KeyPlan, list[Any]]] = {}
-        """By major and key name."""
         self.contributions: dict[str, list[Any]] = {}
         """By window rule signature."""
-        for schema, rows in records.rows_by_schema().items():
-            if schema is None:
-                for row in rows:
-                    self.outcomes[row] = TOMBSTONE
-            elif rulebook.majors:
-                self._screen(schema, rows, writers)
+        self._records = records
+        self._now_ms = now_ms
+        self._explained = explained
+        self._version = version
+        self._applied: list[tuple[Plan, PlanResult, str]] = []
+        self._violations: dict[int, list[RuleViolation]] = defaultdict(list)
+        self._versions: dict[int, str] = {}
+        self._keys: dict[tuple[str, str], tuple[KeyPlan, list[Any]]] = {}
+        """By version and key name."""
+
+    def apply(self, plan: Plan, rows: list[int], version: str = "") -> None:
+        result = plan.run(self._records, rows, self._now_ms)
+        self._applied.append((plan, result, version))
+        for row, faults in result.faults.items():
+            self.reject(row, [RuleViolation(*fault) for fault in faults])
+            self._versions[row] = version
+        for rule, positions in result.failures:
+            self.counts[label(rule)] += len(positions)
+            for position in positions if rule.blocks else ():
+                self.outcomes[result.rows[position]] = REJECTED
+        for key in plan.keys:
+            _, known = self._keys.get((version, key.name), (key, None))
+            self._keys[version, key.name] = key, self._by_row(result.keys[key.name], result.rows, known)
+        for name, values in result.contributions.items():
+            self.contributions[name] = self._by_row(values, result.rows, self.contributions.get(name))
 
     def reject(self, row: int, violations: list[RuleViolation]) -> None:
         """For the built-in rules, which no contract can relax."""
         self.outcomes[row] = REJECTED
-        self.violations[row] += violations
+        self._violations[row] += violations
         self.counts[built_in_label(violations[0].rule)] += 1
 
+    def find_duplicates(
+        self,
+        rows: slice,
+        offsets: list[int],
+        timeline: Timeline,
+        stores: Mapping[str, DuplicateStore],
+        reread: int = 0,
+        original: str = "the record at offset {}",
+    ) -> dict[str, Entries]:
+        """In one partition's rows, of which the first `reread` were judged before. Returns the keys to remember."""
+        if not self._keys:
+            return {}
+        added: dict[str, Entries] = {name: {} for _, name in self._keys}
+        columns = [
+            KeyColumn(
+                values[rows],
+                any(rule.blocks for rule in key.rules),
+                key.horizon_ms,
+                stores[key.name].index if key.name in stores else {},
+                added[key.name],
+            )
+            for key, values in self._keys.values()
+        ]
+        outcomes = self.outcomes[rows]
+        find_duplicates(columns, offsets, timeline, outcomes, reread, self._now_ms)
+        self.outcomes[rows] = outcomes
+        for ((version, _), (key, _)), column in zip(self._keys.items(), columns, strict=True):
+            for position, first_offset in column.duplicates.items():
+                row = rows.start + position
+                for signature in key.signatures:
+                    self.contributions[signature][row] = 1
+                for rule in key.rules:
+                    self.counts[label(rule)] += 1
+                    if self._is_worded(rule, row):
+                        message = f"must be unique, but repeats {original.format(first_offset)}"
+                        self._add(row, [RuleViolation(rule.id, key.name, message)], version)
+        return added
+
     def explain(self) -> None:
-        """Words each rejected record's failures, warnings too. Call it once repeats are known."""
-        for index, plan, inspection in self._inspections:
-            rows = inspection.rows
-            for rule, positions in inspection.failures:
-                if rejected := [each for each in positions if self.outcomes[rows[each]] == REJECTED]:
-                    for position, violations in zip(rejected, plan.explain(inspection, rule, rejected), strict=True):
-                        self.violations[rows[position]] += violations
-                        self.judges[rows[position]] = index
+        """Words each rejected record's failures, its warnings too. So a record's outcome must be final by now."""
+        for plan, result, version in self._applied:
+            for rule, positions in result.failures:
+                if worded := [each for each in positions if self._is_worded(rule, result.rows[each])]:
+                    for position, violations in zip(worded, plan.explain(result, rule, worded), strict=True):
+                        self._add(result.rows[position], violations, version)
 
-    def _screen(self, schema: SchemaRef, rows: list[int], writers: Writers) -> None:
-        writer = Unusable("malformed", _UNFRAMED) if schema == UNFRAMED else writers[schema]
-        rulebook = self._rulebook
-        if isinstance(writer, WriterType) and rulebook.reads_avro:
-            candidates = rulebook.candidates(schema, writer)
-            plans, objections = candidates.plans, candidates.objections[rulebook.in_effect(self._now_ms)]
-        else:
-            plans = rulebook.document_plans
-            objections = [RuleViolation(writer.rule, "", writer.reason)] if isinstance(writer, Unusable) else []
-        if plans:
-            for index, judged in self._by_major(list(plans), rows):
-                self._inspect(index, plans[index], judged)
-        else:
-            for row in rows:
-                self.reject(row, objections)
+    def violations_in(self, rows: slice) -> list[RecordViolations]:
+        """In order, with rows counted from the start of the slice."""
+        return [
+            RecordViolations(row - rows.start, self._violations[row], self._versions.get(row, self._version))
+            for row in sorted(row for row in self._violations if rows.start <= row < rows.stop)
+        ]
 
-    def _by_major(self, among: list[int], rows: list[int]) -> Iterator[tuple[int, list[int]]]:
-        if among == [0] or (len(among) == 1 and not self._rulebook.notice(among[0], 0)):
-            yield among[0], rows
-            return
-        groups = defaultdict(list)
-        starts = sorted({0, *(self._rulebook.majors[index].effective_ms for index in among)})
-        timestamps, now = self._records.timestamps, self._now_ms
-        for row in rows:
-            # A record can't jump a notice by being dated ahead.
-            time = timestamps[row] if 0 <= timestamps[row] < now else now
-            groups[starts[bisect_right(starts, time) - 1]].append(row)
-        for start, grouped in groups.items():
-            index = self._rulebook.in_effect(start, among)
-            if early := self._rulebook.notice(index, start):
-                for row in grouped:
-                    self.reject(row, [early])
-            else:
-                yield index, grouped
+    def _is_worded(self, rule: Rule, row: int) -> bool:
+        return self.outcomes[row] == REJECTED or rule.id in self._explained
 
-    def _inspect(self, index: int, plan: Plan, rows: list[int]) -> None:
-        inspection = plan.inspect(self._records, rows, self._now_ms)
-        self._inspections.append((index, plan, inspection))
-        for row, faults in inspection.faults.items():
-            self.reject(row, [RuleViolation(*fault) for fault in faults])
-            self.judges[row] = index
-        for rule, positions in inspection.failures:
-            self.counts[label(rule)] += len(positions)
-            if rule.blocks:
-                for position in positions:
-                    self.outcomes[inspection.rows[position]] = REJECTED
-        for key in plan.keys:
-            known = self.keys.get((index, key.name))
-            self.keys[index, key.name] = key, self._by_row(inspection, f"key {key.name}", known and known[1])
-        for name in self._rulebook.watches:
-            if f"window {name}" in inspection.columns:
-                self.contributions[name] = self._by_row(inspection, f"window {name}", self.contributions.get(name))
+    def _add(self, row: int, violations: list[RuleViolation], version: str) -> None:
+        self._violations[row] += violations
+        self._versions[row] = version
 
-    def _by_row(self, inspection: PlanResult, column: str, target: list[Any] | None) -> list[Any]:
-        values = listed(inspection.columns.get_column(column))
+    def _by_row(self, values: list[Any], rows: list[int], target: list[Any] | None) -> list[Any]:
         if len(values) == len(self.outcomes):
             return values
         target = target or [None] * len(self.outcomes)
-        scatter(target, inspection.rows, values)
+        scatter(target, rows, values)
         return target

@@ -7,11 +7,11 @@ import polars as pl
 from gatekeeper.contract.model.contract import Topic, key_of
 from gatekeeper.contract.model.fields import Field, Path
 from gatekeeper.contract.model.rules import Check, Key, Rule
-from gatekeeper.engine.duplicates.detect import KeyColumn, find_duplicates
+from gatekeeper.engine.duplicates.detect import KeyColumn, find_duplicates_at_once
+from gatekeeper.engine.duplicates.keys import key_bytes
 from gatekeeper.engine.rules.columns import CLOCK_COLUMN
 from gatekeeper.engine.rules.conditions import violated
-from gatekeeper.engine.windows.measures import key_bytes
-from gatekeeper.engine.windows.timeline import REJECTED, VALID, Timeline
+from gatekeeper.engine.windows.timeline import REJECTED, VALID
 from gatekeeper.files.table import ROW, Table, overlaps
 
 IS_DECODED = "gatekeeper.decoded"
@@ -56,13 +56,6 @@ def first_column(key: Key) -> str:
     return f"gatekeeper.first {key.name}"
 
 
-def one_moment(rows: int) -> Timeline:
-    """So that no row is late, and none is beyond a horizon."""
-    timeline = Timeline(0, 0, 0, 0)
-    timeline.times = timeline.progresses = [0] * rows
-    return timeline
-
-
 def outcomes_of(frame: pl.DataFrame) -> list[int]:
     return frame.select(pl.when(IS_VALID).then(VALID).otherwise(REJECTED)).to_series().to_list()
 
@@ -82,12 +75,12 @@ def _with_repeats(frame: pl.DataFrame, topic: Topic) -> pl.DataFrame:
         .with_row_index()
         .filter(pl.any_horizontal(pl.col(name).is_duplicated() & pl.col(name).is_not_null() for name in keys))
     )
-    columns = {name: KeyColumn(shared[name].to_list(), 1, name in blocking, {}, {}) for name in keys}
+    columns = {name: KeyColumn(shared[name].to_list(), name in blocking) for name in keys}
     outcomes, indexes = outcomes_of(shared), shared["index"]
-    find_duplicates(list(columns.values()), shared[ROW].to_list(), one_moment(shared.height), outcomes, 0, 0)
+    find_duplicates_at_once(list(columns.values()), shared[ROW].to_list(), outcomes)
     firsts = [
         pl.repeat(None, frame.height, dtype=pl.Int64, eager=True)
-        .scatter(indexes.gather(pl.Series(list(column.repeats), dtype=pl.UInt32)), list(column.repeats.values()))
+        .scatter(indexes.gather(pl.Series(list(column.duplicates), dtype=pl.UInt32)), list(column.duplicates.values()))
         .alias(name)
         for name, column in columns.items()
     ]

@@ -11,8 +11,9 @@ from gatekeeper.engine.rulebook import WindowDefinition
 from gatekeeper.engine.rules.columns import CLOCK_COLUMN
 from gatekeeper.engine.windows.aggregation import fold_for
 from gatekeeper.engine.windows.measures import contribution, listed
+from gatekeeper.engine.windows.timeline import Timeline
 from gatekeeper.engine.windows.verdicts import counted_verdict
-from gatekeeper.files.marks import IS_DECODED, IS_VALID, broken, one_moment, outcomes_of
+from gatekeeper.files.marks import IS_DECODED, IS_VALID, broken, outcomes_of
 
 
 class NotRunError(Exception):
@@ -42,7 +43,7 @@ def window_verdict(rule: Rule, window: Window, record: Field, frame: pl.DataFram
     rows = frame.select(IS_DECODED, IS_VALID, value=pl.lit(None) if value is None else value).filter(IS_DECODED)
     tallies: dict[int, tuple[int, Any]] = {}
     fold = fold_for(WindowDefinition(rule, window, record), now_ms)
-    fold.add(tallies, one_moment(rows.height), outcomes_of(rows), listed(rows["value"]))
+    fold.add(tallies, Timeline.at_once(rows.height), outcomes_of(rows), listed(rows["value"]))
     if isinstance(measure, Age):
         if (newest_ms := tallies.get(0, (0, None))[1]) is None:
             raise NotRunError("it needs a valid row with a time that is not in the future, and there is none")

@@ -3,6 +3,7 @@
 Compiled by mypyc where a compiler exists: this runs once for every record.
 """
 
+from collections.abc import Sequence
 from typing import Final
 from uuid import UUID
 
@@ -84,6 +85,13 @@ class Records:
                 rows = groups.setdefault(schema, [])
             rows.append(row)
         return groups
+
+
+def unframed(values: Sequence[bytes | None]) -> Records:
+    """Values that have no framing, with only what a decoder reads."""
+    records = Records()
+    records.values, records.body_starts = list(values), [0] * len(values)
+    return records
 
 
 def bodies(parts: list[Records]) -> Records:

@@ -8,6 +8,7 @@ from gatekeeper.contract.model.contract import Topic
 from gatekeeper.contract.model.fields import ITEM, MAX_COMPARABLE_PRECISION, UNLISTED, Field, Kind, Path, Type
 from gatekeeper.contract.model.rules import Bound, Check, Rule, UniqueItems
 from gatekeeper.contract.values.string_formats import INTEGER_FORMATS
+from gatekeeper.formats.supported import format_named
 
 INTEGER_RANGES = {Kind.INT: INTEGER_FORMATS["i32"], Kind.LONG: INTEGER_FORMATS["i64"]}
 
@@ -18,9 +19,10 @@ def widened(topic: Topic) -> Topic:
     """JSON's integers get room for their bounds, and an object that a rule takes as a whole keeps all its members."""
     limits: dict[Path, list[int]] = {}
     whole: set[Path] = set()
+    widens_integers = not format_named(topic.format).has_sized_integers
     for rule in topic.rules:
         if isinstance(rule.test, Check) and (field := topic.record.find(rule.test.path)):
-            limits.setdefault(field.path, []).extend(integer_limits(rule, field) if topic.format == "json" else ())
+            limits.setdefault(field.path, []).extend(integer_limits(rule, field) if widens_integers else ())
             for condition in rule.test.conditions:
                 if isinstance(condition, UniqueItems):
                     whole.update(each.path for each in field.walk())

@@ -111,7 +111,7 @@ def _promise(topic: Topic, rule: Rule) -> Promise:
 
 def narrow_type(topic: Topic, rule: Rule) -> str:
     """Where a bound allows integers that an Avro topic's type can't hold, what it does hold."""
-    if topic.format != "avro" or not (field := topic.record.find(rule.path)):
+    if not topic.uses_avro or not (field := topic.record.find(rule.path)):
         return ""
     if not any(beyond(field.type, limit) for limit in integer_limits(rule, field)):
         return ""

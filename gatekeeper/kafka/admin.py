@@ -1,11 +1,11 @@
-"""Partitions' true ends, beyond any open transaction."""
+"""What the cluster is asked about partitions and topics. Each request raises KafkaException, or its future does."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from concurrent.futures import Future
 from typing import Any
 
-from confluent_kafka import IsolationLevel, TopicPartition
-from confluent_kafka.admin import AdminClient, OffsetSpec
+from confluent_kafka import IsolationLevel, TopicCollection, TopicPartition
+from confluent_kafka.admin import AdminClient, ConfigResource, OffsetSpec, ResourceType, TopicDescription
 
 from gatekeeper.kafka.clients import REQUEST_SECONDS
 
@@ -14,15 +14,32 @@ PartitionId = tuple[str, int]
 
 
 def ask_offsets(
-    admin: AdminClient, places: Collection[PartitionId], spec: OffsetSpec
+    admin: AdminClient, partitions: Collection[PartitionId], spec: OffsetSpec
 ) -> dict[PartitionId, Future[Any]]:
-    request = {TopicPartition(*place): spec for place in places}
+    """The latest offset is the partition's true end, beyond any open transaction."""
+    request = {TopicPartition(*each): spec for each in partitions}
     answers = admin.list_offsets(
         request, isolation_level=IsolationLevel.READ_UNCOMMITTED, request_timeout=REQUEST_SECONDS
     )
     return {(partition.topic, partition.partition): answer for partition, answer in answers.items()}
 
 
-def end_offsets(admin: AdminClient, places: Collection[PartitionId]) -> dict[PartitionId, int]:
-    """Raises KafkaException."""
-    return {place: answer.result().offset for place, answer in ask_offsets(admin, places, OffsetSpec.latest()).items()}
+def end_offsets(admin: AdminClient, partitions: Collection[PartitionId]) -> dict[PartitionId, int]:
+    answers = ask_offsets(admin, partitions, OffsetSpec.latest())
+    return {partition: answer.result().offset for partition, answer in answers.items()}
+
+
+def describe_topics(admin: AdminClient, topics: Iterable[str]) -> dict[str, Future[Any]]:
+    return admin.describe_topics(TopicCollection(sorted(set(topics))), request_timeout=REQUEST_SECONDS)
+
+
+def topic_id(description: TopicDescription) -> str:
+    """In base64. Empty for a broker without ids, whose zeros are all A."""
+    text = str(description.topic_id or "")
+    return text if text.strip("A") else ""
+
+
+def topic_config(admin: AdminClient, topic: str) -> dict[str, str]:
+    resource = ConfigResource(ResourceType.TOPIC, topic)
+    entries = admin.describe_configs([resource], request_timeout=REQUEST_SECONDS)[resource].result()
+    return {name: entry.value for name, entry in entries.items() if entry.value is not None}

@@ -3,19 +3,20 @@
 import logging
 import time
 from collections.abc import Callable
-from concurrent.futures import wait
+from concurrent.futures import Future, wait
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
+from tenacity import Retrying, retry_if_exception, stop_after_delay, wait_fixed
 
+from gatekeeper.errors import UnavailableError
 from gatekeeper.executor import DaemonExecutor
-from gatekeeper.formats.records import Records
+from gatekeeper.formats.records import Headers, Records
 from gatekeeper.kafka import pump
 from gatekeeper.kafka.clients import Clients, describe
-from gatekeeper.kafka.dead_letters import OutgoingRecord
 
 log = logging.getLogger(__name__)
 
@@ -23,8 +24,25 @@ log = logging.getLogger(__name__)
 _CALL_SECONDS = 1.0
 _PATIENCE_SECONDS = 20.0
 
+_patiently = Retrying(
+    retry=retry_if_exception(lambda fault: isinstance(fault, KafkaException) and fault.args[0].retriable()),
+    stop=stop_after_delay(_PATIENCE_SECONDS),
+    wait=wait_fixed(0.01),
+    reraise=True,
+)
+
+
+class OutgoingRecord(NamedTuple):
+    topic: str
+    partition: int
+    key: bytes | None
+    value: bytes | None
+    headers: Headers | None = None
+
 
 class Forward(NamedTuple):
+    """Records for the valid topic. Those that were rejected are skipped."""
+
     topic: str
     partition: int
     records: Records
@@ -50,7 +68,7 @@ class CommitError(Exception):
 
 
 class Committer(Protocol):
-    def commit(self, delivery: CommitContents, membership: bytes) -> None:
+    def commit(self, contents: CommitContents, group_metadata: bytes) -> None:
         """Raises CommitError."""
 
 
@@ -58,40 +76,46 @@ class ExactlyOnce:
     def __init__(self, clients: Clients, group: str) -> None:
         self._new_producer = partial(clients.transactional_producer, group)
         self._producer: Producer | None = None
-        self._aside = DaemonExecutor("offsets")
+        self._executor = DaemonExecutor("offsets")
+        try:
+            self._connect()
+        except KafkaException as fault:
+            raise UnavailableError(
+                f"can't start transactions: {describe(fault)}; without them, use --guarantee at-least-once"
+            ) from None
 
-    def connect(self) -> Producer:
+    def _connect(self) -> Producer:
         if self._producer is None:
             producer = self._new_producer()
-            _patiently(producer.init_transactions)
+            _patiently(producer.init_transactions, _CALL_SECONDS)
             self._producer = producer
         return self._producer
 
-    def commit(self, delivery: CommitContents, membership: bytes) -> None:
+    def commit(self, contents: CommitContents, group_metadata: bytes) -> None:
         uncertain = False
         try:
-            producer = self.connect()
+            producer = self._connect()
             producer.begin_transaction()
-            _send_outputs(producer, delivery)
-            _send(producer, delivery.keys + delivery.state)
+            _send_outputs(producer, contents)
+            _send(producer, contents.keys + contents.state)
             _flush(producer)
             # This fences a worker whose partitions have moved, so unchanged offsets are sent too.
-            self._send_offsets(producer, delivery.offsets, membership)
+            self._send_offsets(producer, contents.offsets, group_metadata)
             uncertain = True
-            _patiently(producer.commit_transaction)
+            _patiently(producer.commit_transaction, _CALL_SECONDS)
         except KafkaException as fault:
             raise CommitError(self._abort(fault.args[0]), uncertain=uncertain) from None
 
-    def _send_offsets(self, producer: Producer, offsets: list[TopicPartition], membership: bytes) -> None:
+    def _send_offsets(self, producer: Producer, offsets: list[TopicPartition], group_metadata: bytes) -> None:
         """With no broker connected, librdkafka ignores this call's timeout and waits for a connection that
-        it doesn't always make. So it runs aside, while asking for metadata makes it connect."""
-        send = partial(producer.send_offsets_to_transaction, offsets, membership)
-        sent = self._aside.submit(partial(_patiently, send))
+        it doesn't always make. So it runs in a thread, while asking for metadata makes it connect."""
+        send = partial(producer.send_offsets_to_transaction, offsets, group_metadata, _CALL_SECONDS)
+        sent: Future[None] = self._executor.submit(lambda: _patiently(send))
         deadline = time.monotonic() + _PATIENCE_SECONDS
         while not wait([sent], _CALL_SECONDS).done:
             if time.monotonic() > deadline:
-                self._aside.close()
-                self._aside, self._producer = DaemonExecutor("offsets"), None
+                self._executor.shutdown()
+                self._executor, self._producer = DaemonExecutor("offsets"), None
                 raise KafkaException(KafkaError(KafkaError._TIMED_OUT, "the group's coordinator doesn't answer"))
             with suppress(KafkaException):
                 producer.list_topics(offsets[0].topic, _CALL_SECONDS)
@@ -108,7 +132,7 @@ class ExactlyOnce:
         except KafkaException as cause:
             error = cause.args[0]
         try:
-            _patiently(producer.abort_transaction)
+            _patiently(producer.abort_transaction, _CALL_SECONDS)
             self._producer = producer
         except KafkaException:
             producer.purge(blocking=False)  # The broker ends its transaction when that times out.
@@ -124,13 +148,13 @@ class AtLeastOnce:
         self._new_producer = partial(clients.producer, lambda error, _: self._failures.append(error))
         self._producer = self._new_producer()
 
-    def commit(self, delivery: CommitContents, membership: bytes) -> None:
+    def commit(self, contents: CommitContents, group_metadata: bytes) -> None:
         uncertain = False
         try:
-            _send_outputs(self._producer, delivery)
+            _send_outputs(self._producer, contents)
             self._deliver()
             uncertain = True
-            for messages in (delivery.keys, delivery.state):
+            for messages in (contents.keys, contents.state):
                 _send(self._producer, messages)
                 self._deliver()
         except KafkaException as fault:
@@ -140,9 +164,9 @@ class AtLeastOnce:
             self._failures.clear()
             raise CommitError(fault.args[0], uncertain=uncertain) from None
         try:
-            self._consumer.commit(offsets=delivery.offsets, asynchronous=False)
+            self._consumer.commit(offsets=contents.offsets, asynchronous=False)
         except KafkaException as fault:
-            log.warning("offsets were not committed, so records may repeat: %s", describe(fault))
+            log.warning("offsets were not committed, so records may be written twice: %s", describe(fault))
 
     def _deliver(self) -> None:
         _flush(self._producer)
@@ -150,12 +174,12 @@ class AtLeastOnce:
             raise KafkaException(self._failures[0])
 
 
-def _send_outputs(producer: Producer, delivery: CommitContents) -> None:
-    for topic, partition, records, outcomes in delivery.forwards:
+def _send_outputs(producer: Producer, contents: CommitContents) -> None:
+    for topic, partition, records, outcomes in contents.forwards:
         row = 0
         while (row := pump.forward(producer, topic, partition, records, outcomes, row)) < len(outcomes):
             _flush(producer)
-    _send(producer, delivery.reports)
+    _send(producer, contents.reports)
 
 
 def _send(producer: Producer, messages: list[OutgoingRecord]) -> None:
@@ -174,16 +198,3 @@ def _flush(producer: Producer) -> None:
     while producer.flush(0.15):
         if time.monotonic() > deadline:
             raise KafkaException(KafkaError(KafkaError._MSG_TIMED_OUT))
-
-
-def _patiently(call: Callable[[float], Any]) -> None:
-    deadline = time.monotonic() + _PATIENCE_SECONDS
-    while True:
-        try:
-            call(_CALL_SECONDS)
-        except KafkaException as fault:
-            if not fault.args[0].retriable() or time.monotonic() > deadline:
-                raise
-            time.sleep(0.01)
-        else:
-            return

@@ -1,47 +1,27 @@
-"""Dead letters and verdicts as Kafka records. Stored formats: see docs/reference/stored-formats.md."""
+"""A dead letter as a Kafka record, written and read back. A stored format: see docs/reference/stored-formats.md."""
 
 import json
-from typing import NamedTuple
+from dataclasses import dataclass
 
-from gatekeeper.contract.model.literals import rfc3339
-from gatekeeper.engine.judge import Rejection
+from gatekeeper.engine.partition import PartitionResult
 from gatekeeper.engine.rules.violations import RuleViolation
-from gatekeeper.engine.windows.emission import Verdict
 from gatekeeper.formats.records import REPLAYED_HEADER, Headers, Records
+from gatekeeper.kafka.admin import PartitionId
+from gatekeeper.kafka.commit import OutgoingRecord
 
 MAX_VIOLATIONS_BYTES = 16_000
 _MAX_POINTER_KEY_BYTES = 1_000
 _quote = json.encoder.encode_basestring_ascii
 
 
-class OutgoingRecord(NamedTuple):
-    topic: str
-    partition: int
-    key: bytes | None
-    value: bytes | None
-    headers: Headers | None = None
-
-
-class Origin(NamedTuple):
-    contract_id: str
-    topic: str
-    partition: int
-
-
 def dead_letters(
-    origin: Origin,
-    records: Records,
-    rejections: list[Rejection],
-    dlq: str,
-    dlq_partition: int,
-    *,
-    as_pointers: bool,
-    as_copies: bool,
+    contract_id: str, source_topic: str, result: PartitionResult, target: PartitionId, *, as_copies: bool
 ) -> list[OutgoingRecord]:
-    """A pointer says where the record is, and carries none of it. A copy is of a record that was not held back."""
-    topic, partition, contract = (str(part).encode() for part in (origin.topic, origin.partition, origin.contract_id))
+    """A copy is of a record that was not held back. An oversized record gets a pointer, which carries none of it."""
+    records = result.batch.records
+    topic, partition, contract = (str(part).encode() for part in (source_topic, result.batch.partition, contract_id))
     letters = []
-    for row, violations, version in rejections:
+    for row, violations, version in result.rejections:
         headers: Headers = [
             ("gatekeeper.topic", topic),
             ("gatekeeper.partition", partition),
@@ -54,13 +34,13 @@ def dead_letters(
         if as_copies:
             headers.append(("gatekeeper.audit", b"true"))
         key, value = records.keys[row], records.values[row]
-        if as_pointers:
+        if result.batch.is_oversized:
             key, value = key if len(key or b"") <= _MAX_POINTER_KEY_BYTES else None, None
             headers.append(("gatekeeper.pointer", b"true"))
         elif own := records.headers[row]:
             # Those of an earlier rejection would pile up, and a producer's could pass for ours.
-            headers[:0] = [pair for pair in own if pair[0] == REPLAYED_HEADER or not pair[0].startswith("gatekeeper.")]
-        letters.append(OutgoingRecord(dlq, dlq_partition, key, value, headers))
+            headers[:0] = [pair for pair in own if pair[0] == REPLAYED_HEADER or not _is_ours(pair[0])]
+        letters.append(OutgoingRecord(*target, key, value, headers))
     return letters
 
 
@@ -78,17 +58,69 @@ def violations_json(violations: list[RuleViolation]) -> bytes:
     return f"[{', '.join(parts)}]".encode()
 
 
-def verdict_message(verdicts_topic: str, group: str, contract_id: str, topic: str, verdict: Verdict) -> OutgoingRecord:
-    body = {
-        "group": group,
-        "contract": contract_id,
-        "version": verdict.version,
-        "topic": topic,
-        "rule": verdict.rule.id,
-        "window_start": rfc3339(verdict.start_ms),
-        "window_end": rfc3339(verdict.end_ms),
-        "value": verdict.value,
-        "passed": verdict.passed,
-    }
-    key = f"{group}/{topic}/{verdict.rule.id}/{body['window_start']}"
-    return OutgoingRecord(verdicts_topic, -1, key.encode(), json.dumps(body).encode())
+@dataclass(frozen=True)
+class DeadLetter:
+    topic: str
+    partition: int
+    offset: int
+    timestamp_ms: int
+    """These four describe the record in its source topic."""
+    rejected_ms: int
+    version: str
+    violations: list[RuleViolation]
+    key: bytes | None
+    value: bytes | None
+    headers: Headers
+    """The producer's own."""
+    replay_of: str | None
+    is_pointer: bool
+    is_audit_copy: bool
+
+    @property
+    def origin(self) -> str:
+        return f"{self.topic}/{self.partition}/{self.offset}"
+
+    @property
+    def rules(self) -> set[str]:
+        return {each.rule for each in self.violations}
+
+
+def read_letter(topic: str, records: Records, row: int) -> DeadLetter | None:
+    """None for a record that is not one of this topic's dead letters."""
+    headers = records.headers[row]
+    stamps = {name: (value or b"").decode(errors="replace") for name, value in headers or [] if _is_ours(name)}
+    try:
+        letter = DeadLetter(
+            stamps["gatekeeper.topic"],
+            int(stamps["gatekeeper.partition"]),
+            int(stamps["gatekeeper.offset"]),
+            int(stamps["gatekeeper.timestamp"]),
+            records.timestamps[row],
+            stamps["gatekeeper.version"],
+            [
+                RuleViolation(*(str(each[name]) for name in RuleViolation._fields))
+                for each in json.loads(stamps["gatekeeper.violations"])
+            ],
+            records.keys[row],
+            records.values[row],
+            own_headers(headers),
+            replay_of(headers),
+            is_pointer="gatekeeper.pointer" in stamps,
+            is_audit_copy="gatekeeper.audit" in stamps,
+        )
+    except (KeyError, ValueError, TypeError, RecursionError):
+        return None
+    return letter if letter.topic == topic and min(letter.partition, letter.offset) >= 0 else None
+
+
+def own_headers(headers: Headers | None) -> Headers:
+    return [(name, value) for name, value in headers or [] if not _is_ours(name)]
+
+
+def replay_of(headers: Headers | None) -> str | None:
+    marks = ((value or b"").decode(errors="replace") for name, value in headers or [] if name == REPLAYED_HEADER)
+    return next(marks, None)
+
+
+def _is_ours(header: str) -> bool:
+    return header.startswith("gatekeeper.")

@@ -51,10 +51,10 @@ class _Tail:
         self._read_from = earlier[0][0] if is_full else self.stretch.start
         self._stride = self.room if is_full else 2 * self._stride
         self.held[:0] = earlier
-        # A record stands at its partition's progress, or one with an old date would hold back all before it.
+        # A record stands at its partition's stream time, or one with an old date would hold back all before it.
         timeline = Timeline(UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN)
         timeline.follow([timestamp for _, timestamp in self.held], 0, ceiling_ms, [])
-        self.times = list(map(max, timeline.times, timeline.progresses))
+        self.times = list(map(max, timeline.times, timeline.stream_times))
 
     def take(self) -> None:
         self.taken_from, _ = self.held.pop()

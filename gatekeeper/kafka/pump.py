@@ -4,10 +4,13 @@ Compiled by mypyc where a compiler exists: this runs once for every record.
 """
 
 import gc
-from typing import Any
+import time
+from typing import Any, Final
 
 from gatekeeper.engine.windows.timeline import REJECTED
 from gatekeeper.formats.records import Headers, Records
+
+_MAX_CHUNK_RECORDS: Final = 1_000
 
 
 class PartitionBuffer:
@@ -21,15 +24,65 @@ class PartitionBuffer:
         self.read_until = 0
         # Where the log went on from, if it went backwards: the topic was deleted or truncated.
         self.rewound_to = -1
+        self.met_end = False
+        self.dropped_headers = 0
+
+    def open(self, offset: int) -> None:
+        self.is_open, self.read_until = True, offset
+
+    def rewind(self, offset: int) -> None:
+        self.is_open, self.rewound_to = False, offset
+
+    def discard(self, count: int) -> None:
+        """Drops the first records, which are dealt with."""
+        held = len(self.records)
+        self.size -= self.size * count // max(1, held)
+        self.records = self.records.part(count, held) if count < held else Records()
         self.dropped_headers = 0
 
 
-def sort_messages(messages: list[Any], inboxes: dict[str, dict[int, PartitionBuffer]], events: list[Any]) -> int:
-    """Puts each record in its inbox and each other message in `events`. Returns the bytes taken."""
+class Poller:
+    """Polls a consumer into the buffers that it is given, by topic and partition."""
+
+    def __init__(self, consumer: Any, buffers: dict[str, dict[int, PartitionBuffer]]) -> None:
+        self._consumer = consumer
+        self._buffers = buffers
+        self._record_bytes = 2**20
+
+    def poll(self, records: int, size: int, seconds: float) -> list[Any]:
+        """Goes on until one of the limits is reached. Returns the messages that are errors."""
+        deadline = time.monotonic() + seconds
+        errors: list[Any] = []
+        while True:
+            # In chunks sized by the records seen so far, since the client limits a batch only by count.
+            wanted = max(1, min(records, size // self._record_bytes, _MAX_CHUNK_RECORDS))
+            messages = self._consumer.consume(wanted, max(0.0, deadline - time.monotonic()))
+            events: list[Any] = []
+            taken = _sort_messages(messages, self._buffers, events)
+            errors += [event for event in events if not self._note_end(event)]
+            if taken:
+                self._record_bytes = taken // len(messages) + 1
+            records, size = records - len(messages), size - taken
+            if len(messages) < wanted or records <= 0 or size <= 0 or (seconds and time.monotonic() > deadline):
+                return errors
+
+    def _note_end(self, event: Any) -> bool:
+        """Markers and aborted records take offsets too; the end of the partition is how they are passed."""
+        error = event.error()
+        if error.code() != error._PARTITION_EOF:
+            return False
+        buffer = self._buffers.get(event.topic(), {}).get(event.partition())
+        if buffer is not None and buffer.is_open:
+            buffer.met_end, buffer.read_until = True, max(buffer.read_until, event.offset())
+        return True
+
+
+def _sort_messages(messages: list[Any], buffers: dict[str, dict[int, PartitionBuffer]], events: list[Any]) -> int:
+    """Puts each record in its buffer and each other message in `events`. Returns the bytes taken."""
     total = 0
     topic = ""
     partition = -1
-    inbox: PartitionBuffer | None = None
+    buffer: PartitionBuffer | None = None
     if not messages:
         return 0
     # Looked up once, since finding a method costs about as much as calling it.
@@ -45,13 +98,12 @@ def sort_messages(messages: list[Any], inboxes: dict[str, dict[int, PartitionBuf
         if message_partition != partition or message_topic != topic:
             topic = message_topic
             partition = message_partition
-            inbox = inboxes.get(message_topic, {}).get(message_partition)
-        if inbox is None or not inbox.is_open:
+            buffer = buffers.get(message_topic, {}).get(message_partition)
+        if buffer is None or not buffer.is_open:
             continue
         offset: int = offset_of(message)
-        if offset < inbox.read_until:
-            inbox.rewound_to = offset
-            inbox.is_open = False
+        if offset < buffer.read_until:
+            buffer.rewind(offset)
             continue
         key: bytes | None = key_of(message)
         value: bytes | None = value_of(message)
@@ -59,26 +111,26 @@ def sort_messages(messages: list[Any], inboxes: dict[str, dict[int, PartitionBuf
         try:
             headers = headers_of(message)
         except (SystemError, UnicodeDecodeError):
-            headers = _readable_headers(message, inbox)
+            headers = _readable_headers(message, buffer)
         size = (0 if value is None else len(value)) + (0 if key is None else len(key))
         if headers is not None:
             for _, content in headers:
                 size += 0 if content is None else len(content)
-        inbox.records.append(offset, timestamp_of(message)[1], key, value, headers)
-        inbox.read_until = offset + 1
-        inbox.size += size
+        buffer.records.append(offset, timestamp_of(message)[1], key, value, headers)
+        buffer.read_until = offset + 1
+        buffer.size += size
         total += size
     return total
 
 
-def _readable_headers(message: Any, inbox: PartitionBuffer) -> Headers:
+def _readable_headers(message: Any, buffer: PartitionBuffer) -> Headers:
     """The client leaves a hole where a header's name is not UTF-8, and indexing that pair would crash."""
     try:
         pairs = message.headers() or []
     except (SystemError, UnicodeDecodeError):
         pairs = []
     whole = [pair for pair in pairs if len(gc.get_referents(pair)) == 2]
-    inbox.dropped_headers += max(1, len(pairs) - len(whole))
+    buffer.dropped_headers += max(1, len(pairs) - len(whole))
     return whole
 
 

@@ -1,19 +1,21 @@
 """A topic's recent records, fixed when they are found, and read as often as needed."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import closing
 from dataclasses import dataclass, replace
+from itertools import chain
 
 from confluent_kafka import Consumer, KafkaException, TopicPartition
 
 from gatekeeper.clock import now_ms
 from gatekeeper.config import ServiceSettings
 from gatekeeper.contract.model.rules import DEFAULT_GRACE_MS
+from gatekeeper.engine.partition import PartitionBatch
 from gatekeeper.errors import UsageError
 from gatekeeper.kafka.admin import end_offsets
 from gatekeeper.kafka.clients import REQUEST_SECONDS, Clients
 from gatekeeper.kafka.newest import newest
-from gatekeeper.kafka.scan import Piece, Progress, Scan, cleanup_policy, committed_span, reporting_faults
+from gatekeeper.kafka.reader import TopicReader, reporting_faults
+from gatekeeper.kafka.scan import Progress, Scan, committed_span
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,7 @@ class SampledPartition:
 @dataclass(frozen=True)
 class Sample:
     topic: str
-    extents: Mapping[int, SampledPartition]
+    partitions: Mapping[int, SampledPartition]
     taken_ms: int
     """When the ends were asked for."""
     compacted: bool = False
@@ -42,38 +44,36 @@ class Sample:
 
     @property
     def spans(self) -> dict[int, range]:
-        return {number: extent.span for number, extent in self.extents.items()}
+        return {number: sampled.span for number, sampled in self.partitions.items()}
 
     def narrowed(self, spans: Mapping[int, range], whole_from_ms: int) -> "Sample":
-        extents = {number: replace(extent, span=spans[number]) for number, extent in self.extents.items()}
-        return replace(self, extents=extents, whole_from_ms=max(whole_from_ms, self.whole_from_ms))
+        partitions = {number: replace(sampled, span=spans[number]) for number, sampled in self.partitions.items()}
+        return replace(self, partitions=partitions, whole_from_ms=max(whole_from_ms, self.whole_from_ms))
 
 
 class Sampler:
     def __init__(self, clients: Clients, settings: ServiceSettings) -> None:
-        self._clients = clients
-        self._settings = settings
-        self._admin = clients.admin()
+        self._reader = TopicReader(clients, settings)
 
     def partitions(self, topic: str) -> list[int]:
         with reporting_faults(topic):
             # Asking by name would create it, where the operator has set allow.auto.create.topics.
-            found = self._admin.list_topics(timeout=REQUEST_SECONDS).topics.get(topic)
+            found = self._reader.admin.list_topics(timeout=REQUEST_SECONDS).topics.get(topic)
         if not found or not found.partitions:
             raise UsageError(f"the topic {topic} doesn't exist, or this login may not describe it")
         return sorted(found.partitions)
 
     def find(self, topic: str, *, since_ms: int | None = None, limit: int | None = None) -> Sample:
         numbers = self.partitions(topic)
-        with reporting_faults(topic), closing(self._clients.consumer(self._settings.group)) as consumer:
-            compacted = "compact" in (cleanup_policy(self._admin, self._settings, topic) or "")
+        with reporting_faults(topic), self._reader.consumer() as consumer:
+            compacted = self._reader.is_compacted(topic)
             taken_ms = now_ms()
-            ends = end_offsets(self._admin, [(topic, number) for number in numbers])
+            ends = end_offsets(self._reader.admin, [(topic, number) for number in numbers])
             spans = {number: committed_span(consumer, topic, number) for number in numbers}
-            extents = {
+            partitions = {
                 each: SampledPartition(span, span.start, span.stop < ends[topic, each]) for each, span in spans.items()
             }
-            sample, ceiling_ms = Sample(topic, extents, taken_ms, compacted), taken_ms + DEFAULT_GRACE_MS
+            sample, ceiling_ms = Sample(topic, partitions, taken_ms, compacted), taken_ms + DEFAULT_GRACE_MS
             if since_ms is not None:
                 sample = sample.narrowed(_since(consumer, topic, spans, range(since_ms, ceiling_ms + 1)), since_ms)
             if limit is not None and sum(map(len, sample.spans.values())) > limit:
@@ -81,15 +81,14 @@ class Sampler:
                 sample = sample.narrowed(*cut)
         return sample
 
-    def read(self, sample: Sample, progress: Progress = lambda *_: None) -> Iterator[list[Piece]]:
-        with reporting_faults(sample.topic), closing(self._clients.consumer(self._settings.group)) as consumer:
-            yield from Scan(consumer, sample.topic, sample.spans, progress)
+    def read(self, sample: Sample, progress: Progress = lambda *_: None) -> Iterator[list[PartitionBatch]]:
+        with reporting_faults(sample.topic):
+            yield from self._reader.read(sample.topic, sample.spans, progress)
 
 
 def _stamps(consumer: Consumer, topic: str, spans: Mapping[int, range]) -> Iterator[tuple[int, list[int], list[int]]]:
-    for batch in Scan(consumer, topic, spans):
-        for piece in batch:
-            yield piece.partition, piece.records.offsets, piece.records.timestamps
+    for batch in chain.from_iterable(Scan(consumer, topic, spans)):
+        yield batch.partition, batch.records.offsets, batch.records.timestamps
 
 
 def _since(consumer: Consumer, topic: str, spans: Mapping[int, range], times: range) -> dict[int, range]:
@@ -102,12 +101,11 @@ def _since(consumer: Consumer, topic: str, spans: Mapping[int, range], times: ra
     }
     starts: dict[int, int] = {}
     scan = Scan(consumer, topic, searched)
-    for batch in scan:
-        for number, records, *_ in batch:
-            stamps = zip(records.offsets, records.timestamps, strict=True)
-            if (first := next((offset for offset, timestamp in stamps if timestamp in times), None)) is not None:
-                starts[number] = first
-                scan.leave(number)
+    for batch in chain.from_iterable(scan):
+        stamps = zip(batch.records.offsets, batch.records.timestamps, strict=True)
+        if (first := next((offset for offset, timestamp in stamps if timestamp in times), None)) is not None:
+            starts[batch.partition] = first
+            scan.leave(batch.partition)
     return {number: range(starts.get(number, span.stop), span.stop) for number, span in spans.items()}
 
 

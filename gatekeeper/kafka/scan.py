@@ -3,17 +3,13 @@
 import time
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
-from typing import NamedTuple
 
-from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
-from confluent_kafka.admin import AdminClient, ConfigResource, ResourceType
+from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaException, TopicPartition
 
-from gatekeeper.config import ServiceSettings
+from gatekeeper.engine.partition import PartitionBatch
 from gatekeeper.errors import UnavailableError
-from gatekeeper.formats.records import Records
-from gatekeeper.kafka.clients import BATCH_BYTES, BATCH_RECORDS, REQUEST_SECONDS, describe
-from gatekeeper.kafka.pump import PartitionBuffer, sort_messages
+from gatekeeper.kafka.clients import BATCH_BYTES, BATCH_RECORDS, REQUEST_SECONDS
+from gatekeeper.kafka.pump import PartitionBuffer, Poller
 
 _PATIENCE_SECONDS = 30
 
@@ -21,18 +17,11 @@ Progress = Callable[[int, int], None]
 """Takes the number of offsets read, and the number in all."""
 
 
-class Piece(NamedTuple):
-    """One partition's next records. Only its last piece can be empty."""
-
-    partition: int
-    records: Records
-    is_last: bool
-    log_start: int
-    """Retention has deleted all before this offset. Negative when the broker has not said."""
-
-
 class Scan:
-    """Yields batches of a bounded size. Raises KafkaException or UnavailableError."""
+    """Yields batches of a bounded size. Only a partition's last can be empty, and it goes on to its span's end.
+
+    Raises KafkaException or UnavailableError.
+    """
 
     def __init__(
         self,
@@ -41,81 +30,60 @@ class Scan:
         spans: Mapping[int, range],
         progress: Progress = lambda *_: None,
         batch_records: int = BATCH_RECORDS,
+        *,
+        awaits_transactions: bool = False,
     ) -> None:
+        """Unless it awaits them, a span ends early at an open transaction."""
         self._consumer = consumer
         self._topic = topic
         self._spans = spans
         self._progress = progress
         self._batch_records = batch_records
-        self._record_bytes = BATCH_BYTES // 16
-        self._inboxes = {number: PartitionBuffer() for number, span in spans.items() if span}
-        for number, inbox in self._inboxes.items():
-            inbox.is_open, inbox.read_until = True, spans[number].start
+        self._awaits_transactions = awaits_transactions
+        self._buffers = {number: PartitionBuffer() for number, span in spans.items() if span}
+        for number, buffer in self._buffers.items():
+            buffer.open(spans[number].start)
 
-    def __iter__(self) -> Iterator[list[Piece]]:
-        spans, inboxes = self._spans, self._inboxes
-        self._consumer.incremental_assign([TopicPartition(self._topic, each, spans[each].start) for each in inboxes])
-        total, deadline = sum(map(len, spans.values())), time.monotonic() + _PATIENCE_SECONDS
-        while inboxes:
-            ended = self._fill()
-            if batch := [piece for number in list(inboxes) if (piece := self._take(number, number in ended))]:
-                yield batch
+    def __iter__(self) -> Iterator[list[PartitionBatch]]:
+        topic, spans, buffers = self._topic, self._spans, self._buffers
+        self._consumer.incremental_assign(
+            [TopicPartition(topic, each, spans[each].start or OFFSET_BEGINNING) for each in buffers]
+        )
+        poller, total = Poller(self._consumer, {topic: buffers}), sum(map(len, spans.values()))
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        while buffers:
+            for event in poller.poll(min(self._batch_records, self._unread()), BATCH_BYTES, 0.1):
+                raise KafkaException(event.error())
+            if batches := [batch for number in list(buffers) if (batch := self._take(number))]:
+                yield batches
                 deadline = time.monotonic() + _PATIENCE_SECONDS
             elif time.monotonic() > deadline:
-                raise UnavailableError(f"Kafka sent nothing of {self._topic} for {_PATIENCE_SECONDS} s")
-            self._progress(total - sum(spans[number].stop - each.read_until for number, each in inboxes.items()), total)
+                raise UnavailableError(f"Kafka sent no record of {topic} for {_PATIENCE_SECONDS} s")
+            self._progress(total - self._unread(), total)
 
     def leave(self, partition: int) -> None:
         """Reads no more of it."""
-        if self._inboxes.pop(partition, None):
+        if self._buffers.pop(partition, None):
             self._consumer.incremental_unassign([TopicPartition(self._topic, partition)])
 
-    def _fill(self) -> set[int | None]:
-        """Returns the partitions that have no more to give."""
-        # Sized by the records seen so far, since the client limits a batch only by count.
-        unread = sum(self._spans[number].stop - inbox.read_until for number, inbox in self._inboxes.items())
-        messages = self._consumer.consume(
-            max(1, min(self._batch_records, BATCH_BYTES // self._record_bytes, unread)), 0.1
-        )
-        events: list[Message] = []
-        if size := sort_messages(messages, {self._topic: self._inboxes}, events):
-            self._record_bytes = size // len(messages) + 1
-        for event in events:
-            if (error := event.error()) and error.code() != KafkaError._PARTITION_EOF:
-                raise KafkaException(error)
-        return {event.partition() for event in events}
+    def _unread(self) -> int:
+        return sum(self._spans[number].stop - buffer.read_until for number, buffer in self._buffers.items())
 
-    def _take(self, number: int, has_ended: bool) -> Piece | None:
-        inbox, stop = self._inboxes[number], self._spans[number].stop
-        if inbox.rewound_to >= 0:
-            raise UnavailableError(f"{self._topic} was truncated or recreated while it was read")
-        is_last = has_ended or inbox.read_until >= stop
-        if not inbox.records and not is_last:
+    def _take(self, number: int) -> PartitionBatch | None:
+        buffer, stop = self._buffers[number], self._spans[number].stop
+        if buffer.rewound_to >= 0:
+            raise UnavailableError(f"{self._topic} was truncated or recreated while it was read; try again")
+        is_last = buffer.read_until >= stop or (buffer.met_end and not self._awaits_transactions)
+        if not (records := buffer.records) and not is_last:
             return None
-        records, inbox.records = inbox.records, Records()
+        buffer.discard(len(records))
         log_start, _ = self._consumer.get_watermark_offsets(TopicPartition(self._topic, number), cached=True)
         if is_last:
             self.leave(number)
-        return Piece(number, records.part(0, bisect_left(records.offsets, stop)), is_last, log_start)
+        within = records.part(0, bisect_left(records.offsets, stop))
+        return PartitionBatch(number, within, stop if is_last else buffer.read_until, log_start)
 
 
 def committed_span(consumer: Consumer, topic: str, partition: int) -> range:
     """It ends before any open transaction."""
     return range(*consumer.get_watermark_offsets(TopicPartition(topic, partition), timeout=REQUEST_SECONDS))
-
-
-def cleanup_policy(admin: AdminClient, settings: ServiceSettings, topic: str) -> str | None:
-    """None where the settings forbid asking."""
-    if not settings.read_topic_configs:
-        return None
-    resource = ConfigResource(ResourceType.TOPIC, topic)
-    described = admin.describe_configs([resource], request_timeout=REQUEST_SECONDS)
-    return str(described[resource].result()["cleanup.policy"].value)
-
-
-@contextmanager
-def reporting_faults(topic: str) -> Iterator[None]:
-    try:
-        yield
-    except KafkaException as fault:
-        raise UnavailableError(f"Kafka could not be used for {topic}: {describe(fault)}") from None

@@ -124,7 +124,7 @@ class Registrar:
     def _subjects(self, submission: Submission) -> dict[str, Subject]:
         return {
             topic.name: self._store.subject(value_subject(topic.name), schema_text(topic))
-            if topic.format == "avro"
+            if topic.uses_avro
             else Subject()
             for topic in submission.contract.topics
         }

@@ -3,19 +3,19 @@
 import time
 from collections.abc import Collection
 
-from confluent_kafka.schema_registry import Schema
+from cachetools import LRUCache
 
-from gatekeeper.engine.screening import Unusable
-from gatekeeper.formats.avro.writer import WriterType, parse_writer
+from gatekeeper.formats.protocol import WriterSchema
 from gatekeeper.formats.records import SchemaRef
-from gatekeeper.registry.client import SCHEMA_NOT_FOUND, Registry, RegistryError, is_avro
+from gatekeeper.formats.supported import writer_schema
+from gatekeeper.registry.client import SCHEMA_NOT_FOUND, Registry, RegistryError
 
 _REQUEST_GAP_SECONDS = 0.01
 _SECOND_OPINION_SECONDS = 0.5
 _ALWAYS_ASKED_SINGLY = 20
 _REMEMBERED_ABSENCES = 1_000
 
-Answer = WriterType | Unusable | None
+Answer = WriterSchema | None
 """None for an id that doesn't exist now. That is no answer for records read later."""
 
 
@@ -24,7 +24,7 @@ class SchemaResolver:
 
     def __init__(self, registry: Registry) -> None:
         self._registry = registry
-        self._absent_before: dict[SchemaRef, None] = {}
+        self._absent_before = LRUCache[SchemaRef, None](_REMEMBERED_ABSENCES)
         self._census: dict[tuple[str, int], tuple[int, str | None]] = {}
         self._last_request = 0.0
 
@@ -37,8 +37,7 @@ class SchemaResolver:
         if doubtful := [each for each in references if answers[each] is None and each not in self._absent_before]:
             time.sleep(_SECOND_OPINION_SECONDS)  # A new schema takes a moment to reach every node.
             answers |= {reference: self._fetch(reference) for reference in doubtful}
-        absent = [*self._absent_before, *(each for each in references if answers[each] is None)]
-        self._absent_before = dict.fromkeys(absent[-_REMEMBERED_ABSENCES:])
+        self._absent_before.update({each: None for each in references if answers[each] is None})
         return answers
 
     def _sifted(self, references: Collection[SchemaRef]) -> Collection[SchemaRef]:
@@ -73,17 +72,7 @@ class SchemaResolver:
                 self._registry.subjects("gatekeeper.")  # Some registries have no GUIDs. It must work otherwise.
                 return None
             raise
-        return self._writer(reference, schema)
-
-    def _writer(self, reference: SchemaRef, schema: Schema) -> WriterType | Unusable:
-        if not is_avro(schema):
-            return Unusable(
-                "schema", f"schema {reference} is {schema.schema_type}, not Avro", is_json=schema.schema_type == "JSON"
-            )
-        try:
-            return parse_writer(self._registry.text(schema))
-        except ValueError as fault:
-            return Unusable("schema", f"schema {reference} can't be used: {fault}")
+        return writer_schema(reference, schema.schema_type or "AVRO", self._registry.text(schema))
 
     def _pace(self) -> None:
         time.sleep(max(0.0, self._last_request + _REQUEST_GAP_SECONDS - time.monotonic()))

@@ -51,7 +51,7 @@ def plan_subject(
     contract: DataContract, topic: Topic, subject: Subject, history: ContractHistory, *, adopt_breaking: bool
 ) -> SubjectPlan:
     """Raises RefusalError if the schema may not be registered."""
-    if topic.format != "avro":
+    if not topic.uses_avro:
         return SubjectPlan(topic.name)
     text = schema_text(topic)
     earlier = [release for release in history.releases if release.schema_ids.get(topic.name) is not None]
@@ -125,7 +125,7 @@ def _misfit(topic: Topic, schema: RegisteredSchema) -> str:
     if not schema.is_avro:
         return "it is not Avro"
     try:
-        return "; ".join(f"{name}: {why}" for name, why in misfits(topic, parse_writer(schema.text))[:3])
+        return "; ".join(why for _, why in misfits(topic, parse_writer(schema.text))[:3])
     except ValueError as fault:
         return str(fault)
 

@@ -4,12 +4,12 @@ from confluent_kafka import KafkaException
 from confluent_kafka.admin import AdminClient
 
 from gatekeeper.clock import now_ms
-from gatekeeper.engine.windows.aggregation import is_due
-from gatekeeper.engine.windows.emission import close
+from gatekeeper.engine.windows.aggregation import closes_a_window
+from gatekeeper.engine.windows.emission import emit_windows
 from gatekeeper.kafka.admin import end_offsets
 from gatekeeper.service.consumer import GroupConsumer
 from gatekeeper.service.state.view import StateView
-from gatekeeper.service.task import TopicTask
+from gatekeeper.service.task import Flow, TopicTask
 from gatekeeper.service.task_manager import TaskManager
 
 
@@ -19,40 +19,44 @@ class CatchUp:
         self._started_ms = now_ms()
         self._targets: dict[str, dict[int, int]] | None = None
 
-    def is_done(self, gates: TaskManager, membership: GroupConsumer, view: StateView) -> bool:
-        """A topic in trouble is left as it is: its records wait for a later run."""
+    def is_done(self, tasks: TaskManager, consumer: GroupConsumer, view: StateView) -> bool:
+        """A paused topic is left as it is: its records wait for a later run."""
         if self._targets is None:
-            if not gates.is_complete:
+            if not tasks.is_complete:
                 return False
-            self._targets = self._ask(gates)
+            self._targets = self._ask(tasks)
             return False
-        served = [gate for topic in self._targets if (gate := gates.by_topic.get(topic)) and not gate.obstacle]
-        if served and not membership.joined:
+        served = [
+            task for topic in self._targets if (task := tasks.by_topic.get(topic)) and task.flow is not Flow.PAUSED
+        ]
+        if served and not consumer.joined:
             return False
-        return all(self._is_handled(gate, self._targets[gate.topic], membership, view) for gate in served)
+        return all(self._is_handled(task, self._targets[task.topic], consumer, view) for task in served)
 
-    def _ask(self, gates: TaskManager) -> dict[str, dict[int, int]] | None:
-        counts = {topic: gate.route.partitions for topic, gate in gates.by_topic.items() if not gate.obstacle}
-        places = [(topic, number) for topic, count in counts.items() for number in range(count)]
+    def _ask(self, tasks: TaskManager) -> dict[str, dict[int, int]] | None:
+        counts = {
+            topic: task.route.partitions for topic, task in tasks.by_topic.items() if task.flow is not Flow.PAUSED
+        }
+        partitions = [(topic, number) for topic, count in counts.items() for number in range(count)]
         try:
-            ends = end_offsets(self._admin, places) if places else {}
+            ends = end_offsets(self._admin, partitions) if partitions else {}
         except KafkaException:
             return None
         return {topic: {number: ends[topic, number] for number in range(count)} for topic, count in counts.items()}
 
-    def _is_handled(self, gate: TopicTask, targets: dict[int, int], membership: GroupConsumer, view: StateView) -> bool:
-        for number, owned in membership.partitions.get(gate.topic, {}).items():
-            if not owned.cursor or owned.unsaved or owned.committed < targets.get(number, 0):
+    def _is_handled(self, task: TopicTask, targets: dict[int, int], consumer: GroupConsumer, view: StateView) -> bool:
+        for number, owned in consumer.partitions.get(task.topic, {}).items():
+            if not owned.state or owned.needs_commit or owned.state.offset < targets.get(number, 0):
                 return False
-        state = view.topics[gate.topic]
-        cursors = state.cursors()
+        stored = view.topics[task.topic]
+        checkpoints = stored.checkpoints()
         for number, target in targets.items():
-            cursor = cursors.get(number)
-            if not cursor or cursor.next_offset < target:
+            checkpoint = checkpoints.get(number)
+            if not checkpoint or checkpoint.next_offset < target:
                 return False
             # With a producer at work the partition may never be quiet, and its records set the pace.
-            if cursor.next_offset == target and is_due(gate.rulebook, cursor, self._started_ms):
+            if checkpoint.next_offset == target and closes_a_window(task.rulebook, checkpoint, self._started_ms):
                 return False
-        current = {number: cursors[number] for number in targets}
-        ledger = state.ledger()
-        return not close(gate.rulebook, current, state.sealed(), ledger, self._started_ms).goes_beyond(ledger)
+        current = {number: checkpoints[number] for number in targets}
+        emitted = stored.emitted()
+        return not emit_windows(task.rulebook, current, stored.closed(), emitted, self._started_ms).goes_beyond(emitted)

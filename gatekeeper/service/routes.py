@@ -1,8 +1,9 @@
 """The topics that the service writes: what they should look like, and making them so."""
 
 import logging
-from collections.abc import Collection, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Collection, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,14 +11,13 @@ from confluent_kafka import KafkaError, KafkaException
 from confluent_kafka.admin import (
     AdminClient,
     ClusterMetadata,
-    ConfigResource,
     NewPartitions,
     NewTopic,
-    ResourceType,
 )
 
 from gatekeeper.config import Mode, ServiceSettings
 from gatekeeper.errors import UnavailableError, UsageError
+from gatekeeper.kafka.admin import topic_config
 from gatekeeper.kafka.clients import REQUEST_SECONDS, describe
 from gatekeeper.service.state.layout import STATE_PARTITIONS
 
@@ -53,6 +53,8 @@ class TopicError(Exception):
 
 @dataclass(frozen=True)
 class Route:
+    """A source topic, and where its records go. An output is None in a mode that doesn't write it."""
+
     topic: str
     partitions: int = 0
     compacted: bool = False
@@ -180,25 +182,22 @@ class TopicAdmin:
                 [NewTopic(name, partitions, replicas, config=config)], request_timeout=REQUEST_SECONDS
             )
         # Another worker may have been first.
-        _result(
-            done[name],
-            f"create or grow {name}",
-            harmless=(KafkaError.TOPIC_ALREADY_EXISTS, KafkaError.INVALID_PARTITIONS),
-        )
+        with _explaining(f"create or grow {name}", (KafkaError.TOPIC_ALREADY_EXISTS, KafkaError.INVALID_PARTITIONS)):
+            done[name].result()
         return partitions
 
     def _config(self, topic: str) -> dict[str, str]:
         if self._settings.read_topic_configs and topic not in self._configs:
-            resource = ConfigResource(ResourceType.TOPIC, topic)
-            described = self._admin.describe_configs([resource], request_timeout=REQUEST_SECONDS)[resource]
-            entries = _result(described, f"read the configuration of {topic}")
-            self._configs[topic] = {name: entry.value for name, entry in entries.items() if entry.value is not None}
+            with _explaining(f"read the configuration of {topic}"):
+                self._configs[topic] = topic_config(self._admin, topic)
         return self._configs.get(topic, {})
 
 
-def _result(future: Future[Any], action: str, harmless: tuple[int, ...] = ()) -> Any:
+@contextmanager
+def _explaining(action: str, harmless: tuple[int, ...] = ()) -> Iterator[None]:
+    """A refusal is one topic's trouble. A broker that doesn't answer is everyone's."""
     try:
-        return future.result()
+        yield
     except KafkaException as fault:
         if fault.args[0].code() in (KafkaError._TIMED_OUT, KafkaError._TRANSPORT):
             raise

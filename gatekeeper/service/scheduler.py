@@ -1,18 +1,17 @@
-"""Chooses what goes into the next commit, and decides what a failed commit means."""
+"""Chooses what goes into the next commits, and decides what a failed commit means."""
 
 import logging
-from collections.abc import Iterable
 
 from confluent_kafka import KafkaError
 
-from gatekeeper.engine.duplicates.store import key_room
-from gatekeeper.engine.windows.emission import close
+from gatekeeper.formats.protocol import Writers
+from gatekeeper.kafka.clients import BATCH_BYTES, BATCH_RECORDS
 from gatekeeper.kafka.commit import CommitError
-from gatekeeper.service.batch import TopicBatch, share
+from gatekeeper.service.batch import TopicBatch
 from gatekeeper.service.consumer import GroupConsumer
 from gatekeeper.service.partition import OwnedPartition
 from gatekeeper.service.schemas import SchemaCache
-from gatekeeper.service.state.view import StateView
+from gatekeeper.service.state.view import UNKNOWN_FORMAT, StateView
 from gatekeeper.service.task import TopicTask
 from gatekeeper.service.task_manager import TaskManager
 
@@ -26,94 +25,85 @@ _REBALANCING = (
     KafkaError.STALE_MEMBER_EPOCH,
     KafkaError._FENCED,
 )
-_TOO_LARGE = (KafkaError.MSG_SIZE_TOO_LARGE, KafkaError.RECORD_LIST_TOO_LARGE)
 
 
 class Scheduler:
-    def __init__(
-        self, gates: TaskManager, membership: GroupConsumer, schemas: SchemaCache, view: StateView, key_cap: int
-    ) -> None:
-        self._gates = gates
-        self._membership = membership
+    def __init__(self, tasks: TaskManager, consumer: GroupConsumer, schemas: SchemaCache, view: StateView) -> None:
+        self._tasks = tasks
+        self._consumer = consumer
         self._schemas = schemas
         self._view = view
-        self._key_cap = key_cap
         self.is_behind = False
         """Whether records that could be judged were left for a later commit."""
 
-    def next_works(self, active: Iterable[OwnedPartition], *, closes_windows: bool) -> list[TopicBatch]:
-        works: dict[str, TopicBatch] = {}
+    def next_commits(self, *, emits_windows: bool) -> list[list[TopicBatch]]:
+        """At most two: all topics together, and one that is isolated."""
+        active = [partition for partition in list(self._consumer) if self._tend(partition)]
+        if self._consumer.group_metadata is None:
+            return []
         self.is_behind = False
-        active = list(active)
-        sizes = self._memory_sizes() if active else []
+        batches: dict[str, TopicBatch] = {}
         for partition in active:
-            gate = self._gates.by_topic.get(partition.topic)
-            if not gate or not gate.is_open:
-                continue
-            work = works.get(gate.topic) or TopicBatch(gate)
-            ready = len(partition.inbox.records)
-            if ready and gate.rulebook.majors:
-                ready = self._schemas.ready(partition, gate.listing.contract_id, work.writers)
-            count = min(ready, gate.record_limit - work.record_count)
-            self.is_behind |= count < ready
-            if count or partition.unsaved:
-                room = key_room(self._key_cap, partition.memories, sizes)
-                work.shares.append(share(gate, partition, count, self._membership.log_start(partition), room))
-                works[gate.topic] = work
-        if closes_windows:
-            for gate in self._gates.by_topic.values():
-                self._add_closing(gate, works)
-        # A suspect commits alone, so that its trouble can't be another topic's.
-        suspects = [work for work in works.values() if work.gate.is_suspect]
-        self.is_behind |= len(suspects) > 1
-        return [work for work in works.values() if not work.gate.is_suspect] + suspects[:1]
+            self._add_records(partition, batches)
+        for task in self._tasks.by_topic.values() if emits_windows else ():
+            self._add_verdicts(task, batches)
+        isolated = [batch for batch in batches.values() if batch.task.is_isolated]
+        self.is_behind |= len(isolated) > 1
+        together = [batch for batch in batches.values() if not batch.task.is_isolated]
+        return [commit for commit in (together, isolated[:1]) if commit]
 
-    def failed(self, works: list[TopicBatch], fault: CommitError) -> None:
+    def failed(self, batches: list[TopicBatch], fault: CommitError) -> None:
+        if fault.uncertain:
+            for partition in (partition for batch in batches for partition in batch.partitions.values()):
+                state = partition.state
+                self._consumer.restart(partition, state.offset if state and state.keys_are_stale else None)
         if fault.code in _REBALANCING:
             log.info("the group changed during a commit, which is tried again")
-        else:
-            log.warning("a commit failed, and is tried again: %s", fault)
-        for work in works:
-            work.gate.closed_revision = -1
-            if fault.uncertain:
-                for partition in filter(None, {work.referee, *(each.partition for each in work.shares)}):
-                    self._membership.restart(partition, partition.committed if partition.replaced else None)
-            work.gate.is_suspect |= fault.code not in _REBALANCING
-        if len(works) == 1 and fault.code not in _REBALANCING:
-            self._blame(works[0], fault)
-
-    def _blame(self, work: TopicBatch, fault: CommitError) -> None:
-        if fault.code == KafkaError.OUT_OF_ORDER_SEQUENCE_NUMBER:
-            return  # An earlier refused batch left a gap in the producer's numbering, which this abort has reset.
-        gate = work.gate
-        places = [(each.partition.number, each.run.records.offsets[0]) for each in work.shares if each.run.records]
-        if fault.code in _TOO_LARGE and work.record_count > 1:
-            gate.record_limit = work.record_count // 2
-        elif fault.code in _TOO_LARGE and places and places[0] != gate.oversized:
-            gate.record_limit, gate.oversized = 1, places[0]
-        else:
-            gate.fail(f"its records can't be written: {fault}")
-
-    def _add_closing(self, gate: TopicTask, works: dict[str, TopicBatch]) -> None:
-        referee, state = self._membership.partitions.get(gate.topic, {}).get(0), self._view.topics[gate.topic]
-        if not referee or not referee.cursor or not gate.is_open or gate.closed_revision == state.revision:
             return
+        log.warning("a commit failed, and is tried again: %s", fault)
+        for batch in batches:
+            batch.task.isolate()
+            if len(batches) == 1:
+                batch.task.failed_alone(fault, batch.record_count, batch.first_record)
+
+    def _tend(self, partition: OwnedPartition) -> bool:
+        """Restarts, pauses or resumes the partition as needed. True if it has something to commit now."""
+        buffer, consumer = partition.buffer, self._consumer
+        if buffer.rewound_to >= 0 and not buffer.records:
+            consumer.restart(partition, buffer.rewound_to)
+            return False
+        has_work = partition.needs_commit or bool(buffer.records)
+        if not partition.state or not (has_work or consumer.is_paused(partition)):
+            return False
+        may_run = bool((task := self._tasks.by_topic.get(partition.topic)) and task.may_run)
+        is_full = len(buffer.records) >= BATCH_RECORDS or buffer.size >= BATCH_BYTES
+        consumer.set_paused(partition, paused=not may_run or (is_full and self._schemas.holds_up(partition)))
+        return has_work and may_run
+
+    def _add_records(self, partition: OwnedPartition, batches: dict[str, TopicBatch]) -> None:
+        task = self._tasks.by_topic[partition.topic]
+        batch, ready = batches.get(task.topic) or TopicBatch(task), len(partition.buffer.records)
+        writers: Writers = {}
+        if ready and task.rulebook.majors:
+            ready, writers = self._schemas.ready(partition, task.contract.contract_id)
+        count = min(ready, task.record_limit - batch.record_count)
+        self.is_behind |= count < ready
+        if count or partition.needs_commit:
+            log_start = self._consumer.log_start(partition)
+            batch.add_records(partition, partition.batch(count, log_start, task), writers)
+            batches[task.topic] = batch
+
+    def _add_verdicts(self, task: TopicTask, batches: dict[str, TopicBatch]) -> None:
+        first = self._consumer.partitions.get(task.topic, {}).get(0)
+        if not first or not (coordinator := first.coordinator) or not task.may_run:
+            return
+        stored = self._view.topics[task.topic]
         try:
-            cursors = state.cursors()
-            if not cursors.keys() >= set(range(gate.route.partitions)):
-                return
-            current = {number: cursors[number] for number in range(gate.route.partitions)}
-            closing = close(gate.rulebook, current, state.sealed(), referee.ledger, self._gates.surveyed_ms)
+            emission = coordinator.due(task.rulebook, stored, task.route.partitions, self._tasks.surveyed_ms)
         except ValueError:
-            gate.fail("its stored state is in a format that this release doesn't know")
+            task.wait(UNKNOWN_FORMAT)
             return
-        if closing.unfinished:
-            self._gates.hurry()
-        if closing.ledger != referee.ledger or closing.spent:
-            work = works.setdefault(gate.topic, TopicBatch(gate))
-            work.referee, work.closing = referee, closing
-        elif not closing.unfinished:
-            gate.closed_revision = state.revision
-
-    def _memory_sizes(self) -> list[int]:
-        return [len(memory) for partition in self._membership for memory in partition.memories.values()]
+        if coordinator.is_behind:
+            self._tasks.hurry()
+        if emission:
+            batches.setdefault(task.topic, TopicBatch(task)).add_verdicts(first, emission)

@@ -1,29 +1,41 @@
-"""The worker's side of the registry: contracts kept fresh, writers' schemas, and the valid topic's subject."""
+"""The worker's side of the registry: writers' schemas, contracts kept fresh, and the valid topic's subject."""
 
 import logging
 import time
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from functools import partial
 
-from gatekeeper.engine.screening import Unusable
+from cachetools import LRUCache
+
 from gatekeeper.executor import DaemonExecutor
-from gatekeeper.formats.avro.writer import WriterType
-from gatekeeper.formats.records import UNFRAMED, SchemaRef
+from gatekeeper.formats.protocol import Writers, WriterSchema
+from gatekeeper.formats.records import SchemaRef
+from gatekeeper.formats.supported import missing_schema, named_schemas
 from gatekeeper.registry.catalog import REFRESH_SECONDS, ContractCatalog
 from gatekeeper.registry.client import Registry, RegistryError
 from gatekeeper.registry.entries import value_subject
 from gatekeeper.registry.resolver import Answer, SchemaResolver
 from gatekeeper.service.monitoring.metrics import Metrics
-from gatekeeper.service.partition import OwnedPartition, PendingSchemaLookup
+from gatekeeper.service.partition import OwnedPartition
 
 log = logging.getLogger(__name__)
 
 _MAX_CACHED_PER_TOPIC = 1_000
 _RETRY_SECONDS = 1.0
 
-Known = dict[SchemaRef, WriterType | Unusable]
+
+@dataclass
+class PendingSchemaLookup:
+    """Schemas asked of the registry. A "no" holds only for the records that had been read by then."""
+
+    future: Future[dict[SchemaRef, Answer]]
+    until_offset: int
+    asked_at: float
+    answers: dict[SchemaRef, Answer] | None = None
 
 
 class SchemaCache:
@@ -36,8 +48,60 @@ class SchemaCache:
         self._upkeep = DaemonExecutor("registry-upkeep")
         self._refresh: Future[None] | None = None
         self._refresh_at = time.monotonic() + REFRESH_SECONDS
-        self._known: dict[str, Known] = {}
+        self._known: dict[str, LRUCache[SchemaRef, WriterSchema]] = defaultdict(
+            partial(LRUCache, _MAX_CACHED_PER_TOPIC)
+        )
+        self._pending: dict[OwnedPartition, PendingSchemaLookup] = {}
         self._mirrored: dict[tuple[str, SchemaRef], Future[None]] = {}
+
+    @property
+    def expects_answer(self) -> bool:
+        return any(lookup.answers is None for lookup in self._pending.values())
+
+    def holds_up(self, partition: OwnedPartition) -> bool:
+        return partition in self._pending
+
+    def ready(self, partition: OwnedPartition, contract_id: str) -> tuple[int, Writers]:
+        """How many of the partition's records can be judged now, and their schemas. It asks about the rest."""
+        records, known = partition.buffer.records, self._known[partition.topic]
+        named = named_schemas(records.schemas)
+        writers = {each: known[each] for each in named if each in known}
+        if not (unknown := named - writers.keys()):
+            self._pending.pop(partition, None)
+            return len(records), writers
+        lookup = self._pending.get(partition)
+        answers, until_offset = (lookup.answers or {}, lookup.until_offset) if lookup else ({}, 0)
+        for row, (reference, offset) in enumerate(zip(records.schemas, records.offsets, strict=True)):
+            if reference not in unknown:
+                continue
+            if offset >= until_offset or reference not in answers:
+                if not lookup or (lookup.answers is not None and row == 0):
+                    future = self._lookups.submit(self._look_up, contract_id, unknown)
+                    self._pending[partition] = PendingSchemaLookup(
+                        future, partition.buffer.read_until, time.monotonic()
+                    )
+                return row, writers
+            writers[reference] = answers[reference] or missing_schema(reference)
+        return len(records), writers
+
+    def collect(self, is_owned: Callable[[OwnedPartition], bool]) -> None:
+        """Takes in finished lookups. Call it before reading the catalog, which a lookup refreshes."""
+        for partition, lookup in list(self._pending.items()):
+            if not is_owned(partition):
+                del self._pending[partition]
+            elif lookup.answers is None and lookup.future.done():
+                try:
+                    lookup.answers = lookup.future.result()
+                    self._known[partition.topic].update({name: each for name, each in lookup.answers.items() if each})
+                except RegistryError:
+                    if time.monotonic() > lookup.asked_at + _RETRY_SECONDS:
+                        del self._pending[partition]
+
+    def mirror(self, valid_topic: str, forwarded: Writers) -> None:
+        """Consumers' tools look for a topic's schemas under its own subject. A failure never stops routing."""
+        for reference, writer in forwarded.items():
+            if writer.format and (valid_topic, reference) not in self._mirrored:
+                self._mirrored[valid_topic, reference] = self._upkeep.submit(self._mirror, valid_topic, reference)
 
     def keep_fresh(self) -> None:
         if time.monotonic() < self._refresh_at or (self._refresh and not self._refresh.done()):
@@ -47,65 +111,14 @@ class SchemaCache:
                 self._refresh.result()
         self._refresh_at = time.monotonic() + REFRESH_SECONDS
         self._refresh = self._upkeep.submit(self._refresh_catalog)
-        for (topic, reference), done in self._mirrored.items():
+        for key, done in self._mirrored.items():
             if done.done() and done.exception():
-                self._mirrored[topic, reference] = self._upkeep.submit(partial(self._mirror, topic, reference))
-
-    def collect(self, partition: OwnedPartition) -> None:
-        """Takes in a finished look-up. Call it before reading the catalog, which the look-up refreshed."""
-        question = partition.question
-        if not question or question.answers is not None or not question.pending.done():
-            return
-        try:
-            question.answers = question.pending.result()
-        except RegistryError:
-            if time.monotonic() > question.asked_at + _RETRY_SECONDS:
-                partition.question = None
-            return
-        known = self._known.setdefault(partition.topic, {})
-        if len(known) > _MAX_CACHED_PER_TOPIC:
-            known.clear()
-        known |= {reference: answer for reference, answer in question.answers.items() if answer}
-
-    def ready(self, partition: OwnedPartition, contract_id: str, writers: Known) -> int:
-        """How many of the partition's records can be judged now; it asks about the rest. Adds to `writers`."""
-        records, known = partition.inbox.records, self._known.get(partition.topic, {})
-        named = {each for each in set(records.schemas) if each is not None and each != UNFRAMED}
-        writers |= {each: known[each] for each in named & known.keys()}
-        if not (unknown := named - known.keys()):
-            partition.question = None
-            return len(records)
-        question = partition.question
-        answers, until_offset = (question.answers or {}, question.until_offset) if question else ({}, 0)
-        for row, (reference, offset) in enumerate(zip(records.schemas, records.offsets, strict=True)):
-            if reference not in unknown:
-                continue
-            if offset >= until_offset or reference not in answers:
-                if not question or (question.answers is not None and row == 0):
-                    self._ask(partition, contract_id, unknown)
-                return row
-            absent = Unusable("schema", f"the registry has no schema {reference}")
-            writers.setdefault(reference, answers[reference] or absent)
-        return len(records)
-
-    def mirror(self, valid_topic: str, writers: Known, references: Iterable[SchemaRef | None]) -> None:
-        """Consumers' tools look for a topic's schemas under its own subject. A failure never stops routing."""
-        for reference in references:
-            if reference is None or (valid_topic, reference) in self._mirrored:
-                continue
-            if (writer := writers.get(reference)) and (isinstance(writer, WriterType) or writer.is_json):
-                self._mirrored[valid_topic, reference] = self._upkeep.submit(
-                    partial(self._mirror, valid_topic, reference)
-                )
+                self._mirrored[key] = self._upkeep.submit(self._mirror, *key)
 
     def close(self) -> None:
         wait(self._mirrored.values(), timeout=2)
-        self._lookups.close()
-        self._upkeep.close()
-
-    def _ask(self, partition: OwnedPartition, contract_id: str, references: set[SchemaRef]) -> None:
-        pending = self._lookups.submit(partial(self._look_up, contract_id, references))
-        partition.question = PendingSchemaLookup(pending, partition.inbox.read_until, time.monotonic())
+        self._lookups.shutdown()
+        self._upkeep.shutdown()
 
     def _look_up(self, contract_id: str, references: set[SchemaRef]) -> dict[SchemaRef, Answer]:
         with self._reporting("a partition waits for its schemas"):

@@ -1,120 +1,98 @@
-"""One topic as the worker serves it: its rules, its route, and whatever holds it up."""
+"""One topic as the worker serves it: its rules, where its records go, and whether they flow."""
 
-import logging
 import re
 import time
+from enum import Enum, auto
 
-from gatekeeper.clock import now_ms
-from gatekeeper.contract.model.literals import rfc3339
+from confluent_kafka import KafkaError
+
 from gatekeeper.engine.rulebook import Rulebook
-from gatekeeper.engine.rules.violations import RuleViolation
-from gatekeeper.engine.windows.emission import Verdict
 from gatekeeper.kafka.clients import BATCH_RECORDS
+from gatekeeper.kafka.commit import CommitError
 from gatekeeper.registry.catalog import TopicContract
-from gatekeeper.service.monitoring.board import StatusBoard
-from gatekeeper.service.monitoring.metrics import Metrics, TopicMetrics, only_written
+from gatekeeper.service.monitoring.reporter import TopicReporter
 from gatekeeper.service.routes import Route
-
-log = logging.getLogger(__name__)
 
 RETRY_SECONDS = 5.0
 
+_TOO_LARGE = (KafkaError.MSG_SIZE_TOO_LARGE, KafkaError.RECORD_LIST_TOO_LARGE)
+
+
+class Flow(Enum):
+    """In any state but FLOWING, records stay in the source topic, and monitoring shows the topic as paused."""
+
+    FLOWING = auto()
+    WAITING = auto()
+    """A read or a write failed. It is tried again every few seconds, and flows once a commit succeeds."""
+    PAUSED = auto()
+    """Its contract can't be read, or a topic is missing. Nothing is tried until the registry or the cluster changes."""
+
 
 class TopicTask:
-    def __init__(self, listing: TopicContract, route: Route, metrics: Metrics, board: StatusBoard) -> None:
-        self.metrics = TopicMetrics(metrics, listing.contract_id, listing.topic)
-        self.board = board.add(listing.contract_id, listing.topic)
-        self._show_command = board.show_command
-        self.listing = listing
+    def __init__(self, contract: TopicContract, route: Route, reporter: TopicReporter) -> None:
+        self.topic = contract.topic
+        self.contract = contract
         self.route = route
+        self.reporter = reporter
         self.rulebook = self._load()
-        self.is_suspect = False
-        """Whether it was in a commit that failed, so that it must commit alone until it is cleared."""
+        self.flow = Flow.FLOWING
+        self.is_isolated = False
+        """Whether it was in a commit that failed. It then commits alone, so that its trouble can't be another's."""
         self.record_limit = BATCH_RECORDS
         """Halved until the record that an output topic finds too large stands alone."""
         self.oversized: tuple[int, int] | None = None
         """That record's partition and offset."""
-        self.closed_revision = -1
-        self._fault = ""
         self._retry_at = 0.0
-        self._reported: str | None = None
+        self._enter(Flow.FLOWING)
+        self.update(contract, route)
 
     @property
-    def topic(self) -> str:
-        return self.listing.topic
+    def may_run(self) -> bool:
+        return self.flow is Flow.FLOWING or (self.flow is Flow.WAITING and time.monotonic() >= self._retry_at)
 
-    @property
-    def obstacle(self) -> str:
-        """What no retry of a commit can mend."""
-        return self.listing.trouble or self.route.trouble
-
-    @property
-    def trouble(self) -> str:
-        return self.obstacle or self._fault
-
-    @property
-    def is_open(self) -> bool:
-        return not self.obstacle and time.monotonic() >= self._retry_at
-
-    def update(self, listing: TopicContract, route: Route) -> None:
-        changed = listing is not self.listing or route.compacted != self.route.compacted
-        self.listing, self.route = listing, route
-        if changed:
+    def update(self, contract: TopicContract, route: Route) -> None:
+        rules_changed = contract is not self.contract or route.compacted != self.route.compacted
+        self.contract, self.route = contract, route
+        if rules_changed:
             self.rulebook = self._load()
-            self.closed_revision = -1
-        self._report()
+        if reason := contract.trouble or route.trouble:
+            self._enter(Flow.PAUSED, reason)
+        elif self.flow is Flow.PAUSED:
+            self._enter(Flow.FLOWING)
 
-    def fail(self, reason: str) -> None:
+    def wait(self, reason: str) -> None:
+        if self.flow is Flow.PAUSED:
+            return
         # Without the client's timing, a retry that fails in the same way is not logged as news.
         reason = re.sub(r" \(after \d+ ?ms[^)]*\)", "", reason)
         if "Topic authorization failed" in reason:  # The client doesn't say for which topic.
             reason += f"; check the ACLs on {', '.join(filter(None, (self.topic, self.route.valid, self.route.dlq)))}"
-        self._fault, self._retry_at = reason, time.monotonic() + RETRY_SECONDS
-        self._report()
+        self._retry_at = time.monotonic() + RETRY_SECONDS
+        self._enter(Flow.WAITING, reason)
 
-    def succeed(self) -> None:
-        self._fault, self.is_suspect = "", False
-        self.record_limit = min(2 * self.record_limit, BATCH_RECORDS)
-        self._report()
+    def committed(self) -> None:
+        self.is_isolated, self.record_limit = False, min(2 * self.record_limit, BATCH_RECORDS)
+        self._enter(Flow.FLOWING)
 
-    def log_violation(self, partition: int, offset: int, violation: RuleViolation) -> None:
-        """Never its message, which may quote the record."""
-        field = self.board.standing.disclosure.field(violation)
-        broken = f"{violation.rule} in {field}" if field else violation.rule
-        command = self._show_command(self.topic, partition, offset)
-        log.info("%s [%d] offset %d broke %s; see: %s", self.topic, partition, offset, broken, command)
+    def isolate(self) -> None:
+        self.is_isolated = True
 
-    def log_failure(self, verdict: Verdict) -> None:
-        value = self.board.standing.disclosure.verdict(verdict).value
-        ending = rfc3339(verdict.end_ms) + ("" if value is None else f", at {value}")
-        log.warning("%s: %s failed for the window ending %s", self.topic, verdict.rule.id, ending)
+    def failed_alone(self, fault: CommitError, records: int, first: tuple[int, int] | None) -> None:
+        """A commit of this topic alone has failed. `first` is the partition and offset of its first record."""
+        if fault.code == KafkaError.OUT_OF_ORDER_SEQUENCE_NUMBER:
+            return  # An earlier refused batch left a gap in the producer's numbering, which this abort has reset.
+        if fault.code in _TOO_LARGE and records > 1:
+            self.record_limit = records // 2
+        elif fault.code in _TOO_LARGE and first and first != self.oversized:
+            self.record_limit, self.oversized = 1, first
+        else:
+            self.wait(f"its records can't be written: {fault}")
 
     def _load(self) -> Rulebook:
-        listing = self.listing
-        rulebook = Rulebook(listing.majors, compacted=self.route.compacted)
-        self.metrics.describe(rulebook)
-        self.board.describe(listing.majors)
-        if listing.majors:
-            versions = ", ".join(str(major.contract.version) for major in listing.majors)
-            written = only_written(listing.majors[-1])
-            log.info(
-                "%s: judged by %s %s; promises only written: %d",
-                self.topic,
-                listing.contract_id,
-                versions,
-                written,
-            )
-        elif not listing.trouble:
-            log.warning("%s: no major of %s is live, so records pass unchecked", self.topic, listing.contract_id)
+        rulebook = Rulebook(self.contract.majors, compacted=self.route.compacted)
+        self.reporter.show_rules(rulebook, is_readable=not self.contract.trouble)
         return rulebook
 
-    def _report(self) -> None:
-        if (trouble := self.trouble) == self._reported:
-            return
-        self.metrics.set(self.metrics.all.paused, bool(trouble))
-        self.board.set_trouble(trouble, now_ms())
-        if trouble:
-            log.warning("%s is paused: %s", self.topic, trouble)
-        elif self._reported:
-            log.info("%s flows again", self.topic)
-        self._reported = trouble
+    def _enter(self, flow: Flow, reason: str = "") -> None:
+        self.flow = flow
+        self.reporter.show_pause(reason)

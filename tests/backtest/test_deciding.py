@@ -11,11 +11,11 @@ from hypothesis import strategies as st
 from gatekeeper.backtest.allowance import Allowance
 from gatekeeper.backtest.comparison import Comparison
 from gatekeeper.backtest.report import topic_report
+from gatekeeper.engine.partition import PartitionBatch
 from gatekeeper.formats.records import Records
 from gatekeeper.kafka import newest as newest_module
 from gatekeeper.kafka.newest import newest
 from gatekeeper.kafka.sample import Sample, SampledPartition
-from gatekeeper.kafka.scan import Piece
 from tests.support.contracts import JSON_SERVERS, document, prop
 from tests.support.simulation import DAY, SECOND, T0, major
 
@@ -75,7 +75,7 @@ def compared(contract, values, *, batch, key_cap=10**6):
     for offset, value in enumerate(values):
         records.append(offset, T0 + offset * SECOND, None, json.dumps(value).encode(), None)
     for start, end in pairwise([*range(0, len(values), batch), len(values)]):
-        comparison.add([Piece(0, records.part(start, end), end == len(values), 0)], {}, sample.taken_ms)
+        comparison.add([PartitionBatch(0, records.part(start, end), sample.spans[0].start + end)], {}, sample.taken_ms)
     comparison.finish()
     return topic_report(comparison)
 

@@ -9,12 +9,12 @@ from gatekeeper.kafka.commit import CommitContents, ExactlyOnce
 _commit = ExactlyOnce.commit
 
 
-def _offsets_first(self, delivery, membership):
-    _commit(self, CommitContents(offsets=delivery.offsets), membership)
-    if any(each.records for each in delivery.forwards) and not Path("died").exists():
+def _offsets_first(self, contents, group_metadata):
+    _commit(self, CommitContents(offsets=contents.offsets), group_metadata)
+    if any(each.records for each in contents.forwards) and not Path("died").exists():
         Path("died").touch()
         os.kill(os.getpid(), signal.SIGKILL)
-    _commit(self, delivery, membership)
+    _commit(self, contents, group_metadata)
 
 
 ExactlyOnce.commit = _offsets_first

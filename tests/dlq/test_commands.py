@@ -18,10 +18,10 @@ from tests.support.tools import eventually
 KILLED_BEFORE_ITS_SECOND_COMMIT = """
 import os, signal
 from gatekeeper.cli.main import main
-from gatekeeper.dlq import mailbox, sender
+from gatekeeper.dlq import producer, reader
 
-mailbox.BATCH_LETTERS = 10
-write, batches = sender.Sender._write_receipts, []
+reader.BATCH_LETTERS = 10
+write, batches = producer.ReplayProducer._write_receipts, []
 
 def write_and_die(self, letters):
     write(self, letters)
@@ -29,7 +29,7 @@ def write_and_die(self, letters):
     if len(batches) == 2:
         os.kill(os.getpid(), signal.SIGKILL)
 
-sender.Sender._write_receipts = write_and_die
+producer.ReplayProducer._write_receipts = write_and_die
 main()
 """
 

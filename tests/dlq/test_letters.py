@@ -11,11 +11,12 @@ from hypothesis import strategies as st
 
 from gatekeeper.dlq.display import displayed
 from gatekeeper.dlq.policy import ReplayPolicy, ReplayResult, receipt_key
-from gatekeeper.dlq.privacy import HIDDEN, Privacy
-from gatekeeper.dlq.selection import Filter, Group, by_rule, read_letter
-from gatekeeper.engine.screening import Unusable
+from gatekeeper.dlq.privacy import Privacy
+from gatekeeper.dlq.selection import Filter, Group, by_rule
+from gatekeeper.formats.display import HIDDEN
 from gatekeeper.formats.records import Records
-from gatekeeper.kafka.dead_letters import Origin, dead_letters
+from gatekeeper.formats.supported import missing_schema
+from gatekeeper.kafka.dead_letters import dead_letters, read_letter
 from tests.support.contracts import document, framed, model, prop
 from tests.support.simulation import DAY, T0, Simulation, major
 
@@ -30,8 +31,8 @@ def rejected(simulation, *values, schema=1, key=None, headers=None, audit=False)
     source, dlq = Records(), Records()
     for offset, body in enumerate(bodies):
         source.append(offset, T0, key, body, headers)
-    origin = Origin("parcels", "parcels", 0)
-    for each in dead_letters(origin, source, simulation.last.rejections, "dlq", 0, as_pointers=False, as_copies=audit):
+    result = replace(simulation.last, batch=replace(simulation.last.batch, records=source))
+    for each in dead_letters("parcels", "parcels", result, ("dlq", 0), as_copies=audit):
         dlq.append(len(dlq), T0 + len(dlq), each.key, each.value, each.headers)
     return [read_letter("parcels", dlq, row) for row in range(len(dlq))]
 
@@ -116,7 +117,7 @@ def test_every_type_is_shown_as_json():
 
 def test_undecodable_bytes_are_escaped_and_bounded():
     simulation = Simulation(PLAIN)
-    simulation.writers[9] = Unusable("schema", "the registry has no schema 9")
+    simulation.writers[9] = missing_schema(9)
     letters = rejected(simulation, b"\x1b[2J" + b"x" * 5000, b"\0\0\0\0\1\xff", b"\0\0\0\0\x09")
     assert [(each["value"], each["undecodable"]) for each in (shown(simulation, one, PLAIN) for one in letters)] == [
         (r"\x1b[2J" + "x" * 252 + "... (5004 bytes)", "no schema is named"),

@@ -90,7 +90,7 @@ def test_a_misfit_is_explained_against_the_major_in_effect():
     schema = topic.add_schema(own("boolean"))
     for topic.now, version in ((T0, "1.0.0"), (T0 + DAY, "2.0.0")):
         ((violation,),) = topic.send({"id": True}, schema=schema)
-        assert f"doesn't fit {version}" in violation.message
+        assert f"doesn't fit version {version}" in violation.message
         assert topic.last.rejections[0].version == version
 
 

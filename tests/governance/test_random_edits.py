@@ -18,6 +18,7 @@ from gatekeeper.contract.model.fields import Kind
 from gatekeeper.contract.model.rules import Check
 from gatekeeper.contract.odcs.read import read_contract
 from gatekeeper.engine.plan import Plan
+from gatekeeper.formats.avro.decoder import AvroReader
 from gatekeeper.formats.avro.fit import misfits
 from gatekeeper.formats.avro.schema.compiler import avro_schema, same_wire_shape
 from gatekeeper.formats.avro.writer import own_shape
@@ -204,7 +205,7 @@ def valid_rows(topic, writer, records):
     if misfits(topic, writer):
         return set()
     rules = [rule for rule in topic.rules if rule.blocks and isinstance(rule.test, Check)]
-    inspection = Plan(topic, rules, {}, writer).inspect(records, list(range(len(records))), now_ms=0)
+    inspection = Plan(AvroReader(topic, writer), rules, {}).run(records, list(range(len(records))), now_ms=0)
     return set(inspection.rows) - {inspection.rows[place] for _, places in inspection.failures for place in places}
 
 

@@ -9,13 +9,13 @@ import pytest
 from ruamel.yaml import YAML
 
 from gatekeeper.errors import UsageError
-from gatekeeper.formats.avro.writer import parse_writer, without_comments
+from gatekeeper.formats.avro.writer import without_comments
 from gatekeeper.importers.avro.schema import avro_draft
 from gatekeeper.importers.render import render
 from tests.formats.avro.generate import Schemas, encoded, miswritten
 from tests.importers.avro_schemas import array, compiled_back, drafted, enum, field, fixed, meaning, record
 from tests.support.contracts import linted
-from tests.support.simulation import Simulation
+from tests.support.simulation import Simulation, avro_writer
 from tests.support.tools import shared
 
 STANDARD = json.loads(files("open_data_contract_standard").joinpath("schema.json").read_text())
@@ -130,8 +130,8 @@ def assert_standard(text):
 
 def assert_existing_records_pass(text, schema, random):
     simulation = Simulation(text)
-    simulation.writers[9] = writer = parse_writer(json.dumps(schema))
-    assert simulation.send(*(b"\0\0\0\0\x09" + encoded(writer, random) for _ in range(5))) == [[]] * 5, text
+    simulation.writers[9] = writer = avro_writer(schema)
+    assert simulation.send(*(b"\0\0\0\0\x09" + encoded(writer.parsed, random) for _ in range(5))) == [[]] * 5, text
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -12,6 +12,7 @@ from gatekeeper.backtest.run import Backtest
 from gatekeeper.contract.model.fields import show_path
 from gatekeeper.contract.model.literals import rfc3339
 from gatekeeper.contract.model.major import Major
+from gatekeeper.engine.partition import PartitionBatch
 from gatekeeper.engine.rulebook import Rulebook
 from gatekeeper.formats.json.documents import parse_document
 from gatekeeper.formats.records import Records
@@ -21,7 +22,6 @@ from gatekeeper.importers.live.profile import Profile
 from gatekeeper.importers.live.topic import propose
 from gatekeeper.importers.render import render
 from gatekeeper.kafka.sample import Sample, SampledPartition
-from gatekeeper.kafka.scan import Piece
 from tests.support.contracts import JSON_SERVERS, linted, model
 from tests.support.simulation import DAY, HOUR, MINUTE, T0
 
@@ -43,8 +43,8 @@ def drafted(documents, silence=0):
     assert [str(finding) for finding in result.findings] == []
     (topic,) = result.contract.topics
     trial = Backtest(Rulebook([Major(result.contract, topic)], compacted=False), sample, 10**6)
-    trial.add([Piece(0, records, True, 0)], {}, sample.taken_ms)
-    trial.close_windows()
+    trial.add([PartitionBatch(0, records, len(records))], {}, sample.taken_ms)
+    trial.emit_windows()
     assert {name: each for name, each in trial.score.rules.items() if each.violations or each.failed_windows} == {}
     assert {rule.severity for rule in topic.rules if rule.named} <= {"warning"}
     return text, topic

@@ -33,7 +33,7 @@ def test_a_subject_that_does_not_fit_is_refused_unless_overridden_and_that_survi
     desk.produce(ID_FIELD)
     contract = desk.contract("1.0.0", NUMERIC_ID)
     said = desk.refusal("ADOPTION_REFUSED", contract)
-    assert ("written as string" in said, "--adopt-breaking" in said) == (True, True)
+    assert ("as string, but the contract says" in said, "--adopt-breaking" in said) == (True, True)
     assert f"`gatekeeper import subject:{desk.subject}`" in said
     desk.proxy.hook = lambda request: Reply(403) if b"FULL" in request.body else request.forward()
     assert desk.run("register", contract, "--adopt-breaking").code == 3

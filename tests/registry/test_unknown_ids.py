@@ -2,7 +2,6 @@
 
 import pytest
 
-from gatekeeper.formats.avro.writer import WriterType
 from gatekeeper.registry import resolver
 from gatekeeper.registry.client import Registry, RegistryError
 from tests.support.proxy import Proxy, Reply
@@ -28,7 +27,7 @@ def test_a_flood_costs_few_requests_and_hides_no_real_schema(proxy, registry):
     real, asking = registry.register("parcels-value", SCHEMA), resolver.SchemaResolver(registry)
     proxy.requests.clear()
     answers = asking.resolve({real, *FLOOD})
-    assert isinstance(answers.pop(real), WriterType)
+    assert answers.pop(real).format == "avro"
     assert answers == dict.fromkeys(FLOOD)
     assert len(proxy.requests) < 10
 
@@ -47,7 +46,7 @@ def test_one_no_is_not_enough_and_no_no_is_final(proxy, registry):
     assert asking.resolve([1]) == {1: None}
     assert proxy.requests == [("GET", "/schemas/ids/1")] * 2
     assert registry.register("parcels-value", SCHEMA) == 1
-    assert isinstance(asking.resolve([1])[1], WriterType)
+    assert asking.resolve([1])[1].format == "avro"
 
 
 @pytest.mark.parametrize("reply", [None, Reply(401), Reply(500), Reply(404)], ids=str)

@@ -5,8 +5,9 @@ from decimal import Decimal
 import pytest
 from xxhash import xxh3_128_digest
 
+from gatekeeper.engine.windows.emission import WindowEmission
 from gatekeeper.engine.windows.stored import Checkpoint, ClosedWindow, EmitPosition, EmittedWindows, OpenWindows
-from gatekeeper.kafka.dead_letters import verdict_message
+from gatekeeper.service.coordinator import verdict_record
 from gatekeeper.service.state import layout
 from tests.engine.windows.examples import FREQUENCY, ROW, ROWS, at, contract, freshness, query
 from tests.support.contracts import document, prop
@@ -21,34 +22,38 @@ STATE = {
         partitions=3,
         topic_id="ab",
         trimmed=True,
-        progress_ms=4,
+        stream_time_ms=4,
         previous_ms=5,
         newest_ms=6,
         first_ms=2,
         gaps=[(2, 3)],
         open_gap=(4, 9),
-        tracks={"s": OpenWindows(open={0: (2, None), 60: (1, float("inf"))})},
+        open_windows={"s": OpenWindows(partials={0: (2, None), 60: (1, float("inf"))})},
     ),
-    '{"format":1,"due_ms":90,"tally":[2,1.5]}': ClosedWindow(due_ms=90, tally=(2, 1.5)),
+    '{"format":1,"due_ms":90,"tally":[2,1.5]}': ClosedWindow(due_ms=90, partial=(2, 1.5)),
     '{"format":1,"marks":{"s":{"judged_until_ms":60,"seen_from_ms":1,"newest_ms":null}}}': EmittedWindows(
-        marks={"s": EmitPosition(judged_until_ms=60, seen_from_ms=1)}
+        positions={"s": EmitPosition(judged_until_ms=60, seen_from_ms=1)}
     ),
 }
 
 
-@pytest.mark.parametrize(("text", "value"), STATE.items(), ids=["cursor", "sealed", "ledger"])
+@pytest.mark.parametrize(("text", "value"), STATE.items(), ids=["checkpoint", "closed window", "emitted windows"])
 def test_state_is_written_and_read_as_pinned_and_a_later_format_is_refused(text, value):
-    assert value.model_dump_json() == text
+    assert value.encode() == text.encode()
     assert value.model_validate_json(text) == value
     with pytest.raises(ValueError, match="format"):
         value.model_validate_json(text.replace('"format":1', '"format":2'))
 
 
 def test_state_is_found_where_it_was_put():
-    assert layout.cursor_key("orders", 3) == b"orders/cursor/3"
-    assert layout.window_key("orders", "s", 60, 3) == b"orders/window/s/60/3"
-    assert layout.ledger_key("orders") == b"orders/ledger"
-    assert layout.chunk_key("orders", 3, 17, "a,b") == b"orders/3/17/a,b"
+    topic = Simulation(contract(ROWS), partitions=4, now=at(100))
+    topic.send((T0, ROW), ROW, ROW, partition=3)
+    window = f"orders/window/5b1b6f73e0560c10/{T0}/3".encode()
+    written = layout.checkpoint_records("state", "orders", topic.last)
+    assert [each[:3] for each in written] == [("state", 2, window), ("state", 2, b"orders/cursor/3")]
+    emission = WindowEmission([], EmittedWindows(), list(topic.closed), unfinished=False)
+    written = layout.emission_records("state", "orders", emission)
+    assert [each[2:4] for each in written] == [(b"orders/ledger", b'{"format":1,"marks":{}}'), (window, None)]
     assert layout.parse_chunk_key(b"orders/3/17/a,b") == ("orders", 3, 17, "a,b")
     assert (layout.state_partition("orders"), layout.keys_partition("orders", 3)) == (2, 1)
 
@@ -56,12 +61,12 @@ def test_state_is_found_where_it_was_put():
 def test_a_chunk_holds_each_keys_hash_offset_and_time():
     topic = Simulation(document(prop("id", unique=True)))
     topic.send({"id": "a"}, offset=258)
-    added = topic.last.memories["id"].added
+    added = topic.last.key_changes["id"].added
     chunk = bytes.fromhex("01 a96faf705af16834e6c632b61e964e1f 0000000000000102 01b8dac5b400")
-    assert layout.encode_chunk(topic.last.memories["id"].chunk) == chunk
+    assert layout.key_records("keys", "orders", topic.last) == [("keys", 2, b"orders/0/258/id", chunk, None)]
     assert layout.decode_chunk(chunk) == added
     for unknown in (b"\2" + chunk[1:], chunk[:-1]):
-        with pytest.raises(ValueError, match="unknown format"):
+        with pytest.raises(ValueError, match="a format that this release doesn't know"):
             layout.decode_chunk(unknown)
 
 
@@ -88,7 +93,7 @@ def test_a_key_is_hashed_from_these_bytes(logical, physical, value, hashed):
     both = {"metric": "duplicateValues", "mustBe": 0, "arguments": {"properties": ["id", "shop"]}}
     topic = Simulation(document(key, prop("shop"), quality=[both]))
     topic.send({"id": value, "shop": "xy"})
-    assert {name: list(change.added) for name, change in topic.last.memories.items()} == {
+    assert {name: list(change.added) for name, change in topic.last.key_changes.items()} == {
         "id": [xxh3_128_digest(hashed)],
         "id,shop": [xxh3_128_digest(b"%d:%b2:xy" % (len(hashed), hashed))],
     }
@@ -113,12 +118,15 @@ SIGNATURES = [
 
 @pytest.mark.parametrize(("source", "signature"), SIGNATURES)
 def test_each_kind_of_measure_keeps_its_signature(source, signature):
-    assert list(Simulation(source).rulebook.watches) == [signature]
+    assert list(Simulation(source).rulebook.window_definitions) == [signature]
 
 
 def test_a_rules_name_severity_and_version_are_no_part_of_its_signature():
     renamed = contract(ROWS | {"id": "other", "severity": "warning"}, version="1.2.0")
-    assert Simulation(renamed).rulebook.watches.keys() == Simulation(contract(ROWS)).rulebook.watches.keys()
+    assert (
+        Simulation(renamed).rulebook.window_definitions.keys()
+        == Simulation(contract(ROWS)).rulebook.window_definitions.keys()
+    )
 
 
 def test_a_verdict_is_written_as_pinned():
@@ -126,7 +134,7 @@ def test_a_verdict_is_written_as_pinned():
     topic.send(ROW)
     topic.idle(at(90))
     assert topic.verdicts[0].start_ms == T0
-    message = verdict_message("verdicts", "gatekeeper", "shop", "orders", topic.verdicts[0])
+    message = verdict_record("verdicts", "gatekeeper", "shop", "orders", topic.verdicts[0])
     assert message.key == b"gatekeeper/orders/rows/2030-01-01T00:00:00.000Z"
     assert message.value == (
         b'{"group": "gatekeeper", "contract": "shop", "version": "1.0.0", "topic": "orders", "rule": "rows", '

@@ -1,20 +1,21 @@
 """One topic judged without Kafka, on a supplied clock. State goes through its stored form at every step."""
 
 import json
+from dataclasses import replace
 
 import fastavro
 
 from gatekeeper.contract.model.literals import epoch_ms
 from gatekeeper.contract.model.major import Major
-from gatekeeper.engine.duplicates.store import DuplicateStore
-from gatekeeper.engine.judge import Run, judge
-from gatekeeper.engine.rulebook import Rulebook
-from gatekeeper.engine.windows.emission import close
-from gatekeeper.engine.windows.stored import Checkpoint, ClosedWindow, EmittedWindows
+from gatekeeper.engine.judge import judge
+from gatekeeper.engine.partition import PartitionBatch, PartitionState
+from gatekeeper.engine.rulebook import NEVER, Rulebook
+from gatekeeper.engine.windows.emission import emit_windows
+from gatekeeper.engine.windows.stored import Checkpoint, EmittedWindows
 from gatekeeper.engine.windows.timeline import UNKNOWN
 from gatekeeper.formats.avro.schema.compiler import avro_schema
-from gatekeeper.formats.avro.writer import parse_writer
 from gatekeeper.formats.records import Records
+from gatekeeper.formats.supported import format_named
 from tests.support.contracts import framed, model
 
 SECOND, MINUTE, HOUR, DAY = 1000, 60_000, 3_600_000, 86_400_000
@@ -26,6 +27,14 @@ def major(contract, *schema_ids, registered_ms=0, effective_ms=0):
     return Major(read, read.topics[0], frozenset(schema_ids), registered_ms, effective_ms)
 
 
+def avro_writer(schema):
+    return format_named("avro").parse_schema(json.dumps(schema))
+
+
+def stored(value):
+    return value.model_validate_json(value.encode())
+
+
 class Simulation:
     def __init__(self, *majors, partitions=1, now=T0, compacted=False, trimmed=()):
         """Takes contracts or majors. Each one's compiled schema gets the id 1, 2 and so on."""
@@ -35,23 +44,31 @@ class Simulation:
         self.schemas, self.writers = {}, {}
         for each in majors:
             self.add_schema(avro_schema(each.topic))
-        self.cursors = {
-            number: Checkpoint(next_offset=0, started_ms=now, partitions=partitions, trimmed=number in trimmed)
+        self.states = {
+            number: PartitionState(
+                Checkpoint(next_offset=0, started_ms=now, partitions=partitions, trimmed=number in trimmed)
+            )
             for number in range(partitions)
         }
-        self.memories = {number: {} for number in range(partitions)}
-        self.sealed, self.ledger = {}, EmittedWindows()
+        self.closed, self.emitted = {}, EmittedWindows()
         self.verdicts, self.late, self.future, self.counts = [], 0, 0, {}
+
+    @property
+    def checkpoints(self):
+        return {number: state.checkpoint for number, state in self.states.items()}
+
+    def restart(self, number, checkpoint):
+        self.states[number] = PartitionState(checkpoint, stores=self.states[number].stores)
 
     def add_schema(self, schema):
         number = len(self.schemas) + 1
-        self.schemas[number], self.writers[number] = fastavro.parse_schema(schema), parse_writer(json.dumps(schema))
+        self.schemas[number], self.writers[number] = fastavro.parse_schema(schema), avro_writer(schema)
         return number
 
     def send(self, *values, at=None, partition=0, schema=1, offset=None, headers=None, **run):
         """Takes records, raw bytes, or (timestamp, record) pairs. Returns each one's violations."""
         records = Records()
-        first = self.cursors[partition].next_offset if offset is None else offset
+        first = self.checkpoints[partition].next_offset if offset is None else offset
         for index, value in enumerate(values):
             timestamp, record = value if isinstance(value, tuple) else (self.now if at is None else at, value)
             body = framed(schema, self.schemas[schema], record) if isinstance(record, dict) else record
@@ -67,8 +84,8 @@ class Simulation:
     def idle(self, until, partitions=None):
         """The clock moves on, and the partitions are found to hold nothing more."""
         self.now = until
-        for number in self.cursors if partitions is None else partitions:
-            self._judge(number, Records(), self.cursors[number].next_offset, quiet_ms=until)
+        for number in self.checkpoints if partitions is None else partitions:
+            self._judge(number, Records(), self.checkpoints[number].next_offset, quiet_ms=until)
 
     def results(self, rule):
         """Each verdict as its window's start in seconds after T0, its value, and whether it passed."""
@@ -76,27 +93,24 @@ class Simulation:
             ((each.start_ms - T0) // 1000, each.value, each.passed) for each in self.verdicts if each.rule.id == rule
         ]
 
-    def _judge(self, number, records, next_offset, quiet_ms=UNKNOWN, **more):
-        run = Run(records, next_offset, self.cursors[number], self.memories[number], quiet_ms, **more)
-        self.judgement = judgement = judge(self.rulebook, [run], self.writers, self.now)
-        (outcome,) = judgement.outcomes
-        self.counts = {label[0]: count for label, count in judgement.violations.items()}
-        self.cursors[number] = Checkpoint.model_validate_json(outcome.cursor.model_dump_json())
-        for key, share in outcome.sealed.items():
-            self.sealed[*key, number] = ClosedWindow.model_validate_json(share.model_dump_json())
-        for name, change in outcome.memories.items():
-            self.memories[number].setdefault(name, DuplicateStore()).apply(change)
-        self.late += outcome.late
-        self.future += outcome.future
-        self._close()
-        return outcome
+    def _judge(self, number, records, next_offset, quiet_ms=UNKNOWN, key_room=NEVER):
+        batch = PartitionBatch(number, records, next_offset, quiet_ms=quiet_ms)
+        self.result = judge(self.rulebook, self.states, [batch], self.writers, self.now, lambda _: key_room)
+        (result,) = self.result.partitions
+        self.counts = {label[0]: count for label, count in self.result.violations.items()}
+        self.states[number].advance(replace(result, checkpoint=stored(result.checkpoint)))
+        self.closed |= {(*key, number): stored(window) for key, window in result.closed_windows.items()}
+        self.late += result.late
+        self.future += result.future
+        self._emit()
+        return result
 
-    def _close(self):
+    def _emit(self):
         while True:
-            closing = close(self.rulebook, self.cursors, self.sealed, self.ledger, self.now)
-            self.verdicts += closing.verdicts
-            for key in closing.spent:
-                del self.sealed[key]
-            if closing.ledger == self.ledger:
+            emission = emit_windows(self.rulebook, self.checkpoints, self.closed, self.emitted, self.now)
+            self.verdicts += emission.verdicts
+            for key in emission.spent:
+                del self.closed[key]
+            if emission.emitted == self.emitted:
                 return
-            self.ledger = EmittedWindows.model_validate_json(closing.ledger.model_dump_json())
+            self.emitted = stored(emission.emitted)

@@ -58,7 +58,7 @@ def backtest(
     from gatekeeper.cli import contract_files
     from gatekeeper.cli.render.backtest import say_topic
     from gatekeeper.cli.settings import load_settings
-    from gatekeeper.dlq.display import shown_time
+    from gatekeeper.contract.model.literals import shown_time
 
     allowance, since_ms = _allowance(max_rejected), time_ms("--since", since)
     if since_ms is not None and since_ms > now_ms():

@@ -187,22 +187,22 @@ def replay(
                 work.run(wanted, progress)
         except BaseException:
             if not dry_run:
-                remark(
-                    f"Stopped after sending at least {counted(work.fates[ReplayResult.SENT], 'record')}; run it again."
-                )
+                sent = counted(work.results[ReplayResult.SENT], "record")
+                remark(f"Stopped after sending at least {sent}; run it again.")
             raise
-        say_replay(topic, work.fates, output, dry_run=dry_run)
+        say_replay(topic, work.results, output, dry_run=dry_run)
 
 
 @contextmanager
 def _dead_letter_reader(settings: "Settings", topic: str) -> Iterator["DeadLetterReader"]:
     from gatekeeper.contract.model.names import TOPIC_NAME
-    from gatekeeper.dlq.reader import opened
+    from gatekeeper.dlq.reader import DeadLetterReader
+    from gatekeeper.kafka.reader import reporting_faults
 
     if not TOPIC_NAME.fullmatch(topic):
         raise UsageError(f"{topic!r} is not a topic name")
-    with opened(settings.connect_kafka(), settings, topic) as reader:
-        yield reader
+    with reporting_faults(topic):
+        yield (reader := DeadLetterReader(settings.connect_kafka(), settings, topic))
     if reader.strays:
         remark(f"Left out {counted(reader.strays, 'record')} in {reader.dlq} without a dead letter's headers.")
 

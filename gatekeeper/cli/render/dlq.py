@@ -6,8 +6,7 @@ from typing import Any
 
 from gatekeeper.cli.options import OutputFormat
 from gatekeeper.cli.render.output import say, say_json
-from gatekeeper.contract.model.literals import counted
-from gatekeeper.dlq.display import shown_time
+from gatekeeper.contract.model.literals import counted, shown_time
 from gatekeeper.dlq.policy import ReplayResult
 from gatekeeper.dlq.selection import Group
 

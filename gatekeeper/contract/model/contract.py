@@ -1,7 +1,6 @@
 """A contract, as the rest of the product sees it."""
 
 from dataclasses import dataclass, field
-from typing import Literal
 
 from semver import Version
 
@@ -9,7 +8,8 @@ from gatekeeper.contract.model.fields import Field, Path
 from gatekeeper.contract.model.findings import Position
 from gatekeeper.contract.model.rules import Key, Offenders, Rule, Window
 
-Format = Literal["avro", "json"]
+FORMAT_NAMES = ["avro", "json"]
+"""Each is a folder in `gatekeeper/formats`."""
 
 
 def major_of(version: Version) -> str:
@@ -29,7 +29,7 @@ class Topic:
     """One object of the contract's `schema`."""
 
     name: str
-    format: Format
+    format: str
     record: Field
     rules: tuple[Rule, ...]
     primary_key: tuple[Path, ...] = ()
@@ -39,6 +39,11 @@ class Topic:
     encoding: str = ""
     """Python's name for the one that its server states. With none, it is UTF-8."""
     position: Position = field(default=Position(), compare=False)
+
+    @property
+    def uses_avro(self) -> bool:
+        """Whether its producers write with the Avro schema that it compiles to."""
+        return self.format == "avro"
 
     def forbids_updates(self, rule: Rule) -> bool:
         """Whether the rule is uniqueness of the primary key, which a changelog is free of."""

@@ -122,3 +122,11 @@ def epoch_ms(text: str) -> int:
 def rfc3339(epoch_milliseconds: int) -> str:
     moment = EPOCH + timedelta(milliseconds=epoch_milliseconds)
     return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def shown_time(milliseconds: int) -> str | None:
+    """None for no timestamp, and for one beyond the calendar."""
+    try:
+        return rfc3339(milliseconds) if milliseconds >= 0 else None
+    except OverflowError:
+        return None

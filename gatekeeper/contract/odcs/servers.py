@@ -2,7 +2,7 @@
 
 import codecs
 
-from gatekeeper.contract.model.contract import Format
+from gatekeeper.contract.model.contract import FORMAT_NAMES
 from gatekeeper.contract.model.findings import Code
 from gatekeeper.contract.model.rules import Rule
 from gatekeeper.contract.odcs import vocabulary
@@ -40,7 +40,7 @@ def server_topic(servers: list[Node]) -> Node | None:
     return places[0] if places else None
 
 
-def server_format(servers: list[Node]) -> Format:
+def server_format(servers: list[Node]) -> str:
     stated: set[str] = set()
     for server in servers:
         server.unknown_keys(vocabulary.KAFKA_SERVER)
@@ -48,16 +48,18 @@ def server_format(servers: list[Node]) -> Format:
         if not place:
             message = "this Kafka server has no format, so Avro is assumed, although the standard's default is JSON"
             server.warn(Code.FORMAT, message, "add format: avro")
-        elif place.word() not in ("avro", "json"):
-            place.error(Code.FORMAT, f"the format {place.text()!r} is not supported", "use avro or json")
+        elif place.word() not in FORMAT_NAMES:
+            place.error(
+                Code.FORMAT, f"the format {place.text()!r} is not supported", f"use {' or '.join(FORMAT_NAMES)}"
+            )
         elif stated - {place.word()}:
             place.error(Code.FORMAT, "the Kafka servers disagree on the format", "use one format for all")
         else:
             stated.add(place.word())
-    return "json" if "json" in stated else "avro"
+    return stated.pop() if stated else "avro"
 
 
-def server_encoding(servers: list[Node], format_: Format) -> tuple[str, list[Rule]]:
+def server_encoding(servers: list[Node], format_: str) -> tuple[str, list[Rule]]:
     """The codec that records are held to, if one is stated, and each stated encoding that is only written."""
     chosen, written = "", []
     for place in (place for server in servers if (place := server["encoding"].unless_blank())):

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, replace
 
 from gatekeeper.contract.model import literals
-from gatekeeper.contract.model.contract import Format, Topic
+from gatekeeper.contract.model.contract import Topic
 from gatekeeper.contract.model.fields import Field, Path
 from gatekeeper.contract.model.findings import Code, NotEnforceableError, error
 from gatekeeper.contract.model.names import illegal_topic
@@ -35,7 +35,7 @@ class TopicShape:
     """An object whose fields are read, and whose rules are not yet."""
 
     topic: str
-    format: Format
+    format: str
     servers: list[Node]
     scope: Scope
     declarations: dict[Path, Declaration]

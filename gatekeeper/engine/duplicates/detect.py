@@ -1,4 +1,4 @@
-"""Finding repeated keys among one partition's records.
+"""Finding duplicate keys among one partition's records.
 
 Compiled by mypyc where a compiler exists: this runs once for every record.
 """
@@ -16,7 +16,7 @@ Entries = dict[bytes, bytes]
 So they sort by offset.
 """
 Index = dict[bytes, bytes]
-"""By a key's hash: its chunk's entries, each a hash and a sighting. Sharing them saves an object for each key."""
+"""By a key's hash: its chunk's entries, each a hash, an offset and a time. Sharing them saves an object a key."""
 
 DIGEST_BYTES: Final = 16
 ENTRY_BYTES: Final = 30
@@ -32,9 +32,9 @@ def time_of(seen: bytes) -> int:
     return ((((seen[8] * 256 + seen[9]) * 256 + seen[10]) * 256 + seen[11]) * 256 + seen[12]) * 256 + seen[13]
 
 
-def newest_time(sightings: Entries) -> int:
+def newest_time(entries: Entries) -> int:
     newest = 0
-    for seen in sightings.values():
+    for seen in entries.values():
         newest = max(newest, time_of(seen))
     return newest
 
@@ -52,14 +52,21 @@ def _look_up(known: Index, digest: bytes) -> bytes | None:
 class KeyColumn:
     """One key's values by row, with what is remembered of it and what these records add."""
 
-    def __init__(self, values: list[bytes | None], horizon: int, blocks: bool, known: Index, new: Entries) -> None:
+    def __init__(
+        self,
+        values: list[bytes | None],
+        blocks: bool,
+        horizon: int = 0,
+        known: Index | None = None,
+        new: Entries | None = None,
+    ) -> None:
         self.values = values
         self.horizon = horizon
         self.blocks = blocks
-        self.known = known
-        self.new = new
-        # By row: the offset of the record that it repeats.
-        self.repeats: dict[int, int] = {}
+        self.known: Index = {} if known is None else known
+        self.new: Entries = {} if new is None else new
+        # By row: the offset of the earlier record with its key.
+        self.duplicates: dict[int, int] = {}
         self.unseen: bytes | None = None
 
 
@@ -71,11 +78,11 @@ def find_duplicates(
     reread: int,
     now: int,
 ) -> None:
-    """Rejects blocked repeats in `outcomes`. Only a valid record is remembered, so a corrected resend passes."""
+    """Rejects blocked duplicates in `outcomes`. Only a valid record is remembered, so a corrected resend passes."""
     for row, offset in enumerate(offsets):
         time = timeline.times[row]
-        if timeline.progresses[row] > time:
-            time = timeline.progresses[row]
+        if timeline.stream_times[row] > time:
+            time = timeline.stream_times[row]
         for column in columns:
             column.unseen = None
             value = column.values[row]
@@ -88,7 +95,7 @@ def find_duplicates(
             if seen is None or time - time_of(seen) > column.horizon:
                 column.unseen = digest
             elif offset_of(seen) < offset:
-                column.repeats[row] = offset_of(seen)
+                column.duplicates[row] = offset_of(seen)
                 if column.blocks:
                     outcomes[row] = REJECTED
         if outcomes[row] == VALID and row >= reread:
@@ -98,6 +105,11 @@ def find_duplicates(
                 unseen = column.unseen
                 if unseen is not None:
                     column.new[unseen] = _pack(offset, time >> 32, time & 0xFFFFFFFF)
+
+
+def find_duplicates_at_once(columns: list[KeyColumn], rows: list[int], outcomes: list[int]) -> None:
+    """For rows that have no timestamps, such as a file's: none is beyond another's horizon."""
+    find_duplicates(columns, rows, Timeline.at_once(len(rows)), outcomes, 0, 0)
 
 
 def forget(known: Index, entries: bytes) -> None:

@@ -1,7 +1,7 @@
 """The keys that one partition remembers, in chunks that are stored and forgotten whole."""
 
 import heapq
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import chain, repeat
 from operator import itemgetter
@@ -18,9 +18,9 @@ class Chunk:
     entries: bytes = field(compare=False)
 
     @classmethod
-    def of(cls, sightings: Entries) -> "Chunk":
-        entries = b"".join(chain.from_iterable(sightings.items()))
-        return cls(newest_time(sightings), offset_of(min(sightings.values())), entries)
+    def of(cls, entries: Entries) -> "Chunk":
+        packed = b"".join(chain.from_iterable(entries.items()))
+        return cls(newest_time(entries), offset_of(min(entries.values())), packed)
 
     @property
     def size(self) -> int:
@@ -70,8 +70,8 @@ class DuplicateStore:
             self.index.update(zip(change.added, repeat(change.chunk.entries)))
             heapq.heappush(self._chunks, change.chunk)
 
-    def restore(self, sightings: Entries) -> None:
-        self.apply(StoreChange(sightings, Chunk.of(sightings), [], 0))
+    def restore(self, entries: Entries) -> None:
+        self.apply(StoreChange(entries, Chunk.of(entries), [], 0))
 
     def _oldest_first(self) -> Iterator[Chunk]:
         """Reads the heap in order without changing it."""
@@ -81,12 +81,3 @@ class DuplicateStore:
             yield chunk
             for child in range(2 * index + 1, min(2 * index + 3, len(self._chunks))):
                 heapq.heappush(frontier, (self._chunks[child], child))
-
-
-def key_room(cap: int, memories: Mapping[str, DuplicateStore], sizes: list[int]) -> int:
-    """One partition's equal share of the cap, or more while other memories leave theirs unused."""
-    if not memories:
-        return cap
-    spare = cap - sum(sizes)
-    largest = max(map(len, memories.values()))
-    return max(cap // len(sizes), largest + spare // len(sizes))

@@ -1,4 +1,4 @@
-"""One partition's records added to its cursor: progress, gaps and each rule's windows."""
+"""One partition's records added to its checkpoint: stream time, gaps and each rule's partial aggregates."""
 
 from bisect import bisect_left
 from collections.abc import Mapping
@@ -14,7 +14,7 @@ from gatekeeper.engine.windows.stored import Checkpoint, ClosedWindow, OpenWindo
 from gatekeeper.engine.windows.timeline import UNKNOWN, Fold, Timeline
 from gatekeeper.formats.records import Records
 
-# Both bound the cursor, which must fit in one Kafka record.
+# Both bound the checkpoint, which must fit in one Kafka record.
 MAX_OPEN_WINDOWS = 2_000
 _MAX_GAPS = 32
 
@@ -22,77 +22,87 @@ _AGGREGATES = {"sum": folds.SUM, "avg": folds.SUM, "min": folds.MINIMUM, "max": 
 
 
 @dataclass(frozen=True)
-class Advance:
-    cursor: Checkpoint
-    sealed: dict[tuple[str, int], ClosedWindow]
+class Aggregated:
+    checkpoint: Checkpoint
+    closed: dict[tuple[str, int], ClosedWindow]
     """By rule signature and window start."""
     future_values: int
 
 
-def follow(rulebook: Rulebook, cursor: Checkpoint, records: Records, quiet_ms: int, now_ms: int) -> Timeline:
-    """`quiet_ms` is when the partition was last known to hold nothing beyond the cursor."""
-    timeline = Timeline(cursor.progress_ms, cursor.previous_ms, cursor.newest_ms, cursor.first_ms)
+def follow(rulebook: Rulebook, checkpoint: Checkpoint, records: Records, quiet_ms: int, now_ms: int) -> Timeline:
+    """`quiet_ms` is when the partition was last known to hold nothing beyond the checkpoint."""
+    timeline = Timeline(checkpoint.stream_time_ms, checkpoint.previous_ms, checkpoint.newest_ms, checkpoint.first_ms)
     timeline.reach(quiet_ms)
-    windows = [(watch.window.length_ms, watch.window.grace_ms) for watch in rulebook.watches.values()]
+    windows = [
+        (definition.window.length_ms, definition.window.grace_ms) for definition in rulebook.window_definitions.values()
+    ]
     # The shortest grace, so that timestamps ahead of the clock close no window before its end.
     ceiling = now_ms + min((grace for _, grace in windows), default=DEFAULT_GRACE_MS)
-    timeline.follow(records.timestamps, bisect_left(records.offsets, cursor.next_offset), ceiling, windows)
+    timeline.follow(records.timestamps, bisect_left(records.offsets, checkpoint.next_offset), ceiling, windows)
     return timeline
 
 
-def is_due(rulebook: Rulebook, cursor: Checkpoint, time_ms: int) -> bool:
-    """Whether progress to this time would change anything that a verdict waits for."""
-    if cursor.progress_ms == UNKNOWN or cursor.open_gap or cursor.tracks.keys() != rulebook.watches.keys():
+def closes_a_window(rulebook: Rulebook, checkpoint: Checkpoint, time_ms: int) -> bool:
+    """Whether reaching this stream time would change anything that a verdict waits for."""
+    if (
+        checkpoint.stream_time_ms == UNKNOWN
+        or checkpoint.open_gap
+        or checkpoint.open_windows.keys() != rulebook.window_definitions.keys()
+    ):
         return True
-    windows = (watch.window for watch in rulebook.watches.values())
+    windows = (definition.window for definition in rulebook.window_definitions.values())
     return any(
-        (time_ms - each.grace_ms) // each.length_ms > (cursor.progress_ms - each.grace_ms) // each.length_ms
+        (time_ms - each.grace_ms) // each.length_ms > (checkpoint.stream_time_ms - each.grace_ms) // each.length_ms
         for each in windows
     )
 
 
-def advance(
+def aggregate(
     rulebook: Rulebook,
-    cursor: Checkpoint,
+    checkpoint: Checkpoint,
     timeline: Timeline,
     outcomes: list[int],
     contributions: Mapping[str, list[Any]],
     now_ms: int,
-) -> Advance:
-    tallies, future_values = {}, 0
-    for name, watch in rulebook.watches.items():
-        tallies[name] = dict(cursor.tracks[name].open) if name in cursor.tracks else {}
-        fold = fold_for(watch, now_ms)
-        values = timeline.times if watch.window.measure == Age() else contributions.get(name)
-        fold.add(tallies[name], timeline, outcomes, [None] * len(outcomes) if values is None else values)
+) -> Aggregated:
+    partials, future_values = {}, 0
+    for name, definition in rulebook.window_definitions.items():
+        partials[name] = dict(checkpoint.open_windows[name].partials) if name in checkpoint.open_windows else {}
+        fold = fold_for(definition, now_ms)
+        values = timeline.times if definition.window.measure == Age() else contributions.get(name)
+        fold.add(partials[name], timeline, outcomes, [None] * len(outcomes) if values is None else values)
         future_values += fold.future_values
-    for name, watch in rulebook.watches.items():
-        span = watch.window.length_ms + watch.window.grace_ms
-        still_open = sorted(start for start in tallies[name] if start + span > timeline.progress)
+    for name, definition in rulebook.window_definitions.items():
+        span = definition.window.length_ms + definition.window.grace_ms
+        still_open = sorted(start for start in partials[name] if start + span > timeline.stream_time)
         if len(still_open) > MAX_OPEN_WINDOWS:
             timeline.reach(still_open[-MAX_OPEN_WINDOWS - 1] + span)
-    tracks, sealed = {}, {}
-    for name, watch in rulebook.watches.items():
-        span = watch.window.length_ms + watch.window.grace_ms
-        for start in [start for start in tallies[name] if start + span <= timeline.progress]:
-            sealed[name, start] = ClosedWindow(due_ms=start + span, tally=tallies[name].pop(start))
-        since = cursor.tracks[name].since_ms if name in cursor.tracks else max(cursor.progress_ms, cursor.newest_ms) + 1
-        tracks[name] = OpenWindows(since_ms=since, open=tallies[name])
+    open_windows, closed = {}, {}
+    for name, definition in rulebook.window_definitions.items():
+        span = definition.window.length_ms + definition.window.grace_ms
+        for start in [start for start in partials[name] if start + span <= timeline.stream_time]:
+            closed[name, start] = ClosedWindow(due_ms=start + span, partial=partials[name].pop(start))
+        since = (
+            checkpoint.open_windows[name].since_ms
+            if name in checkpoint.open_windows
+            else max(checkpoint.stream_time_ms, checkpoint.newest_ms) + 1
+        )
+        open_windows[name] = OpenWindows(since_ms=since, partials=partials[name])
     times = {
-        "progress_ms": timeline.progress,
+        "stream_time_ms": timeline.stream_time,
         "previous_ms": timeline.previous,
         "newest_ms": timeline.newest,
         "first_ms": timeline.first,
     }
-    return Advance(cursor.model_copy(update={**times, "tracks": tracks}), sealed, future_values)
+    return Aggregated(checkpoint.model_copy(update={**times, "open_windows": open_windows}), closed, future_values)
 
 
-def fold_for(watch: WindowDefinition, now_ms: int) -> Fold:
-    window, measure = watch.window, watch.window.measure
+def fold_for(definition: WindowDefinition, now_ms: int) -> Fold:
+    window, measure = definition.window, definition.window.measure
     ceiling = now_ms + window.grace_ms
     if isinstance(measure, Age):
         operation = folds.NEWEST
-        if any(watch.record.at(path).type.kind is Kind.DATE for path in measure.reads):
+        if any(definition.record.at(path).type.kind is Kind.DATE for path in measure.reads):
             ceiling += DAY_SECONDS * 1000  # A date counts from its start, and stands for its end.
     elif isinstance(measure, Aggregate):
         operation = _AGGREGATES[measure.function]
@@ -101,23 +111,23 @@ def fold_for(watch: WindowDefinition, now_ms: int) -> Fold:
     return Fold(operation, window.length_ms, window.grace_ms, not isinstance(measure, Offenders), ceiling)
 
 
-def with_gap(cursor: Checkpoint, until_offset: int) -> Checkpoint:
+def with_gap(checkpoint: Checkpoint, until_offset: int) -> Checkpoint:
     """Notes that records before this offset will never be read."""
-    start = cursor.open_gap[0] if cursor.open_gap else cursor.progress_ms
-    return cursor.model_copy(update={"open_gap": (start, until_offset)})
+    start = checkpoint.open_gap[0] if checkpoint.open_gap else checkpoint.stream_time_ms
+    return checkpoint.model_copy(update={"open_gap": (start, until_offset)})
 
 
-def with_gap_closed(cursor: Checkpoint, offsets: list[int], timeline: Timeline, quiet_ms: int) -> Checkpoint:
+def with_gap_closed(checkpoint: Checkpoint, offsets: list[int], timeline: Timeline, quiet_ms: int) -> Checkpoint:
     """A gap ends at the first record after it, or when the partition is found quiet beyond it."""
-    if not cursor.open_gap:
-        return cursor
-    start, until_offset = cursor.open_gap
+    if not checkpoint.open_gap:
+        return checkpoint
+    start, until_offset = checkpoint.open_gap
     after = [time for time in timeline.times[bisect_left(offsets, until_offset) :] if time > start][:1]
-    if quiet_ms > start and cursor.next_offset >= until_offset:
+    if quiet_ms > start and checkpoint.next_offset >= until_offset:
         after = [quiet_ms]
     if not after:
-        return cursor
-    gaps = [*cursor.gaps, (start, after[0])]
+        return checkpoint
+    gaps = [*checkpoint.gaps, (start, after[0])]
     if len(gaps) > _MAX_GAPS:
         gaps[:2] = [(gaps[0][0], gaps[1][1])]
-    return cursor.model_copy(update={"open_gap": None, "gaps": gaps})
+    return checkpoint.model_copy(update={"open_gap": None, "gaps": gaps})

@@ -1,4 +1,4 @@
-"""A topic's closable windows to verdicts, under the major that was in effect for each."""
+"""The windows that every partition has closed, to verdicts, under the major that was in effect for each."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from fractions import Fraction
 from gatekeeper.contract.model.rules import Age, Rule, reveals_hidden
 from gatekeeper.engine.rulebook import Rulebook, WindowDefinition
 from gatekeeper.engine.windows.stored import Checkpoint, ClosedWindow, EmittedWindows, PartialAggregate
-from gatekeeper.engine.windows.verdicts import Measurement, closable_until, close_windows, resume
+from gatekeeper.engine.windows.verdicts import Measurement, closable_until, measure_windows, resume
 
 MAX_WINDOWS_PER_COMMIT = 5_000
 
@@ -30,75 +30,77 @@ class Verdict:
 @dataclass(frozen=True)
 class WindowEmission:
     verdicts: list[Verdict]
-    ledger: EmittedWindows
+    emitted: EmittedWindows
     spent: list[WindowKey]
-    """Shares that no verdict needs any more."""
+    """Closed windows that no verdict needs any more."""
     unfinished: bool
     """Whether more windows are closable than were judged."""
 
-    def goes_beyond(self, ledger: EmittedWindows) -> bool:
+    def goes_beyond(self, emitted: EmittedWindows) -> bool:
         """Whether it passes any window. One that gets no verdict may stand before others that do."""
         return any(
-            name not in ledger.marks or mark.judged_until_ms > ledger.marks[name].judged_until_ms
-            for name, mark in self.ledger.marks.items()
+            name not in emitted.positions or position.judged_until_ms > emitted.positions[name].judged_until_ms
+            for name, position in self.emitted.positions.items()
         )
 
 
-def close(
+def emit_windows(
     rulebook: Rulebook,
-    cursors: Mapping[int, Checkpoint],
-    sealed: Mapping[WindowKey, ClosedWindow],
-    ledger: EmittedWindows,
+    checkpoints: Mapping[int, Checkpoint],
+    closed: Mapping[WindowKey, ClosedWindow],
+    emitted: EmittedWindows,
     surveyed_ms: int,
 ) -> WindowEmission:
-    """`cursors` holds every partition that existed at `surveyed_ms`; a later window may have more."""
-    tracked = {name for cursor in cursors.values() for name in cursor.tracks} | rulebook.watches.keys()
-    marks = {name: mark for name, mark in ledger.marks.items() if name in tracked}
+    """`checkpoints` holds every partition that existed at `surveyed_ms`; a later window may have more."""
+    tracked = {
+        name for checkpoint in checkpoints.values() for name in checkpoint.open_windows
+    } | rulebook.window_definitions.keys()
+    positions = {name: position for name, position in emitted.positions.items() if name in tracked}
     verdicts, unfinished = [], False
-    for name, watch in rulebook.watches.items():
-        if (until := closable_until(watch.window, name, cursors.values())) is None:
+    for name, definition in rulebook.window_definitions.items():
+        if (until := closable_until(definition.window, name, checkpoints.values())) is None:
             continue
-        marks[name] = resume(watch.window, name, cursors.values(), marks.get(name))
-        if marks[name].judged_until_ms >= until:
+        positions[name] = resume(definition.window, name, checkpoints.values(), positions.get(name))
+        if positions[name].judged_until_ms >= until:
             continue
         # Windows that can't close yet are listed too, since they show where a silence ends.
-        tallies: dict[int, list[PartialAggregate]] = {
-            start: [] for cursor in cursors.values() for start in cursor.tracks[name].open
+        partials: dict[int, list[PartialAggregate]] = {
+            start: [] for checkpoint in checkpoints.values() for start in checkpoint.open_windows[name].partials
         }
-        for key in sorted(key for key in sealed if key[0] == name):
-            tallies.setdefault(key[1], []).append(sealed[key].tally)
-        results, marks[name] = close_windows(
-            watch.window,
-            marks[name],
+        for key in sorted(key for key in closed if key[0] == name):
+            partials.setdefault(key[1], []).append(closed[key].partial)
+        results, positions[name] = measure_windows(
+            definition.window,
+            positions[name],
             min(until, surveyed_ms),
-            cursors.values(),
-            tallies,
+            checkpoints.values(),
+            partials,
             MAX_WINDOWS_PER_COMMIT,
         )
-        unfinished |= marks[name].judged_until_ms < until
-        verdicts += [verdict for result in results for verdict in _verdicts(rulebook, name, watch, result)]
+        unfinished |= positions[name].judged_until_ms < until
+        verdicts += [verdict for result in results for verdict in _verdicts(rulebook, name, definition, result)]
     spent = [
         (name, start, partition)
-        for (name, start, partition), share in sealed.items()
-        if (name in marks and start < marks[name].judged_until_ms)
-        # A share can be read before the cursor that first tracks its rule.
-        or (name not in tracked and partition in cursors and share.due_ms <= cursors[partition].progress_ms)
+        for (name, start, partition), window in closed.items()
+        if (name in positions and start < positions[name].judged_until_ms)
+        # A closed window can be read before the first checkpoint that has its rule.
+        or (name not in tracked and partition in checkpoints and window.due_ms <= checkpoints[partition].stream_time_ms)
     ]
-    return WindowEmission(verdicts, EmittedWindows(marks=marks), spent, unfinished)
+    return WindowEmission(verdicts, EmittedWindows(positions=positions), spent, unfinished)
 
 
-def _verdicts(rulebook: Rulebook, name: str, watch: WindowDefinition, result: Measurement) -> list[Verdict]:
-    measure = watch.window.measure
+def _verdicts(rulebook: Rulebook, name: str, definition: WindowDefinition, result: Measurement) -> list[Verdict]:
+    measure = definition.window.measure
     index = rulebook.in_effect(result.end_ms - 1)
     if not isinstance(measure, Age) and name not in rulebook.windows[rulebook.in_effect(result.start_ms)]:
         return []
-    value = None if reveals_hidden(measure, watch.record) else _number(result.value)
-    version = str(rulebook.majors[index].contract.version)
+    value = None if reveals_hidden(measure, definition.record) else plain_number(result.value)
+    version = rulebook.versions[index]
     return [
         Verdict(rule, version, result.start_ms, result.end_ms, value, result.passed, result.is_one_records)
         for rule in rulebook.windows[index].get(name, [])
     ]
 
 
-def _number(value: Fraction | None) -> int | float | None:
+def plain_number(value: Fraction | None) -> int | float | None:
     return None if value is None else int(value) if value.denominator == 1 else float(value)

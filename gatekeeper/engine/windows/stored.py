@@ -1,4 +1,4 @@
-"""What windows keep between commits. Read docs/reference/stored-formats.md before changing one."""
+"""What windows keep between commits. Read docs/reference/stored-formats.md before changing any of it."""
 
 from typing import Literal
 
@@ -7,23 +7,39 @@ from pydantic import BaseModel, ConfigDict
 from gatekeeper.engine.windows.timeline import UNKNOWN
 
 PartialAggregate = tuple[int, int | float | None]
-"""The rows counted in a window, and their sum, minimum or maximum where the rule has one."""
+"""One partition's rows in a window, and their sum, minimum or maximum where the rule has one."""
+
+_STORED_NAMES = {
+    "stream_time_ms": "progress_ms",
+    "open_windows": "tracks",
+    "partials": "open",
+    "partial": "tally",
+    "positions": "marks",
+}
 
 
-class StoredValue(BaseModel):
-    model_config = ConfigDict(frozen=True, ser_json_inf_nan="constants")
+class _Frozen(BaseModel):
+    model_config = ConfigDict(
+        frozen=True,
+        ser_json_inf_nan="constants",
+        alias_generator=lambda name: _STORED_NAMES.get(name, name),
+        populate_by_name=True,
+    )
 
+
+class StoredValue(_Frozen):
     format: Literal[1] = 1
 
+    def encode(self) -> bytes:
+        return self.model_dump_json(by_alias=True).encode()
 
-class OpenWindows(BaseModel):
-    """One rule definition on one partition."""
 
-    model_config = StoredValue.model_config
+class OpenWindows(_Frozen):
+    """One window rule on one partition."""
 
     since_ms: int = 0
     """Earlier records were read before the rule existed."""
-    open: dict[int, PartialAggregate] = {}
+    partials: dict[int, PartialAggregate] = {}
     """By window start."""
 
 
@@ -38,7 +54,7 @@ class Checkpoint(StoredValue):
     """Tells a topic from a later one of the same name. Empty where the broker gives none."""
     trimmed: bool = False
     """Whether records before the first one read had been deleted or skipped."""
-    progress_ms: int = UNKNOWN
+    stream_time_ms: int = UNKNOWN
     previous_ms: int = UNKNOWN
     newest_ms: int = UNKNOWN
     first_ms: int = UNKNOWN
@@ -46,21 +62,23 @@ class Checkpoint(StoredValue):
     """Spans of time in which records were deleted or skipped unread."""
     open_gap: tuple[int, int] | None = None
     """The start of a gap whose end is not yet known, and the offset at which it ends."""
-    tracks: dict[str, OpenWindows] = {}
+    open_windows: dict[str, OpenWindows] = {}
     """By rule signature."""
+
+    def is_of_another_topic(self, topic_id: str) -> bool:
+        """Offsets alone can't show a recreated topic: its new log may be longer than the old."""
+        return bool(self.topic_id and topic_id) and self.topic_id != topic_id
 
 
 class ClosedWindow(StoredValue):
-    """One partition's final share of one window, kept until the window's verdict is committed."""
+    """One partition's final part of one window, kept until the window's verdict is committed."""
 
     due_ms: int
-    tally: PartialAggregate
+    partial: PartialAggregate
 
 
-class EmitPosition(BaseModel):
-    """How far one rule definition has been judged over the whole topic."""
-
-    model_config = StoredValue.model_config
+class EmitPosition(_Frozen):
+    """How far one window rule's verdicts have been emitted, for the whole topic."""
 
     judged_until_ms: int
     seen_from_ms: int
@@ -68,5 +86,5 @@ class EmitPosition(BaseModel):
 
 
 class EmittedWindows(StoredValue):
-    marks: dict[str, EmitPosition] = {}
+    positions: dict[str, EmitPosition] = {}
     """By rule signature."""

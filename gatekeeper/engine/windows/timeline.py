@@ -1,4 +1,7 @@
-"""A partition's progress through time, and its records' share of each window.
+"""A partition's stream time, and what its records add to each window.
+
+Stream time is how far a partition has certainly got: the older of its last two timestamps, so that one stray
+date moves nothing. It never goes back.
 
 Compiled by mypyc where a compiler exists: this runs once for every record.
 """
@@ -23,41 +26,48 @@ NEWEST: Final = 4
 class Timeline:
     """Follows one partition's records, and notes for each the time at which it counts."""
 
-    def __init__(self, progress: int, previous: int, newest: int, first: int) -> None:
-        self.progress = progress
+    def __init__(self, stream_time: int, previous: int, newest: int, first: int) -> None:
+        self.stream_time = stream_time
         self.previous = previous
         self.newest = newest
         self.first = first
         # By row: UNKNOWN for a record that counts in no window.
         self.times: list[int] = []
-        # By row: the progress that the record met.
-        self.progresses: list[int] = []
+        # By row: the stream time that the record met.
+        self.stream_times: list[int] = []
         self.late = 0
         self.ahead = 0
 
+    @staticmethod
+    def at_once(rows: int) -> "Timeline":
+        """All rows at one moment, so that none is late."""
+        timeline = Timeline(0, 0, 0, 0)
+        timeline.times = timeline.stream_times = [0] * rows
+        return timeline
+
     def reach(self, time: int) -> None:
-        if time > self.progress:
-            if self.progress == UNKNOWN and (self.first == UNKNOWN or time < self.first):
+        if time > self.stream_time:
+            if self.stream_time == UNKNOWN and (self.first == UNKNOWN or time < self.first):
                 self.first = time
-            self.progress = time
+            self.stream_time = time
 
     def follow(self, timestamps: list[int], reread: int, ceiling: int, windows: list[tuple[int, int]]) -> None:
         """The first `reread` records were followed before. `windows` holds each rule's length and grace."""
         for row, timestamp in enumerate(timestamps):
-            progress = self.progress
-            self.progresses.append(progress)
+            stream_time = self.stream_time
+            self.stream_times.append(stream_time)
             if row < reread:
                 self.times.append(UNKNOWN)
             elif timestamp < 0 or timestamp > ceiling:
-                self.times.append(progress if progress != UNKNOWN else self.first)
+                self.times.append(stream_time if stream_time != UNKNOWN else self.first)
                 self.ahead += timestamp > ceiling
             elif timestamp < ANCIENT_MS:
-                self.times.append(timestamp if progress != UNKNOWN else UNKNOWN)
+                self.times.append(timestamp if stream_time != UNKNOWN else UNKNOWN)
                 self.late += 1
             else:
                 self.times.append(timestamp)
-                if timestamp < progress:
-                    self.late += _is_late(timestamp, progress, windows)
+                if timestamp < stream_time:
+                    self.late += _is_late(timestamp, stream_time, windows)
                 elif timestamp > self.newest:
                     self.newest = timestamp
                 if self.first == UNKNOWN:
@@ -66,9 +76,9 @@ class Timeline:
                 self.previous = timestamp
 
 
-def _is_late(timestamp: int, progress: int, windows: list[tuple[int, int]]) -> bool:
+def _is_late(timestamp: int, stream_time: int, windows: list[tuple[int, int]]) -> bool:
     for length, grace in windows:  # noqa: SIM110 - any() would make a generator for each record.
-        if timestamp - timestamp % length + length + grace <= progress:
+        if timestamp - timestamp % length + length + grace <= stream_time:
             return True
     return False
 
@@ -85,7 +95,7 @@ class Fold:
         self.future_values = 0
 
     def add(
-        self, tallies: dict[int, tuple[int, Any]], timeline: Timeline, outcomes: list[int], values: list[Any]
+        self, partials: dict[int, tuple[int, Any]], timeline: Timeline, outcomes: list[int], values: list[Any]
     ) -> None:
         """Adds to each window's number of rows and combined value. A value of None is not counted."""
         operation = self.operation
@@ -97,17 +107,17 @@ class Fold:
             if recorded == UNKNOWN:
                 continue
             time = recorded
-            progress = timeline.progresses[row] if timeline.late else UNKNOWN
-            if time < progress and time - time % self.length + self.length + self.grace <= progress:
+            stream_time = timeline.stream_times[row] if timeline.late else UNKNOWN
+            if time < stream_time and time - time % self.length + self.length + self.grace <= stream_time:
                 if operation != NEWEST:
                     continue
-                time = progress  # Its own window is closed, but it still advances freshness.
+                time = stream_time  # Its own window is closed, but it still advances freshness.
             if time < start or time >= end:
                 if start != UNKNOWN:
-                    tallies[start] = (rows, combined)
+                    partials[start] = (rows, combined)
                 start = time - time % self.length
                 end = start + self.length
-                rows, combined = tallies.get(start, (0, None))
+                rows, combined = partials.get(start, (0, None))
             if self.valid_only and outcomes[row] != VALID:
                 continue
             if operation == COUNT:
@@ -127,4 +137,4 @@ class Fold:
             elif value != value or (value < combined if operation == MINIMUM else value > combined):
                 combined = value  # NaN sticks, and so fails the window.
         if start != UNKNOWN:
-            tallies[start] = (rows, combined)
+            partials[start] = (rows, combined)

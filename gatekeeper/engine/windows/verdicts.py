@@ -1,4 +1,4 @@
-"""Every partition's share of a window, merged into one verdict."""
+"""Every partition's partial aggregate of a window, merged into one verdict."""
 
 import math
 from bisect import bisect_right
@@ -28,57 +28,61 @@ class Measurement:
     """Whether the value is a single record's own."""
 
 
-def closable_until(window: Window, signature: str, cursors: Collection[Checkpoint]) -> int | None:
+def closable_until(window: Window, signature: str, checkpoints: Collection[Checkpoint]) -> int | None:
     """The end of the last window that every partition has passed, with its grace."""
-    if any(cursor.progress_ms == UNKNOWN or signature not in cursor.tracks for cursor in cursors):
+    if any(
+        checkpoint.stream_time_ms == UNKNOWN or signature not in checkpoint.open_windows for checkpoint in checkpoints
+    ):
         return None
-    return _floor(min(cursor.progress_ms for cursor in cursors) - window.grace_ms, window)
+    return _floor(min(checkpoint.stream_time_ms for checkpoint in checkpoints) - window.grace_ms, window)
 
 
-def resume(window: Window, signature: str, cursors: Collection[Checkpoint], mark: EmitPosition | None) -> EmitPosition:
-    """Where judging goes on from: the mark, unless the rule has not been wholly seen since."""
-    since = max(cursor.tracks[signature].since_ms for cursor in cursors)
-    if mark and mark.seen_from_ms >= since:
-        return mark
-    earliest = min(cursor.first_ms for cursor in cursors)
-    seen_from = max(since, earliest, *(cursor.first_ms for cursor in cursors if cursor.trimmed))
-    judged_until = max(_floor(seen_from, window), mark.judged_until_ms if mark else 0)
+def resume(
+    window: Window, signature: str, checkpoints: Collection[Checkpoint], position: EmitPosition | None
+) -> EmitPosition:
+    """Where judging goes on from: the position, unless the rule has not been wholly seen since."""
+    since = max(checkpoint.open_windows[signature].since_ms for checkpoint in checkpoints)
+    if position and position.seen_from_ms >= since:
+        return position
+    earliest = min(checkpoint.first_ms for checkpoint in checkpoints)
+    seen_from = max(since, earliest, *(checkpoint.first_ms for checkpoint in checkpoints if checkpoint.trimmed))
+    judged_until = max(_floor(seen_from, window), position.judged_until_ms if position else 0)
     return EmitPosition(judged_until_ms=judged_until, seen_from_ms=seen_from)
 
 
-def close_windows(
+def measure_windows(
     window: Window,
-    mark: EmitPosition,
+    position: EmitPosition,
     until_ms: int,
-    cursors: Collection[Checkpoint],
-    tallies: Mapping[int, Sequence[PartialAggregate]],
+    checkpoints: Collection[Checkpoint],
+    partials: Mapping[int, Sequence[PartialAggregate]],
     limit: int,
 ) -> tuple[list[Measurement], EmitPosition]:
-    """Judges at most `limit` windows from the mark on. `tallies` is by window start, in partition order."""
-    start, seen_from, newest = mark.judged_until_ms, mark.seen_from_ms, mark.newest_ms
-    gaps = [gap for cursor in cursors for gap in cursor.gaps]
-    gaps += [(cursor.open_gap[0], _NEVER) for cursor in cursors if cursor.open_gap]
-    busy = [*sorted(tallies), _NEVER]
-    group_started = _floor(min(cursor.started_ms for cursor in cursors), window)
+    """Judges at most `limit` windows from the position on. `partials` is by window start, in partition order."""
+    start, seen_from, newest = position.judged_until_ms, position.seen_from_ms, position.newest_ms
+    gaps = [gap for checkpoint in checkpoints for gap in checkpoint.gaps]
+    gaps += [(checkpoint.open_gap[0], _NEVER) for checkpoint in checkpoints if checkpoint.open_gap]
+    busy = [*sorted(partials), _NEVER]
+    group_started = _floor(min(checkpoint.started_ms for checkpoint in checkpoints), window)
     results = []
     for _ in range(limit):
-        if start < until_ms and start not in tallies:
+        if start < until_ms and start not in partials:
             silent_until = min(busy[bisect_right(busy, start)], group_started)
             if silent_until - start > min(MAX_EMPTY_WINDOWS * window.length_ms, MAX_EMPTY_MS):
                 start, seen_from, newest = silent_until, silent_until + 1, None
         end = start + window.length_ms
         if end > until_ms:
             break
-        shares = tallies.get(start, ())
+        parts = partials.get(start, ())
         if isinstance(window.measure, Age):
-            seen = [int(value) for _, value in shares if value is not None]
+            seen = [int(value) for _, value in parts if value is not None]
             newest = max(seen if newest is None else [*seen, newest], default=None)
         if any(low < end + window.grace_ms and start <= high for low, high in gaps):
             seen_from, newest = max(seen_from, end), None  # What was lost may have been the newest.
         elif isinstance(window.measure, Age):
             age = max(0, end - (seen_from if newest is None else newest))
             results.append(_result(window, start, Fraction(age, 1000)))
-        elif start >= seen_from and (result := counted_verdict(window, start, shares)):
+        elif start >= seen_from and (result := counted_verdict(window, start, parts)):
             results.append(result)
         start = end
     return results, EmitPosition(judged_until_ms=start, seen_from_ms=seen_from, newest_ms=newest)
@@ -93,15 +97,15 @@ def _result(window: Window, start: int, value: Fraction | None) -> Measurement:
     return Measurement(start, start + window.length_ms, value, passed)
 
 
-def counted_verdict(window: Window, start: int, shares: Sequence[PartialAggregate]) -> Measurement | None:
+def counted_verdict(window: Window, start: int, partials: Sequence[PartialAggregate]) -> Measurement | None:
     measure = window.measure
-    rows = sum(count for count, _ in shares)
+    rows = sum(count for count, _ in partials)
     if isinstance(measure, RowCount):
         return _result(window, start, Fraction(rows))
-    if not all(math.isfinite(value) for _, value in shares if value is not None):
+    if not all(math.isfinite(value) for _, value in partials if value is not None):
         return _result(window, start, None)
     # By way of its shortest text, so that a maximum of 0.1 is not above 0.1.
-    values = [Fraction(str(value)) for _, value in shares if value is not None]
+    values = [Fraction(str(value)) for _, value in partials if value is not None]
     total = sum(values, Fraction(0))
     if isinstance(measure, Offenders):
         if measure.percent and not rows:

@@ -22,7 +22,7 @@ from gatekeeper.files.table import (
     misfit,
     type_faults,
 )
-from gatekeeper.formats.avro.fit import UNKNOWN_FIELD
+from gatekeeper.formats.protocol import UNKNOWN_FIELD
 
 
 class _Doubt(NamedTuple):

@@ -13,9 +13,10 @@ from gatekeeper.files.readers.byte_reader import ByteReader
 from gatekeeper.files.readers.decoding import CHUNK_ROWS, TableDecoder, as_records, holder, without
 from gatekeeper.files.table import WHOLE_FILE, Fault, Table, empty_table, misfit, stacked, unreadable
 from gatekeeper.formats.avro import walker
-from gatekeeper.formats.avro.fit import UNKNOWN_FIELD, misfits
+from gatekeeper.formats.avro.fit import misfits
 from gatekeeper.formats.avro.steps import StepBuilder, parent, replaced
-from gatekeeper.formats.avro.writer import WriterType, parse_writer
+from gatekeeper.formats.avro.writer import WriterShape, parse_writer
+from gatekeeper.formats.protocol import UNKNOWN_FIELD
 
 MAGIC = b"Obj\x01"
 
@@ -55,11 +56,11 @@ def read_avro(data: bytes, topic: Topic) -> Table:
     return stacked([empty_table(topic.record, unfit), *_parts(cursor, sync, _Splitter(writer, codec), decoder, topic)])
 
 
-def _misfits(topic: Topic, writer: WriterType) -> list[Fault]:
+def _misfits(topic: Topic, writer: WriterShape) -> list[Fault]:
     return [
-        Fault(WHOLE_FILE, "schema", place, why)
-        if why == UNKNOWN_FIELD
-        else misfit(holder(topic.record, place), why)._replace(field=place)
+        Fault(WHOLE_FILE, "schema", place, UNKNOWN_FIELD)
+        if why.endswith(UNKNOWN_FIELD)
+        else misfit(holder(topic.record, place), f"the file's schema doesn't fit: {why}")._replace(field=place)
         for place, why in misfits(topic, writer)
     ]
 
@@ -78,7 +79,7 @@ def _metadata(cursor: ByteReader) -> dict[bytes, bytes]:
 class _Splitter:
     """A block states no record's length. A walk that heeds only lengths finds them, and marks each record's end."""
 
-    def __init__(self, writer: WriterType, codec: str) -> None:
+    def __init__(self, writer: WriterShape, codec: str) -> None:
         self._codec = codec
         self._mark = secrets.token_bytes(16)
         self._steps = [StepBuilder().step(writer), replaced(walker.Step(walker.NULL), self._mark)]

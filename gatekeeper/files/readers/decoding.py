@@ -10,7 +10,7 @@ from gatekeeper.contract.model.fields import Field, Kind, Path
 from gatekeeper.files.columns.conform import conform
 from gatekeeper.files.table import ROW, Fault, Table, fault_frame
 from gatekeeper.formats.avro.decoder import Decoder
-from gatekeeper.formats.avro.writer import WriterType
+from gatekeeper.formats.avro.writer import WriterShape
 from gatekeeper.formats.records import Records
 
 CHUNK_ROWS = 50_000
@@ -36,7 +36,7 @@ def holder(record: Field, place: str) -> Path:
 
 
 class TableDecoder:
-    def __init__(self, topic: Topic, writer: WriterType, read: Topic) -> None:
+    def __init__(self, topic: Topic, writer: WriterShape, read: Topic) -> None:
         """`read` is the topic, less any fields that the writer can't give. Those are left to their defaults."""
         self._topic = topic
         self._decoder = Decoder(read, writer, [field.path for field in read.record.walk()])
@@ -46,5 +46,5 @@ class TableDecoder:
         decoded = self._decoder.decode(records, rows)
         kept = pl.Series(ROW, numbers, pl.Int64).gather(pl.Series(decoded.rows, dtype=pl.UInt32))
         table = conform(decoded.frame.with_columns(kept), self._topic, decoded=True)
-        faults = fault_frame(Fault(numbers[row], "malformed", *fault) for row, fault in decoded.faults.items())
+        faults = fault_frame(Fault(numbers[row], *fault) for row, (fault,) in decoded.faults.items())
         return replace(table.with_faults(faults), rows=len(rows))

@@ -12,9 +12,9 @@ from gatekeeper.files.columns.conform import numbered
 from gatekeeper.files.readers.decoding import CHUNK_ROWS, TableDecoder, as_records, holder, without
 from gatekeeper.files.readers.plain_json import PlainReader
 from gatekeeper.files.table import ROW, Fault, Table, empty_table, fault_frame, stacked
-from gatekeeper.formats.avro.fit import UNKNOWN_FIELD
 from gatekeeper.formats.json.transcoder import Transcoder
 from gatekeeper.formats.lenient import lenient
+from gatekeeper.formats.protocol import UNKNOWN_FIELD
 
 _MAX_PARTIAL_READERS = 50
 

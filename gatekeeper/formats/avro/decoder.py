@@ -8,7 +8,7 @@ then reads all of them as one block. A value needed only for being null or not b
 import io
 import json
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import count
 from typing import Any
 
@@ -18,31 +18,44 @@ import polars as pl
 from gatekeeper.contract.model.contract import Topic
 from gatekeeper.contract.model.fields import FLOATS, MAX_COMPARABLE_PRECISION, UNLISTED, Field, Kind, Path, Type
 from gatekeeper.formats.avro import walker
-from gatekeeper.formats.avro.fit import value_shapes, writer_name, written
+from gatekeeper.formats.avro.fit import non_null_branches, writer_name, written
 from gatekeeper.formats.avro.schema.compiler import scalar_type
 from gatekeeper.formats.avro.steps import StepBuilder, parent, replaced, rewriting, scalar
 from gatekeeper.formats.avro.walker import Step, varint
-from gatekeeper.formats.avro.writer import WriterType, own_shape
+from gatekeeper.formats.avro.writer import WriterShape, own_shape
 from gatekeeper.formats.json.scalars import sized
+from gatekeeper.formats.protocol import Decode, Decoded
 from gatekeeper.formats.records import Records
+from gatekeeper.formats.widening import widened
 
 _SYNC = bytes(16)
 _PLACEHOLDER = b"\0"
 _FILLER_FIELD = "gatekeeper.filler"
 
 
-@dataclass(frozen=True)
-class Decoded:
-    frame: pl.DataFrame
-    rows: list[int]
-    """The batch's row for each row of the frame."""
-    faults: dict[int, tuple[str, str]]
-    """The field and the fault of each malformed row."""
+class AvroReader:
+    def __init__(self, topic: Topic, writer: WriterShape) -> None:
+        """The writer must fit the topic."""
+        self.topic = widened(topic)
+        self._writer = writer
+        types = written(self.topic.record, writer)
+        self.never_null: Collection[Path] = {
+            path for path, each in types.items() if non_null_branches(each) == each.branches
+        }
+        self.written_as_long: Collection[Path] = [
+            path
+            for path, each in types.items()
+            if self.topic.record.at(path).type.kind is Kind.INT
+            and any(branch.type and branch.type.kind is Kind.LONG for branch in each.branches)
+        ]
+
+    def decoder(self, values: Collection[Path], presence: Collection[Path]) -> Decode:
+        return Decoder(self.topic, self._writer, values, presence).decode
 
 
 class Decoder:
     def __init__(
-        self, topic: Topic, writer: WriterType, values: Collection[Path], presence: Collection[Path] = ()
+        self, topic: Topic, writer: WriterShape, values: Collection[Path], presence: Collection[Path] = ()
     ) -> None:
         """The writer must fit the topic. Only the named paths reach the frame."""
         self._root, layout = _StepPlanner(topic, values, presence).plan(topic.record, writer)
@@ -52,7 +65,8 @@ class Decoder:
     def decode(self, records: Records, rows: list[int]) -> Decoded:
         walk = walker.walk(self._root, records.values, records.body_starts, rows)
         block = (varint(len(walk.rows)), varint(len(walk.body)), walk.body, _SYNC) if walk.rows else ()
-        return Decoded(pl.read_avro(io.BytesIO(b"".join((self._header, *block)))), walk.rows, walk.faults)
+        frame = pl.read_avro(io.BytesIO(b"".join((self._header, *block))))
+        return Decoded(frame, walk.rows, {row: [("malformed", *fault)] for row, fault in walk.faults.items()})
 
 
 class _StepPlanner:
@@ -65,7 +79,7 @@ class _StepPlanner:
         self._checker = StepBuilder()
         self._record_numbers = count()
 
-    def plan(self, field: Field, shape: WriterType) -> tuple[Step, Any]:
+    def plan(self, field: Field, shape: WriterShape) -> tuple[Step, Any]:
         if not shape.type:
             return replaced(Step(walker.NULL), varint(0)), ["null", self._own_layout(field)]
         if shape.type.kind is Kind.UNION:
@@ -81,21 +95,21 @@ class _StepPlanner:
     def _own_layout(self, field: Field) -> Any:
         if field.type.kind is Kind.OPAQUE:  # It may be Avro's null, which has no value to lay out.
             return "boolean"
-        return self.plan(field, value_shapes(self._own[field.path])[0])[1]
+        return self.plan(field, non_null_branches(self._own[field.path])[0])[1]
 
-    def _check(self, field: Field, shape: WriterType) -> Step:
+    def _check(self, field: Field, shape: WriterShape) -> Step:
         if shape.type and shape.type.kind is field.type.kind is Kind.DECIMAL:
             return scalar(replace(shape.type, precision=min(shape.type.precision, field.type.precision)), shape.size)
         return self._checker.step(shape)
 
-    def _union(self, field: Field, shape: WriterType) -> tuple[Step, Any]:
-        planned = {branch: self.plan(field, branch) for branch in value_shapes(shape)}
+    def _union(self, field: Field, shape: WriterShape) -> tuple[Step, Any]:
+        planned = {branch: self.plan(field, branch) for branch in non_null_branches(shape)}
         layout = next((layout for _, layout in planned.values()), None) or self._own_layout(field)
         step = parent(walker.UNION, (planned[each][0] if each.type else Step(walker.NULL) for each in shape.branches))
         indexes = [varint(int(branch.type is not None)) for branch in shape.branches]
         return step if indexes == [varint(0), varint(1)] else rewriting(step, indexes), ["null", layout]
 
-    def _record(self, field: Field, shape: WriterType) -> tuple[Step, Any]:
+    def _record(self, field: Field, shape: WriterShape) -> tuple[Step, Any]:
         wanted = [child for child in field.children if child.path in self._wanted]
         by_writer_name = {writer_name(child, shape): child for child in wanted}
         keeps_unlisted = (*field.path, UNLISTED) in self._values and UNLISTED not in shape.children
@@ -124,10 +138,10 @@ class _StepPlanner:
             steps.append(replaced(Step(walker.NULL), tail))
         return parent(walker.RECORD, steps, [*shape.children, "", ""]), self._record_layout(layouts)
 
-    def _repeated(self, field: Field, shape: WriterType) -> tuple[Step, Any]:
+    def _repeated(self, field: Field, shape: WriterShape) -> tuple[Step, Any]:
         step, layout = self.plan(field.children[-1], shape.contents)
         if field.type.kind is Kind.MAP:
-            key_step, key_layout = self.plan(field.children[0], WriterType(Type(Kind.STRING)))
+            key_step, key_layout = self.plan(field.children[0], WriterShape(Type(Kind.STRING)))
             step = parent(walker.RECORD, [key_step, step], ["key", "value"])
             layout = self._record_layout({"key": key_layout, "value": layout})
         return rewriting(parent(walker.ARRAY, [step])), {"type": "array", "items": layout}
@@ -137,7 +151,7 @@ class _StepPlanner:
         return {"type": "record", "name": f"r{next(self._record_numbers)}", "fields": fields}
 
 
-def _kept(name: str, shape: WriterType, check: Step) -> Step:
+def _kept(name: str, shape: WriterShape, check: Step) -> Step:
     step = parent(walker.KEEP, [check])
     is_union = shape.branches != [shape]
     nulls = (varint(index) * is_union for index, branch in enumerate(shape.branches) if not branch.type)

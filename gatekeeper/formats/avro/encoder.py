@@ -9,25 +9,24 @@ import fastavro
 
 from gatekeeper.contract.model.contract import Topic
 from gatekeeper.contract.model.fields import CONTAINERS, Field, Kind
-from gatekeeper.formats.avro.fit import UNKNOWN_FIELD
+from gatekeeper.formats.avro.decoder import AvroReader
 from gatekeeper.formats.avro.python_values import Unfit, for_avro
 from gatekeeper.formats.avro.schema.compiler import avro_schema
 from gatekeeper.formats.avro.writer import own_shape
-from gatekeeper.formats.json.encoder import UnwritableError, spelled
-from gatekeeper.formats.json.transcoder import Transcoder
 from gatekeeper.formats.lenient import lenient
+from gatekeeper.formats.protocol import UNKNOWN_FIELD, UnwritableError
 
 WRITER_FAULTS = (ValueError, TypeError, AttributeError, ArithmeticError, RecursionError)
 
 
 class AvroEncoder:
-    """Takes the values that fastavro takes, as confluent-kafka's serializer does, and those that JsonEncoder does."""
+    """Takes the values that fastavro takes, as confluent-kafka's serializer does, and those that JSON topics take."""
 
     def __init__(self, topic: Topic) -> None:
         self._topic = topic
         self._loose = lenient(topic, keeps_defaults=True)
         self._schema = fastavro.parse_schema(avro_schema(self._loose, docs=False))
-        self.writer = own_shape(self._loose)
+        self.reader = AvroReader(topic, own_shape(self._loose))
 
     def encode(self, record: object) -> bytes:
         record = for_avro(self._topic.record, record)
@@ -81,14 +80,3 @@ def _written(schema: Any, record: object) -> bytes | None:
     except WRITER_FAULTS:
         return None
     return output.getvalue()
-
-
-class JsonEncoder:
-    """Takes JSON's own values, and the Python types that a contract's types stand for."""
-
-    def __init__(self, topic: Topic) -> None:
-        self._record = topic.record
-        self.writer = Transcoder(topic)
-
-    def encode(self, record: object) -> bytes:
-        return spelled(self._record, record).encode()

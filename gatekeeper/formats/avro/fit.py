@@ -6,86 +6,84 @@ from gatekeeper.contract.model.contract import Topic
 from gatekeeper.contract.model.fields import FLOATS, INTEGERS, TEXTS, Field, Kind, Path, Type, show_path
 from gatekeeper.formats.avro.opaque import Matcher
 from gatekeeper.formats.avro.schema.compiler import Compiled
-from gatekeeper.formats.avro.writer import WriterType
+from gatekeeper.formats.avro.writer import WriterShape
+from gatekeeper.formats.protocol import UNKNOWN_FIELD
 
-UNKNOWN_FIELD = "the contract lacks this field, and rejects unknown fields"
 
-
-def writer_name(field: Field, record: WriterType) -> str | None:
+def writer_name(field: Field, record: WriterShape) -> str | None:
     return next((name for name in (field.name, *field.aliases) if name in record.children), None)
 
 
-def value_shapes(shape: WriterType) -> list[WriterType]:
+def non_null_branches(shape: WriterShape) -> list[WriterShape]:
     return [branch for branch in shape.branches if branch.type]
 
 
-def written(field: Field, shape: WriterType) -> dict[Path, WriterType]:
+def written(field: Field, shape: WriterShape) -> dict[Path, WriterShape]:
     """The writer's shape for each of the contract's fields that it can give a value."""
     found = {field.path: shape}
-    for branch in value_shapes(shape)[:1]:
+    for branch in non_null_branches(shape)[:1]:
         for child, inner in _pairs(field, branch):
-            if inner and value_shapes(inner):
+            if inner and non_null_branches(inner):
                 found |= written(child, inner)
     return found
 
 
-def misfits(topic: Topic, shape: WriterType) -> list[tuple[str, str]]:
+def misfits(topic: Topic, shape: WriterShape) -> list[tuple[str, str]]:
     """Each field that keeps the schema from fitting, and why."""
     if not shape.type or shape.type.kind is not Kind.RECORD:
-        return [("", "the schema is not a record")]
+        return [("", "it is not a record")]
     found = [*_misfits(topic, topic.record, shape), *_opaque_misfits(topic, shape)]
     return [(show_path(path), why) for path, why in found]
 
 
-def _opaque_misfits(topic: Topic, shape: WriterType) -> Iterator[tuple[Path, str]]:
+def _opaque_misfits(topic: Topic, shape: WriterShape) -> Iterator[tuple[Path, str]]:
     if not (paths := [field.path for field in topic.record.walk() if field.type.kind is Kind.OPAQUE]):
         return
     compiled, shapes = Compiled(topic.record), written(topic.record, shape)
     for path in filter(shapes.__contains__, paths):
         matcher = Matcher(compiled.definitions, rejects_unknown_fields=topic.rejects_unknown_fields)
         try:
-            for branch in value_shapes(shapes[path]):
+            for branch in non_null_branches(shapes[path]):
                 if not matcher.fits(compiled.types[path], branch):
-                    yield path, f"it is written as {branch.type}, in a form that the contract's avroSchema lacks"
+                    yield path, f"it writes {show_path(path)} as {branch.type}, in a form that avroSchema lacks"
         except RecursionError:
-            yield path, "its types nest too deeply to be compared with the contract's avroSchema"
+            yield path, f"it nests {show_path(path)} too deeply to be compared with the contract's avroSchema"
 
 
-def _misfits(topic: Topic, field: Field, shape: WriterType) -> Iterator[tuple[Path, str]]:
+def _misfits(topic: Topic, field: Field, shape: WriterShape) -> Iterator[tuple[Path, str]]:
     if field.type.kind is Kind.OPAQUE:
         return
-    branches = value_shapes(shape)
+    branches = non_null_branches(shape)
     types = [branch.type for branch in branches if branch.type]
     if field.type.kind is Kind.UNION:
         fits = all(str(type_) in field.type.symbols for type_ in types)
     else:
         fits = len(types) <= 1 and all(_alike(field.type, type_) for type_ in types)
     if not fits:
-        yield (
-            field.path,
-            f"it is written as {' or '.join(map(str, types))}, but the contract says {field.type}",
-        )
+        found = " or ".join(map(str, types))
+        yield field.path, f"it writes {show_path(field.path)} as {found}, but the contract says {field.type}"
         return
     for branch in branches:
         for child, inner in _pairs(field, branch):
             if inner:
                 yield from _misfits(topic, child, inner)
             elif not child.may_be_absent:
-                yield child.path, "it is required, but the schema lacks it"
+                yield child.path, f"it lacks the required field {show_path(child.path)}"
         if topic.rejects_unknown_fields and field.type.kind is Kind.RECORD:
             known = {writer_name(child, branch) for child in field.children}
             for name in branch.children:
                 if name not in known:
-                    yield (*field.path, name), UNKNOWN_FIELD
+                    path = (*field.path, name)
+                    yield path, f"it has the field {show_path(path)}, but {UNKNOWN_FIELD}"
 
 
-def _pairs(field: Field, shape: WriterType) -> list[tuple[Field, WriterType | None]]:
+def _pairs(field: Field, shape: WriterShape) -> list[tuple[Field, WriterShape | None]]:
     if field.type.kind is Kind.RECORD:
         return [(child, shape.children.get(writer_name(child, shape) or child.name)) for child in field.children]
     if not shape.type or shape.type.kind is not field.type.kind:
         return []
     if field.type.kind is Kind.MAP:
-        return [(field.children[0], WriterType(Type(Kind.STRING))), (field.children[1], shape.contents)]
+        return [(field.children[0], WriterShape(Type(Kind.STRING))), (field.children[1], shape.contents)]
     return [(child, shape.contents) for child in field.children]
 
 

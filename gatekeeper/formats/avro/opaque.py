@@ -9,7 +9,7 @@ from typing import Any
 from gatekeeper.contract.model.fields import Kind, Type
 from gatekeeper.formats.avro.schema.flat import CONTENTS_KEYS, Definitions, branches
 from gatekeeper.formats.avro.schema.types import model_type, spelled_out
-from gatekeeper.formats.avro.writer import WriterType
+from gatekeeper.formats.avro.writer import WriterShape
 
 _PROMOTIONS = {(Kind.INT, Kind.LONG), (Kind.FLOAT, Kind.DOUBLE), (Kind.ENUM, Kind.STRING)}
 
@@ -18,14 +18,14 @@ class Matcher:
     def __init__(self, definitions: Definitions, *, rejects_unknown_fields: bool) -> None:
         self._definitions = definitions
         self._rejects_unknown_fields = rejects_unknown_fields
-        self._assumed: dict[tuple[str, WriterType], None] = {}
-        self._refuted: set[tuple[str, WriterType]] = set()
+        self._assumed: dict[tuple[str, WriterShape], None] = {}
+        self._refuted: set[tuple[str, WriterShape]] = set()
 
-    def fits(self, type_: Any, shape: WriterType) -> bool:
+    def fits(self, type_: Any, shape: WriterShape) -> bool:
         choices = [spelled_out(choice, self._definitions) for choice in branches(type_)]
         return all(any(self._fits_one(choice, branch) for choice in choices) for branch in shape.branches)
 
-    def _fits_one(self, schema: dict[str, Any], shape: WriterType) -> bool:
+    def _fits_one(self, schema: dict[str, Any], shape: WriterShape) -> bool:
         promised, written = model_type(schema), shape.type
         if not promised or not written:
             return promised is written
@@ -37,7 +37,7 @@ class Matcher:
             return self.fits(schema[CONTENTS_KEYS[promised.kind]], shape.contents)
         return (schema["type"], promised.kind) != ("fixed", Kind.BYTES) or schema["size"] == shape.size
 
-    def _fits_record(self, schema: dict[str, Any], shape: WriterType) -> bool:
+    def _fits_record(self, schema: dict[str, Any], shape: WriterShape) -> bool:
         """A recursive pair is taken to fit until a field shows otherwise."""
         pair, before = (schema["name"], shape), len(self._assumed)
         if pair in self._refuted or pair in self._assumed:
@@ -50,7 +50,7 @@ class Matcher:
             self._assumed.popitem()
         return False
 
-    def _fits_fields(self, fields: list[dict[str, Any]], shape: WriterType) -> bool:
+    def _fits_fields(self, fields: list[dict[str, Any]], shape: WriterShape) -> bool:
         unknown = set(shape.children)
         for field in fields:
             name = next((each for each in (field["name"], *field.get("aliases", ())) if each in shape.children), "")

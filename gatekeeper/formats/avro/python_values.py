@@ -13,7 +13,8 @@ from gatekeeper.contract.model.fields import FLOATS, INTEGERS, TEXTS, TIMES, Fie
 from gatekeeper.contract.values import times
 from gatekeeper.contract.values.defaults import decimal_default
 from gatekeeper.formats.json.documents import MAX_DEPTH
-from gatekeeper.formats.json.encoder import UnwritableError, exact_ticks, spelled
+from gatekeeper.formats.json.encoder import exact_ticks, spelled
+from gatekeeper.formats.protocol import UnwritableError
 
 # Most values need no change, and one lookup spares them every other test.
 _EXACT = frozenset({(Kind.STRING, str), (Kind.ENUM, str), (Kind.INT, int), (Kind.LONG, int), (Kind.DOUBLE, float)})

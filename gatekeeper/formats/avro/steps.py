@@ -6,7 +6,7 @@ from gatekeeper.contract.model.fields import Kind, Type
 from gatekeeper.contract.values import times
 from gatekeeper.formats.avro import walker
 from gatekeeper.formats.avro.walker import Step
-from gatekeeper.formats.avro.writer import WriterType
+from gatekeeper.formats.avro.writer import WriterShape
 
 _SIMPLE = {
     Kind.BOOLEAN: walker.BOOLEAN,
@@ -59,11 +59,11 @@ class StepBuilder:
     """Builds each shape's step once, so that a recursive schema gives a cyclic graph."""
 
     def __init__(self) -> None:
-        self._steps: dict[WriterType, Step] = {}
+        self._steps: dict[WriterShape, Step] = {}
 
-    def step(self, shape: WriterType) -> Step:
+    def step(self, shape: WriterShape) -> Step:
         # Named types can chain far deeper than they nest, so this keeps a stack of its own.
-        unlinked: list[WriterType] = []
+        unlinked: list[WriterShape] = []
         root = self._declare(shape, unlinked)
         while unlinked:
             shape = unlinked.pop()
@@ -73,7 +73,7 @@ class StepBuilder:
             self._steps[shape].children = children
         return root
 
-    def _declare(self, shape: WriterType, unlinked: list[WriterType]) -> Step:
+    def _declare(self, shape: WriterShape, unlinked: list[WriterShape]) -> Step:
         if shape not in self._steps:
             nested = {
                 Kind.RECORD: walker.RECORD,

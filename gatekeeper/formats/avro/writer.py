@@ -17,24 +17,26 @@ _STRING_OR_COMMENT = re.compile(r"""("(?:[^"\\]|\\.)*+"?)|//[^\n]*|/\*.*?(?:\*/|
 
 
 @dataclass(eq=False)
-class WriterType:
+class WriterShape:
     type: Type | None
     """None is Avro's null."""
-    children: dict[str, "WriterType"] = field(default_factory=dict)
+    children: dict[str, "WriterShape"] = field(default_factory=dict)
     """A record's fields, a union's branches, or the one shape that an array or a map holds."""
     size: int | None = None
     """Of a `fixed`."""
+    name: str = ""
+    """Of a named type."""
 
     @property
-    def branches(self) -> list["WriterType"]:
+    def branches(self) -> list["WriterShape"]:
         return list(self.children.values()) if self.type and self.type.kind is Kind.UNION else [self]
 
     @property
-    def contents(self) -> "WriterType":
+    def contents(self) -> "WriterShape":
         return self.children[""]
 
 
-def parse_writer(text: str) -> WriterType:
+def parse_writer(text: str) -> WriterShape:
     """Raises ValueError for a schema that no record can be read with. Defaults play no part in reading."""
     try:
         return _shape(json.loads(without_comments(text)), "", {}, 0)
@@ -47,29 +49,29 @@ def without_comments(text: str) -> str:
     return _STRING_OR_COMMENT.sub(lambda found: found[1] or re.sub(r"[^\n]", " ", found[0]), text)
 
 
-def own_shape(topic: Topic) -> WriterType:
+def own_shape(topic: Topic) -> WriterShape:
     """The shape of a producer who uses the compiled schema."""
     return parse_writer(json.dumps(avro_schema(topic, docs=False)))
 
 
-def _shape(schema: Any, namespace: str, names: dict[str, WriterType], depth: int) -> WriterType:
+def _shape(schema: Any, namespace: str, names: dict[str, WriterShape], depth: int) -> WriterShape:
     if depth > _MAX_NESTING:
         raise ValueError(f"it nests more than {_MAX_NESTING} levels deep")
 
-    def inner(child: Any) -> WriterType:
+    def inner(child: Any) -> WriterShape:
         return _shape(child, namespace, names, depth + 1)
 
     if isinstance(schema, list):
-        return WriterType(Type(Kind.UNION), {str(index): inner(branch) for index, branch in enumerate(schema)})
+        return WriterShape(Type(Kind.UNION), {str(index): inner(branch) for index, branch in enumerate(schema)})
     if isinstance(schema, str):
         schema = {"type": schema}
     kind = schema["type"]
     if not isinstance(kind, str):
         return inner(kind)
     if kind in ("array", "map"):
-        return WriterType(Type(Kind(kind)), {"": inner(schema["items" if kind == "array" else "values"])})
+        return WriterShape(Type(Kind(kind)), {"": inner(schema["items" if kind == "array" else "values"])})
     if kind in PRIMITIVES:
-        return WriterType(None if kind == "null" else logical_type(schema) or Type(Kind(kind)))
+        return WriterShape(None if kind == "null" else logical_type(schema) or Type(Kind(kind)))
     if kind not in ("record", "error", "enum", "fixed"):
         if not (known := names.get(f"{namespace}.{kind}") or names.get(kind) or names.get(f".{kind}")):
             raise ValueError(f"it uses the undefined type {kind[:100]!r}")
@@ -77,6 +79,7 @@ def _shape(schema: Any, namespace: str, names: dict[str, WriterType], depth: int
     qualifier, _, name = schema["name"].rpartition(".")
     namespace = qualifier or schema.get("namespace", namespace) or ""
     shape = names[f"{namespace}.{name}"] = _named(schema)
+    shape.name = name[:100]
     if kind in ("record", "error"):
         shape.children = {str(each["name"]): inner(each["type"]) for each in schema["fields"]}
         if len(shape.children) != len(schema["fields"]):
@@ -84,11 +87,11 @@ def _shape(schema: Any, namespace: str, names: dict[str, WriterType], depth: int
     return shape
 
 
-def _named(schema: Any) -> WriterType:
+def _named(schema: Any) -> WriterShape:
     if schema["type"] == "enum":
-        return WriterType(Type(Kind.ENUM, symbols=tuple(map(str, schema["symbols"]))))
+        return WriterShape(Type(Kind.ENUM, symbols=tuple(map(str, schema["symbols"]))))
     if schema["type"] != "fixed":
-        return WriterType(Type(Kind.RECORD))
+        return WriterShape(Type(Kind.RECORD))
     if not isinstance(schema["size"], int) or not 0 <= schema["size"] < 2**31:
         raise ValueError("a fixed type has an impossible size")
-    return WriterType(logical_type(schema) or Type(Kind.BYTES), size=schema["size"])
+    return WriterShape(logical_type(schema) or Type(Kind.BYTES), size=schema["size"])

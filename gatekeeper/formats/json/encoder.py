@@ -13,11 +13,7 @@ from gatekeeper.contract.model.fields import ITEM, MAP_VALUE, TEXTS, Field, Kind
 from gatekeeper.contract.model.literals import zone
 from gatekeeper.contract.values import times
 from gatekeeper.formats.json.documents import MAX_DEPTH
-
-
-class UnwritableError(Exception):
-    def __init__(self, faults: list[tuple[str, str]]) -> None:
-        self.faults = [(place.removeprefix("."), why) for place, why in faults]
+from gatekeeper.formats.protocol import UnwritableError
 
 
 def spelled(field: Field | None, value: object, place: str = "", depth: int = 0) -> str:

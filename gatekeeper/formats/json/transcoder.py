@@ -8,16 +8,13 @@ from typing import Any, Final
 
 from gatekeeper.contract.model.contract import Topic
 from gatekeeper.contract.model.fields import CONTAINERS, TIMES, UNLISTED, Field, Kind, is_repeated
-from gatekeeper.formats.avro.fit import UNKNOWN_FIELD
 from gatekeeper.formats.avro.writer import own_shape
 from gatekeeper.formats.json.documents import canonical, parse_document
 from gatekeeper.formats.json.scalars import Canonical, Moment, ScalarEncoder, mismatch, number, scalar, sized
 from gatekeeper.formats.lenient import flagged, lenient
-from gatekeeper.formats.records import Records
+from gatekeeper.formats.protocol import UNKNOWN_FIELD, Fault
+from gatekeeper.formats.records import Records, unframed
 from gatekeeper.formats.widening import widened
-
-Fault = tuple[str, str, str]
-"""A built-in rule, a field and a message."""
 
 _NULL: Final = b"\0"
 _PRESENT: Final = b"\2"
@@ -88,8 +85,7 @@ class Transcoder:
 
     def transcode(self, records: Records, rows: list[int]) -> tuple[Records, dict[int, list[Fault]]]:
         """By row of the batch: each sound document as a record of `writer`, and each other's faults."""
-        bodies = Records()
-        bodies.values, bodies.body_starts = [None] * len(records), [0] * len(records)
+        bodies = unframed([None] * len(records))
         faults: dict[int, list[Fault]] = {}
         for row in rows:
             try:

@@ -77,7 +77,7 @@ def _topic_changes(old: Topic, new: Topic) -> list[Change]:
         before, after = (", ".join(map(show_path, topic.primary_key)) or "none" for topic in (old, new))
         add(ChangeCode.KEY_CHANGED, f"the primary key changed from {before} to {after}")
     if required_bump(changes) < Bump.MAJOR and not same_wire_shape(old, new):
-        is_avro = new.format == "avro" and not any(illegal_names(new)) and not any(illegal_names(old))
+        is_avro = new.uses_avro and not any(illegal_names(new)) and not any(illegal_names(old))
         if is_avro and (reasons := conflicts("FULL", schema_text(new), [schema_text(old)])):
             add(ChangeCode.SCHEMA_INCOMPATIBLE, f"the schema changed, and {reasons[0]}")
         elif required_bump(changes) < Bump.MINOR:
@@ -128,7 +128,7 @@ def _spelling_changes(old: Topic, new: Topic) -> Iterator[Change]:
 
 def _usable_aliases(topic: Topic, field: Field) -> Field:
     """An alias that clashes never worked in Avro, so to remove it breaks nobody."""
-    clashes = {(each.name, alias) for each, alias, _ in clashing_aliases(field) if topic.format == "avro"}
+    clashes = {(each.name, alias) for each, alias, _ in clashing_aliases(field) if topic.uses_avro}
     children = (
         replace(_usable_aliases(topic, each), aliases=tuple(a for a in each.aliases if (each.name, a) not in clashes))
         for each in field.children

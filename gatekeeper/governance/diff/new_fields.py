@@ -5,7 +5,8 @@ from gatekeeper.contract.model.fields import ITEM, MAP_VALUE, Field, Kind, Path,
 from gatekeeper.contract.model.rules import Check, Never, Present, Rule
 from gatekeeper.contract.model.terms import Term
 from gatekeeper.engine.plan import Plan
-from gatekeeper.formats.avro.writer import WriterType
+from gatekeeper.formats.avro.decoder import AvroReader
+from gatekeeper.formats.avro.writer import WriterShape
 from gatekeeper.formats.records import Records
 
 _ANY = frozenset({True, False, None})
@@ -47,17 +48,17 @@ def _takes_old_values(field: Field, old: Field) -> bool:
 
 def _passes(rule: Rule, topic: Topic, parent: Path) -> bool:
     """Runs the rule on a record that holds nothing but an empty object at `parent`."""
-    shape, body = WriterType(Type(Kind.RECORD)), b""
+    shape, body = WriterShape(Type(Kind.RECORD)), b""
     for step in reversed(parent):
         if step in (ITEM, MAP_VALUE):
-            shape = WriterType(Type(Kind.ARRAY if step == ITEM else Kind.MAP), {"": shape})
+            shape = WriterShape(Type(Kind.ARRAY if step == ITEM else Kind.MAP), {"": shape})
             body = b"\x02" + (b"" if step == ITEM else b"\x00") + body + b"\x00"
         else:
-            shape = WriterType(Type(Kind.RECORD), {step: shape})
+            shape = WriterShape(Type(Kind.RECORD), {step: shape})
     records = Records()
     records.append(0, 0, None, bytes(5) + body, None)
-    plan = Plan(topic, [rule], {}, shape)
-    return not any(plan.inspect(records, [0], now_ms).failures for now_ms in _CLOCKS_MS)
+    plan = Plan(AvroReader(topic, shape), [rule], {})
+    return not any(plan.run(records, [0], now_ms).failures for now_ms in _CLOCKS_MS)
 
 
 def _outcomes(term: Term, nulls: set[Path]) -> frozenset[bool | None]:

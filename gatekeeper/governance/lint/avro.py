@@ -12,7 +12,7 @@ from gatekeeper.formats.avro.schema.types import holds
 
 def schema_errors(topic: Topic) -> list[Finding]:
     compiled = Compiled(topic.record)
-    if compiled.faults or topic.format != "avro" or any(illegal_names(topic)):
+    if compiled.faults or not topic.uses_avro or any(illegal_names(topic)):
         return compiled.faults
     try:
         cause = refusal(schema_text(topic))

@@ -15,9 +15,8 @@ from gatekeeper.contract.values.time_formats import is_rfc3339, stated_format
 from gatekeeper.contract.yaml.source import ContractFile, decode
 from gatekeeper.engine.plan import Plan
 from gatekeeper.engine.rules.patterns import matches
-from gatekeeper.formats.avro.writer import own_shape
-from gatekeeper.formats.json.transcoder import Transcoder
 from gatekeeper.formats.records import Records
+from gatekeeper.formats.supported import format_named
 from gatekeeper.governance.coverage import narrow_type
 from gatekeeper.governance.lint.avro import schema_errors
 
@@ -76,8 +75,7 @@ def rule_errors(topic: Topic) -> Iterator[Finding]:
 def _run_fault(topic: Topic, rules: list[Rule]) -> str:
     windows = {rule.id: rule for rule in rules if isinstance(rule.test, Window)}
     try:
-        writer = Transcoder(topic) if topic.format == "json" else own_shape(topic)
-        Plan(topic, rules, windows, writer).inspect(Records(), [], now_ms=0)
+        Plan(format_named(topic.format).reader(topic), rules, windows).run(Records(), [], now_ms=0)
     except (pl.exceptions.PolarsError, RecursionError) as fault:
         return str(fault).splitlines()[0]
     return ""

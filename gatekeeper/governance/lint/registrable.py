@@ -12,7 +12,7 @@ from gatekeeper.formats.avro.schema.compiler import illegal_names
 def design_errors(contract: DataContract) -> Iterator[Finding]:
     """`lint` and `diff` report these too."""
     for topic in contract.topics:
-        for record in topic.record.walk() if topic.format == "avro" else ():
+        for record in topic.record.walk() if topic.uses_avro else ():
             for field, alias, owner in clashing_aliases(record):
                 taken = "is the name" if alias == owner.name else "is also an alias"
                 message = (
@@ -26,7 +26,7 @@ def kafka_name_errors(contract: DataContract) -> Iterator[Finding]:
     for topic in contract.topics:
         if illegal := illegal_topic(topic.name, topic.position):
             yield illegal
-        yield from illegal_names(topic) if topic.format == "avro" else ()
+        yield from illegal_names(topic) if topic.uses_avro else ()
 
 
 def clashing_aliases(record: Field) -> Iterator[tuple[Field, str, Field]]:

@@ -6,34 +6,24 @@ import polars as pl
 
 from gatekeeper.contract.model.contract import Topic
 from gatekeeper.contract.model.fields import FLOATS, INSTANTS, INTEGERS, TEXTS, Field, Kind, Path
-from gatekeeper.engine.screening import Writers
-from gatekeeper.formats.avro.decoder import Decoder
-from gatekeeper.formats.avro.fit import misfits
-from gatekeeper.formats.avro.writer import WriterType
-from gatekeeper.formats.json.transcoder import Transcoder
+from gatekeeper.formats.protocol import Decode, Decoded, Writers, WriterSchema
 from gatekeeper.formats.records import Records, SchemaRef
+from gatekeeper.formats.supported import NO_FRAMING, format_named, readable_as
 
 
 class Profile:
     def __init__(self, topic: Topic) -> None:
         self._topic = topic
-        self._transcoder = Transcoder(topic) if topic.format == "json" else None
-        self._decoders: dict[SchemaRef | None, Decoder | None] = {}
+        self._format = format_named(topic.format)
+        self._decoders: dict[SchemaRef | None, Decode | None] = {}
         self._columns: dict[Path, list[pl.DataFrame]] = defaultdict(list)
         self.records = 0
         """Those that could be read."""
 
     def add(self, partition: int, records: Records, writers: Writers) -> None:
-        groups = {schema: rows for schema, rows in records.rows_by_schema().items() if schema is not None}
-        if self._transcoder:
-            rows = sorted(row for rows in groups.values() for row in rows)
-            bodies, faults = self._transcoder.transcode(records, rows)
-            sound = [row for row in rows if row not in faults]
-            self._decode(self._decoder(None, self._transcoder.writer), bodies, sound, partition, records)
-            return
-        for schema, rows in groups.items():
-            if isinstance(writer := writers.get(schema), WriterType):
-                self._decode(self._decoder(schema, writer), records, rows, partition, records)
+        for schema, rows in records.rows_by_schema().items():
+            if schema is not None and (decode := self._decoder(schema, writers.get(schema, NO_FRAMING))):
+                self._add(decode(records, rows), partition, records)
 
     def column(self, path: Path) -> pl.DataFrame:
         """A row for each `value`, null or not, with its record's `partition`, `offset` and Kafka `time`."""
@@ -41,16 +31,17 @@ class Profile:
             return pl.DataFrame(schema=["partition", "offset", "time", "value"])
         return pl.concat(parts, how="vertical_relaxed").sort("partition", "offset", maintain_order=True)
 
-    def _decoder(self, schema: SchemaRef | None, writer: WriterType) -> Decoder | None:
-        if schema not in self._decoders:
-            fits = self._transcoder or not misfits(self._topic, writer)
-            paths = [field.path for field in self._topic.record.walk()]
-            read = [field.path for field in self._topic.record.walk() if field.type.comparable]
-            self._decoders[schema] = Decoder(self._topic, writer, read, paths) if fits else None
-        return self._decoders[schema]
+    def _decoder(self, schema: SchemaRef, writer: WriterSchema) -> Decode | None:
+        topic, key = self._topic, schema if self._format.needs_framing else None
+        if key not in self._decoders:
+            paths = [field.path for field in topic.record.walk()]
+            read = [field.path for field in topic.record.walk() if field.type.comparable]
+            fits = readable_as(writer, [topic.format]) and not self._format.misfits(topic, writer)
+            self._decoders[key] = self._format.reader(topic, writer).decoder(read, paths) if fits else None
+        return self._decoders[key]
 
-    def _decode(self, decoder: Decoder | None, bodies: Records, rows: list[int], partition: int, of: Records) -> None:
-        if not decoder or not (decoded := decoder.decode(bodies, rows)).rows:
+    def _add(self, decoded: Decoded, partition: int, of: Records) -> None:
+        if not decoded.rows:
             return
         self.records += len(decoded.rows)
         frame = pl.DataFrame(

@@ -4,18 +4,18 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import chain
 
-from gatekeeper.backtest.run import Backtest
-from gatekeeper.backtest.score import Score
 from gatekeeper.config import ServiceSettings
 from gatekeeper.contract.model.classification import classified, root
-from gatekeeper.contract.model.contract import DataContract, Topic
+from gatekeeper.contract.model.contract import Topic
 from gatekeeper.contract.model.major import Major
+from gatekeeper.engine.partition import PartitionBatch
 from gatekeeper.engine.rulebook import Rulebook
-from gatekeeper.engine.screening import Writers
+from gatekeeper.engine.screening import Screening, screen
 from gatekeeper.errors import UsageError
-from gatekeeper.formats.avro.writer import WriterType
 from gatekeeper.formats.json.documents import parse_document
+from gatekeeper.formats.protocol import Writers
 from gatekeeper.formats.records import Records, SchemaRef
 from gatekeeper.governance.lint.linter import lint
 from gatekeeper.importers.avro.subject import schema_draft, subject_draft
@@ -53,12 +53,35 @@ class _Survey:
             if value is None or schema is None:
                 continue
             self.values += 1
-            if isinstance(writers.get(schema), WriterType):
+            if schema in writers and writers[schema].format == "avro":
                 self.avro[schema] += 1
                 continue
-            with suppress(ValueError):  # The trial of the draft counts it, and says why.
+            with suppress(ValueError):  # It is counted when the draft is tried.
                 if isinstance(document := parse_document(value[start:]), dict):
                     self.documents.add(document)
+
+
+class _Rejections:
+    """The sample's records that the draft itself would reject."""
+
+    def __init__(self) -> None:
+        self._counts = Counter[str]()
+        self._places: dict[str, str] = {}
+
+    def add(self, batch: PartitionBatch, screening: Screening) -> None:
+        for (rule, *_), count in screening.counts.items():
+            self._counts[rule] += count
+        screening.explain()
+        for row, violations, _ in screening.violations_in(slice(0, len(batch.records))):
+            for each in violations:  # Not its message, which may quote the record.
+                self._places.setdefault(each.rule, f"partition {batch.partition}, offset {batch.records.offsets[row]}")
+
+    def notes(self, values: int) -> Iterator[str]:
+        for rule, place in self._places.items():
+            yield (
+                f"{self._counts[rule]:,} of {values:,} records, which this draft rejects as `{rule}`. "
+                f"One is at {place}; `backtest` says why."
+            )
 
 
 def topic_draft(
@@ -71,27 +94,26 @@ def topic_draft(
     progress: Progress = lambda *_: None,
 ) -> Draft:
     """Samples the newest `limit` records, or DEFAULT_LIMIT. Raises UsageError or UnavailableError."""
-    sampler, terms = Sampler(clients, settings), ContractLookup(registry, topic)
-    versions = terms.versions()
+    sampler, lookup = Sampler(clients, settings), ContractLookup(registry, topic)
+    versions = lookup.versions()
     survey = _Survey(documents=Seen(root(versions)))
     sample = sampler.find(topic, limit=limit or DEFAULT_LIMIT)
     # It is read twice: first for its schema, then by that schema.
-    for batch in sampler.read(sample, lambda done, total: progress(done, 2 * total)):
-        for piece in batch:
-            survey.add(piece.records, terms.writers(piece.records.schemas))
+    for batch in chain.from_iterable(sampler.read(sample, lambda done, total: progress(done, 2 * total))):
+        survey.add(batch.records, lookup.writers(batch.records.schemas))
     draft = _schema_draft(registry, sample, survey)
     if not (contract := lint(render(draft).encode(), {}).contract):
         draft.left_out.append("Rules: none was proposed, as the schema's own draft has errors.")
         return draft
     (stated,) = contract.topics
     model = classified(stated, [*versions, ("", stated)])
-    profile, trial = Profile(model), _trial(contract, model, sample, settings)
-    for batch in sampler.read(sample, lambda done, total: progress(total + done, 2 * total)):
-        writers = terms.writers(schema for piece in batch for schema in piece.records.schemas)
-        trial.add(batch, writers, sample.taken_ms)
-        for piece in batch:
-            profile.add(piece.partition, piece.records, writers)
-    draft.left_out += _rejections(trial.score, survey.values)
+    rulebook = Rulebook([Major(contract, model)], compacted=sample.compacted)
+    profile, rejections = Profile(model), _Rejections()
+    for batch in chain.from_iterable(sampler.read(sample, lambda done, total: progress(total + done, 2 * total))):
+        writers = lookup.writers(batch.records.schemas)
+        rejections.add(batch, screen(rulebook, batch.records, writers, sample.taken_ms))
+        profile.add(batch.partition, batch.records, writers)
+    draft.left_out += rejections.notes(survey.values)
     propose(draft, model, profile, sample)
     return draft
 
@@ -145,19 +167,3 @@ def _inferred(topic: str, documents: Seen) -> Draft:
         left_out,
         [f"Fields and types are those of {documents.kinds.total():,} JSON documents. Other fields pass unchecked."],
     )
-
-
-def _trial(contract: DataContract, model: Topic, sample: Sample, settings: ServiceSettings) -> Backtest:
-    return Backtest(
-        Rulebook([Major(contract, model)], compacted=sample.compacted), sample, settings.max_remembered_keys
-    )
-
-
-def _rejections(score: Score, values: int) -> Iterator[str]:
-    for rule, found in score.rules.items():
-        for first in found.examples[:1]:
-            # Not its message, which may quote the record.
-            yield (
-                f"{found.violations:,} of {values:,} records, which this draft rejects as `{rule}`. "
-                f"One is at partition {first.partition}, offset {first.offset}; `backtest` says why."
-            )

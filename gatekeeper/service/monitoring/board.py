@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 from gatekeeper.contract.model.major import Major
 from gatekeeper.contract.model.rules import BUILT_IN_RULES, PASSING_SEVERITIES, Window
-from gatekeeper.engine.judge import BatchResult, Rejection
+from gatekeeper.engine.judge import BatchResult
+from gatekeeper.engine.screening import RecordViolations
 from gatekeeper.engine.windows.emission import Verdict
 from gatekeeper.formats.records import Records
 from gatekeeper.governance.coverage import Promise, promises
@@ -30,8 +31,6 @@ _BUILT_IN_DEMANDS = {
     "too-large": "must fit its output topic",
 }
 
-Batch = Sequence[tuple[int, Records]]
-"""Each partition's number and records, in the order in which they were judged."""
 ShowCommand = Callable[[str, int, int], str]
 """The command that shows the record at a topic, a partition and an offset."""
 
@@ -95,12 +94,12 @@ class TopicSnapshot:
 
 
 class TopicRecorder:
-    def __init__(self, standing: TopicSnapshot) -> None:
-        self.standing = standing
+    def __init__(self, snapshot: TopicSnapshot) -> None:
+        self.snapshot = snapshot
 
     def describe(self, majors: Sequence[Major]) -> None:
         """Forgets rules that are gone, and measures of a field that has become classified."""
-        old, rules = self.standing, [rule for major in majors for rule in major.topic.rules]
+        old, rules = self.snapshot, [rule for major in majors for rule in major.topic.rules]
         disclosure = Disclosure.of(majors)
         known = {*BUILT_IN_RULES, *(rule.id for rule in rules if not isinstance(rule.test, Window))}
         windows = {(rule.id, rule.test) for rule in rules if isinstance(rule.test, Window)}
@@ -108,7 +107,7 @@ class TopicRecorder:
             str(major.contract.version): [each for each in promises(major.contract) if each.topic in ("", old.topic)]
             for major in majors
         }
-        self.standing = replace(
+        self.snapshot = replace(
             old,
             majors=tuple(majors),
             promises=tuple(next(reversed(promised.values()), [])),
@@ -122,34 +121,34 @@ class TopicRecorder:
             },
         )
 
-    def set_trouble(self, trouble: str, now_ms: int) -> None:
-        old = self.standing
-        self.standing = replace(old, trouble=trouble, paused_ms=old.paused_ms if old.trouble else now_ms)
+    def set_pause(self, trouble: str, now_ms: int) -> None:
+        old = self.snapshot
+        self.snapshot = replace(old, trouble=trouble, paused_ms=old.paused_ms if old.trouble else now_ms)
 
-    def hold(self, partitions: Iterable[int]) -> None:
+    def set_partitions(self, partitions: Iterable[int]) -> None:
         """Verdicts go with partition 0: without it, those shown here would grow stale."""
-        old = self.standing
+        old = self.snapshot
         if (held := tuple(sorted(partitions))) != old.partitions:
-            self.standing = replace(old, partitions=held, series=old.series if 0 in held else {})
+            self.snapshot = replace(old, partitions=held, series=old.series if 0 in held else {})
 
-    def count(self, batch: Batch, judgement: BatchResult, now_ms: int) -> None:
-        old = self.standing
-        self.standing = replace(
+    def count(self, result: BatchResult, now_ms: int) -> None:
+        old = self.snapshot
+        self.snapshot = replace(
             old,
-            judged=old.judged + sum(len(records) for _, records in batch),
-            rejected=old.rejected + sum(len(outcome.rejections) for outcome in judgement.outcomes),
-            breaches=_with_violations(old, batch, judgement, now_ms) if judgement.violations else old.breaches,
+            judged=old.judged + sum(len(each.outcomes) for each in result.partitions),
+            rejected=old.rejected + sum(len(each.rejections) for each in result.partitions),
+            breaches=_with_violations(old, result, now_ms) if result.violations else old.breaches,
         )
 
     def show(self, verdicts: Iterable[Verdict]) -> None:
-        series = dict(self.standing.series)
-        for verdict in map(self.standing.disclosure.verdict, verdicts):
+        series = dict(self.snapshot.series)
+        for verdict in map(self.snapshot.disclosure.verdict, verdicts):
             old = series.get(verdict.rule.id, VerdictHistory())
             since = verdict.start_ms if old.failing_since_ms is None else old.failing_since_ms
             series[verdict.rule.id] = VerdictHistory(
                 (*old.verdicts[1 - VERDICTS :], verdict), None if verdict.passed else since
             )
-        self.standing = replace(self.standing, series=series)
+        self.snapshot = replace(self.snapshot, series=series)
 
 
 class StatusBoard:
@@ -168,22 +167,20 @@ class StatusBoard:
     def remove(self, topic: str) -> None:
         self._topics = {name: each for name, each in self._topics.items() if name != topic}
 
-    def standings(self) -> list[TopicSnapshot]:
-        return [each.standing for each in self._topics.values()]
+    def snapshots(self) -> list[TopicSnapshot]:
+        return [each.snapshot for each in self._topics.values()]
 
 
-def _with_violations(
-    standing: TopicSnapshot, batch: Batch, judgement: BatchResult, now_ms: int
-) -> dict[str, ViolationCount]:
+def _with_violations(snapshot: TopicSnapshot, result: BatchResult, now_ms: int) -> dict[str, ViolationCount]:
     counts, blocking = Counter[str](), set()
-    for (rule, _, _, severity), count in (+judgement.violations).items():
+    for (rule, _, _, severity), count in (+result.violations).items():
         counts[rule] += count
         if severity not in PASSING_SEVERITIES:
             blocking.add(rule)
-    before = {rule: standing.breaches.get(rule, ViolationCount()) for rule in counts}
+    before = {rule: snapshot.breaches.get(rule, ViolationCount()) for rule in counts}
     overdue = {rule for rule, old in before.items() if now_ms - old.searched_ms >= _SEARCH_EVERY_MS}
-    examples = _examples(_newest_first(batch, judgement), counts, overdue, standing.disclosure)
-    return dict(standing.breaches) | {
+    examples = _examples(_newest_first(result), counts, overdue, snapshot.disclosure)
+    return dict(snapshot.breaches) | {
         rule: ViolationCount(
             blocks=rule in blocking,
             count=old.count + counts[rule],
@@ -196,14 +193,14 @@ def _with_violations(
     }
 
 
-def _newest_first(batch: Batch, judgement: BatchResult) -> Iterator[tuple[int, Records, Rejection]]:
-    for (partition, records), outcome in zip(batch, judgement.outcomes, strict=True):
-        for rejection in reversed(outcome.rejections):
-            yield partition, records, rejection
+def _newest_first(result: BatchResult) -> Iterator[tuple[int, Records, RecordViolations]]:
+    for each in result.partitions:
+        for rejection in reversed(each.rejections):
+            yield each.batch.partition, each.batch.records, rejection
 
 
 def _examples(
-    rejections: Iterable[tuple[int, Records, Rejection]],
+    rejections: Iterable[tuple[int, Records, RecordViolations]],
     counts: Mapping[str, int],
     overdue: set[str],
     disclosure: Disclosure,

@@ -68,7 +68,7 @@ class Metrics:
         self.lag = gauge(
             "consumer_lag_records", "Offsets between the last commit and the partition's end.", "partition"
         )
-        self.keys = gauge("remembered_keys", "Keys that this worker remembers, to catch repeats.")
+        self.keys = gauge("remembered_keys", "Keys that this worker remembers, to catch duplicates.")
         self.info = gauge("contract_info", "Always 1, for each live major.", "name", "version", "owner", "status")
         self.enforced = gauge("live_majors", "Live majors of the topic's contract. With none, records pass unchecked.")
         self.only_written = gauge("unenforced_promises", "Promises of the newest version that are only written.")

@@ -34,7 +34,7 @@ _UNITS = (("d", 86_400), ("h", 3600), ("min", 60))
 
 def render(board: StatusBoard, now_ms: int, *, topic: str = "", notice: str = "") -> str | None:
     """Every topic, or only the one named. None if this worker doesn't serve that one."""
-    cases = summaries((each for each in board.standings() if topic in ("", each.topic)), now_ms)
+    cases = summaries((each for each in board.snapshots() if topic in ("", each.topic)), now_ms)
     if topic and not cases:
         return None
     html = _template().render(

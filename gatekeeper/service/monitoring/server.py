@@ -36,6 +36,9 @@ class Health:
     waiting_for: str = "start-up"
     """Empty once the worker is ready."""
 
+    def beat(self, waiting_for: str) -> None:
+        self.last_turn, self.waiting_for = time.monotonic(), waiting_for
+
 
 @contextmanager
 def serving(host: str, port: int, metrics: Metrics, health: Health, board: StatusBoard) -> Iterator[int]:

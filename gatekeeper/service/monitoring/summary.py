@@ -29,28 +29,28 @@ class Problem(NamedTuple):
 
 
 class TopicSummary(NamedTuple):
-    standing: TopicSnapshot
+    snapshot: TopicSnapshot
     state: Alarm
     problems: list[Problem]
     breaches: list[tuple[str, ViolationCount]]
     """Those still going on, then the rest; the most frequent first."""
 
 
-def summaries(standings: Iterable[TopicSnapshot], now_ms: int) -> list[TopicSummary]:
-    cases = (_case(standing, now_ms) for standing in standings)
-    return sorted(cases, key=lambda case: (case.state, case.standing.contract_id, case.standing.topic))
+def summaries(snapshots: Iterable[TopicSnapshot], now_ms: int) -> list[TopicSummary]:
+    cases = (_case(snapshot, now_ms) for snapshot in snapshots)
+    return sorted(cases, key=lambda case: (case.state, case.snapshot.contract_id, case.snapshot.topic))
 
 
 def is_current(breach: ViolationCount, now_ms: int) -> bool:
     return now_ms - breach.last_ms < QUIET_MS
 
 
-def _case(standing: TopicSnapshot, now_ms: int) -> TopicSummary:
+def _case(snapshot: TopicSnapshot, now_ms: int) -> TopicSummary:
     breaches = sorted(
-        standing.breaches.items(), key=lambda pair: (not is_current(pair[1], now_ms), -pair[1].count, pair[0])
+        snapshot.breaches.items(), key=lambda pair: (not is_current(pair[1], now_ms), -pair[1].count, pair[0])
     )
-    problems = [Problem(Alarm.PAUSED, standing.trouble, standing.paused_ms)] if standing.trouble else []
-    for rule, series in standing.series.items():
+    problems = [Problem(Alarm.PAUSED, snapshot.trouble, snapshot.paused_ms)] if snapshot.trouble else []
+    for rule, series in snapshot.series.items():
         if series.failing_since_ms is not None:
             is_mild = series.verdicts[-1].rule.severity in PASSING_SEVERITIES
             problems.append(Problem(Alarm.WARNING if is_mild else Alarm.FAILING, rule, series.failing_since_ms))
@@ -60,5 +60,5 @@ def _case(standing: TopicSnapshot, now_ms: int) -> TopicSummary:
         if is_current(breach, now_ms)
     ]
     problems.sort(key=lambda problem: problem.state)
-    calm = Alarm.UNCHECKED if not standing.majors else Alarm.OK if standing.partitions else Alarm.ELSEWHERE
-    return TopicSummary(standing, problems[0].state if problems else calm, problems, breaches)
+    calm = Alarm.UNCHECKED if not snapshot.majors else Alarm.OK if snapshot.partitions else Alarm.ELSEWHERE
+    return TopicSummary(snapshot, problems[0].state if problems else calm, problems, breaches)

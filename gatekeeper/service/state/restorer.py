@@ -10,13 +10,15 @@ from confluent_kafka.admin import AdminClient
 
 from gatekeeper.clock import now_ms
 from gatekeeper.config import ServiceSettings
+from gatekeeper.errors import UnavailableError
 from gatekeeper.executor import DaemonExecutor
 from gatekeeper.kafka.admin import PartitionId
 from gatekeeper.kafka.clients import Clients, describe
 from gatekeeper.service.consumer import GroupConsumer
+from gatekeeper.service.coordinator import WindowCoordinator
 from gatekeeper.service.partition import OwnedPartition
-from gatekeeper.service.state.restore import StoredPartition, find, starting_point
-from gatekeeper.service.state.view import StateView
+from gatekeeper.service.state.restore import StoredPartition, fetch_stored, starting_state
+from gatekeeper.service.state.view import UNKNOWN_FORMAT, StateView
 from gatekeeper.service.task import TopicTask
 
 log = logging.getLogger(__name__)
@@ -31,87 +33,88 @@ class Restorer:
         admin: AdminClient,
         settings: ServiceSettings,
         view: StateView,
-        membership: GroupConsumer,
+        consumer: GroupConsumer,
     ) -> None:
-        self._find = partial(find, clients, admin, settings)
+        self._fetch_stored = partial(fetch_stored, clients, admin, settings)
         self._from_latest = settings.start_from == "latest"
         self._view = view
-        self._membership = membership
-        self._errands = DaemonExecutor("restore")
-        self._search: tuple[list[OwnedPartition], Future[dict[PartitionId, StoredPartition | Exception]]] | None = None
-        self._found: dict[OwnedPartition, StoredPartition] = {}
+        self._consumer = consumer
+        self._executor = DaemonExecutor("restore")
+        self._fetching: tuple[list[OwnedPartition], Future[dict[PartitionId, StoredPartition | Exception]]] | None = (
+            None
+        )
+        self._stored: dict[OwnedPartition, StoredPartition] = {}
         self._retry_at = 0.0
 
-    def advance(self, waiting: list[OwnedPartition], gates: dict[str, TopicTask]) -> None:
-        if self._search and self._search[1].done():
-            self._collect(*self._search, gates)
-            self._search = None
-        self._found = {partition: found for partition, found in self._found.items() if self._membership.owns(partition)}
-        sought = []
-        for partition in waiting:
-            gate = gates.get(partition.topic)
-            if not gate or not gate.is_open or partition.number >= gate.route.partitions:
+    def advance(self, tasks: dict[str, TopicTask]) -> None:
+        if self._fetching and self._fetching[1].done():
+            self._collect(*self._fetching, tasks)
+            self._fetching = None
+        self._stored = {
+            partition: stored for partition, stored in self._stored.items() if self._consumer.owns(partition)
+        }
+        unfetched = []
+        for partition in (each for each in self._consumer if not each.state):
+            task = tasks.get(partition.topic)
+            if not task or not task.may_run or partition.number >= task.route.partitions:
                 continue
-            if partition not in self._found:
-                sought.append(partition)
-            elif self._view.has_read(partition.topic, self._found[partition].state_ends):
-                self._start(partition, gate)
-        if sought and not self._search and time.monotonic() >= self._retry_at:
-            self._search = (
-                sought,
-                self._errands.submit(partial(self._find, [partition.place for partition in sought])),
-            )
+            if partition not in self._stored:
+                unfetched.append(partition)
+            elif self._view.has_read(partition.topic, self._stored[partition].state_ends):
+                self._start(partition, task)
+        if unfetched and not self._fetching and time.monotonic() >= self._retry_at:
+            self._fetching = unfetched, self._executor.submit(self._fetch_stored, [each.id for each in unfetched])
 
     def close(self) -> None:
-        self._errands.close()
+        self._executor.shutdown()
 
     def _collect(
         self,
         partitions: list[OwnedPartition],
-        search: Future[dict[PartitionId, StoredPartition | Exception]],
-        gates: dict[str, TopicTask],
+        fetching: Future[dict[PartitionId, StoredPartition | Exception]],
+        tasks: dict[str, TopicTask],
     ) -> None:
         try:
-            results = search.result()
-        except (KafkaException, ValueError) as fault:
-            log.warning("state is not yet restored: %s", _cause(fault))
+            results = fetching.result()
+        except (KafkaException, UnavailableError, ValueError) as fault:
+            log.warning("partitions wait, as their state could not be restored yet: %s", _cause(fault))
             self._retry_at = time.monotonic() + _RETRY_SECONDS
             return
         for partition in partitions:
-            if isinstance(found := results[partition.place], StoredPartition):
-                self._found[partition] = found
-            elif gate := gates.get(partition.topic):
-                gate.fail(f"partition {partition.number} can't be restored: {_cause(found)}")
+            if isinstance(stored := results[partition.id], StoredPartition):
+                self._stored[partition] = stored
+            elif task := tasks.get(partition.topic):
+                task.wait(f"partition {partition.number} can't be restored: {_cause(stored)}")
 
-    def _start(self, partition: OwnedPartition, gate: TopicTask) -> None:
-        found, state = self._found[partition], self._view.topics[partition.topic]
+    def _start(self, partition: OwnedPartition, task: TopicTask) -> None:
+        stored, windows = self._stored[partition], self._view.topics[partition.topic]
         try:
-            cursors, ledger = state.cursors(), state.ledger()
+            checkpoints, emitted = windows.checkpoints(), windows.emitted()
         except ValueError:
-            gate.fail("its stored state is in a format that this release doesn't know")
+            task.wait(UNKNOWN_FORMAT)
             return
-        start = starting_point(
-            found,
+        state = starting_state(
+            stored,
             partition.number,
-            cursors,
-            gate.route.partitions,
+            checkpoints,
+            task.route.partitions,
             now_ms(),
             from_latest=self._from_latest,
             rewound_to=partition.rewound_to,
         )
-        if not self._membership.start(partition, start.offset):
+        if not self._consumer.seek(partition, state.offset):
             return
-        if start.replaced:
+        if state.keys_are_stale:
             log.warning(
-                "%s [%d]: its log was deleted or truncated; reading on from offset %d",
-                *partition.place,
-                start.offset,
+                "%s [%d]: its log was deleted or truncated; reading on from offset %d", *partition.id, state.offset
             )
-        partition.cursor, partition.ledger, partition.memories = start.cursor, ledger, found.memories
-        partition.low, partition.high, partition.replaced = found.low, found.high, start.replaced
-        partition.unsaved = start.cursor != cursors.get(partition.number) or start.offset != found.committed
-        gate.closed_revision = -1
-        del self._found[partition]
+        partition.start(
+            state,
+            range(stored.low, stored.high),
+            WindowCoordinator(emitted) if partition.number == 0 else None,
+            is_stored=state.checkpoint == checkpoints.get(partition.number) and state.offset == stored.committed,
+        )
+        del self._stored[partition]
 
 
 def _cause(fault: Exception) -> str:

@@ -13,34 +13,36 @@ from gatekeeper.service.state.layout import STATE_PARTITIONS, state_partition
 
 log = logging.getLogger(__name__)
 
+UNKNOWN_FORMAT = "its stored state is in a format that this release doesn't know; upgrade this worker"
+
 
 class StoredWindows:
-    """Its methods raise ValueError for a value in a format that this release doesn't know."""
+    """One topic's state. Its methods raise ValueError for a value in a format that this release doesn't know."""
 
     def __init__(self) -> None:
-        self._cursors: dict[int, bytes] = {}
+        self._checkpoints: dict[int, bytes] = {}
         self._windows: dict[WindowKey, bytes | ClosedWindow] = {}
-        self._ledger: bytes | None = None
+        self._emitted: bytes | None = None
         self.revision = 0
 
     def put(self, path: list[str], value: bytes | None) -> None:
         self.revision += 1
         match path:
             case ["cursor", partition] if value:
-                self._cursors[int(partition)] = value
+                self._checkpoints[int(partition)] = value
             case ["cursor", partition]:
-                self._cursors.pop(int(partition), None)
+                self._checkpoints.pop(int(partition), None)
             case ["window", signature, start, partition] if value:
                 self._windows[signature, int(start), int(partition)] = value
             case ["window", signature, start, partition]:
                 self._windows.pop((signature, int(start), int(partition)), None)
             case ["ledger"]:
-                self._ledger = value
+                self._emitted = value
 
-    def cursors(self) -> dict[int, Checkpoint]:
-        return {partition: Checkpoint.model_validate_json(value) for partition, value in self._cursors.items()}
+    def checkpoints(self) -> dict[int, Checkpoint]:
+        return {partition: Checkpoint.model_validate_json(value) for partition, value in self._checkpoints.items()}
 
-    def sealed(self) -> dict[WindowKey, ClosedWindow]:
+    def closed(self) -> dict[WindowKey, ClosedWindow]:
         parsed = {
             key: ClosedWindow.model_validate_json(value) if isinstance(value, bytes) else value
             for key, value in self._windows.items()
@@ -48,8 +50,8 @@ class StoredWindows:
         self._windows.update(parsed)
         return parsed
 
-    def ledger(self) -> EmittedWindows:
-        return EmittedWindows.model_validate_json(self._ledger) if self._ledger else EmittedWindows()
+    def emitted(self) -> EmittedWindows:
+        return EmittedWindows.model_validate_json(self._emitted) if self._emitted else EmittedWindows()
 
 
 class StateView:

@@ -14,7 +14,7 @@ from confluent_kafka.schema_registry.avro import AvroDeserializer
 from confluent_kafka.serialization import MessageField, SerializationContext
 
 from gatekeeper.kafka.clients import BATCH_RECORDS, Clients
-from gatekeeper.service.consumer import LINGER_SECONDS
+from gatekeeper.service.worker import LINGER_SECONDS
 from tests.bench.rivals.checks import is_valid
 
 

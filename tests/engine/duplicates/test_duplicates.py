@@ -13,7 +13,7 @@ UUID = "00000000-0000-4000-8000-00000000000"
 
 
 def remembered(topic):
-    return sum(len(memory) for memories in topic.memories.values() for memory in memories.values())
+    return sum(len(store) for state in topic.states.values() for store in state.stores.values())
 
 
 @pytest.mark.parametrize("composite", [False, True])
@@ -85,7 +85,7 @@ def test_a_renewed_key_outlives_the_chunk_that_first_held_it():
     topic.send(A, at=T0)
     topic.send(A, at=T0 + 2 * HOUR)
     topic.send(B, at=T0 + 2 * HOUR)
-    assert topic.last.memories["id"].dropped
+    assert topic.last.key_changes["id"].dropped
     assert topic.broken(A, at=T0 + 2 * HOUR) == [REPEAT]
 
 
@@ -128,6 +128,6 @@ def test_at_the_cap_the_oldest_keys_go_and_are_counted(batch):
     topic, early = Simulation(UNIQUE), 0
     for first in range(0, 30, batch):
         topic.send(*({"id": str(first + each)} for each in range(batch)), key_room=10)
-        early += topic.last.memories["id"].dropped_early
+        early += topic.last.key_changes["id"].dropped_early
     assert (remembered(topic), early) == (10, 20)
     assert topic.broken({"id": "19"}, {"id": "20"}) == [[], REPEAT]

@@ -58,10 +58,10 @@ def model(logs):
 
 def from_a_backlog(topic, logs, rng):
     topic.now = END + HOUR
-    while unread := [number for number, log in enumerate(logs) if topic.cursors[number].next_offset < len(log)]:
+    while unread := [number for number, log in enumerate(logs) if topic.checkpoints[number].next_offset < len(log)]:
         number = rng.choice(unread)
         yield number, rng.choice([1, 3, 50])
-        if topic.cursors[number].next_offset == len(logs[number]):
+        if topic.checkpoints[number].next_offset == len(logs[number]):
             topic.idle(topic.now, [number])
 
 
@@ -84,7 +84,7 @@ def test_verdicts_and_duplicates_equal_the_models(seed, read, disorder):
     topic, repeats = Simulation(CONTRACT, partitions=len(logs)), [[] for _ in logs]
 
     for number, count in read(topic, logs, rng):
-        first = topic.cursors[number].next_offset
+        first = topic.checkpoints[number].next_offset
         broken = topic.broken(*(each[1:] for each in logs[number][first : first + count]), partition=number)
         repeats[number] += [first + row for row, rules in enumerate(broken) if "id.unique" in rules]
     topic.idle(END + HOUR)

@@ -2,8 +2,8 @@
 
 import pytest
 
-from gatekeeper.engine.windows.aggregation import MAX_OPEN_WINDOWS, is_due, with_gap
-from gatekeeper.engine.windows.emission import close
+from gatekeeper.engine.windows.aggregation import MAX_OPEN_WINDOWS, closes_a_window, with_gap
+from gatekeeper.engine.windows.emission import emit_windows
 from gatekeeper.engine.windows.stored import EmittedWindows
 from tests.engine.windows.examples import FREQUENCY, ROW, ROWS, at, contract, dated, values
 from tests.support.simulation import DAY, HOUR, T0, Simulation, major
@@ -64,8 +64,8 @@ def test_a_record_dated_ahead_or_not_at_all_counts_at_its_partitions_progress(ti
     topic = live()
     topic.idle(at(10))
     assert topic.broken(ROW, ROW, ROW, at=timestamp) == [[]] * 3
-    (track,) = topic.cursors[0].tracks.values()
-    assert (topic.cursors[0].progress_ms, list(track.open), topic.future) == (at(10), [T0], future)
+    (windows,) = topic.checkpoints[0].open_windows.values()
+    assert (topic.checkpoints[0].stream_time_ms, list(windows.partials), topic.future) == (at(10), [T0], future)
     topic.idle(at(90))
     assert values(topic) == {0: 3}
 
@@ -105,28 +105,28 @@ def test_a_partition_weeks_ahead_keeps_a_small_cursor_and_loses_no_window():
     topic, minutes = backlog(partitions=2, now=T0 + 31 * DAY), 30 * 1440
     topic.send(*dated(*range(0, minutes * 60 + 1800, 600)))
     assert topic.verdicts == []
-    assert len(topic.cursors[0].model_dump_json()) < 500
+    assert len(topic.checkpoints[0].encode()) < 500
     topic.send(*dated(0, minutes * 60 + 30, minutes * 60 + 30), partition=1)
     assert values(topic) == {minute * 60: (minute % 10 == 0) + (minute == 0) for minute in range(minutes)}
-    assert all(start >= T0 + 30 * DAY for _, start, _ in topic.sealed)
+    assert all(start >= T0 + 30 * DAY for _, start, _ in topic.closed)
 
 
 def test_catching_up_goes_on_through_windows_that_get_no_verdict():
     topic = backlog(now=T0 + 10 * DAY)
     topic.send(*dated(0, 0))
-    topic.cursors[0] = topic.cursors[0].model_copy(update={"gaps": [(T0, T0 + 9 * DAY)]})
+    topic.restart(0, topic.checkpoints[0].model_copy(update={"gaps": [(T0, T0 + 9 * DAY)]}))
     topic.idle(topic.now)
-    closing = close(topic.rulebook, topic.cursors, {}, EmittedWindows(), topic.now)
-    assert closing.verdicts == []
-    assert closing.goes_beyond(EmittedWindows())
-    assert not closing.goes_beyond(topic.ledger)
+    emission = emit_windows(topic.rulebook, topic.checkpoints, {}, EmittedWindows(), topic.now)
+    assert emission.verdicts == []
+    assert emission.goes_beyond(EmittedWindows())
+    assert not emission.goes_beyond(topic.emitted)
 
 
 def test_scattered_dates_cannot_hold_more_windows_open_than_the_cap():
     topic = backlog(now=T0 + 10 * DAY)
     topic.send(*(each for minute in range(MAX_OPEN_WINDOWS + 50) for each in dated(0, minute * 60)))
-    (track,) = topic.cursors[0].tracks.values()
-    assert len(track.open) == MAX_OPEN_WINDOWS
+    (windows,) = topic.checkpoints[0].open_windows.values()
+    assert len(windows.partials) == MAX_OPEN_WINDOWS
 
 
 @pytest.mark.parametrize(("trimmed", "expected"), [((), {0: 1, 60: 1, 120: 2}), ((1,), {120: 2})])
@@ -140,7 +140,7 @@ def test_the_view_starts_at_the_earliest_record_but_not_before_a_trimmed_partiti
 def test_windows_that_a_gap_touches_get_no_verdict_and_freshness_starts_again():
     topic = backlog(contract(ROWS, sla=[FREQUENCY]))
     topic.send(*dated(0, 100, 100))
-    topic.cursors[0] = with_gap(topic.cursors[0], 50)
+    topic.restart(0, with_gap(topic.checkpoints[0], 50))
     topic.send(*dated(250, 400, 400), offset=50)
     assert values(topic) == {0: 1, 300: 0}
     assert values(topic, "beat") == {0: 60, 300: 60}
@@ -148,7 +148,7 @@ def test_windows_that_a_gap_touches_get_no_verdict_and_freshness_starts_again():
 
 def test_a_gap_with_nothing_after_it_ends_when_the_partition_is_found_quiet():
     topic = live()
-    topic.cursors[0] = with_gap(topic.cursors[0], 50)
+    topic.restart(0, with_gap(topic.checkpoints[0], 50))
     topic.send(offset=50)
     topic.idle(at(130))
     topic.idle(at(270))
@@ -172,7 +172,7 @@ def test_a_rule_changed_in_mid_window_skips_that_window_and_leaves_the_others_al
     topic.send(*dated(110, 130, 210, 210))
     assert topic.results("rows") == [(0, 1, True), (120, 1, False)]
     assert values(topic, "steady") == {0: 1, 60: 3, 120: 1}
-    assert topic.ledger.marks.keys() == topic.rulebook.watches.keys()
+    assert topic.emitted.positions.keys() == topic.rulebook.window_definitions.keys()
 
 
 def test_window_rules_come_from_the_newest_major_in_effect():
@@ -187,4 +187,4 @@ def test_window_rules_come_from_the_newest_major_in_effect():
 def test_silence_is_worth_a_commit_only_when_it_closes_a_window():
     topic = live()
     topic.idle(at(30))
-    assert [is_due(topic.rulebook, topic.cursors[0], at(each)) for each in (89.999, 90)] == [False, True]
+    assert [closes_a_window(topic.rulebook, topic.checkpoints[0], at(each)) for each in (89.999, 90)] == [False, True]

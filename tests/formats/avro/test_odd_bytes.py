@@ -93,7 +93,7 @@ def test_an_odd_record_is_refused_alone_and_with_a_reason(name, is_read):
     decoded = decode(Decoder(topic, shape, paths), [varint(1) + sound, varint(2) + body, varint(3) + sound])
 
     assert decoded.frame["id"].to_list() == [1, 3]
-    field, fault = decoded.faults[1]
+    ((_, field, fault),) = decoded.faults[1]
     assert reason in fault
     assert field.startswith("odd") or name == "trailing bytes"
 
@@ -112,7 +112,7 @@ def test_a_bad_uuid_or_decimal_that_the_contract_describes_is_refused_too():
 def test_a_fault_names_its_place():
     shape = parse_writer(json.dumps(record(items=array(record("Item", ok="boolean")))))
     decoded = decode(Decoder(topic_for(shape), shape, []), [b"\2\1\4\0\7\0"])
-    assert decoded.faults == {0: ("items[2].ok", "a boolean is neither 0 nor 1")}
+    assert decoded.faults == {0: [("malformed", "items[2].ok", "a boolean is neither 0 nor 1")]}
 
 
 def test_a_schema_that_doubles_at_each_level_cannot_hang_the_walk():
@@ -121,7 +121,7 @@ def test_a_schema_that_doubles_at_each_level_cannot_hang_the_walk():
         schema = record(f"R{level}", left=schema, right=f"R{level - 1}")
     shape = parse_writer(json.dumps(record(id="long", tree=schema)))
     topic = topic_for(parse_writer(json.dumps(record(id="long"))))
-    assert "more fields than bytes" in decode(Decoder(topic, shape, [("id",)]), [ZERO]).faults[0][1]
+    assert "more fields than bytes" in decode(Decoder(topic, shape, [("id",)]), [ZERO]).faults[0][0][2]
 
 
 @pytest.mark.parametrize(

@@ -69,10 +69,10 @@ def test_an_absent_field_is_null_or_takes_its_default():
 @pytest.mark.parametrize(
     ("field", "schema", "where", "why"),
     [
-        (prop("x", required=True), record(y="int"), "x", "required, but the schema lacks it"),
-        (prop("x"), record(x="long"), "x", "written as long, but the contract says string"),
+        (prop("x", required=True), record(y="int"), "x", "it lacks the required field x"),
+        (prop("x"), record(x="long"), "x", "writes x as long, but the contract says string"),
         (prop("x"), record(x=["string", "long"]), "x", "string or long"),
-        (prop("x", "integer"), record(x="double"), "x", "written as double"),
+        (prop("x", "integer"), record(x="double"), "x", "writes x as double"),
         (prop("x", "timestamp"), record(x="long"), "x", "timestamp-millis"),
         (prop("x", "timestamp"), record(x={"type": "long", "logicalType": "timestamp-micros"}), "x", "micros"),
         (prop("x", "timestamp"), record(x={"type": "long", "logicalType": "local-timestamp-millis"}), "x", "local"),

@@ -11,10 +11,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gatekeeper.dlq.display import displayed
-from gatekeeper.dlq.privacy import HIDDEN, Privacy
-from gatekeeper.engine.screening import Unusable
+from gatekeeper.dlq.privacy import Privacy
+from gatekeeper.formats.display import HIDDEN
 from gatekeeper.formats.json.documents import MAX_DEPTH
 from gatekeeper.formats.records import SCHEMA_HEADER
+from gatekeeper.formats.supported import missing_schema, writer_schema
 from gatekeeper.governance.coverage import Enforcement, promises
 from tests.dlq.test_letters import rejected, versions
 from tests.engine.rules.examples import EXAMPLES
@@ -224,7 +225,7 @@ def test_lint_refuses_a_name_that_would_select_other_columns(name):
 
 def test_framing_is_optional_and_its_id_decides_nothing():
     topic, body = Simulation(contract(prop("v", required=True))), b'{"v": ""}'
-    topic.writers |= {7: Unusable("schema", "it is JSON", is_json=True), 8: Unusable("schema", "there is none")}
+    topic.writers |= {7: writer_schema(7, "JSON", "{}"), 8: missing_schema(8)}
 
     assert topic.broken(body, b"\0\0\0\0\7" + body, b"\0\0\0\0\x08" + body, b"\0\0\0\0\1" + body, None) == [[]] * 5
     assert topic.broken(body, b"{}", headers=[(SCHEMA_HEADER, b"\0\0\0\0\7")]) == [[], ["v.required"]]

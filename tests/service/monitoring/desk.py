@@ -36,14 +36,14 @@ class Desk(Simulation):
         self.board = board or new_board()
         self.topic = self.board.add(major.contract.id, major.topic.name)
         self.topic.describe([major])
-        self.topic.hold(self.cursors)
+        self.topic.set_partitions(self.checkpoints)
 
     def page(self, **options):
         return Page(render(self.board, self.now, **options))
 
     def _judge(self, number, records, *more, **options):
         shown = len(self.verdicts)
-        outcome = super()._judge(number, records, *more, **options)
-        self.topic.count([(number, records)], self.judgement, self.now)
+        result = super()._judge(number, records, *more, **options)
+        self.topic.count(self.result, self.now)
         self.topic.show(self.verdicts[shown:])
-        return outcome
+        return result

@@ -15,11 +15,11 @@ GOOD, LIGHT, LOWER = {"grams": 5, "code": "A"}, {"grams": -7, "code": "A"}, {"gr
 
 
 def state(desk):
-    return summaries([desk.topic.standing], desk.now)[0].state
+    return summaries([desk.topic.snapshot], desk.now)[0].state
 
 
 def breach(desk, field):
-    (found,) = (each for rule, each in desk.topic.standing.breaches.items() if field in rule)
+    (found,) = (each for rule, each in desk.topic.snapshot.breaches.items() if field in rule)
     return found
 
 
@@ -89,7 +89,7 @@ def test_a_warning_is_counted_and_says_why_it_has_no_example():
     desk = Desk(document(prop("code", quality=[rule])))
     desk.send({"code": None})
 
-    assert (state(desk), desk.topic.standing.rejected) == (Alarm.WARNING, 0)
+    assert (state(desk), desk.topic.snapshot.rejected) == (Alarm.WARNING, 0)
     assert "must not be null (a warning: only rejected records leave examples)" in desk.page().text
 
 
@@ -98,7 +98,7 @@ def test_a_failure_that_outlasts_the_chart_keeps_its_true_start():
     desk.send(GOOD, GOOD)
     desk.idle(T0 + 20 * MINUTE)
 
-    assert len(desk.topic.standing.series["enough"].verdicts) == boards.VERDICTS
+    assert len(desk.topic.snapshot.series["enough"].verdicts) == boards.VERDICTS
     assert state(desk) is Alarm.FAILING
     assert "enough failing since 00:00:10 19 min ago 0 valid records > 1, every 10s" in desk.page().text
 
@@ -128,11 +128,11 @@ def test_verdicts_leave_with_partition_0():
     desk.idle(T0 + MINUTE)
     assert desk.page().all("svg")
 
-    desk.topic.hold([1])
+    desk.topic.set_partitions([1])
     assert not desk.page().all("svg")
     assert "They appear on the worker that holds partition 0" in desk.page().text
 
-    desk.topic.hold([])
+    desk.topic.set_partitions([])
     assert state(desk) is Alarm.ELSEWHERE
 
 
@@ -197,7 +197,7 @@ def test_rules_that_are_gone_are_forgotten():
 
     desk.topic.describe([])
 
-    assert (list(desk.topic.standing.breaches), desk.topic.standing.series) == (["malformed"], {})
+    assert (list(desk.topic.snapshot.breaches), desk.topic.snapshot.series) == (["malformed"], {})
     assert "records pass unchecked" in desk.page().text
 
 
@@ -214,14 +214,14 @@ def test_among_200_contracts_trouble_comes_first_and_the_page_stays_small():
     for number in range(197):
         calm = board.add(f"calm-{number}", f"calm-{number}")
         calm.describe(majors)
-        calm.hold([0])
+        calm.set_partitions([0])
     Desk(parcels("x-violated"), board).send(LIGHT)
     failing = Desk(parcels("y-failing"), board)
     failing.send(GOOD)
     failing.idle(T0 + MINUTE)
     paused = board.add("z-paused", "z-paused")
-    paused.set_trouble("a first reason", T0)
-    paused.set_trouble("z-paused.dlq does not exist", T0 + SECOND)
+    paused.set_pause("a first reason", T0)
+    paused.set_pause("z-paused.dlq does not exist", T0 + SECOND)
 
     page = failing.page()
 
@@ -237,7 +237,7 @@ def test_among_200_contracts_trouble_comes_first_and_the_page_stays_small():
 def test_what_a_reader_holds_does_not_change_under_it():
     desk = Desk(parcels())
     desk.send(LIGHT)
-    held = desk.board.standings()
+    held = desk.board.snapshots()
     before = repr(held)
 
     desk.send(LIGHT, LOWER)

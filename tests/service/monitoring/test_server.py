@@ -78,7 +78,7 @@ def test_in_chromium_markup_stays_text_and_values_never_show(site):
     desk = Desk(contract, site.board)
     desk.send({"code": markup["value"], "holder": "jo-secret"}, {"code": "a", "holder": "A"})
     desk.idle(T0 + 10 * MINUTE)
-    desk.topic.set_trouble(markup["reason"] + "{{ 7*7 }}\u202e\x1b\ud800", T0)
+    desk.topic.set_pause(markup["reason"] + "{{ 7*7 }}\u202e\x1b\ud800", T0)
 
     page = browse(f"http://127.0.0.1:{site.port}/")
 

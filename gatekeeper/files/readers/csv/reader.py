@@ -31,8 +31,8 @@ from gatekeeper.files.table import (
     unchecked_columns,
     unreadable,
 )
-from gatekeeper.formats.avro.fit import UNKNOWN_FIELD
 from gatekeeper.formats.lenient import lenient
+from gatekeeper.formats.protocol import UNKNOWN_FIELD
 
 _NULLS = ("", "NULL", "null", "\\N")
 

@@ -19,7 +19,7 @@ from gatekeeper.files.columns.dtypes import StoredType, on_leaves
 from gatekeeper.files.readers.parquet.footer import Footer, Struct
 from gatekeeper.files.readers.parquet.types import INT96, BareSchema, Column, bare_schema, with_int96_as_bytes
 from gatekeeper.files.table import WHOLE_FILE, Fault, Table, fault_frame, misfit, unchecked_columns, unreadable
-from gatekeeper.formats.avro.fit import UNKNOWN_FIELD
+from gatekeeper.formats.protocol import UNKNOWN_FIELD
 
 _JULIAN_DAY_OF_EPOCH = 2_440_588
 

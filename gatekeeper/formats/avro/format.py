@@ -1,0 +1,36 @@
+"""Avro as a `Format`. A record is read by the schema that its framing names."""
+
+from gatekeeper.contract.model.classification import Place
+from gatekeeper.contract.model.contract import Topic
+from gatekeeper.formats.avro.decoder import AvroReader
+from gatekeeper.formats.avro.display import displayed
+from gatekeeper.formats.avro.encoder import AvroEncoder
+from gatekeeper.formats.avro.fit import misfits
+from gatekeeper.formats.avro.writer import own_shape, parse_writer
+from gatekeeper.formats.protocol import Encoder, Format, Reader, WriterSchema
+
+
+class AvroFormat:
+    title = "Avro"
+    schema_type = "AVRO"
+    needs_framing = True
+    has_sized_integers = True
+
+    def parse_schema(self, text: str) -> WriterSchema:
+        parsed = parse_writer(text)
+        return WriterSchema("avro", parsed, parsed.name)
+
+    def misfits(self, topic: Topic, writer: WriterSchema) -> list[tuple[str, str]]:
+        return misfits(topic, writer.parsed)
+
+    def reader(self, topic: Topic, writer: WriterSchema | None = None) -> Reader:
+        return AvroReader(topic, writer.parsed if writer else own_shape(topic))
+
+    def encoder(self, topic: Topic) -> Encoder:
+        return AvroEncoder(topic)
+
+    def display(self, body: bytes, writer: WriterSchema, place: Place, encoding: str) -> object:
+        return displayed(body, writer.parsed, place)
+
+
+FORMAT: Format = AvroFormat()

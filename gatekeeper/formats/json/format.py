@@ -1,0 +1,67 @@
+"""JSON as a `Format`. A document describes itself, so a schema that its framing names plays no part."""
+
+from collections.abc import Collection
+from functools import partial
+
+from gatekeeper.contract.model.classification import Place
+from gatekeeper.contract.model.contract import Topic
+from gatekeeper.contract.model.fields import Path
+from gatekeeper.formats.avro.decoder import AvroReader
+from gatekeeper.formats.json.display import displayed
+from gatekeeper.formats.json.documents import parse_document
+from gatekeeper.formats.json.encoder import spelled
+from gatekeeper.formats.json.transcoder import Transcoder
+from gatekeeper.formats.protocol import Decode, Decoded, Encoder, Format, Reader, WriterSchema
+from gatekeeper.formats.records import Records
+
+
+class JsonReader(AvroReader):
+    """Documents are rewritten as Avro, with their types checked, so that one decoder builds every frame."""
+
+    def __init__(self, topic: Topic, encoding: str = "") -> None:
+        self._transcoder = Transcoder(topic, encoding)
+        super().__init__(topic, self._transcoder.writer)
+
+    def decoder(self, values: Collection[Path], presence: Collection[Path]) -> Decode:
+        return partial(self._decode, super().decoder(values, presence))
+
+    def _decode(self, decode_avro: Decode, records: Records, rows: list[int]) -> Decoded:
+        bodies, faults = self._transcoder.transcode(records, rows)
+        decoded = decode_avro(bodies, [row for row in rows if row not in faults] if faults else rows)
+        return decoded._replace(faults=faults | decoded.faults)
+
+
+class JsonEncoder:
+    """Takes JSON's own values, and the Python types that a contract's types stand for."""
+
+    def __init__(self, topic: Topic) -> None:
+        self._record = topic.record
+        self.reader = JsonReader(topic)
+
+    def encode(self, record: object) -> bytes:
+        return spelled(self._record, record).encode()
+
+
+class JsonFormat:
+    title = "JSON"
+    schema_type = "JSON"
+    needs_framing = False
+    has_sized_integers = False
+
+    def parse_schema(self, text: str) -> WriterSchema:
+        return WriterSchema("json")
+
+    def misfits(self, topic: Topic, writer: WriterSchema) -> list[tuple[str, str]]:
+        return []
+
+    def reader(self, topic: Topic, writer: WriterSchema | None = None) -> Reader:
+        return JsonReader(topic, topic.encoding)
+
+    def encoder(self, topic: Topic) -> Encoder:
+        return JsonEncoder(topic)
+
+    def display(self, body: bytes, writer: WriterSchema, place: Place, encoding: str) -> object:
+        return displayed(parse_document(body, encoding), place)
+
+
+FORMAT: Format = JsonFormat()
