@@ -12,7 +12,7 @@ from gatekeeper.engine.duplicates.detect import Entries, KeyColumn, find_duplica
 from gatekeeper.engine.duplicates.store import DuplicateStore
 from gatekeeper.engine.plan import KeyPlan, Plan, PlanResult
 from gatekeeper.engine.rulebook import Rulebook
-from gatekeeper.engine.rules.violations import RuleViolation
+from gatekeeper.engine.rules.violations import RuleViolation, duplicate_message
 from gatekeeper.engine.windows.timeline import REJECTED, TOMBSTONE, VALID, Timeline
 from gatekeeper.formats.protocol import Writers
 from gatekeeper.formats.records import Records, scatter
@@ -131,7 +131,7 @@ class Screening:
                 for rule in key.rules:
                     self.counts[label(rule)] += 1
                     if self._is_worded(rule, row):
-                        message = f"must be unique, but repeats {original.format(first_offset)}"
+                        message = duplicate_message(original.format(first_offset))
                         self._add(row, [RuleViolation(rule.id, key.name, message)], version)
         return added
 

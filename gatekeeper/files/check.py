@@ -20,14 +20,14 @@ from gatekeeper.contract.model.rules import (
     Threshold,
     Window,
 )
-from gatekeeper.engine.rules.violations import Explainer, demand
+from gatekeeper.engine.rules.violations import Explainer, demand, duplicate_message, threshold_demand
 from gatekeeper.files import references
-from gatekeeper.files.marks import IS_VALID, broken, first_column, marked, rules_of
-from gatekeeper.files.not_run import BUILT_IN, NEEDS_AVRO, avro_schema_fields, beyond_files, has_values, without_rules
+from gatekeeper.files.not_run import BUILT_IN, NEEDS_AVRO, NotRunError, avro_schema_fields, beyond_files, has_values
+from gatekeeper.files.row_flags import IS_VALID, broken, original_column, with_row_flags
 from gatekeeper.files.sql.queries import run_queries
 from gatekeeper.files.table import ROW, WHOLE_FILE, place
 from gatekeeper.files.topic_data import DataByTopic, TopicData
-from gatekeeper.files.verdicts import FileVerdict, NotRunError, window_verdict
+from gatekeeper.files.verdicts import FileVerdict, window_verdict
 from gatekeeper.governance.coverage import measured
 
 _SKIPPED = "it is left out by --skip"
@@ -93,9 +93,10 @@ def report(
     skip: Collection[str],
 ) -> CheckReport:
     """`files` names those that the object's table is combined from. Each rule gives at most `examples` rows."""
-    kept = replace(own, topic=without_rules(own.topic, skip))
-    judge = _FileChecker(contract, kept, {own.topic.name: kept, **others}, files, now_ms, examples)
-    outcomes = [*judge.built_in(), *_avro_schemas(own, skip)]
+    rules = tuple(rule for rule in own.topic.rules if rule.id not in skip)
+    kept = replace(own, topic=replace(own.topic, rules=rules))
+    checker = _FileChecker(contract, kept, {own.topic.name: kept, **others}, files, now_ms, examples)
+    outcomes = [*checker.built_in(), *_avro_schemas(own, skip)]
     beyond = beyond_files(own.topic, contract.promises)
     for rule in (*own.topic.rules, *contract.promises):
         if rule.id in skip:
@@ -103,8 +104,8 @@ def report(
         elif rule.id in beyond:
             outcomes.append(replace(_not_judged(rule, Status.NOT_RUN, beyond[rule.id]), beyond_files=True))
         else:
-            outcomes.append(judge.outcome(rule))
-    return CheckReport(outcomes, own.table.rows, own.table.rows - judge.valid_rows())
+            outcomes.append(checker.outcome(rule))
+    return CheckReport(outcomes, own.table.rows, own.table.rows - checker.valid_rows())
 
 
 def _avro_schemas(own: TopicData, skip: Collection[str]) -> Iterator[RuleResult]:
@@ -121,12 +122,7 @@ class _FileChecker:
     ) -> None:
         self._own, self._objects, self._files, self._limit = own, objects, files, examples
         self._record = own.topic.record
-        self._frame = marked(own.table, own.topic, now_ms)
-        tests = {rule.id: rule.test for rule in rules_of(own.topic) if isinstance(rule.test, Check | Key)}
-        flags = {name: broken(test, self._record, self._frame.columns) for name, test in tests.items()}
-        self._broken = dict(
-            zip(flags, self._frame.select(each.alias(str(at)) for at, each in enumerate(flags.values())), strict=True)
-        )
+        self._frame = with_row_flags(own.table, own.topic, now_ms)
         self._orphans = [pl.Series(ROW, [], pl.Int64)]
         queries = {
             rule.id: rule.test.on_files
@@ -172,16 +168,14 @@ class _FileChecker:
             return _not_judged(rule, Status.NOT_RUN, str(reason))
 
     def _each_row(self, rule: Rule, test: Check | Key) -> RuleResult:
-        detail = "must be unique" if isinstance(test, Key) else demand(test)
-        if (positions := self._broken[rule.id].arg_true()).is_empty():
+        positions = self._frame.select(broken(test, self._record, self._frame.columns)).to_series().arg_true()
+        if positions.is_empty():
             self._own.require_values(test.reads)
-            return _judged(rule, detail, passed=True)
+            return _judged(rule, demand(test), passed=True)
         rows = self._frame[positions.head(self._limit)]
         if isinstance(test, Key):
-            pairs = rows.select(ROW, first_column(test)).rows()
-            shown = [
-                self._example(row, test.name, f"{detail}, but repeats {self._where(first)}") for row, first in pairs
-            ]
+            pairs = rows.select(ROW, original_column(test)).rows()
+            shown = [self._example(row, test.name, duplicate_message(self._where(first))) for row, first in pairs]
         else:
             explainer = Explainer(rule.id, test, self._record)
             shown = [
@@ -189,7 +183,7 @@ class _FileChecker:
                 for row, evidence in rows.select(ROW, evidence=explainer.evidence).rows()
                 for violation in explainer.explain(evidence)
             ]
-        return replace(_judged(rule, detail, passed=False), violations=len(positions), examples=tuple(shown))
+        return replace(_judged(rule, demand(test), passed=False), violations=len(positions), examples=tuple(shown))
 
     def _window(self, rule: Rule, window: Window) -> RuleResult:
         if self._own.table.misfits.height:
@@ -237,5 +231,4 @@ def _judged(rule: Rule, detail: str, *, passed: bool) -> RuleResult:
 
 
 def _measured(rule: Rule, what: str, thresholds: tuple[Threshold, ...], verdict: FileVerdict) -> RuleResult:
-    detail = f"{what} must be {' and '.join(map(str, thresholds))}"
-    return replace(_judged(rule, detail, passed=verdict.passed), verdict=verdict)
+    return replace(_judged(rule, f"{what} {threshold_demand(thresholds)}", passed=verdict.passed), verdict=verdict)

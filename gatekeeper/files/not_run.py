@@ -1,26 +1,28 @@
 """The rules that a check of files doesn't run: those that need a topic or Avro, and those that the user skips."""
 
-from collections.abc import Collection, Iterable
-from dataclasses import replace
+from collections.abc import Iterable
 
 import polars as pl
 
 from gatekeeper.contract.model.contract import Topic
 from gatekeeper.contract.model.fields import Field, Kind, show_path
-from gatekeeper.contract.model.rules import Age, Key, OnlyWritten, Rule, Test, Window
+from gatekeeper.contract.model.rules import Age, OnlyWritten, Rule, Window
 from gatekeeper.contract.yaml.node import suggestion
 from gatekeeper.engine.rules.columns import over_values
-from gatekeeper.engine.rules.violations import demand
 from gatekeeper.errors import UsageError
-from gatekeeper.files.marks import rules_of
+from gatekeeper.files.row_flags import active_rules
 
 NEEDS_AVRO = "the field's avroSchema can be checked only in an Avro file"
 BUILT_IN = {"malformed": "must be well-formed", "schema": "must have the contract's fields and types"}
 
 
+class NotRunError(Exception):
+    """The rule can't be judged on this data. It is listed with the reason, and never as passed."""
+
+
 def beyond_files(topic: Topic, promises: Iterable[Rule] = ()) -> dict[str, str]:
     """The rules that can't be checked on any file, by id, with the reason. They are listed, and fail nothing."""
-    reasons, active = {}, {rule.id for rule in (*rules_of(topic), *promises)}
+    reasons, active = {}, {rule.id for rule in (*active_rules(topic), *promises)}
     for rule in (*topic.rules, *promises):
         test = rule.test
         if isinstance(test, OnlyWritten) and not test.on_files:
@@ -55,15 +57,3 @@ def require_skippable(skip: Iterable[str], topic: Topic, rules: Iterable[Rule]) 
             raise UsageError(f"{name!r} can't be skipped: the other rules need values of the contract's types")
         fix = suggestion(name, sorted(known)) or "`gatekeeper coverage` lists the ids"
         raise UsageError(f"the contract has no rule {name!r} to skip: {fix}")
-
-
-def without_rules(topic: Topic, skip: Collection[str]) -> Topic:
-    return replace(topic, rules=tuple(rule for rule in topic.rules if rule.id not in skip))
-
-
-def requirement(test: Test) -> str:
-    if isinstance(test, Window):
-        return f"must be {' and '.join(map(str, test.thresholds))}"
-    if isinstance(test, OnlyWritten):
-        return test.text
-    return "must be unique" if isinstance(test, Key) else demand(test)

@@ -15,9 +15,10 @@ from gatekeeper.engine.rules.columns import integer, over_values
 from gatekeeper.engine.rules.zones import to_utc
 from gatekeeper.files.columns.layout import dtype_of
 from gatekeeper.files.columns.number_casts import as_written
+from gatekeeper.files.not_run import NotRunError
 from gatekeeper.files.table import ROW
 from gatekeeper.files.topic_data import DataByTopic, TopicData, topic_named
-from gatekeeper.files.verdicts import FileVerdict, NotRunError, verdict_on
+from gatekeeper.files.verdicts import FileVerdict, verdict_on
 
 
 class Orphans(NamedTuple):

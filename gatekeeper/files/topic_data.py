@@ -8,8 +8,8 @@ import polars as pl
 from gatekeeper.contract.model.contract import Topic
 from gatekeeper.contract.model.fields import Field, Kind, Path, Type
 from gatekeeper.contract.model.rules import OnlyWritten, Reference
+from gatekeeper.files.not_run import NotRunError
 from gatekeeper.files.table import Table, overlaps
-from gatekeeper.files.verdicts import NotRunError
 
 
 @dataclass(frozen=True)

@@ -13,11 +13,13 @@ from gatekeeper.contract.model.rules import (
     Condition,
     FitsPrecision,
     HasFormat,
+    Key,
     Matches,
     MultipleOf,
     Never,
     OneOf,
     Present,
+    Threshold,
     UniqueItems,
 )
 from gatekeeper.contract.values import times
@@ -96,8 +98,16 @@ def _shown(check: Check, field: Field, value: pl.Expr) -> pl.Expr:
     return ", found " + value.cast(pl.String).fill_null("null")
 
 
-def demand(check: Check) -> str:
-    return " and ".join(map(_demand, check.conditions))
+def demand(test: Check | Key) -> str:
+    return "must be unique" if isinstance(test, Key) else " and ".join(map(_demand, test.conditions))
+
+
+def threshold_demand(thresholds: tuple[Threshold, ...]) -> str:
+    return f"must be {' and '.join(map(str, thresholds))}"
+
+
+def duplicate_message(original: str) -> str:
+    return f"must be unique, but repeats {original}"
 
 
 def _demand(condition: Condition) -> str:

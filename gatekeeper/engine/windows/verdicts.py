@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
-from gatekeeper.contract.model.rules import Age, Aggregate, Offenders, RowCount, Window
+from gatekeeper.contract.model.rules import Age, Aggregate, Offenders, RowCount, Threshold, Window
 from gatekeeper.engine.windows.stored import Checkpoint, EmitPosition, PartialAggregate
 from gatekeeper.engine.windows.timeline import UNKNOWN
 
@@ -92,9 +92,12 @@ def _floor(time_ms: int, window: Window) -> int:
     return time_ms - time_ms % window.length_ms
 
 
+def meets(value: Fraction | None, thresholds: tuple[Threshold, ...]) -> bool:
+    return value is not None and all(threshold.holds(value) for threshold in thresholds)
+
+
 def _result(window: Window, start: int, value: Fraction | None) -> Measurement:
-    passed = value is not None and all(threshold.holds(value) for threshold in window.thresholds)
-    return Measurement(start, start + window.length_ms, value, passed)
+    return Measurement(start, start + window.length_ms, value, meets(value, window.thresholds))
 
 
 def counted_verdict(window: Window, start: int, partials: Sequence[PartialAggregate]) -> Measurement | None:

@@ -14,13 +14,13 @@ from pandera.constants import CHECK_OUTPUT_KEY
 from gatekeeper.clock import now_ms
 from gatekeeper.contract.model.contract import Topic
 from gatekeeper.contract.model.fields import is_repeated
-from gatekeeper.contract.model.rules import PASSING_SEVERITIES, Check, OnlyWritten, Rule, Window
-from gatekeeper.engine.rules.violations import Explainer
+from gatekeeper.contract.model.rules import PASSING_SEVERITIES, Check, OnlyWritten, Rule, Test, Window
+from gatekeeper.engine.rules.violations import Explainer, demand, threshold_demand
 from gatekeeper.files.columns.conform import conform, numbered
-from gatekeeper.files.marks import broken, marked
-from gatekeeper.files.not_run import avro_schema_fields, has_values, requirement
+from gatekeeper.files.not_run import NotRunError, avro_schema_fields, has_values
+from gatekeeper.files.row_flags import broken, with_row_flags
 from gatekeeper.files.table import ROW, WHOLE_FILE
-from gatekeeper.files.verdicts import NotRunError, window_verdict
+from gatekeeper.files.verdicts import window_verdict
 
 Reasons = pl.Series | str | None
 """Each row's reason for failing, with null where it passes. Or one reason for the whole frame, or None."""
@@ -61,7 +61,7 @@ class RuleCheck(ReasonCheck):
     def __init__(self, rule: Rule, shared: SharedTopic) -> None:
         warns = rule.severity in PASSING_SEVERITIES
         super().__init__(
-            partial(_alone, rule, shared), name=rule.id, description=requirement(rule.test), raise_warning=warns
+            partial(_alone, rule, shared), name=rule.id, description=_demand(rule.test), raise_warning=warns
         )
         self.rule, self.shared = rule, shared
 
@@ -89,7 +89,7 @@ class FrameJudge:
         self.table = conform(
             pl.DataFrame([each.alias(field_in.get(each.name, each.name)) for each in kept]), self._topic
         )
-        self._frame = marked(self.table, self._topic, now_ms())
+        self._frame = with_row_flags(self.table, self._topic, now_ms())
 
     def check_for(self, check: RuleCheck) -> ReasonCheck:
         return ReasonCheck(lambda *_: self.reasons(check.rule), name=check.name, raise_warning=check.raise_warning)
@@ -121,8 +121,8 @@ class FrameJudge:
         if isinstance(test, Window):
             verdict = window_verdict(rule, test, record, self._frame)
             found = "" if verdict.value is None else f", found {verdict.value}"
-            return None if verdict.passed else requirement(test) + found
-        reason = pl.lit(requirement(test))
+            return None if verdict.passed else _demand(test) + found
+        reason = pl.lit(_demand(test))
         if isinstance(test, Check) and not is_repeated(test.path):
             reason += Explainer(rule.id, test, record).evidence.fill_null("")
         return self._frame.select(pl.when(broken(test, record, self._frame.columns)).then(reason)).to_series()
@@ -133,3 +133,9 @@ class FrameJudge:
 
 def why_not_run(test: OnlyWritten) -> str:
     return test.on_files if isinstance(test.on_files, str) else "only `gatekeeper check` can run it, on files"
+
+
+def _demand(test: Test) -> str:
+    if isinstance(test, OnlyWritten):
+        return test.text
+    return threshold_demand(test.thresholds) if isinstance(test, Window) else demand(test)

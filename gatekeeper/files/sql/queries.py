@@ -25,11 +25,12 @@ from gatekeeper.files.columns.dtypes import on_leaves
 from gatekeeper.files.columns.layout import dtype_of, is_opaque
 from gatekeeper.files.columns.number_casts import as_written
 from gatekeeper.files.columns.time_casts import type_of
+from gatekeeper.files.not_run import NotRunError
 from gatekeeper.files.sql.patterns import with_patterns
 from gatekeeper.files.sql.time_zones import with_zones
 from gatekeeper.files.table import ROW
 from gatekeeper.files.topic_data import DataByTopic, TopicData, topic_named
-from gatekeeper.files.verdicts import FileVerdict, NotRunError, verdict_on
+from gatekeeper.files.verdicts import FileVerdict, verdict_on
 
 LIMIT_SECONDS: float = 60
 _WITHHELD = "the query failed, and DuckDB's error is not shown because it may quote a classified value"

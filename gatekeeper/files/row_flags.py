@@ -1,4 +1,4 @@
-"""A table's frame, marked with what a rule must know beyond one value: faults, repeats and validity."""
+"""Extra columns that say of each row whether it could be read, is a duplicate, and is valid."""
 
 from collections.abc import Collection, Iterable
 
@@ -17,29 +17,29 @@ from gatekeeper.files.table import ROW, Table, overlaps
 IS_DECODED = "gatekeeper.decoded"
 """Every value of the row has its field's type."""
 IS_VALID = "gatekeeper.valid"
-"""The row breaks nothing that blocks. What is wrong with its whole file is left aside."""
+"""The row breaks no blocking rule. A fault of its whole file doesn't count."""
 
 _UNREAD = "gatekeeper.unread "
 
 
-def rules_of(topic: Topic) -> tuple[Rule, ...]:
-    """A file has no cleanup policy, so only gatekeeper.changelog makes a repeated primary key an update."""
+def active_rules(topic: Topic) -> tuple[Rule, ...]:
+    """A file has no cleanup policy, so only gatekeeper.changelog makes a duplicate primary key an update."""
     return topic.active_rules(compacted=False)
 
 
-def marked(table: Table, topic: Topic, now_ms: int) -> pl.DataFrame:
+def with_row_flags(table: Table, topic: Topic, now_ms: int) -> pl.DataFrame:
     masks = table.faults.drop_nulls("unread").partition_by("unread", as_dict=True)
     frame = table.frame.with_columns(
         pl.lit(now_ms, pl.Int64).alias(CLOCK_COLUMN),
         ~pl.col(ROW).is_in(table.faults.get_column(ROW).implode()).alias(IS_DECODED),
         *(table.touched(faults).alias(f"{_UNREAD}{path}") for (path,), faults in masks.items()),
     )
-    blocking = [rule.test for rule in rules_of(topic) if rule.blocks and isinstance(rule.test, Check)]
+    blocking = [rule.test for rule in active_rules(topic) if rule.blocks and isinstance(rule.test, Check)]
     passes = (~broken(check, topic.record, frame.columns) for check in blocking)
-    return _with_repeats(frame.with_columns(pl.all_horizontal(IS_DECODED, *passes).alias(IS_VALID)), topic)
+    return _with_duplicates(frame.with_columns(pl.all_horizontal(IS_DECODED, *passes).alias(IS_VALID)), topic)
 
 
-def readable(reads: Collection[Path], columns: Iterable[str]) -> pl.Expr:
+def _readable(reads: Collection[Path], columns: Iterable[str]) -> pl.Expr:
     """True for the rows in which all these paths could be read."""
     masks = [name for name in columns if name.startswith(_UNREAD) and overlaps(name.removeprefix(_UNREAD), reads)]
     return pl.all_horizontal(pl.col(ROW).is_not_null(), *(~pl.col(name) for name in masks))
@@ -47,12 +47,12 @@ def readable(reads: Collection[Path], columns: Iterable[str]) -> pl.Expr:
 
 def broken(test: Check | Key, record: Field, columns: Iterable[str]) -> pl.Expr:
     if isinstance(test, Key):
-        return pl.col(first_column(test)).is_not_null()
-    return violated(test, record) & readable(test.reads, columns)
+        return pl.col(original_column(test)).is_not_null()
+    return violated(test, record) & _readable(test.reads, columns)
 
 
-def first_column(key: Key) -> str:
-    """It holds the `ROW` that a row repeats."""
+def original_column(key: Key) -> str:
+    """The column that holds, for a duplicate, the `ROW` of the earlier row with its key."""
     return f"gatekeeper.first {key.name}"
 
 
@@ -60,16 +60,18 @@ def outcomes_of(frame: pl.DataFrame) -> list[int]:
     return frame.select(pl.when(IS_VALID).then(VALID).otherwise(REJECTED)).to_series().to_list()
 
 
-def _with_repeats(frame: pl.DataFrame, topic: Topic) -> pl.DataFrame:
-    keys = {first_column(key): key for key in map(key_of, rules_of(topic)) if key}
+def _with_duplicates(frame: pl.DataFrame, topic: Topic) -> pl.DataFrame:
+    keys = {original_column(key): key for key in map(key_of, active_rules(topic)) if key}
     if not keys:
         return frame
-    blocking = {first_column(rule.test) for rule in rules_of(topic) if rule.blocks and isinstance(rule.test, Key)}
+    blocking = {
+        original_column(rule.test) for rule in active_rules(topic) if rule.blocks and isinstance(rule.test, Key)
+    }
     values = [
-        pl.when(readable(key.reads, frame.columns)).then(key_bytes(key, topic.record)).alias(name)
+        pl.when(_readable(key.reads, frame.columns)).then(key_bytes(key, topic.record)).alias(name)
         for name, key in keys.items()
     ]
-    # Which of two rows is the repeat depends on the rows before, so the few that share a key go one by one.
+    # Which of two rows is the duplicate depends on the rows before, so the few that share a key go to the engine.
     shared = (
         frame.select(ROW, IS_VALID, *values)
         .with_row_index()
