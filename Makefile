@@ -1,21 +1,25 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --quiet
 PINS := .ci/requirements.txt
 # mypyc compiles these at install, so a change to one means installing again.
 COMPILED := $(shell sed -n 's/^  "\(gatekeeper\/.*\.py\)",$$/\1/p' pyproject.toml)
 PYTEST_ARGS ?= -n 4 --dist worksteal
 
-.PHONY: help install demo test chaos bench check fuzz pins
+.PHONY: help install demo quick test chaos bench check fuzz pins
 
 help: ## List the targets
 	@sed -n 's/^\([a-z]*\):.*## /\1\t/p' Makefile
 
 install: .venv/installed ## Make .venv, with Gatekeeper and its development tools
 
-demo: install ## Watch a contract being enforced; needs no Docker and no Java
+demo: .venv/runtime ## Watch a contract being enforced; needs no Docker and no Java
 	$(BIN)/gatekeeper demo
 
-test: install ## Run the tests; those on real servers need Java and Maven
+quick: install ## Run the tests that need no servers, in about a minute
+	$(BIN)/pytest -q -m 'not slow' -n auto --dist worksteal
+
+test: install ## Run every test; those on real servers need Java and Maven
 	$(BIN)/pytest -q $(PYTEST_ARGS)
 
 chaos: install ## Run the chaos tests with over 50 faults; SEED=2 gives another run
@@ -37,13 +41,22 @@ pins: install ## Pin the newest dependencies that pyproject.toml allows
 	$(BIN)/uv pip compile --quiet --upgrade --universal --python-version 3.11 --no-header --no-annotate \
 		--group dev pyproject.toml --output-file $(PINS)
 
-.venv/pinned: $(PINS)
+.venv/pyvenv.cfg:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: try make PYTHON=python3.12")'
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --requirement $(PINS)
+
+# Gatekeeper alone: no development tools, and nothing compiled.
+.venv/runtime: $(PINS) pyproject.toml $(COMPILED) | .venv/pyvenv.cfg
+	find gatekeeper -name '*.so' -delete
+	$(PIP) --constraint $(PINS) hatchling editables
+	HATCH_BUILD_NO_HOOKS=true $(PIP) --constraint $(PINS) --no-build-isolation --editable .
+	@touch $@
+
+.venv/pinned: $(PINS) | .venv/pyvenv.cfg
+	$(PIP) --requirement $(PINS)
 	@touch $@
 
 .venv/installed: .venv/pinned pyproject.toml $(COMPILED)
 	find gatekeeper -name '*.so' -delete
-	$(BIN)/python -m pip install --quiet --no-build-isolation --no-deps --editable .
-	@touch $@
+	$(PIP) --no-build-isolation --no-deps --editable .
+	@touch $@ .venv/runtime

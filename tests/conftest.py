@@ -16,6 +16,16 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+_SERVERS = {"kafka", "apicurio_url"}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        parameters = item.callspec.params if hasattr(item, "callspec") else {}
+        if _SERVERS & set(item.fixturenames) or parameters.get("registry_url", "sandbox") != "sandbox":
+            item.add_marker("slow")
+
 
 @pytest.fixture(scope="session")
 def kafka(tmp_path_factory):

@@ -7,7 +7,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from tests.support.contracts import document, prop
-from tests.support.tools import ROOT, shared
+from tests.support.tools import CASES, ROOT
 
 ID, NOTE = prop("id", required=True), prop("note")
 HOSTILE = (
@@ -54,7 +54,7 @@ def earlier_versions(report):
     ],
 )
 def test_each_shared_pair_gets_its_stated_result(compared, case, bump, code, findings):
-    report = compared(*(shared(f"cases/{case}.{side}.odcs.yaml") for side in ("old", "new")))
+    report = compared(*(CASES / f"{case}.{side}.odcs.yaml" for side in ("old", "new")))
     assert (report["required_bump"], codes(report["changes"]), codes(report["findings"])) == (bump, [code], findings)
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.contracts import document, prop
-from tests.support.tools import shared
+from tests.support.tools import CASES
 
 WARNED = """\
 apiVersion: v3.2.0
@@ -107,7 +107,7 @@ def test_compile_writes_nothing_unless_all_is_well(cli, other, code, cause):
 
 
 def case_fields(cli, name):
-    result = cli("compile", shared(f"cases/{name}.odcs.yaml"))
+    result = cli("compile", CASES / f"{name}.odcs.yaml")
     return {field.pop("name"): field for field in json.loads(result.out)["fields"]}
 
 
@@ -132,12 +132,12 @@ def test_the_public_type_cases_get_their_stated_schemas(cli):
 
 
 def test_the_public_shorthand_case_has_its_id_and_version(cli):
-    (report,) = json.loads(cli("coverage", "--format", "json", shared("cases/shorthand.odcs.yaml")).out)["contracts"]
+    (report,) = json.loads(cli("coverage", "--format", "json", CASES / "shorthand.odcs.yaml").out)["contracts"]
     assert {"rides", "1.4.0"} <= {value for value in report.values() if isinstance(value, str)}
 
 
 def test_a_table_contract_gets_one_clear_error(cli):
-    result = cli("lint", shared("cases/table-contract.json"))
+    result = cli("lint", CASES / "table-contract.json")
     (line,) = result.out.splitlines()
     assert ":1:1: error NOT_ODCS this looks like a table contract" in line
     assert "`gatekeeper import FILE`" in line

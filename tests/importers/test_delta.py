@@ -1,21 +1,16 @@
 import json
 
-import pytest
-
 from tests.importers.drafting import drafted
 from tests.support.contracts import model
-from tests.support.tools import ROOT
-
-CASE = ROOT.parent / "shared/cases/table-contract.json"
+from tests.support.tools import CASES
 
 
 def table(*columns, **more):
     return drafted(json.dumps({"name": "trips", "columns": list(columns), **more}, indent="\t"))
 
 
-@pytest.mark.skipif(not CASE.exists(), reason="../shared is absent")
 def test_a_table_contract_keeps_its_meaning():
-    result = drafted(CASE.read_text())
+    result = drafted((CASES / "table-contract.json").read_text())
     assert list(result.types.values()) == ["long", "date", "decimal(8,2)", "string", "string", "timestamp-micros"]
     assert [field.name for field in result.topic.record.children if field.hidden] == ["phone"]
     assert (result.topic.rejects_unknown_fields, result.avro["source"]["default"]) == (True, "app")

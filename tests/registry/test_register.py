@@ -5,7 +5,7 @@ import pytest
 from gatekeeper.registry.entries import contract_subject
 from tests.registry.desk import ID, NOTE, NUMERIC_ID, compiled
 from tests.support.contracts import prop
-from tests.support.tools import shared
+from tests.support.tools import CASES
 
 
 def test_the_plain_schema_is_written_first_and_the_contract_last_and_a_second_run_writes_nothing(desk):
@@ -85,7 +85,7 @@ def test_an_older_major_takes_a_patch_but_no_schema_change(sandbox_desk, suffix)
 
 def test_a_changed_description_is_a_patch_whose_schema_producers_can_look_up(desk):
     old, new = (
-        shared(f"cases/doc-only-change.{age}.odcs.yaml")
+        (CASES / f"doc-only-change.{age}.odcs.yaml")
         .read_bytes()
         .replace(b"depot.parcels", desk.name.encode())
         .replace(b"doc-only-change", desk.name.encode())

@@ -12,6 +12,8 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
+CASES = ROOT / "tests/cases"
+"""Small contracts, each with its right result in its first lines."""
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "gatekeeper-tests"
 
 _POM = """<project><modelVersion>4.0.0</modelVersion>

@@ -1,4 +1,4 @@
-"""The rule cases in ../shared/cases, each with the result that its first lines state."""
+"""The rule cases in tests/cases, each with the result that its first lines state."""
 
 from decimal import Decimal
 
@@ -7,11 +7,11 @@ from gatekeeper.governance.coverage import promises
 from tests.engine.rules.examples import UUID, lenient
 from tests.support.contracts import linted, model
 from tests.support.simulation import DAY, HOUR, MINUTE, SECOND, T0, Simulation
-from tests.support.tools import shared
+from tests.support.tools import CASES
 
 
 def case(name):
-    return shared(f"cases/{name}.odcs.yaml").read_text()
+    return (CASES / f"{name}.odcs.yaml").read_text()
 
 
 def allowing_nulls(topic):
