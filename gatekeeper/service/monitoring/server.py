@@ -44,7 +44,7 @@ class Health:
 def serving(host: str, port: int, metrics: Metrics, health: Health, board: StatusBoard) -> Iterator[int]:
     """Yields the port, which the system chooses if it is 0."""
 
-    class Handler(BaseHTTPRequestHandler):
+    class _MonitoringHandler(BaseHTTPRequestHandler):
         timeout = 10
 
         def do_GET(self) -> None:
@@ -60,7 +60,7 @@ def serving(host: str, port: int, metrics: Metrics, health: Health, board: Statu
         def log_message(self, *_: object) -> None:
             pass
 
-    class Server(ThreadingHTTPServer):
+    class _MonitoringServer(ThreadingHTTPServer):
         address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
 
         def handle_error(self, *_: object) -> None:
@@ -68,7 +68,7 @@ def serving(host: str, port: int, metrics: Metrics, health: Health, board: Statu
                 log.error("can't answer an HTTP request: %r", fault)
 
     try:
-        server = Server((host, port), Handler)
+        server = _MonitoringServer((host, port), _MonitoringHandler)
     except OSError as fault:
         raise UsageError(f"can't listen on {host}:{port}: {fault.strerror}; choose another with --listen") from None
     threading.Thread(target=server.serve_forever, name="http", daemon=True).start()
