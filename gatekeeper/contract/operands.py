@@ -1,7 +1,7 @@
 """The field names and patterns in a rule, checked alike whether SQL or an ODCS key holds them."""
 
 from gatekeeper.contract.model.fields import Field
-from gatekeeper.contract.model.findings import AlreadyReportedError, Code, NotEnforceableError, RefusalError
+from gatekeeper.contract.model.findings import AlreadyReportedError, Code, RefusalError
 from gatekeeper.contract.values import patterns
 from gatekeeper.contract.yaml.node import Node, suggestion
 
@@ -16,8 +16,6 @@ def named_field(record: Field, node: Node, name: str) -> Field:
 def checked_pattern(node: Node, pattern: str) -> str:
     try:
         patterns.translate(pattern)
-    except patterns.UnsupportedPatternError as limit:
-        raise NotEnforceableError(limit) from None
     except ValueError as fault:
         node.error(Code.INVALID_RULE, f"the pattern is malformed: {fault}", "correct it")
         raise AlreadyReportedError from None

@@ -64,7 +64,7 @@ def gaps(found: list[Promise]) -> list[str]:
 
 
 def update_caveats(topic: Topic) -> list[str]:
-    """When an update to a key's earlier record would be rejected as a repeat."""
+    """When an update to a key's earlier record would be rejected as a duplicate."""
     blocking = [rule for rule in topic.rules if rule.blocks and isinstance(rule.test, Key)]
     caveats = []
     for rule in blocking:
@@ -98,10 +98,8 @@ def _promise(topic: Topic, rule: Rule) -> Promise:
         detail = "must be unique"
     else:
         limits = " and ".join(map(str, test.thresholds))
-        enforcement, detail = (
-            Enforcement.JUDGED,
-            f"{measured(test.measure)} {limits}, every {show_duration(test.length_ms)}",
-        )
+        enforcement = Enforcement.JUDGED
+        detail = f"{measured(test.measure)} {limits}, every {show_duration(test.length_ms)}"
     if enforcement is not Enforcement.WRITTEN and (key := key_of(rule)):
         detail += (
             f" within {show_duration(key.horizon_ms)} in each partition (topic-wide if producers key by {key.name})"

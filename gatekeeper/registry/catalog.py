@@ -2,7 +2,7 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from gatekeeper.contract.model.classification import Versions, classified, versions_of
@@ -18,12 +18,13 @@ REFRESH_SECONDS = 15
 
 @dataclass(frozen=True, eq=False)
 class TopicContract:
-    """One topic's standing. The same object is served until its contract changes."""
+    """The contract that governs one topic. The same object is served until that contract changes."""
 
     topic: str
     contract_id: str
     majors: tuple[Major, ...] = ()
     trouble: str = ""
+    """Why the contract can't be read, if it can't."""
     claimed_ms: int = 0
 
 
@@ -37,45 +38,37 @@ def registered_versions(
     pending = {contract_subject(candidate.id): [candidate]} if candidate else {}
     versions: list[tuple[str, Topic]] = []
     for history in sorted(histories, key=lambda each: [entry.time_ms for entry in each.entries[:1]]):
-        if topic in _topics(history) or history.subject in pending:
+        if topic in history.topics or history.subject in pending:
             history.check_readable()
             contracts = [release.contract for release in history.releases]
             versions += versions_of(topic, contracts + pending.pop(history.subject, []))
     return [*versions, *versions_of(topic, [each for contracts in pending.values() for each in contracts])]
 
 
-def topic_contracts(history: ContractHistory, histories: Sequence[ContractHistory]) -> list[TopicContract]:
+def topic_contracts(history: ContractHistory, histories: Sequence[ContractHistory]) -> Iterator[TopicContract]:
     """A topic that the contract once had stays routed, so that its consumers keep their records.
 
     `histories` holds every contract that has had one of its topics, itself included.
     """
     first_claims = {topic: release for release in reversed(history.entries) for topic in release.schema_ids}
-    found = []
     for topic, first in first_claims.items():
         try:
             history.check_readable()
-            found.append(
-                TopicContract(topic, first.id, tuple(_majors(history, topic, histories)), claimed_ms=first.time_ms)
-            )
+            yield TopicContract(topic, first.id, tuple(_majors(history, topic, histories)), claimed_ms=first.time_ms)
         except RefusalError as refusal:
-            found.append(TopicContract(topic, first.id, trouble=str(refusal), claimed_ms=first.time_ms))
-    return found
+            yield TopicContract(topic, first.id, trouble=str(refusal), claimed_ms=first.time_ms)
 
 
 def listing_of(topic: str, histories: Iterable[ContractHistory]) -> TopicContract | None:
     """Parses only the contracts that have had the topic."""
-    claimants = [history for history in histories if topic in _topics(history)]
-    return _by_topic(listing for history in claimants for listing in topic_contracts(history, claimants)).get(topic)
+    claimants = [history for history in histories if topic in history.topics]
+    return _by_topic(each for history in claimants for each in topic_contracts(history, claimants)).get(topic)
 
 
 def _by_topic(found: Iterable[TopicContract]) -> dict[str, TopicContract]:
     """Two jobs can race for one topic. A live claim beats a retired one, then the earlier wins."""
-    ranked = sorted(found, key=lambda listing: (bool(listing.majors or listing.trouble), -listing.claimed_ms))
-    return {listing.topic: listing for listing in ranked}
-
-
-def _topics(history: ContractHistory) -> set[str]:
-    return {topic for release in history.releases for topic in release.schema_ids}
+    ranked = sorted(found, key=lambda each: (bool(each.majors or each.trouble), -each.claimed_ms))
+    return {each.topic: each for each in ranked}
 
 
 def _majors(history: ContractHistory, name: str, histories: Sequence[ContractHistory]) -> Iterable[Major]:
@@ -100,10 +93,10 @@ class ContractCatalog:
         self._store = store
         self._only = {contract_subject(contract_id) for contract_id in only}
         self._lock = threading.Lock()
-        self._reading: dict[str, threading.Lock] = {}
+        self._read_locks: dict[str, threading.Lock] = {}
         self._histories: dict[str, ContractHistory] = {}
-        self._listed: dict[str, tuple[list[ContractHistory], list[TopicContract]]] = {}
-        """For each contract served, the histories that its listings were made from."""
+        self._served: dict[str, tuple[list[ContractHistory], list[TopicContract]]] = {}
+        """For each contract served, its topics and the histories that they were made from."""
         self.topics: dict[str, TopicContract] = {}
         self.unreadable: list[str] = []
         """Subjects with entries that can't be read, and none that names a topic."""
@@ -134,7 +127,7 @@ class ContractCatalog:
 
     def _read(self, subject: str) -> None:
         # One reader at a time, or a slow answer could replace a newer one and bring back older rules.
-        with self._reading.setdefault(subject, threading.Lock()):
+        with self._read_locks.setdefault(subject, threading.Lock()):
             history = self._store.history(subject)
             with self._lock:
                 # An empty answer may be a proxy's 404. A real deletion shows in the list of subjects.
@@ -145,22 +138,23 @@ class ContractCatalog:
         with self._lock:
             if subjects is not None:
                 self._histories = {name: self._histories[name] for name in subjects if name in self._histories}
-            self._relist()
-            topics = _by_topic(listing for _, each in self._listed.values() for listing in each)
-            unlisted = (subject for subject, (_, each) in self._listed.items() if not each)
-            self.unreadable = [subject for subject in unlisted if self._histories[subject].unreadable]
+            self._rebuild()
+            topics = _by_topic(each for _, found in self._served.values() for each in found)
+            topicless = (subject for subject, (_, each) in self._served.items() if not each)
+            self.unreadable = [subject for subject in topicless if self._histories[subject].unreadable]
             if topics != self.topics:
                 self.topics = topics
 
-    def _relist(self) -> None:
+    def _rebuild(self) -> None:
         claimants = defaultdict(set)
         for subject, history in self._histories.items():
-            for topic in _topics(history):
+            for topic in history.topics:
                 claimants[topic].add(subject)
-        listed = {}
+        served = {}
         for subject in filter(self._serves, self._histories):
-            history, known = self._histories[subject], self._listed.get(subject)
-            names = {subject}.union(*(claimants[topic] for topic in _topics(history)))
+            history, known = self._histories[subject], self._served.get(subject)
+            names = {subject}.union(*(claimants[topic] for topic in history.topics))
             related = [self._histories[name] for name in sorted(names)]
-            listed[subject] = known if known and known[0] == related else (related, topic_contracts(history, related))
-        self._listed = listed
+            is_current = known is not None and known[0] == related
+            served[subject] = self._served[subject] if is_current else (related, [*topic_contracts(history, related)])
+        self._served = served

@@ -97,11 +97,8 @@ class Registry:
             return schema.schema_str or ""
 
     def register(self, subject: str, schema: Schema | str) -> int:
-        body = (
-            Schema(schema)
-            if isinstance(schema, str)
-            else Schema(schema.schema_str, schema.schema_type, schema.references)
-        )
+        source = Schema(schema) if isinstance(schema, str) else schema
+        body = Schema(source.schema_str, source.schema_type, source.references)
         return self._call(lambda: self._client.register_schema(subject, body))
 
     def look_up(self, subject: str, text: str) -> int | None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict
 from semver import Version
 
 from gatekeeper.contract.model.contract import DataContract, major_of
@@ -73,14 +73,14 @@ class Entry(BaseModel):
     @cached_property
     def contract(self) -> DataContract:
         """Raises RefusalError if the stored text doesn't load."""
-        reading = read_contract(self.source.text, self.variables, is_registered=True)
-        if not reading.contract:
-            cause = next(finding for finding in reading.findings if finding.severity == "error")
+        result = read_contract(self.source.text, self.variables, is_registered=True)
+        if not result.contract:
+            cause = next(finding for finding in result.findings if finding.severity == "error")
             message = (
                 f"the registered version {self.version} can't be read (line {cause.position.line}: {cause.message})"
             )
             raise RefusalError(Position(), Code.UNREADABLE_ENTRY, message)
-        return reading.contract
+        return result.contract
 
     def to_schema(self) -> str:
         values = {
@@ -96,7 +96,7 @@ class Entry(BaseModel):
             entry = cls.model_validate(
                 {name: json.loads(value) if name in _HELD_AS_JSON else value for name, value in values.items()}
             )
-        except (ValidationError, ValueError, TypeError, AttributeError):
+        except (ValueError, TypeError, AttributeError):
             return None
         return entry if Version.is_valid(entry.version) else None
 
@@ -146,6 +146,11 @@ class ContractHistory:
         retired = {entry.major for entry in self.entries if entry.kind == "retirement"}
         return {major: releases for major, releases in self.majors.items() if major not in retired}
 
+    @cached_property
+    def topics(self) -> set[str]:
+        """Each that any release has had."""
+        return {topic for release in self.releases for topic in release.schema_ids}
+
     @property
     def live_topics(self) -> set[str]:
         return {topic for releases in self.live_majors.values() for topic in releases[-1].schema_ids}
@@ -162,9 +167,5 @@ class ContractHistory:
         if found := [each for each in self.releases if version in (None, each.version, f"v{each.version}")]:
             return found[-1]
         known = ", ".join(each.version for each in self.releases)
-        message = (
-            f"{contract_id} has no version {version} (registered: {known})"
-            if known
-            else f"{contract_id} is not registered"
-        )
-        raise RefusalError(Position(), Code.NOT_REGISTERED, message)
+        lack = f"has no version {version} (registered: {known})" if known else "is not registered"
+        raise RefusalError(Position(), Code.NOT_REGISTERED, f"{contract_id} {lack}")

@@ -67,7 +67,7 @@ def plan_registration(
         baseline = next((each for each in history.releases if each.semver == contract.version), baseline)
     changes = diff(baseline.contract, contract) if baseline else []
     if baseline and (finding := version_error(baseline.contract, contract, changes)):
-        refusal = VersionError(finding.position, finding.code, finding.message, finding.fix)
+        refusal = VersionError.of(finding)
         refusal.changes = changes
         raise refusal
     if baseline and baseline.semver == contract.version:
@@ -76,14 +76,10 @@ def plan_registration(
         ]
         return Registration("unchanged", subjects=plans)
     if contract.major in history.majors.keys() - history.live_majors.keys():
-        raise RefusalError(
-            contract.position("version"),
-            Code.VERSION_BEHIND,
-            f"major {contract.major} is retired",
-            "release a new major",
-        )
+        message = f"major {contract.major} is retired"
+        raise RefusalError(contract.position("version"), Code.VERSION_BEHIND, message, "release a new major")
     for finding in (*kafka_name_errors(contract), *design_errors(contract)):
-        raise RefusalError(finding.position, finding.code, finding.message, finding.fix)
+        raise RefusalError.of(finding)
     _check_topics(contract, owners)
     plans = [
         plan_subject(contract, topic, subjects[topic.name], history, adopt_breaking=submission.adopt_breaking)

@@ -1,4 +1,4 @@
-"""Registration's reads and writes. A run that died anywhere is mended by running again."""
+"""Registration's reads and writes. A run that died anywhere is completed by running again."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -36,11 +36,9 @@ class Registrar:
         for submission in submissions:
             contract = submission.contract
             history = histories.get(contract.id) or self.history(contract.id)
-            subjects = self._subjects(submission) | planned
+            subjects, owners = self._subjects(submission) | planned, self._owners(submission, history) | claimed
             try:
-                plan = plan_registration(
-                    submission, history, subjects, self._owners(submission, history) | claimed, now_ms()
-                )
+                plan = plan_registration(submission, history, subjects, owners, now_ms())
             except RefusalError as refusal:
                 results.append(refusal)
                 continue
@@ -60,8 +58,7 @@ class Registrar:
 
     def retire(self, contract_id: str, major: str, *, force: bool) -> Registration:
         return self._commit(
-            contract_id,
-            lambda history: plan_retirement(history, major, now_ms(), force=force, position=Position()),
+            contract_id, lambda history: plan_retirement(history, major, now_ms(), force=force, position=Position())
         )
 
     def _commit(self, contract_id: str, plan: Callable[[ContractHistory], Registration]) -> Registration:

@@ -25,7 +25,7 @@ class SubjectPlan:
     """The schema to write, if any."""
     write_level: str = STRICTEST
     final_level: str | None = None
-    """None leaves an adopted subject's level alone."""
+    """The compatibility level to leave on the subject. None leaves an adopted subject's alone."""
     notes: list[str] = field(default_factory=list)
 
     @property
@@ -67,14 +67,14 @@ def plan_subject(
     previous_id = previous.schema_ids[topic.name]
     if same_shape and (earlier[-1].semver > contract.version or topic.name in previous.adopted):
         kept = unchanged(topic.name, previous_id, subject, history)
-        kept.notes.extend(_absence(topic, text, subject))
+        kept.notes.extend(_unregistered_note(topic, text, subject))
         return kept
     _check_within_major(contract, topic, text, subject, same_major)
     plan = _write(topic, text, subject)
     # Judged against the last release, as the subject's latest schema may be one that lost a race.
     last = next((each for each in subject.schemas if each.id == previous_id), None)
     if last and not same_major and (conflicts("FULL", text, [last.text]) or _misfit(topic, last)):
-        plan.notes.append(_breaks(topic))
+        plan.notes.append(_break_note(topic))
     return plan
 
 
@@ -93,7 +93,7 @@ def _check_within_major(
     whose, fix = f"earlier versions of major {contract.major}", "release a major"
     if adopted_ids:
         whose = "the schemas that its subject had before the contract"
-        fix = f"match the producers' record names and types, as {_import(topic)} does, or release a major"
+        fix = f"match the producers' record names and types, as {_import_command(topic)} does, or release a major"
     message = f"{topic.name} is not compatible with {whose}: {reasons[0]}"
     raise RefusalError(topic.position, Code.INCOMPATIBLE_SCHEMA, message, fix)
 
@@ -108,16 +108,16 @@ def _first(topic: Topic, text: str, subject: Subject, *, adopt_breaking: bool) -
         note = (
             f"{topic.name}: adopted the subject {value_subject(topic.name)}; its schemas and compatibility level stay"
         )
-        return SubjectPlan(topic.name, latest.id, notes=[note, *_absence(topic, text, subject)])
+        return SubjectPlan(topic.name, latest.id, notes=[note, *_unregistered_note(topic, text, subject)])
     if adopt_breaking:
-        return replace(_write(topic, text, subject), notes=[_breaks(topic)])
+        return replace(_write(topic, text, subject), notes=[_break_note(topic)])
     message = f"the latest schema of {value_subject(topic.name)} doesn't fit the contract: {reason}"
-    remedy = f"draft the contract with {_import(topic)}" if latest.is_avro else "describe the topic as it is"
+    remedy = f"draft the contract with {_import_command(topic)}" if latest.is_avro else "describe the topic as it is"
     fix = f"{remedy}, or pass --adopt-breaking to register it anyway and reject current producers' records"
     raise RefusalError(topic.position, Code.ADOPTION_REFUSED, message, fix)
 
 
-def _import(topic: Topic) -> str:
+def _import_command(topic: Topic) -> str:
     return f"`gatekeeper import subject:{value_subject(topic.name)}`"
 
 
@@ -130,11 +130,11 @@ def _misfit(topic: Topic, schema: RegisteredSchema) -> str:
         return str(fault)
 
 
-def _breaks(topic: Topic) -> str:
+def _break_note(topic: Topic) -> str:
     return f"{topic.name}: this schema breaks compatibility with the last one; to spare consumers, use a new topic"
 
 
-def _absence(topic: Topic, text: str, subject: Subject) -> list[str]:
+def _unregistered_note(topic: Topic, text: str, subject: Subject) -> list[str]:
     if any(each.text == text for each in subject.schemas):
         return []
     return [f"{topic.name}: the compiled schema is not registered, so producers must keep using their own schema"]

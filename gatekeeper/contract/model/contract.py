@@ -6,7 +6,7 @@ from semver import Version
 
 from gatekeeper.contract.model.fields import Field, Path
 from gatekeeper.contract.model.findings import Position
-from gatekeeper.contract.model.rules import Key, Offenders, Rule, Window
+from gatekeeper.contract.model.rules import Key, Rule
 
 FORMAT_NAMES = ["avro", "json"]
 """Each is a folder in `gatekeeper/formats`."""
@@ -18,10 +18,8 @@ def major_of(version: Version) -> str:
 
 
 def key_of(rule: Rule) -> Key | None:
-    """The key that a rule needs remembered, whether it blocks a repeat or counts it."""
-    test = rule.test
-    key = test.measure.of if isinstance(test, Window) and isinstance(test.measure, Offenders) else test
-    return key if isinstance(key, Key) else None
+    """The key that a rule needs remembered, whether it blocks a duplicate or counts it."""
+    return key if isinstance(key := rule.record_test, Key) else None
 
 
 @dataclass(frozen=True)

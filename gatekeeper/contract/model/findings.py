@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from enum import Enum
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Self
 
 
 class Position(NamedTuple):
@@ -82,6 +82,10 @@ class RefusalError(Exception):
     def __init__(self, position: Position, code: Code, message: str, fix: str = "") -> None:
         self.finding = error(position, code, message, fix)
         super().__init__(str(self.finding))
+
+    @classmethod
+    def of(cls, finding: Finding) -> Self:
+        return cls(finding.position, finding.code, finding.message, finding.fix)
 
 
 class NotEnforceableError(Exception):

@@ -18,6 +18,9 @@ PASSING_SEVERITIES = ("info", "warning", "warn", "low", "minor", "trivial")
 BUILT_IN_RULES = ("malformed", "schema", "notice", "too-large")
 DEFAULT_GRACE_MS = 30_000
 
+Quantity = Literal["value", "length", "items", "properties"]
+Side = Literal["lower", "upper"]
+
 
 @dataclass(frozen=True)
 class Present:
@@ -45,8 +48,8 @@ class HasFormat:
 
 @dataclass(frozen=True)
 class Bound:
-    of: Literal["value", "length", "items", "properties"]
-    side: Literal["lower", "upper"]
+    of: Quantity
+    side: Side
     limit: Fraction
     inclusive: bool
     shown: str = field(compare=False)
@@ -95,7 +98,7 @@ class Check:
 
 @dataclass(frozen=True)
 class Key:
-    """Fields whose values, taken together, may not repeat."""
+    """Fields whose values, taken together, must be unique."""
 
     reads: tuple[Path, ...]
     horizon_ms: int
@@ -119,7 +122,7 @@ class Age:
 
 @dataclass(frozen=True)
 class Offenders:
-    """How many records, or what percentage of them, fail a check or repeat a key."""
+    """How many records, or what percentage of them, fail a check or are duplicates."""
 
     of: Check | Key
     percent: bool
@@ -270,6 +273,13 @@ class Rule:
     @property
     def blocks(self) -> bool:
         return isinstance(self.test, Check | Key) and self.severity not in PASSING_SEVERITIES
+
+    @property
+    def record_test(self) -> Check | Key | None:
+        """What it asks of each record, whether it blocks those that fail or counts them in a window."""
+        test = self.test
+        inner = test.measure.of if isinstance(test, Window) and isinstance(test.measure, Offenders) else test
+        return inner if isinstance(inner, Check | Key) else None
 
     @property
     def field_name(self) -> str:

@@ -25,9 +25,9 @@ _MODELLED = frozenset({"id", "version", "status", "schema", "slaProperties", "sl
 
 @dataclass(frozen=True)
 class ReadResult:
-    contract: DataContract | None
-    """None if there is any error."""
     findings: list[Finding]
+    contract: DataContract | None = None
+    """None if there is any error."""
     variables: dict[str, str] = field(default_factory=dict)
     """The ones that the contract used, with their values."""
     is_other_format: bool = False
@@ -42,19 +42,19 @@ def read_contract(text: str, variables: Mapping[str, str], *, is_registered: boo
         recognise(root)
     except RefusalError as refusal:
         finding = other_format(text, refusal.finding)
-        return ReadResult(None, [finding], is_other_format=finding.code is Code.NOT_ODCS)
+        return ReadResult([finding], is_other_format=finding.code is Code.NOT_ODCS)
     contract = None
     try:
         contract = _contract(root)
     except RefusalError as refusal:
         context.findings.append(refusal.finding)
     if context.withheld:  # Other findings may only be the work of the missing values.
-        return ReadResult(None, sorted(set(context.withheld)), context.used_variables)
+        return ReadResult(sorted(set(context.withheld)), None, context.used_variables)
     # An anchor's text is read once for each alias, and reported once.
     findings = sorted(set(context.findings))
     if all(finding.severity != "error" for finding in findings):
-        return ReadResult(contract, findings, context.used_variables)
-    return ReadResult(None, not_odcs_shaped(root, findings) or findings, context.used_variables)
+        return ReadResult(findings, contract, context.used_variables)
+    return ReadResult(not_odcs_shaped(root, findings) or findings, None, context.used_variables)
 
 
 def _contract(root: Node) -> DataContract:

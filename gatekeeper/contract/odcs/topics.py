@@ -17,7 +17,7 @@ from gatekeeper.contract.odcs.rules.conditions import implied_rule, not_runnable
 from gatekeeper.contract.odcs.rules.constraints import horizon_ms, read_constraints
 from gatekeeper.contract.odcs.rules.entries import Scope
 from gatekeeper.contract.odcs.rules.quality import read_quality
-from gatekeeper.contract.odcs.rules.references import References
+from gatekeeper.contract.odcs.rules.references import References, SchemaObject
 from gatekeeper.contract.odcs.rules.service_levels import ServiceLevel, service_level_rule
 from gatekeeper.contract.odcs.rules.unenforced import element_promises, with_unenforced_parts
 from gatekeeper.contract.odcs.servers import (
@@ -56,7 +56,7 @@ def read_shapes(root: Node, custom: CustomProperties) -> list[TopicShape]:
     servers, any_names = kafka_servers(root), has_only_other_servers(root)
     format_ = server_format(servers)
     shapes: dict[str, TopicShape] = {}
-    references = References()
+    references = References([])
     for node in objects:
         place = (
             node["physicalName"].unless_blank()
@@ -81,10 +81,8 @@ def read_shapes(root: Node, custom: CustomProperties) -> list[TopicShape]:
         )
         record = reader.record(node, read_custom(node, "object", custom), name or topic)
         names = frozenset(filter(None, (topic.lower(), name.lower(), node["id"].prose().lower())))
-        references.add(topic, names, record, reader.declarations)
-        shapes[topic] = TopicShape(
-            topic, format_, servers, Scope(record, names, references=references), reader.declarations
-        )
+        references.objects.append(SchemaObject(topic, names, record, reader.declarations))
+        shapes[topic] = TopicShape(topic, format_, servers, Scope(record, names, references), reader.declarations)
     return list(shapes.values())
 
 
@@ -161,13 +159,13 @@ def settle_ids(rules: list[Rule], context: Context) -> tuple[Rule, ...]:
             message = f"the rule id {rule.id!r} is already in use, by another rule or a built-in one"
             context.findings.append(error(rule.position, Code.DUPLICATE_NAME, message, "choose another id"))
         taken.add(rule.id)
-    repeats: Counter[str] = Counter()
+    clashes: Counter[str] = Counter()
     settled = []
     for rule in distinct.values():
         name = rule.id
         while not rule.named and name in taken:
-            repeats[rule.id] += 1
-            name = f"{rule.id}.{repeats[rule.id] + 1}"
+            clashes[rule.id] += 1
+            name = f"{rule.id}.{clashes[rule.id] + 1}"
         taken.add(name)
         settled.append(replace(rule, id=name))
     return tuple(settled)

@@ -1,6 +1,6 @@
 """The SQL of a rule, checked and reduced to what can be judged on a stream.
 
-On a stream queries are translated, never run. Only the operations in `sql_terms` exist, so a contract's SQL
+On a stream queries are translated, never run. Only the operations in `translator.py` exist, so a contract's SQL
 can't read a file, a host or another table. `check` runs the rest, if `read_only_trees` admits it.
 """
 
@@ -42,7 +42,7 @@ def read_query(
 
 
 def filled_in(text: str, field: Path) -> str:
-    """Dialects disagree on quotes, so the field goes in as a plain word, which `_readings` turns into its column."""
+    """Dialects disagree on quotes, so the field goes in as a plain word, which `_parses` turns into its column."""
     text = re.sub(r"(?<!\$)\{(project|catalog|database|dataset|schema)\}\.", "", text)
     text = re.sub(r"\$?\{(object|model|table)\}", OBJECT, text)
     word = _FIELD + "_".join(step.encode().hex() for step in field)
@@ -52,13 +52,13 @@ def filled_in(text: str, field: Path) -> str:
 def read_only_trees(text: str) -> list[exp.Query]:
     """The ways to read a query that `check` may run, likeliest first. Raises NotEnforceableError for any other SQL."""
     try:
-        readings = list(_readings(text))
+        parses = list(_parses(text))
     except RecursionError:
         raise NotEnforceableError("the query nests too deeply") from None
-    if not readings:
+    if not parses:
         raise NotEnforceableError(_UNPARSED)
     # To Spark a quoted column is a string, so it can't be a second try: a misspelled column would pass.
-    tried = readings[:1] + [each for each in readings[1:] if each[0] == "duckdb"]
+    tried = parses[:1] + [each for each in parses[1:] if each[0] == "duckdb"]
     return [_read_only(statements) for _, statements in tried]
 
 
@@ -72,7 +72,7 @@ def _read_only(statements: list[Any]) -> exp.Query:
     return query
 
 
-def _readings(text: str) -> Iterator[tuple[str, list[Any]]]:
+def _parses(text: str) -> Iterator[tuple[str, list[Any]]]:
     for dialect in _DIALECTS:
         try:
             statements = [
@@ -112,7 +112,7 @@ def _column(steps: list[str]) -> exp.Expr:
 
 
 def _parse(text: str) -> exp.Select:
-    for _, statements in _readings(text):
+    for _, statements in _parses(text):
         if len(statements) != 1 or not isinstance(statements[0], exp.Select):
             raise NotEnforceableError(_SHAPES)
         return statements[0]
@@ -122,17 +122,12 @@ def _parse(text: str) -> exp.Select:
 def _reduce(
     select: exp.Select, place: Node, record: Field, names: frozenset[str], field: Path
 ) -> RowCount | Check | Aggregate:
-    clauses = {name.rstrip("_") for name, value in select.args.items() if value}
+    clauses = _clauses(select)
     source = select.find(exp.From)
     if clauses - {"expressions", "from", "where"} or len(select.expressions) != 1 or not source:
         raise NotEnforceableError(_SHAPES)
     table = source.this
-    is_plain = isinstance(table, exp.Table) and {name for name, value in table.args.items() if value} <= {
-        "this",
-        "db",
-        "catalog",
-        "alias",
-    }
+    is_plain = isinstance(table, exp.Table) and _clauses(table) <= {"this", "db", "catalog", "alias"}
     if not is_plain or not {table.name.lower(), ".".join(part.name for part in table.parts).lower()} & names:
         raise NotEnforceableError("its FROM names something other than the rule's own object")
     translator = Translator(record, names | {table.alias.lower()}, place)
@@ -148,3 +143,7 @@ def _reduce(
     if argument.family not in (Family.EXACT, Family.FLOAT):
         raise NotEnforceableError(f"{measure.key.upper()} of a {argument.family} is not a number")
     return Aggregate(_AGGREGATES[type(measure)], argument, translator.predicate(where) if where else None)
+
+
+def _clauses(node: exp.Expr) -> set[str]:
+    return {name.rstrip("_") for name, value in node.args.items() if value}

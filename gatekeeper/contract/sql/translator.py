@@ -259,9 +259,7 @@ class Translator:
                 return Term("length", Family.EXACT, (self._of(node.this, Family.TEXT),))
             case exp.DPipe():
                 return Term(
-                    "add",
-                    Family.TEXT,
-                    (self._of(node.this, Family.TEXT), self._of(node.expression, Family.TEXT)),
+                    "add", Family.TEXT, (self._of(node.this, Family.TEXT), self._of(node.expression, Family.TEXT))
                 )
             case exp.Round() if (places := node.args.get("decimals")) is None or (
                 places.is_int and 0 <= places.to_py() < _MAX_SCALE
@@ -282,10 +280,7 @@ class Translator:
         if not isinstance(node, exp.Case):
             return None
         branches, default = node.args["ifs"], node.args.get("default")
-        results = [
-            *(self.term(each.args["true"]) for each in branches),
-            self.term(default) if default else _NULL,
-        ]
+        results = [*(self.term(each.args["true"]) for each in branches), self.term(default) if default else _NULL]
         family, (*values, chosen) = _alike(self.zone, *results)
         for branch, value in reversed(list(zip(branches, values, strict=True))):
             test = self._compare("eq", node.this, branch.this) if node.this else self.predicate(branch.this)

@@ -7,6 +7,8 @@ That engine can't be stalled, but it has no back-references and no look-around, 
 import re
 from typing import NamedTuple
 
+from gatekeeper.contract.model.findings import NotEnforceableError
+
 _SPACE = r"\t\n\v\f\r \xA0\u1680\u2000-\u200A\u2028\u2029\u202F\u205F\u3000\uFEFF"
 _CLASSES = {"d": "0-9", "w": "0-9A-Za-z_", "s": _SPACE}
 _CONTROLS = {"t": "\t", "n": "\n", "v": "\v", "f": "\f", "r": "\r", "b": "\b"}
@@ -41,10 +43,6 @@ _TOKEN = re.compile(
 _CLASS_TOKEN = re.compile(rf"\\[1-3][0-7]{{2}}|{_ESCAPE}|{_POSIX_CLASS}|.", re.DOTALL)
 
 
-class UnsupportedPatternError(Exception):
-    """The pattern needs an engine that backtracks, or is in another dialect."""
-
-
 class Requirement(NamedTuple):
     parts: tuple[str, ...]
     """A regex, cut into characters or sets of them, brackets, anchors and quantifiers."""
@@ -52,13 +50,16 @@ class Requirement(NamedTuple):
 
 
 def translate(pattern: str) -> list[Requirement]:
-    """Look-aheads right after a leading ^ become requirements of their own. Raises ValueError if malformed."""
+    """Look-aheads right after a leading ^ become requirements of their own.
+
+    Raises ValueError if it is malformed, and NotEnforceableError if it needs backtracking or is in another dialect.
+    """
     if slashed := _SLASHED.fullmatch(pattern):  # As JavaScript's source writes it. With its slashes it can't match.
         flags = "".join(each for each in "ims" if each in slashed[2])
         pattern = f"(?{flags})" * bool(flags) + slashed[1]
     tokens = _TOKEN.findall(pattern)
     if "[" in tokens and re.search(_POSIX_CLASS, pattern):
-        raise UnsupportedPatternError("a [ around a POSIX class is never closed")
+        raise NotEnforceableError("a [ around a POSIX class is never closed")
     start = [tokens.pop(0)] if re.match(r"\(\?[is]+\)", pattern) else []
     requirements = []
     while tokens[:1] == ["^"] and tokens[1:2] in (["(?="], ["(?!"]) and "|" not in _outermost(tokens).values():
@@ -89,7 +90,7 @@ def _rewrite(tokens: list[str]) -> tuple[str, ...]:
     dot_takes_all = [False]  # For each open group.
     for before, token in zip(["", *tokens], tokens, strict=False):
         if token == "?" and before == "(":
-            raise UnsupportedPatternError("it has a kind of (? group that ECMA-262 lacks")
+            raise NotEnforceableError("it has a kind of (? group that ECMA-262 lacks")
         if token.startswith("(") and not token.endswith(")"):
             dot_takes_all.append(dot_takes_all[-1])
         elif token == ")":
@@ -104,9 +105,9 @@ def _rewrite(tokens: list[str]) -> tuple[str, ...]:
 
 def _token(token: str) -> str:
     if token in ("(?=", "(?!", "(?<=", "(?<!"):
-        raise UnsupportedPatternError("look-around works only as a look-ahead right after a leading ^")
+        raise NotEnforceableError("look-around works only as a look-ahead right after a leading ^")
     if re.fullmatch(r"\\([1-9]|k<\w+>)", token):
-        raise UnsupportedPatternError("back-references are not supported, because matching one could stall the service")
+        raise NotEnforceableError("back-references are not supported, because matching one could stall the service")
     if token in ("[", "\\"):
         raise ValueError("a [ is never closed" if token == "[" else "it ends in a backslash")
     if token in (r"\A", r"\Z", r"\z"):
@@ -116,7 +117,7 @@ def _token(token: str) -> str:
     if token == ".":
         return r"[^\n\r\u2028\u2029]"
     if re.fullmatch(_POSIX_CLASS, token):
-        raise UnsupportedPatternError(f"{token} only works inside brackets, as [{token}]")
+        raise NotEnforceableError(f"{token} only works inside brackets, as [{token}]")
     if token.startswith("["):
         return _character_class(token[1:-1])
     if re.fullmatch(r"\(\?P?<\w+>", token):
@@ -128,7 +129,7 @@ def _token(token: str) -> str:
 
 def _character_class(body: str) -> str:
     if "&&[" in body:
-        raise UnsupportedPatternError("&&[ is Java's intersection of sets, which ECMA-262 lacks")
+        raise NotEnforceableError("&&[ is Java's intersection of sets, which ECMA-262 lacks")
     negated = body.startswith("^")
     tokens = _CLASS_TOKEN.findall(body[negated:])
     if not tokens:
@@ -164,7 +165,7 @@ def _literal(token: str) -> str:
         character = chr(int(token[1:], 8))
     elif len(token) == 2:
         if character.isascii() and character.isalpha() and character not in _CONTROLS:
-            raise UnsupportedPatternError(f"{token} is not an escape in ECMA-262, and other dialects disagree on it")
+            raise NotEnforceableError(f"{token} is not an escape in ECMA-262, and other dialects disagree on it")
         character = _CONTROLS.get(character, character)
     elif token.startswith(r"\c"):
         character = chr(ord(character) % 32)

@@ -37,7 +37,6 @@ _PARTS = {
     "weekday": "(?:MON|TUE|WED|THU|FRI|SAT|SUN)[A-Z]{0,6}",
     "offset": "Z|(?:UTC|GMT)?[+-][0-9]{2}(?::?[0-9]{2})?|UTC|GMT",
 }
-_CLOCK_PARTS = ("hour", "minute")
 # The first that fits decides. `m` and `s` are settled by what stands before them.
 _LETTERS = {
     "(?i:hh24|hh12)|[Hhk]{1,2}": "hour",
@@ -200,7 +199,7 @@ def _strftime(text: str) -> Iterator[tuple[str, str]]:
 
 def _literal(text: str, last: str) -> Iterator[tuple[str, str]]:
     # A fixed Z after the time still means UTC, whatever the field's own zone.
-    if last in (*_CLOCK_PARTS, "second", "fraction", "half") and text.strip() in ("Z", "UTC", "GMT"):
+    if last in ("hour", "minute", "second", "fraction", "half") and text.strip() in ("Z", "UTC", "GMT"):
         yield from [("", r"\s*+"), ("offset", "")]
     else:
         yield "", r"\s++".join(map(re.escape, text.upper().split(" ")))

@@ -46,11 +46,8 @@ def _contract_changes(old: DataContract, new: DataContract) -> Iterator[Change]:
         message = f"the notice period changed from {show_duration(old.notice_ms)} to {show_duration(new.notice_ms)}"
         yield Change(code, new.position("gatekeeper.noticePeriod"), message)
     if old.effective_from_ms != new.effective_from_ms:
-        yield Change(
-            ChangeCode.DOCUMENTATION_CHANGED,
-            new.position("gatekeeper.effectiveFrom"),
-            "effectiveFrom changed",
-        )
+        setting = "gatekeeper.effectiveFrom"
+        yield Change(ChangeCode.DOCUMENTATION_CHANGED, new.position(setting), f"{setting} changed")
     if (old.owner, old.notes, rule_labels(old.promises)) != (new.owner, new.notes, rule_labels(new.promises)):
         message = "the contract's description, team, servers or unenforced service levels changed"
         yield Change(ChangeCode.DOCUMENTATION_CHANGED, new.position("id"), message)
@@ -72,7 +69,7 @@ def _topic_changes(old: Topic, new: Topic) -> list[Change]:
     if len({each.encoding or "utf-8" for each in (old, new)}) > 1:
         add(ChangeCode.FORMAT_CHANGED, f"the encoding changed to {(new.encoding or 'utf-8').upper()}")
     if new.format == "json":
-        changes += _spelling_changes(old, new)
+        changes += _time_format_changes(old, new)
     if old.primary_key != new.primary_key:
         before, after = (", ".join(map(show_path, topic.primary_key)) or "none" for topic in (old, new))
         add(ChangeCode.KEY_CHANGED, f"the primary key changed from {before} to {after}")
@@ -83,10 +80,7 @@ def _topic_changes(old: Topic, new: Topic) -> list[Change]:
         elif required_bump(changes) < Bump.MINOR:
             add(ChangeCode.SCHEMA_ADJUSTED, "the schema's order, aliases or defaults changed")
     if not changes and (rule_labels(old.rules), old.changelog) != (rule_labels(new.rules), new.changelog):
-        add(
-            ChangeCode.DOCUMENTATION_CHANGED,
-            "a rule's description or labels changed, or an unenforced rule did",
-        )
+        add(ChangeCode.DOCUMENTATION_CHANGED, "a rule's description or labels changed, or an unenforced rule did")
     return changes
 
 
@@ -102,11 +96,8 @@ def _field_changes(old: Field, new: Field) -> Iterator[Change]:
             yield from _field_changes(before, after)
         elif renamed := _successor(before, list(added.values()), new.children[index : index + 1]):
             del added[renamed.name]
-            yield Change(
-                ChangeCode.FIELD_RENAMED,
-                renamed.position,
-                f"{show_path(before.path)} was renamed to {renamed.name}",
-            )
+            message = f"{show_path(before.path)} was renamed to {renamed.name}"
+            yield Change(ChangeCode.FIELD_RENAMED, renamed.position, message)
         else:
             yield Change(ChangeCode.FIELD_REMOVED, new.position, f"{show_path(before.path)} was removed")
     for child in added.values():
@@ -117,7 +108,7 @@ def _field_changes(old: Field, new: Field) -> Iterator[Change]:
             yield Change(ChangeCode.REQUIRED_FIELD_ADDED, child.position, message)
 
 
-def _spelling_changes(old: Topic, new: Topic) -> Iterator[Change]:
+def _time_format_changes(old: Topic, new: Topic) -> Iterator[Change]:
     for field in (each for each in new.record.walk() if each.type.kind in TIMES):
         if (before := old.record.find(field.path)) and before.type == field.type:
             formats = {stated_format(each.time_format, each.type.kind) for each in (before, field)}
@@ -152,10 +143,8 @@ def _shape_changes(old: Field, new: Field) -> Iterator[tuple[ChangeCode, str]]:
     is_named = old.type.kind is new.type.kind and old.has_type_name and new.has_type_name
     if is_named and (old.namespace, old.type_name) != (new.namespace, new.type_name):
         before, after = (f"{field.namespace}.{field.type_name}".lstrip(".") for field in (old, new))
-        yield (
-            ChangeCode.TYPE_RENAMED if new.path else ChangeCode.OBJECT_RENAMED,
-            f"changed its Avro name from {before} to {after}",
-        )
+        code = ChangeCode.TYPE_RENAMED if new.path else ChangeCode.OBJECT_RENAMED
+        yield code, f"changed its Avro name from {before} to {after}"
     if old.required != new.required:
         code = ChangeCode.FIELD_MADE_REQUIRED if new.required else ChangeCode.FIELD_MADE_OPTIONAL
         yield code, f"became {'required' if new.required else 'optional'}"
@@ -174,14 +163,11 @@ def _prose_changes(old: Field, new: Field) -> Iterator[tuple[ChangeCode, str]]:
         yield ChangeCode.MEANING_CHANGED, f"changed its meaning from {old.meaning!r} to {new.meaning!r}"
     elif old.meaning != new.meaning:
         yield ChangeCode.MEANING_STATED, f"now states its meaning: {new.meaning!r}"
-    if old.description != new.description and not (old.description and new.description):
-        verb = "gained" if new.description else "lost"
-        yield ChangeCode.DESCRIPTION_CHANGED, f"{verb} the description {new.description or old.description!r}"
-    elif old.description != new.description:
-        yield (
-            ChangeCode.DESCRIPTION_CHANGED,
-            f"changed its description from {old.description!r} to {new.description!r}",
-        )
+    before, after = old.description, new.description
+    if before and after and before != after:
+        yield ChangeCode.DESCRIPTION_CHANGED, f"changed its description from {before!r} to {after!r}"
+    elif before != after:
+        yield ChangeCode.DESCRIPTION_CHANGED, f"{'gained' if after else 'lost'} the description {after or before!r}"
     if new.deprecated and not old.deprecated:
         yield ChangeCode.DEPRECATED, "was deprecated"
     elif old.deprecated and not new.deprecated:

@@ -22,7 +22,7 @@ def passes_old_records(rule: Rule, old: Topic, new: Topic) -> bool:
         return False
     nulls = {path for path, field in added.items() if field and field.default_json is None}
     if not isinstance(test, Check):
-        return bool(nulls)  # A key with a null part never repeats.
+        return bool(nulls)  # A key with a null part is never a duplicate.
     if isinstance(sql := test.conditions[0], Never):
         if True not in _outcomes(sql.predicate, nulls):
             return True

@@ -14,7 +14,6 @@ from gatekeeper.contract.model.rules import (
     Key,
     Matches,
     Never,
-    Offenders,
     OneOf,
     OnlyWritten,
     Present,
@@ -42,11 +41,8 @@ class _Demand:
 def rule_changes(old: Topic, new: Topic) -> Iterator[Change]:
     if old.rejects_unknown_fields != new.rejects_unknown_fields:
         code = ChangeCode.RULE_ADDED if new.rejects_unknown_fields else ChangeCode.RULE_REMOVED
-        yield Change(
-            code,
-            new.position,
-            f"unknown fields are now {'rejected' if new.rejects_unknown_fields else 'allowed'}",
-        )
+        outcome = "rejected" if new.rejects_unknown_fields else "allowed"
+        yield Change(code, new.position, f"unknown fields are now {outcome}")
     # The topic's cleanup policy is not in the contract, so both cases count.
     for compacted in (False, True):
         before, after = (
@@ -106,11 +102,7 @@ def _strictness(condition: Condition | Key) -> tuple[object, ...]:
 
 
 def _parts(rule: Rule) -> Iterator[Condition | Key]:
-    test = (
-        rule.test.measure.of
-        if isinstance(rule.test, Window) and isinstance(rule.test.measure, Offenders)
-        else rule.test
-    )
+    test = rule.record_test
     if isinstance(test, Key):
         yield test
     for condition in test.conditions if isinstance(test, Check) else ():
@@ -150,10 +142,7 @@ def _blocking_changes(old: Topic, new: Topic, old_rules: list[Rule], new_rules: 
             yield Change(ChangeCode.RULE_ADDED, position, f"new rule: {now}")
         elif old.record.find(now.rule.path):  # A new field's own rules are part of adding it.
             yield Change(ChangeCode.FIELD_RULE_ADDED, position, f"new rule: {now}")
-        if isinstance(now.condition, Bound) and (now.condition.of, now.condition.side) == (
-            "properties",
-            "upper",
-        ):
+        if isinstance(now.condition, Bound) and (now.condition.of, now.condition.side) == ("properties", "upper"):
             fields, known = new.record.at(now.rule.path).children, old.record.find(now.rule.path)
             if known and any(each.default_json and each.name not in known.by_name for each in fields):
                 yield Change(
@@ -165,11 +154,8 @@ def _blocking_changes(old: Topic, new: Topic, old_rules: list[Rule], new_rules: 
         if slot in watched:
             yield Change(ChangeCode.RULE_DEMOTED, watched[slot].rule.position, f"rule no longer rejects records: {was}")
         else:
-            yield Change(
-                ChangeCode.RULE_REMOVED,
-                (new.record.find(was.rule.path) or new.record).position,
-                f"rule removed: {was}",
-            )
+            position = (new.record.find(was.rule.path) or new.record).position
+            yield Change(ChangeCode.RULE_REMOVED, position, f"rule removed: {was}")
 
 
 def _adjustments(was: _Demand, now: _Demand) -> Iterator[tuple[ChangeCode, str]]:

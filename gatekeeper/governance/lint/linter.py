@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from gatekeeper.contract.model.contract import DataContract, Topic
+from gatekeeper.contract.model.contract import Topic
 from gatekeeper.contract.model.findings import Code, Finding, RefusalError, error, warning
 from gatekeeper.contract.model.rules import Aggregate, Check, Matches, Never, Offenders, OnlyWritten, Rule, Window
 from gatekeeper.contract.model.terms import Term
-from gatekeeper.contract.odcs.read import read_contract
+from gatekeeper.contract.odcs.read import ReadResult, read_contract
 from gatekeeper.contract.odcs.rules.constraints import TIME_FORMAT_IS_NO_RULE
 from gatekeeper.contract.values.time_formats import is_rfc3339, stated_format
 from gatekeeper.contract.yaml.source import ContractFile, decode
@@ -22,13 +22,8 @@ from gatekeeper.governance.lint.avro import schema_errors
 
 
 @dataclass(frozen=True)
-class LintResult:
-    findings: list[Finding]
-    contract: DataContract | None = None
-    """None if there is any error."""
+class LintResult(ReadResult):
     source: ContractFile = field(default=ContractFile(""), repr=False)
-    variables: dict[str, str] = field(default_factory=dict)
-    is_other_format: bool = False
 
 
 def lint(data: bytes, variables: Mapping[str, str]) -> LintResult:
@@ -36,14 +31,12 @@ def lint(data: bytes, variables: Mapping[str, str]) -> LintResult:
         source = decode(data)
     except RefusalError as refusal:
         return LintResult([refusal.finding])
-    reading = read_contract(source.text, variables)
-    topics = reading.contract.topics if reading.contract else ()
+    result = read_contract(source.text, variables)
+    topics = result.contract.topics if result.contract else ()
     errors = [finding for topic in topics for finding in schema_errors(topic) or rule_errors(topic)]
     warnings = [finding for topic in topics for finding in (*_time_formats(topic), *_narrow_types(topic))]
-    findings = [*reading.findings, *errors, *warnings]
-    return LintResult(
-        sorted(findings), None if errors else reading.contract, source, reading.variables, reading.is_other_format
-    )
+    findings = sorted([*result.findings, *errors, *warnings])
+    return LintResult(findings, None if errors else result.contract, result.variables, result.is_other_format, source)
 
 
 def _time_formats(topic: Topic) -> Iterator[Finding]:

@@ -108,11 +108,8 @@ class FieldReader:
         if not place:
             node.error(Code.MISSING_KEY, "this property has no name", "add name, set to the field's name")
         elif name in REPEATED_STEPS or (name and self._avro_names and not AVRO_NAME.fullmatch(name)):
-            place.error(
-                Code.INVALID_NAME,
-                f"{name!r} is not a legal Avro name",
-                f"set physicalName: {legal_name(name)}",
-            )
+            fix = f"set physicalName: {legal_name(name)}"
+            place.error(Code.INVALID_NAME, f"{name!r} is not a legal Avro name", fix)
         elif _UNADDRESSABLE.fullmatch(name):
             place.error(Code.INVALID_NAME, f"the field name {name!r} is reserved", "rename the field")
         return name
@@ -129,21 +126,13 @@ class FieldReader:
             return None
         self.declarations[path] = Declaration(node, custom, physical)
         inherited = parent.type_name if name in REPEATED_STEPS else name
-        field = Field(
-            path,
-            found,
-            required and not (found.kind is Kind.UNION and "null" in found.symbols),
-            hidden=parent.hidden,
-        )
+        allows_null = found.kind is Kind.UNION and "null" in found.symbols
+        field = Field(path, found, required and not allows_null, hidden=parent.hidden)
         field = self._described(node, custom, field, node["name"].text() or inherited)
         if found.kind in CONTAINERS:
             children = self._children(node, custom, field, physical)
-            hollow = children is None
-            field = replace(
-                field,
-                children=children or (),
-                type=without_contents(node, found, physical) if hollow else found,
-            )
+            type_ = without_contents(node, found, physical) if children is None else found
+            field = replace(field, children=children or (), type=type_)
         _check_contents(node, found)
         if found.kind is Kind.ENUM:
             field = _enum(node, custom, field)

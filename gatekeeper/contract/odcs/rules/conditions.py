@@ -4,7 +4,6 @@ from collections.abc import Collection
 from dataclasses import replace
 from fractions import Fraction
 from functools import partial
-from typing import Literal
 
 from gatekeeper.contract.model import literals
 from gatekeeper.contract.model.fields import (
@@ -21,7 +20,7 @@ from gatekeeper.contract.model.fields import (
 )
 from gatekeeper.contract.model.findings import AlreadyReportedError, Code, NotEnforceableError
 from gatekeeper.contract.model.literals import DAY_SECONDS
-from gatekeeper.contract.model.rules import Bound, Key, Matches, OneOf, OnlyWritten, Rule, Test
+from gatekeeper.contract.model.rules import Bound, Key, Matches, OneOf, OnlyWritten, Rule, Side, Test
 from gatekeeper.contract.operands import checked_pattern
 from gatekeeper.contract.values.parse import day_start, read_value
 from gatekeeper.contract.yaml.node import Node
@@ -65,7 +64,7 @@ def matches(field: Field, node: Node, pattern: str | None) -> Matches:
     return Matches(checked_pattern(node, pattern))
 
 
-def value_bound(field: Field, node: Node, side: Literal["lower", "upper"], *, inclusive: bool) -> Bound:
+def value_bound(field: Field, node: Node, side: Side, *, inclusive: bool) -> Bound:
     require_kind(field, NUMBERS | TIMES, "a bound")
     limit = node.parsed(partial(read_value, field))
     if not isinstance(limit, Fraction):

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from fractions import Fraction
 from functools import partial
-from typing import Literal
 
 from gatekeeper.contract.model import literals
 from gatekeeper.contract.model.fields import (
@@ -26,7 +25,9 @@ from gatekeeper.contract.model.rules import (
     MultipleOf,
     OneOf,
     Present,
+    Quantity,
     Rule,
+    Side,
     Test,
     UniqueItems,
 )
@@ -35,6 +36,7 @@ from gatekeeper.contract.odcs.custom import CustomProperties, span_ms
 from gatekeeper.contract.odcs.fields.properties import Declaration, allowed_values
 from gatekeeper.contract.odcs.rules import conditions
 from gatekeeper.contract.odcs.rules.conditions import implied_rule, not_runnable, only_written, require_kind
+from gatekeeper.contract.odcs.rules.unenforced import written_promise
 from gatekeeper.contract.values.string_formats import INTEGER_FORMATS, STRING_FORMATS
 from gatekeeper.contract.yaml.node import Node
 
@@ -43,10 +45,7 @@ TIME_FORMAT_IS_NO_RULE = (
     "a time's format only says how to read it in JSON and CSV; RFC 3339 is accepted too, and Avro stores a number"
 )
 
-Side = Literal["lower", "upper"]
-Counted = Literal["length", "items", "properties"]
-
-_SIZES: dict[str, tuple[Counted, Side]] = {
+_SIZES: dict[str, tuple[Quantity, Side]] = {
     "minLength": ("length", "lower"),
     "maxLength": ("length", "upper"),
     "minItems": ("items", "lower"),
@@ -83,12 +82,7 @@ def read_constraints(field: Field, declared: Declaration) -> list[Rule]:
             rules.append(implied_rule(place, field.path, kind, test, dimension))
 
     if node["unique"].flag():
-        add(
-            node["unique"],
-            "unique",
-            "uniqueness",
-            lambda: conditions.key([field], horizon_ms(declared.custom)),
-        )
+        add(node["unique"], "unique", "uniqueness", lambda: conditions.key([field], horizon_ms(declared.custom)))
     if values := allowed_values(node, declared.custom):
         if node["enum"]:
             node["enum"].needs_api((3, 2), "enum")
@@ -100,8 +94,7 @@ def read_constraints(field: Field, declared: Declaration) -> list[Rule]:
     unknown = options.unknown_keys(vocabulary.OPTIONS)
     for name in options.names():
         if name in unknown:
-            written = only_written(options[name], "ODCS has no such option", expected=True)
-            rules.append(implied_rule(options[name], field.path, name, written, "conformity"))
+            rules.append(written_promise(options[name], field.path, name, "ODCS has no such option"))
         elif options[name]:
             dimension = "accuracy" if name in _LIMITS else "conformity"
             add(options[name], name, dimension, partial(_option, field, options, name))
@@ -120,16 +113,15 @@ def _implied(field: Field, declared: Declaration) -> Iterator[Rule]:
     if field.type.kind is Kind.DECIMAL:
         yield rule("physicalType", "precision", FitsPrecision(field.type.precision))
     if declared.physical.is_uint64 and field.type.kind is Kind.LONG:
-        most = INTEGER_FORMATS["u64"][1]
-        yield rule("physicalType", "uint64", Bound("value", "upper", Fraction(most), inclusive=True, shown=str(most)))
+        yield rule("physicalType", "uint64", _bound("value", "upper", INTEGER_FORMATS["u64"][1]))
     if (length := declared.physical.max_length) is not None and field.type.kind is Kind.STRING:
-        yield rule("physicalType", "maxLength", _size("length", "upper", length))
+        yield rule("physicalType", "maxLength", _bound("length", "upper", length))
     if (size := field.avro.size) is not None and field.type.kind is Kind.BYTES:
-        exactly = Check(field.path, (_size("length", "lower", size), _size("length", "upper", size)))
+        exactly = Check(field.path, (_bound("length", "lower", size), _bound("length", "upper", size)))
         yield implied_rule(declared.custom["avroSize"], field.path, "size", exactly, "conformity")
 
 
-def _size(of: Counted, side: Side, limit: int) -> Bound:
+def _bound(of: Quantity, side: Side, limit: int) -> Bound:
     return Bound(of, side, Fraction(limit), inclusive=True, shown=str(limit))
 
 
@@ -148,7 +140,7 @@ def _conditions(field: Field, options: Node, name: str) -> tuple[Condition, ...]
     if name in _SIZES:
         of, side = _SIZES[name]
         require_kind(field, _SIZED_KINDS[of], name)
-        return (_size(of, side, _count(node)),)
+        return (_bound(of, side, _count(node)),)
     if name in _LIMITS:
         return _limits(field, options, name)
     if name == "pattern":
@@ -166,7 +158,7 @@ def _conditions(field: Field, options: Node, name: str) -> tuple[Condition, ...]
         return (UniqueItems(),)
     if name == "dimensions":
         require_kind(field, {Kind.ARRAY}, name)
-        return _size("items", "lower", _count(node)), _size("items", "upper", _count(node))
+        return _bound("items", "lower", _count(node)), _bound("items", "upper", _count(node))
     if name == "normalized" and node.flag():
         raise NotEnforceableError("whether a vector is normalized is not checked")
     if name == "required":
@@ -218,9 +210,7 @@ def _format(field: Field, name: str) -> tuple[Condition, ...]:
             return ()
         require_kind(field, NUMBERS, "format")
         low, high = INTEGER_FORMATS[name]
-        return Bound("value", "lower", Fraction(low), True, str(low)), Bound(
-            "value", "upper", Fraction(high), True, str(high)
-        )
+        return _bound("value", "lower", low), _bound("value", "upper", high)
     if (kind in NUMBERS and name in ("f32", "f64")) or (kind is Kind.BYTES and name in ("binary", "byte")):
         return ()
     if name == "password":  # A hint for forms, which promises nothing.

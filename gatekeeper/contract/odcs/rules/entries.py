@@ -1,6 +1,5 @@
 """What entries under `quality` and `slaProperties` share: their object, their windows, their labels and units."""
 
-import dataclasses
 from dataclasses import dataclass, replace
 
 from gatekeeper.contract.model import literals
@@ -33,8 +32,8 @@ class Scope:
     record: Field
     names: frozenset[str]
     """What SQL and service levels may call it, in lower case."""
+    references: References
     frequency_ms: int | None = None
-    references: References = dataclasses.field(default_factory=References, compare=False)
 
     def window(self, custom: CustomProperties, measure: Measure, thresholds: tuple[Threshold, ...]) -> Window:
         length = custom.setting("window", span_ms, self.frequency_ms or DEFAULT_WINDOW_MS)

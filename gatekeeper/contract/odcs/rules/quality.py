@@ -18,7 +18,6 @@ from gatekeeper.contract.model.rules import (
     RowCount,
     Rule,
     Test,
-    Threshold,
     Window,
     tolerates_none,
 )
@@ -29,8 +28,15 @@ from gatekeeper.contract.odcs.rules import conditions
 from gatekeeper.contract.odcs.rules.conditions import implied_rule, not_runnable, only_written
 from gatekeeper.contract.odcs.rules.constraints import horizon_ms
 from gatekeeper.contract.odcs.rules.entries import Scope, labelled, with_unit
-from gatekeeper.contract.odcs.rules.references import RUN_BY_CHECK, TARGET_KEYS, quiet
-from gatekeeper.contract.odcs.rules.thresholds import read_thresholds
+from gatekeeper.contract.odcs.rules.references import RUN_BY_CHECK, TARGET_KEYS
+from gatekeeper.contract.odcs.rules.thresholds import (
+    PERCENT_UNITS,
+    file_thresholds,
+    has_threshold,
+    is_percent,
+    read_counts,
+    read_thresholds,
+)
 from gatekeeper.contract.operands import named_field
 from gatekeeper.contract.values.parse import read_value
 from gatekeeper.contract.yaml.node import Node, suggestion
@@ -46,16 +52,13 @@ METRIC_DIMENSIONS = {
     "regex": "conformity",
     "between": "accuracy",
 }
-_SHORTHAND_METRICS = {
-    "nullCount": "nullValues",
-    "nullCheck": "nullValues",
-    "missingCount": "missingValues",
-    "invalidCount": "invalidValues",
-    "duplicateCount": "duplicateValues",
-    "pattern": "regex",
-}
 _METRICS = {name.lower(): name for name in METRIC_DIMENSIONS} | {
-    name.lower(): meant for name, meant in _SHORTHAND_METRICS.items()
+    "nullcount": "nullValues",
+    "nullcheck": "nullValues",
+    "missingcount": "missingValues",
+    "invalidcount": "invalidValues",
+    "duplicatecount": "duplicateValues",
+    "pattern": "regex",
 }
 _ARGUMENTS = {
     "missingValues": ("missingValues",),
@@ -69,13 +72,11 @@ def read_quality(scope: Scope, field: Field, declared: Declaration) -> list[Rule
     rules = []
     for node in declared.node["quality"].mappings():
         entry = _QualityEntry(scope, field, declared, node, read_custom(node, "rule", declared.custom))
-        known = vocabulary.RULE.union(entry.extra_keys)
-        unknown = node.unknown_keys(known)
+        known = vocabulary.RULE.union(TARGET_KEYS if entry.kind == "referentialIntegrity" else ())
+        node.unknown_keys(known)
         try:
             test = entry.test()
-            # Enforcing the rest would pass for the whole promise.
-            typos = (key for key in unknown if key.lower().startswith("must"))
-            if (typo := next(typos, None)) is not None:
+            if typo := _unknown_operator(node, known):  # Enforcing the rest would pass for the whole promise.
                 raise NotEnforceableError(f"the operator {typo!r} is not known")
         except NotEnforceableError as reason:
             test = not_runnable(node, reason)
@@ -89,6 +90,10 @@ def read_quality(scope: Scope, field: Field, declared: Declaration) -> list[Rule
         rule = implied_rule(node, field.path, kind, test, METRIC_DIMENSIONS.get(kind, "consistency"))
         rules.append(labelled(rule, node, entry.custom, vocabulary.RULE_MEANING, known))
     return rules
+
+
+def _unknown_operator(node: Node, known: frozenset[str]) -> str:
+    return next((key for key in node.names() if key.lower().startswith("must") and key not in known), "")
 
 
 @dataclass(frozen=True)
@@ -108,10 +113,6 @@ class _QualityEntry:
             return _METRICS.get(metric.lower().replace("_", ""), metric)
         return "sql" if self.node["query"] else "custom" if self.node["engine"] else "rule"
 
-    @property
-    def extra_keys(self) -> tuple[str, ...]:
-        return TARGET_KEYS if self.kind == "referentialIntegrity" else ()
-
     def test(self) -> Test:
         node, kind = self.node, self.kind
         if kind == "text":
@@ -123,7 +124,7 @@ class _QualityEntry:
         if kind == "rule":
             raise NotEnforceableError("it names no metric or query, so there is nothing to measure")
         if kind == "referentialIntegrity":
-            return self.scope.references.integrity(node, self.scope.record, self.field, self._quiet_limits)
+            return self.scope.references.integrity(node, self.scope.record, self.field)
         if kind not in METRIC_DIMENSIONS:
             raise NotEnforceableError(
                 f"the metric {kind!r} is not known; {suggestion(kind, METRIC_DIMENSIONS)}".rstrip("; ")
@@ -158,7 +159,7 @@ class _QualityEntry:
         operand, field = self.node["mustBe"] or self.node["mustBeBetween"], self.field
         if kind != "between" and (self._valid_values() or self.node["arguments"]["pattern"]):
             check = Check(field.path, self._validity())
-            return self._counted(check) if any(self.node[name] for name in Operator) else check
+            return self._counted(check) if has_threshold(self.node) else check
         if not operand:
             raise NotEnforceableError(f"{kind} needs its value under mustBe")
         if kind == "validValues":
@@ -209,13 +210,12 @@ class _QualityEntry:
 
     def _is_percent(self) -> bool:
         unit = self.node["unit"].word()
-        if unit not in ("", "row", "rows", "count", "records", "percent", "percentage", "pct", "%"):
+        if unit not in ("", "row", "rows", "count", "records", *PERCENT_UNITS):
             raise NotEnforceableError(f"the unit {unit!r} is neither rows nor percent")
-        return unit[:1] in ("p", "%") or any("%" in str(self.node[name].data()) for name in Operator)
+        return is_percent(self.node)
 
     def _counted(self, test: Check | Key) -> Test:
-        percent = self._is_percent()
-        limits = read_thresholds(self.node, lambda text: literals.number(text.strip().removesuffix("%")))
+        percent, limits = self._is_percent(), read_counts(self.node)
         if tolerates_none(limits, percent=percent):
             return test
         return self.scope.window(self.custom, Offenders(test, percent), limits)
@@ -263,7 +263,7 @@ class _QualityEntry:
             return self.scope.window(self.custom, query, read_thresholds(self.node, literals.number))
         except NotEnforceableError as reason:
             # A misspelled operator is reported by the caller, and must not leave half of a rule to run.
-            if any(key.lower().startswith("must") and key not in vocabulary.RULE for key in self.node.names()):
+            if _unknown_operator(self.node, vocabulary.RULE):
                 raise
             return self._for_files(sql.filled_in(text, self.field.path), reason)
 
@@ -276,18 +276,7 @@ class _QualityEntry:
         except NotEnforceableError as refusal:
             return replace(only_written(self.node, reason), on_files=str(refusal))
         try:
-            on_files = Query(text, *self._quiet_limits())
+            on_files = Query(text, *file_thresholds(self.node))
         except NotEnforceableError as lack:
             on_files = str(lack)
-        has_limit = any(self.node[name] for name in Operator)
-        return replace(only_written(self.node, f"{reason}{RUN_BY_CHECK * has_limit}"), on_files=on_files)
-
-    def _quiet_limits(self) -> tuple[tuple[Threshold, ...], bool]:
-        """The thresholds, and whether they are percentages."""
-        node = quiet(self.node)
-        try:
-            limits = read_thresholds(node, lambda text: literals.number(text.strip().removesuffix("%")))
-        except AlreadyReportedError:
-            raise NotEnforceableError(f"its threshold can't be read: {node.context.findings[-1].message}") from None
-        is_percent = node["unit"].word() in ("percent", "percentage", "pct", "%")
-        return limits, is_percent or any("%" in str(node[name].data()) for name in Operator)
+        return replace(only_written(self.node, f"{reason}{RUN_BY_CHECK * has_threshold(self.node)}"), on_files=on_files)

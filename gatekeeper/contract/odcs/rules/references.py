@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 
 from gatekeeper.contract.model.fields import ITEM, Field, Kind, Path
 from gatekeeper.contract.model.findings import NotEnforceableError
-from gatekeeper.contract.model.rules import OnlyWritten, Operator, Reference, Threshold
+from gatekeeper.contract.model.rules import OnlyWritten, Reference
 from gatekeeper.contract.odcs.fields.properties import Declaration
 from gatekeeper.contract.odcs.rules.conditions import only_written
+from gatekeeper.contract.odcs.rules.thresholds import file_thresholds, has_threshold, without_findings
 from gatekeeper.contract.yaml.node import Node
 
 RUN_BY_CHECK = "; `gatekeeper check` runs it on files"
@@ -17,13 +18,8 @@ TARGET_KEYS = ("to", "references", "mustExistIn")
 _DOTTED = re.compile(r"[^\W\d][\w-]*(\.[\w-]+)+")
 
 
-def quiet(node: Node) -> Node:
-    """For what only `check` reads. A fault in that must not keep a registered contract from loading."""
-    return replace(node, context=replace(node.context, used_variables={}, findings=[]))
-
-
 @dataclass(frozen=True)
-class _Object:
+class SchemaObject:
     topic: str
     names: frozenset[str]
     record: Field
@@ -42,14 +38,11 @@ class _Object:
         return found.path
 
 
+@dataclass(frozen=True)
 class References:
     """A contract's objects, as references name them."""
 
-    def __init__(self) -> None:
-        self._objects: list[_Object] = []
-
-    def add(self, topic: str, names: frozenset[str], record: Field, declarations: Mapping[Path, Declaration]) -> None:
-        self._objects.append(_Object(topic, names, record, declarations))
+    objects: list[SchemaObject]
 
     def relationship(self, node: Node, record: Field, field: Field) -> OnlyWritten:
         def read() -> Reference:
@@ -59,20 +52,17 @@ class References:
 
         return _written(node, read)
 
-    def integrity(
-        self, node: Node, record: Field, field: Field, limits: Callable[[], tuple[tuple[Threshold, ...], bool]]
-    ) -> OnlyWritten:
+    def integrity(self, node: Node, record: Field, field: Field) -> OnlyWritten:
         def read() -> Reference:
             arguments = node["arguments"]
             source = arguments["properties"] or arguments["from"]
             if _DOTTED.fullmatch(node["mustBe"].prose()):
                 return self._reference(record, field, source, node["mustBe"])
-            if not (
-                target := next((each[key] for each in (arguments, node) for key in TARGET_KEYS if each[key]), None)
-            ):
+            target = next((each[key] for each in (arguments, node) for key in TARGET_KEYS if each[key]), None)
+            if not target:
                 raise NotEnforceableError("it names no field to look in; set arguments.to to one, such as customers.id")
             reference = self._reference(record, field, source, target)
-            thresholds, percent = limits() if any(node[name] for name in Operator) else ((), False)
+            thresholds, percent = file_thresholds(node) if has_threshold(node) else ((), False)
             return replace(reference, thresholds=thresholds, percent=percent)
 
         return _written(node, read)
@@ -80,8 +70,8 @@ class References:
     def element(self, text: str) -> tuple[Field | None, Field | None]:
         """The object and the field that `schema/orders/properties/placed_at` names by their ids, or their names."""
         name, *steps = _slashed_steps(text.removeprefix("#"))
-        owners = [each for each in self._objects if each.declarations[()].node["id"].prose() == name]
-        owners += [each for each in self._objects if name.lower() in each.names]
+        owners = [each for each in self.objects if each.declarations[()].node["id"].prose() == name]
+        owners += [each for each in self.objects if name.lower() in each.names]
         if not owners:
             return None, None
         try:
@@ -90,7 +80,7 @@ class References:
             return owners[0].record, None
 
     def _reference(self, record: Field, field: Field, source: Node, target: Node) -> Reference:
-        own = next(each for each in self._objects if each.record is record)
+        own = next(each for each in self.objects if each.record is record)
         reads = [self._own_path(own, text) for text in _texts(source)] or [field.path] * bool(field.path)
         places = [self._place(text) for text in _texts(target)]
         if not reads or len(reads) != len(places) or len({name for name, _ in places}) != 1:
@@ -99,7 +89,7 @@ class References:
             )
         return Reference(tuple(reads), places[0][0], tuple(path for _, path in places))
 
-    def _own_path(self, own: _Object, text: str) -> Path:
+    def _own_path(self, own: SchemaObject, text: str) -> Path:
         if field := own.record.lookup(text):
             return field.path
         name, path = self._place(text)
@@ -112,7 +102,7 @@ class References:
         elsewhere, _, text = text.rpartition("#")
         is_slashed = "/" in text
         text = ".".join(_slashed_steps(text)) if is_slashed else text
-        for known in () if elsewhere else self._objects:
+        for known in () if elsewhere else self.objects:
             for name in sorted(known.names, key=len, reverse=True):
                 if text.lower().startswith(f"{name}."):
                     steps = text[len(name) + 1 :].replace(ITEM, f".{ITEM}").split(".")
@@ -130,7 +120,7 @@ def _slashed_steps(text: str) -> list[str]:
 
 
 def _texts(node: Node) -> list[str]:
-    node = quiet(node)
+    node = without_findings(node)
     return [each.text() for each in (node.items() if node.is_list else [node] if node else [])]
 
 

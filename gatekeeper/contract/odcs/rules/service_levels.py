@@ -109,10 +109,5 @@ def service_level_rule(level: ServiceLevel, scope: Scope, field: Field | None, o
         except NotEnforceableError as reason:
             test = only_written(level.node, reason)
     path = test.reads[0] if test.reads else ()
-    return labelled(
-        implied_rule(level.node, path, level.kind, test, "timeliness"),
-        level.node,
-        custom,
-        _MEANING,
-        vocabulary.SERVICE_LEVEL,
-    )
+    rule = implied_rule(level.node, path, level.kind, test, "timeliness")
+    return labelled(rule, level.node, custom, _MEANING, vocabulary.SERVICE_LEVEL)

@@ -2,22 +2,52 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from fractions import Fraction
 
+from gatekeeper.contract.model import literals
 from gatekeeper.contract.model.findings import AlreadyReportedError, Code, NotEnforceableError
 from gatekeeper.contract.model.rules import SIGNS, Operator, Threshold
 from gatekeeper.contract.odcs.fields.properties import listed
 from gatekeeper.contract.yaml.node import Node
 
+PERCENT_UNITS = ("percent", "percentage", "pct", "%")
+
 _SHORTHAND = re.compile(r"\s*(<=|>=|==|!=|<>|<|>|=|)\s*(.*?)\s*", re.DOTALL)
 _SIGNS = SIGNS | {"": Operator.EQUAL, "==": Operator.EQUAL, "<>": Operator.NOT_EQUAL}
 
 
+def has_threshold(rule: Node) -> bool:
+    return any(rule[operator] for operator in Operator)
+
+
 def read_thresholds(rule: Node, parse: Callable[[str], Fraction]) -> tuple[Threshold, ...]:
-    found = [_threshold(rule[operator], operator, parse) for operator in Operator if rule[operator]]
-    if not found:
+    if not has_threshold(rule):
         raise NotEnforceableError("it has no threshold, such as mustBe: 0")
-    return tuple(sorted(found))
+    return tuple(sorted(_threshold(rule[operator], operator, parse) for operator in Operator if rule[operator]))
+
+
+def read_counts(rule: Node) -> tuple[Threshold, ...]:
+    """Thresholds on a number of records, or on a percentage of them."""
+    return read_thresholds(rule, lambda text: literals.number(text.strip().removesuffix("%")))
+
+
+def is_percent(rule: Node) -> bool:
+    return rule["unit"].word() in PERCENT_UNITS or any("%" in str(rule[operator].data()) for operator in Operator)
+
+
+def without_findings(node: Node) -> Node:
+    """For what only `check` reads. A fault in that must not keep a registered contract from loading."""
+    return replace(node, context=replace(node.context, used_variables={}, findings=[]))
+
+
+def file_thresholds(rule: Node) -> tuple[tuple[Threshold, ...], bool]:
+    """The thresholds of a rule that only `check` runs, and whether they are percentages."""
+    rule = without_findings(rule)
+    try:
+        return read_counts(rule), is_percent(rule)
+    except AlreadyReportedError:
+        raise NotEnforceableError(f"its threshold can't be read: {rule.context.findings[-1].message}") from None
 
 
 def _threshold(node: Node, operator: Operator, parse: Callable[[str], Fraction]) -> Threshold:

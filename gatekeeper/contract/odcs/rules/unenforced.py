@@ -50,7 +50,7 @@ def element_promises(field: Field, declared: Declaration) -> Iterator[Rule]:
 
 
 def unenforced_parts(node: Node, known: Collection[str]) -> tuple[Rule, ...]:
-    """Of an entry under `quality` or `slaProperties`."""
+    """The keys of an entry under `quality` or `slaProperties` that are only written."""
     stated = [key for key in _UNENFORCED_KEYS if key in known and node[key].unless_blank()]
     return (
         *(written_promise(node[key], (), key, _UNENFORCED_KEYS[key], "timeliness") for key in stated),
