@@ -13,9 +13,8 @@ import typer
 from gatekeeper.cli.file_errors import file_errors
 from gatekeeper.cli.render.output import EXIT_FINDINGS, Located, printable, remark, say_findings
 from gatekeeper.contract.model.findings import Code, RefusalError
-from gatekeeper.contract.yaml.source import MAX_FILE_BYTES, decode
+from gatekeeper.contract.yaml.source import LINE_END, MAX_FILE_BYTES, decode
 from gatekeeper.edit.document import Document, EditError
-from gatekeeper.edit.layout import LINE_END
 from gatekeeper.errors import UsageError
 
 _COLOURS = {"+": "green", "-": "red", "@": "cyan"}

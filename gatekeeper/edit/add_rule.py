@@ -13,7 +13,7 @@ from gatekeeper.contract.odcs.topics import TopicShape
 from gatekeeper.contract.yaml.node import Node
 from gatekeeper.edit.document import Document, EditError
 from gatekeeper.edit.outline import Outline, find_field
-from gatekeeper.edit.spelling import Spelling, spell
+from gatekeeper.edit.rule_entries import RuleEntries, rule_entries
 from gatekeeper.edit.style import Data
 from gatekeeper.errors import UsageError
 from gatekeeper.governance.changes import Bump, required_bump
@@ -39,25 +39,25 @@ def add_rule(document: Document, words: dict[str, str], object_name: str | None,
     odcs_3_0 = bool(re.fullmatch(r"v?3(\.0(\.\d+)?)?", outline.root["apiVersion"].prose().lower()))
     # As it is written, so that a variable in the name stays one.
     element = f"{shape.declarations[()].node['name'].prose() or shape.topic}.{show_path(target.path)}"
-    spelling = spell(words, target, element, odcs_3_0=odcs_3_0)
-    owner = outline.root if spelling.key == "slaProperties" else shape.declarations[target.path].node
-    if not (spelling := _what_is_missing(spelling, owner[spelling.key])).entries:
+    new = rule_entries(words, target, element, odcs_3_0=odcs_3_0)
+    owner = outline.root if new.key == "slaProperties" else shape.declarations[target.path].node
+    if not (new := _what_is_missing(new, owner[new.key])).entries:
         return Addition(document)
     before = outline.alone(shape)
     if "id" in words:
         _check_id(words["id"], before)
-    if (route := document.route_to(owner)) is None:
+    if (path := document.path_to(owner)) is None:
         raise EditError(f"{show_path(target.path)} is only implied, on line {owner.position.line}; write it out first")
 
-    edited = document.extended(route, spelling.key, spelling.entries)
+    edited = document.extended(path, new.key, new.entries)
     edited.check_against(document)
     outline_after = Outline.of(edited.root)
     after = outline_after.alone(outline_after.shapes[outline.shapes.index(shape)])
     if not (added := _added(before, after)):
         if (type_ := str(after.topics[0].record.at(target.path).type)) != str(target.type):
-            raise UsageError(f"that is no rule: it changes the type from {target.type} to {type_}, so do it by hand")
+            raise UsageError(f"this only changes the type from {target.type} to {type_}; edit that by hand")
         return Addition(document)
-    _check_rules(added, after, spelling, words)
+    _check_rules(added, after, new, words)
     return Addition(
         edited,
         [promise for promise in promises(after) if promise.rule in added],
@@ -69,7 +69,7 @@ def add_rule(document: Document, words: dict[str, str], object_name: str | None,
 def _warnings(findings: list[Finding]) -> Iterator[Finding]:
     for finding in findings:
         if finding.message.startswith("rule: "):
-            yield replace(finding, fix="ODCS v3.0 has no other spelling, and apiVersion: v3.1.0 has metric")
+            yield replace(finding, fix="ODCS v3.0 has no other spelling; set apiVersion: v3.1.0 to use metric")
         elif finding.code is not Code.NOT_ENFORCED:  # The rule's promise tells that.
             yield finding
 
@@ -83,17 +83,17 @@ def _target(document: Document, shape: TopicShape, name: str | None) -> Field:
         raise
 
 
-def _what_is_missing(spelling: Spelling, present: Node) -> Spelling:
-    if isinstance(spelling.entries, list):
+def _what_is_missing(new: RuleEntries, present: Node) -> RuleEntries:
+    if isinstance(new.entries, list):
         written = [each.data() for each in present.mappings()]
-        return replace(spelling, entries=[each for each in spelling.entries if _stripped(each) not in written])
-    for key, value in spelling.entries.items():
+        return replace(new, entries=[each for each in new.entries if _stripped(each) not in written])
+    for key, value in new.entries.items():
         if present[key].tree is not None and present[key].data() != value:
             raise EditError(
                 f"{key} is already {present[key].data() or 'there'}, on line {present[key].position.line}; "
                 "add-rule only adds, so change it there"
             )
-    return replace(spelling, entries={key: value for key, value in spelling.entries.items() if not present[key]})
+    return replace(new, entries={key: value for key, value in new.entries.items() if not present[key]})
 
 
 def _stripped(data: Data) -> Data:
@@ -111,7 +111,7 @@ def _check_id(name: str, contract: DataContract) -> None:
                 advice = "to promote it, change its severity to error and run gatekeeper edit bump"
             raise EditError(f"the rule {name} already exists, on line {rule.position.line}; {advice}")
     if not re.fullmatch(r"[A-Za-z0-9_-]+", name):
-        raise UsageError(f"the standard allows an id only letters, digits, '_' and '-', so not {name!r}")
+        raise UsageError(f"the id {name!r} is not valid in ODCS; use only letters, digits, '_' and '-'")
 
 
 def _added(before: DataContract, after: DataContract) -> list[Rule]:
@@ -126,12 +126,12 @@ def _added(before: DataContract, after: DataContract) -> list[Rule]:
     return added
 
 
-def _check_rules(added: list[Rule], contract: DataContract, spelling: Spelling, words: dict[str, str]) -> None:
+def _check_rules(added: list[Rule], contract: DataContract, new: RuleEntries, words: dict[str, str]) -> None:
     for rule in added:
-        if spelling.key != "quality" and isinstance(rule.test, OnlyWritten):
-            raise UsageError(f"that could not be enforced: {rule.test.reason}")
-        # The default of none is for offences. It would be a trap for a row count or a sum.
-        if spelling.key == "quality" and isinstance(rule.test, Window) and not words.keys() & set(Operator):
+        if new.key != "quality" and isinstance(rule.test, OnlyWritten):
+            raise UsageError(f"this rule could not be enforced: {rule.test.reason}")
+        # The default, mustBe=0, suits a count of violations. It would be a trap for a row count or a sum.
+        if new.key == "quality" and isinstance(rule.test, Window) and not words.keys() & set(Operator):
             raise UsageError("a row count or an aggregate needs a threshold, such as mustBeGreaterThan=0")
     # Lint stops short of running the rules of a contract that has other errors.
     for finding in rule_errors(replace(contract.topics[0], rules=tuple(added))):

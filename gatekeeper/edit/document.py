@@ -1,4 +1,4 @@
-"""A contract's file, and edits to it that are proved before they are handed over."""
+"""A contract's file, and edits to it. Each edit is parsed again and verified before it is returned."""
 
 import re
 from collections import Counter
@@ -16,7 +16,7 @@ from gatekeeper.edit.layout import Layout, Span
 from gatekeeper.edit.style import Data
 from gatekeeper.governance.lint.linter import LintResult, lint
 
-Route = tuple[str | int, ...]
+TreePath = tuple[str | int, ...]
 """Keys and indexes from the top of the document."""
 
 
@@ -24,7 +24,7 @@ class EditError(Exception):
     """The edit can't be made safely. The message says why."""
 
 
-class StandIns(dict[str, str]):
+class _LenientVariables(dict[str, str]):
     """Variables in which an unset one stands for its own name, so that the rest of a contract can be read."""
 
     def __missing__(self, name: str) -> str:
@@ -36,7 +36,7 @@ class Document:
 
     def __init__(self, source: ContractFile, variables: Mapping[str, str]) -> None:
         self.source = source
-        self.variables = StandIns(variables)
+        self.variables = _LenientVariables(variables)
         self.tree = tree.parse(source.text)
 
     @cached_property
@@ -55,39 +55,39 @@ class Document:
     def unset_variables(self) -> set[str]:
         return self.linted.variables.keys() - self.variables.keys()
 
-    def route_to(self, node: Node) -> Route | None:
+    def path_to(self, node: Node) -> TreePath | None:
         """None for an element that the reader made up, as it does for `items: string`."""
-        return next(_routes(self.tree, node, ()), None)
+        return next(_paths(self.tree, node, ()), None)
 
-    def extended(self, route: Route, key: str, entries: splice.Entries) -> "Document":
+    def extended(self, path: TreePath, key: str, entries: splice.Entries) -> "Document":
         """With more entries in a list or a mapping, which is made if need be."""
         expected = _data(self.tree)
-        owner = _at(expected, route)
+        owner = _at(expected, path)
         present: Any = owner.get(key) or type(entries)()
-        ancestors = self._spans((*route, key))[:-1] if key in owner else self._spans(route)
+        ancestors = self._spans((*path, key))[:-1] if key in owner else self._spans(path)
         if isinstance(present, str) or isinstance(present, list) != isinstance(entries, list):
             shape = "a list, with '- ' before each entry" if isinstance(entries, list) else "a mapping"
             raise EditError(f"{key} on line {self._line(ancestors[-1].child(key))} must first be made {shape}")
         text, place = splice.extend(self.layout, ancestors, key, entries)
         owner[key] = present[:place] + entries + present[place:] if isinstance(entries, list) else present | entries
-        return self._proved(text, expected, (*route, key) if ancestors[-1].child(key) else route)
+        return self._verified(text, expected, (*path, key) if ancestors[-1].child(key) else path)
 
-    def replaced(self, route: Route, old: str, new: str) -> "Document":
+    def replaced(self, path: TreePath, old: str, new: str) -> "Document":
         """With part of a scalar replaced, in the same quotes."""
-        span, expected, text = self._spans(route)[-1], _data(self.tree), self.layout.text
+        span, expected, text = self._spans(path)[-1], _data(self.tree), self.layout.text
         before, found, after = text[span.start : span.end].rpartition(old)
         written = before + new + after
         if not found or (self.layout.is_json and not before):
             written = f'"{span.text.replace(old, new)}"'  # It has escapes, or it is a number in JSON.
-        _at(expected, route[:-1])[route[-1]] = span.text.replace(old, new)
-        return self._proved(text[: span.start] + written + text[span.end :], expected, route)
+        _at(expected, path[:-1])[path[-1]] = span.text.replace(old, new)
+        return self._verified(text[: span.start] + written + text[span.end :], expected, path)
 
     def new_findings(self, earlier: "Document") -> list[Finding]:
-        known = Counter(map(_gist, earlier.linted.findings))
+        known = Counter(map(_identity, earlier.linted.findings))
         found = []
         for finding in self.linted.findings:
-            known[_gist(finding)] -= 1
-            if known[_gist(finding)] < 0:
+            known[_identity(finding)] -= 1
+            if known[_identity(finding)] < 0:
                 found.append(finding)
         return found
 
@@ -95,13 +95,13 @@ class Document:
         """Raises EditError for an error that the earlier text didn't have."""
         for finding in self.new_findings(earlier):
             if finding.severity == "error":
-                raise EditError(f"the edit would bring the error {finding.code.name}: {finding}")
+                raise EditError(f"the edit would cause the error {finding.code.name}: {finding}")
         for name in sorted(self.unset_variables - earlier.unset_variables):
             raise EditError(f"${{{name}}} is not set; pass --var {name}=..., or export it")
 
-    def _spans(self, route: Route) -> list[Span]:
+    def _spans(self, path: TreePath) -> list[Span]:
         spans = [self.layout.root]
-        for step in route:
+        for step in path:
             if (span := spans[-1].child(step)) is None:
                 raise EditError(
                     f"{step} is inherited through the merge key on line {self._line(spans[-1].child('<<'))}, "
@@ -115,12 +115,12 @@ class Document:
             spans.append(span)
         return spans
 
-    def _proved(self, text: str, expected: Data, route: Route) -> "Document":
+    def _verified(self, text: str, expected: Data, path: TreePath) -> "Document":
         with suppress(RefusalError):
             edited = Document(self.source.with_text(text), self.variables)
             if _data(edited.tree) == expected:
                 return edited
-        spans = self._spans(route)
+        spans = self._spans(path)
         for span in reversed(spans):
             for alias in (each for each in self.layout.root.walk() if each.kind == "alias"):
                 if alias.text == span.anchor:
@@ -135,23 +135,23 @@ class Document:
         return self.layout.line_number(span.start)
 
 
-def _gist(finding: Finding) -> tuple[object, str]:
+def _identity(finding: Finding) -> tuple[object, str]:
     """What stays the same when lines are added above it."""
     return finding.code, re.sub(r"line \d+", "", finding.message)
 
 
-def _routes(here: tree.Tree, node: Node, route: Route) -> Iterator[Route]:
+def _paths(here: tree.Tree, node: Node, path: TreePath) -> Iterator[TreePath]:
     if here is node.tree:
-        yield route
+        yield path
     elif isinstance(here, tree.Sequence):
         for index, item in enumerate(here.items):
-            yield from _routes(item, node, (*route, index))
+            yield from _paths(item, node, (*path, index))
     elif isinstance(here, tree.Mapping):
         for key, value in here.values.items():
             # Where entries are keyed by name, the reader makes a copy of each, which stands at its key.
             if here.key_positions[key] == node.position and isinstance(value, tree.Mapping) and node["name"]:
-                yield (*route, key)
-            yield from _routes(value, node, (*route, key))
+                yield (*path, key)
+            yield from _paths(value, node, (*path, key))
 
 
 def _data(here: tree.Tree) -> Any:
@@ -163,7 +163,7 @@ def _data(here: tree.Tree) -> Any:
     return None if here.is_null else here.text
 
 
-def _at(data: Any, route: Route) -> Any:
-    for step in route:
+def _at(data: Any, path: TreePath) -> Any:
+    for step in path:
         data = data[step]
     return data

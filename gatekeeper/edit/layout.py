@@ -7,7 +7,8 @@ from typing import Any, Literal
 
 from ruamel.yaml import YAML, events
 
-LINE_END = re.compile(r"\r\n?|\n")
+from gatekeeper.contract.yaml.source import LINE_END
+
 _COLON = re.compile(r"\s*:|")
 
 

@@ -4,7 +4,8 @@ import re
 from dataclasses import replace
 from typing import NamedTuple
 
-from gatekeeper.edit.layout import LINE_END, Layout, Span
+from gatekeeper.contract.yaml.source import LINE_END
+from gatekeeper.edit.layout import Layout, Span
 from gatekeeper.edit.style import Bare, Data, Style, dash_width, style_of
 
 Entries = list[Data] | dict[str, Data]

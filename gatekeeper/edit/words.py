@@ -35,8 +35,8 @@ _CHOICES = {
     "unit": ("rows", "percent"),
     "dimension": DIMENSIONS,
 }
-# What people try first, which no likeness of spelling would lead from.
-_HABITS = {
+# What people try first, where a search by spelling would not find what they mean.
+_COMMON_GUESSES = {
     **dict.fromkeys(("required", "notnull", "nullcount"), "metric=nullValues"),
     **dict.fromkeys(("unique", "duplicatecount"), "metric=duplicateValues"),
     **dict.fromkeys(("enum", "values", "validvalues"), "validValues=a,b"),
@@ -57,7 +57,7 @@ def read_words(words: list[str]) -> dict[str, str]:
         key, equals, value = word.partition("=")
         key = key.removeprefix("arguments.").removeprefix("logicalTypeOptions.")
         if not equals or not value:
-            hint = f"metric={word}" if word in METRICS else _HABITS.get(word.lower(), "metric=nullValues")
+            hint = f"metric={word}" if word in METRICS else _COMMON_GUESSES.get(word.lower(), "metric=nullValues")
             raise UsageError(f"{word!r} is not KEY=VALUE, as in {hint}; quote a value that has spaces")
         if key not in _KEYS:
             raise UsageError(f"a rule has no key {key!r}; {_hint(key, _KEYS) or 'see --help'}")
@@ -70,16 +70,16 @@ def read_words(words: list[str]) -> dict[str, str]:
             raise UsageError(f"uniqueItems={value} demands nothing; write uniqueItems=true")
         found[key] = value
     severity = found.get("severity", "").lower()
-    # Severities are free text and any other one blocks, so a slip here would reject records.
+    # Severities are free text and any other one blocks, so a typo here would reject records.
     if severity not in PASSING_SEVERITIES and (hint := suggestion(severity, ("warning", "info"))):
         raise UsageError(f"severity={found['severity']} would block records; {hint}")
     return found
 
 
 def _hint(word: str, known: tuple[str, ...]) -> str:
-    habit = _HABITS.get(word.lower().replace("_", ""))
-    if habit and word.lower() not in map(str.lower, known):
-        return f"write it as in {habit}"
+    meant = _COMMON_GUESSES.get(word.lower().replace("_", ""))
+    if meant and word.lower() not in map(str.lower, known):
+        return f"write it as in {meant}"
     return suggestion(word, known)
 
 

@@ -5,6 +5,7 @@ import re
 from pathlib import PurePath
 
 from gatekeeper.contract.yaml import tree
+from gatekeeper.contract.yaml.source import LINE_END
 from gatekeeper.errors import UsageError
 from gatekeeper.formats.avro.writer import without_comments
 from gatekeeper.importers.avro.schema import avro_draft
@@ -32,7 +33,7 @@ def file_draft(text: str, name: PurePath, *, dialect: str | None = None) -> Draf
         raise UsageError("the file is empty")
     if _is_avro(text, name):
         return avro_draft(text)
-    if not _DOCUMENT.match(re.sub(r"\r\n?", "\n", text)):
+    if not _DOCUMENT.match(LINE_END.sub("\n", text)):
         if _mentions_table(text) or name.suffix.lower() in (".sql", ".ddl"):
             return sql_draft(text, stem, dialect)
         if name.suffix.lower() not in (".avsc", ".json", ".yaml", ".yml"):

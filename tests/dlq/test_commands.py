@@ -101,7 +101,7 @@ def test_rejected_records_are_listed_shown_and_got_back_after_the_fix(stage, cli
     assert (back.key(), back.value()) == (b"k", heavy)
     assert back.headers() == [("trace", b"t"), ("gatekeeper.replayed", f"{topic}/1/0".encode())]
     assert back.timestamp()[1] > 1000
-    # The other one repeats a key, which only the gate knows.
+    # The other one has a duplicate key, which only the gate knows.
     again = dlq(variables, "replay", topic, "--include-duplicates", "--offset=6-99")
     assert again == {"rejected_again": 1}
     assert dlq(variables, "replay", topic, "--include-duplicates", "--include-replayed", "--offset=6-99") == {"sent": 1}

@@ -73,7 +73,7 @@ def test_the_last_field_takes_a_rule_even_in_a_contract_with_errors(corpus):
         assert only_gained_lines(text, new), name
         rule = {"id": "new", "rule" if "3.0" in old["apiVersion"] else "metric": "nullValues", "mustBeLessThan": 77}
         found = data(new)
-        assert found == with_rule(old, document.route_to(shape.declarations[field.path].node), rule, found), name
+        assert found == with_rule(old, document.path_to(shape.declarations[field.path].node), rule, found), name
         with_errors += document.linted.contract is None
     assert with_errors
 

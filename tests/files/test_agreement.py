@@ -12,8 +12,8 @@ import pytest
 
 from gatekeeper.clock import now_ms
 from gatekeeper.files.columns.conform import numbered
+from gatekeeper.files.readers.json_fast_path import FastJsonReader
 from gatekeeper.files.readers.json_lines import read_strictly
-from gatekeeper.files.readers.plain_json import PlainReader
 from gatekeeper.files.table import ROW
 from gatekeeper.formats.avro.schema.compiler import avro_schema
 from tests.engine.rules.examples import EXAMPLES, lenient
@@ -138,10 +138,10 @@ PARIS = {"logicalTypeOptions": {"defaultTimezone": "Europe/Paris"}}
     ],
     ids=lambda field: field.get("physicalType", field["logicalType"]),
 )
-def test_the_quick_way_through_json_reads_what_the_transcoder_does(field):
+def test_the_json_fast_path_reads_what_the_transcoder_does(field):
     topic = model(document(field)).topics[0]
     documents = numbered(pl.DataFrame({"text": [f'{{"v":{each}}}'.encode() for each in SPELLINGS]}))
-    reader = PlainReader(topic, documents["text"].clear())
+    reader = FastJsonReader(topic, documents["text"].clear())
 
     taken = pl.concat(reader.read(each).frame for each in documents.iter_slices(1))
     strict = read_strictly(documents, topic)

@@ -4,7 +4,7 @@ from decimal import Decimal as D  # noqa: N817
 import pytest
 
 from gatekeeper.files.readers.any_file import read_table
-from gatekeeper.files.readers.csv.conventions import Stated
+from gatekeeper.files.readers.csv.conventions import TextOptions
 from gatekeeper.files.table import ROW
 from tests.support.contracts import document, model, prop
 
@@ -51,7 +51,7 @@ SAVED = {
 
 @pytest.mark.parametrize("saved", SAVED.values(), ids=SAVED)
 def test_csv_as_people_save_it_reads_as_a_clean_file(saved):
-    table = read_table("a.csv", saved.encode() if isinstance(saved, str) else saved, TOPIC, Stated())
+    table = read_table("a.csv", saved.encode() if isinstance(saved, str) else saved, TOPIC, TextOptions())
 
     assert (table.frame.drop(ROW).rows(), table.faults.rows(), table.rows) == (ROWS, [], 2)
 
@@ -77,7 +77,7 @@ def test_csv_as_people_save_it_reads_as_a_clean_file(saved):
     ],
 )
 def test_a_cell_is_read_exactly_or_refused(field, cell, value):
-    table = read_table("a.csv", f"v\n{cell}\n".encode(), model(document(field)).topics[0], Stated())
+    table = read_table("a.csv", f"v\n{cell}\n".encode(), model(document(field)).topics[0], TextOptions())
 
     assert (table.frame["v"].to_list(), table.faults.height) == ([value], value is None)
 
@@ -101,7 +101,7 @@ def test_a_file_with_two_readings_is_not_guessed_at(check, text, words, option, 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
 @pytest.mark.parametrize("cell", ["25°C", "Zürich", "±3 ©"])
 def test_a_short_file_is_not_taken_for_another_encoding(cell, encoding):
-    table = read_table("a.csv", f"town\n{cell}\n".encode(encoding), TOPIC, Stated())
+    table = read_table("a.csv", f"town\n{cell}\n".encode(encoding), TOPIC, TextOptions())
 
     assert table.frame["town"].to_list() == [cell]
     assert [note.partition(",")[0] for note in table.notes] == ["line 2 is not UTF-8"] * (encoding == "cp1252")
@@ -109,7 +109,7 @@ def test_a_short_file_is_not_taken_for_another_encoding(cell, encoding):
 
 def test_a_stated_encoding_wins_and_still_drops_the_byte_order_mark():
     def towns(data, encoding):
-        return read_table("a.csv", data, TOPIC, Stated(encoding)).frame["town"].to_list()
+        return read_table("a.csv", data, TOPIC, TextOptions(encoding)).frame["town"].to_list()
 
     assert towns('"town"\né\n'.encode("utf-8-sig"), "utf-8") == ["é"]
     assert towns("town\né\n".encode(), "latin-1") == ["Ã©"]

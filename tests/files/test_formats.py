@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from gatekeeper.files.readers.any_file import read_table
-from gatekeeper.files.readers.csv.conventions import Stated
+from gatekeeper.files.readers.csv.conventions import TextOptions
 from gatekeeper.formats.avro.walker import varint
 from tests.files import samples
 from tests.support.contracts import document, model, prop
@@ -75,7 +75,7 @@ def test_no_damage_to_an_avro_file_crashes_the_reader(codec):
         damaged = (
             data[:at] + chance.choice([b"", b"\xff" * 9, chance.randbytes(1)]) + data[at + chance.choice([1, 999]) :]
         )
-        faulty += bool(read_table("a.avro", damaged, TOPIC, Stated()).faults.height)
+        faulty += bool(read_table("a.avro", damaged, TOPIC, TextOptions()).faults.height)
 
     assert faulty > 40
 

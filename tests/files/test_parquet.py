@@ -12,7 +12,7 @@ import polars as pl
 import pytest
 
 from gatekeeper.files.readers.any_file import read_table
-from gatekeeper.files.readers.csv.conventions import Stated
+from gatekeeper.files.readers.csv.conventions import TextOptions
 from gatekeeper.files.readers.parquet.footer import Footer, number, text
 from tests.files import samples
 from tests.support.contracts import document, model, prop
@@ -44,7 +44,7 @@ def int96(days, nanoseconds=0):
 
 
 def read(field, data):
-    table = read_table("a.parquet", data, model(document(field)).topics[0], Stated())
+    table = read_table("a.parquet", data, model(document(field)).topics[0], TextOptions())
     assert table.misfits["message"].to_list() == []
     return table.frame["v"].to_physical().to_list(), table.faults.height
 
@@ -191,7 +191,7 @@ def test_no_damage_crashes_the_reader_or_prints_a_panic(capfd):
     for _ in range(300):
         at = chance.randrange(4, len(data))
         damaged = data[:at] + chance.randbytes(1) + data[at + 1 :]
-        faulty += bool(read_table("a.parquet", damaged, topic, Stated()).faults.height)
+        faulty += bool(read_table("a.parquet", damaged, topic, TextOptions()).faults.height)
 
     assert faulty > 100
     assert capfd.readouterr().err == ""

@@ -6,7 +6,7 @@ import pytest
 
 from gatekeeper.contract.values import times
 from gatekeeper.files.readers.any_file import read_table
-from gatekeeper.files.readers.csv.conventions import Stated
+from gatekeeper.files.readers.csv.conventions import TextOptions
 from tests.support.contracts import document, model, prop
 
 
@@ -57,7 +57,7 @@ def formatted(kind, layout, **more):
 def test_a_cell_is_read_by_the_format_first(kind, layout, cell, meant):
     topic = model(document(formatted(kind, layout))).topics[0]
 
-    table = read_table("a.csv", f'v\n"{cell}"\n'.encode(), topic, Stated())
+    table = read_table("a.csv", f'v\n"{cell}"\n'.encode(), topic, TextOptions())
 
     plain = replace(topic.record.children[0], time_format="")
     assert table.frame["v"].to_physical().to_list() == [meant and times.ticks(plain, meant)]

@@ -170,6 +170,7 @@ def test_pull_returns_the_file_byte_for_byte(desk, mark, line_end, encoding):
     pulled = desk.run("pull", desk.name)
     assert (pulled.raw, desk.history.entries[0].variables) == (content, {"TOPIC": desk.name})
     assert f"--var TOPIC={desk.name}" in pulled.err
+    assert "unchanged" in desk.register(content, "--var", f"TOPIC={desk.name}")
 
 
 def test_pull_takes_the_highest_version_unless_told_and_names_what_is_there(sandbox_desk):

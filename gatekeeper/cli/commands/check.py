@@ -17,7 +17,7 @@ from gatekeeper.errors import UsageError
 
 if TYPE_CHECKING:
     from gatekeeper.contract.model.contract import DataContract, Topic
-    from gatekeeper.files.readers.csv.conventions import Stated
+    from gatekeeper.files.readers.csv.conventions import TextOptions
     from gatekeeper.files.topic_data import TopicData
 
 _EXAMPLES_IN_TEXT = 5
@@ -67,12 +67,12 @@ def check(
     from gatekeeper.cli.render.check import report_json, report_junit, say_report
     from gatekeeper.files.check import report
     from gatekeeper.files.not_run import require_skippable
-    from gatekeeper.files.readers.csv.conventions import Stated
+    from gatekeeper.files.readers.csv.conventions import TextOptions
     from gatekeeper.formats.widening import widened
 
     contract = contract_files.load_one(contract_file, contract_files.variables(var))
     contract = replace(contract, topics=tuple(map(widened, contract.topics)))
-    stated = Stated(
+    stated = TextOptions(
         _known_encoding(encoding),
         None if decimal_mark is None else decimal_mark == "comma",
         None if date_order is None else date_order == "dmy",
@@ -135,7 +135,7 @@ def _others(contract: "DataContract", topic: "Topic", assignments: list[str]) ->
     return others
 
 
-def _read(topic: "Topic", paths: list[Path], stated: "Stated") -> "TopicData":
+def _read(topic: "Topic", paths: list[Path], stated: "TextOptions") -> "TopicData":
     from gatekeeper.files.readers.any_file import read_table
     from gatekeeper.files.table import combined
     from gatekeeper.files.topic_data import TopicData

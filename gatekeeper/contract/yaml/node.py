@@ -17,8 +17,8 @@ T = TypeVar("T")
 
 _VARIABLE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)(?::-([^}]*))?\}")
 _JSON_LITERAL = re.compile(r"true|True|TRUE|false|False|FALSE|-?(0|[1-9][0-9]{0,400})(\.[0-9]+)?([eE][-+]?[0-9]+)?")
-# What other formats call things, which no likeness of spelling would find.
-_HABITS = {
+# What other formats call things, which a search by spelling would not find.
+_SYNONYMS = {
     "type": "logicalType",
     "datatype": "logicalType",
     "nullable": "required",
@@ -58,8 +58,8 @@ class _WithheldError(Exception):
 
 def suggestion(word: str, known: Iterable[str]) -> str:
     by_lower_case = {name.lower(): name for name in known}
-    if (habit := _HABITS.get(word.lower(), "")).lower() in by_lower_case and habit:
-        return f"did you mean {habit!r}?"
+    if (synonym := _SYNONYMS.get(word.lower(), "")).lower() in by_lower_case and synonym:
+        return f"did you mean {synonym!r}?"
     nearest = difflib.get_close_matches(word.lower()[:100], by_lower_case, n=1)
     return f"did you mean {by_lower_case[nearest[0]]!r}?" if nearest else ""
 
@@ -152,7 +152,9 @@ class Node:
             entry = Mapping(position, values, {named_by: position, **value.key_positions})
             entries.append(Node(self.context, entry, self.key, position))
         if entries:
-            self.warn(Code.NONSTANDARD, f"{self.key} is a mapping", f"list entries that each have a {named_by}")
+            self.warn(
+                Code.NONSTANDARD, f"{self.key} should be a list", f"give each entry a {named_by}"
+            )
         return entries
 
     def paragraphs(self) -> str:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from gatekeeper.contract.model.findings import Code, Position, RefusalError
 
 MAX_FILE_BYTES = 2 * 1024 * 1024
+LINE_END = re.compile(r"\r\n?|\n")
 
 
 @dataclass(frozen=True)
@@ -42,5 +43,5 @@ def decode(data: bytes) -> ContractFile:
 
 
 def position_after(text: str) -> Position:
-    lines = re.split(r"\r\n?|\n", text)
+    lines = LINE_END.split(text)
     return Position(len(lines), len(lines[-1]) + 1)

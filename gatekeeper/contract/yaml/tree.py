@@ -15,8 +15,9 @@ from ruamel.yaml.reader import ReaderError
 from ruamel.yaml.scanner import Scanner
 
 from gatekeeper.contract.model.findings import Code, Position, RefusalError
-from gatekeeper.contract.yaml.source import MAX_FILE_BYTES, position_after
+from gatekeeper.contract.yaml.source import LINE_END, MAX_FILE_BYTES, position_after
 
+_SCANNING = "while scanning for the next token, "  # Says nothing that helps.
 _MAX_DEPTH = 120
 _QUICKLY_PARSED_CHARACTERS = 20_000
 _MAX_ALIASED_NODES = 100_000
@@ -59,7 +60,7 @@ def parse(text: str) -> Tree:
         return _Builder(yaml.parse(text)).document()
     except MarkedYAMLError as fault:
         mark = fault.problem_mark or fault.context_mark
-        message = " ".join(filter(None, (fault.context, fault.problem)))
+        message = ", ".join(filter(None, (fault.context, fault.problem))).removeprefix(_SCANNING)
         fix = _syntax_fix(message, text, _position(mark))
         raise RefusalError(_position(mark), Code.YAML_SYNTAX, message, fix) from None
     except ReaderError as fault:
@@ -86,9 +87,9 @@ def _syntax_fix(message: str, text: str, position: Position) -> str:
         return "use spaces, not tabs"
     if "unknown escape" in message:
         return "double the backslash, or use single quotes"
-    text = re.sub(r"\r\n?", "\n", text)
+    text = LINE_END.sub("\n", text)
     if merge := re.search(r"^(<{7}|>{7}) ", text, re.MULTILINE):
-        return f"settle the merge conflict on line {position_after(text[: merge.start()]).line}"
+        return f"resolve the merge conflict on line {position_after(text[: merge.start()]).line}"
     if text.lstrip().startswith("```"):
         return "remove the Markdown fence around the contract"
     if space := re.search(r"^[ -]*(\w+:)?\xa0", text, re.MULTILINE):
@@ -134,9 +135,9 @@ class _Builder:
         _check_depth(depth, position)
         if isinstance(event, events.AliasEvent):
             if event.anchor not in self._anchors:
-                message = f"the alias *{event.anchor} has no finished anchor before it"
-                raise RefusalError(position, Code.YAML_SYNTAX, message, "define it first, or quote the value")
-            self._weigh(self._anchors[event.anchor], depth, position)
+                message = f"the alias *{event.anchor} has no anchor that ends above it"
+                raise RefusalError(position, Code.YAML_SYNTAX, message, "define the anchor first, or quote the value")
+            self._count_expansion(self._anchors[event.anchor], depth, position)
             return self._anchors[event.anchor]
         tree: Tree
         if isinstance(event, events.ScalarEvent):
@@ -155,14 +156,14 @@ class _Builder:
         while not isinstance(event := next(self._events), events.CollectionEndEvent):
             yield self._tree(event, depth + 1)
 
-    def _weigh(self, tree: Tree, depth: int, alias: Position) -> None:
+    def _count_expansion(self, tree: Tree, depth: int, alias: Position) -> None:
         _check_depth(depth, alias)
         self._aliased_nodes += 1
         if isinstance(tree, Scalar):
             self._aliased_characters += len(tree.text)
         else:
             for child in tree.items if isinstance(tree, Sequence) else tree.values.values():
-                self._weigh(child, depth + 1, alias)
+                self._count_expansion(child, depth + 1, alias)
         if self._aliased_nodes > _MAX_ALIASED_NODES or self._aliased_characters > _MAX_ALIASED_CHARACTERS:
             message = "aliases expand to over 100,000 values or 4 MiB of text"
             raise RefusalError(alias, Code.FILE_TOO_LARGE, message, "use fewer aliases of aliases")
@@ -192,7 +193,9 @@ def _mapping(position: Position, children: Iterator[Tree]) -> Mapping:
             mapping.key_positions[key.text] = key.position
     for base in merged:
         if not isinstance(base, Mapping):
-            raise RefusalError(base.position, Code.YAML_SYNTAX, "<< can only merge mappings")
+            raise RefusalError(
+                base.position, Code.YAML_SYNTAX, "<< can only merge mappings"
+            )
         for name, value in base.values.items():
             mapping.values.setdefault(name, value)
             mapping.key_positions.setdefault(name, base.key_positions[name])

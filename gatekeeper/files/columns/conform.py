@@ -25,59 +25,59 @@ from gatekeeper.files.table import (
 from gatekeeper.formats.protocol import UNKNOWN_FIELD
 
 
-class _Doubt(NamedTuple):
-    """Single values at this path may not fit."""
+class _ValueCheck(NamedTuple):
+    """Finds the values at a path that don't fit."""
 
     path: Path
-    demand: str
+    requirement: str
     failed: Transform
     of_column: bool = False
     """Whether one such value is a fault of the whole column."""
 
 
-class _Plan(NamedTuple):
+class _CastPlan(NamedTuple):
     convert: Transform
-    doubts: list[_Doubt]
+    checks: list[_ValueCheck]
 
 
 def numbered(frame: pl.DataFrame) -> pl.DataFrame:
     return frame.with_columns(pl.int_range(1, frame.height + 1, dtype=pl.Int64, eager=True).alias(ROW))
 
 
-def conform(frame: pl.DataFrame, topic: Topic, *, decoded: bool = False, stand_ins: bool = False) -> Table:
+def conform(frame: pl.DataFrame, topic: Topic, *, decoded: bool = False, placeholders: bool = False) -> Table:
     """The frame has a `ROW` column. `decoded` is for the decoder's frames, whose shape has been judged already.
 
-    Those have booleans in the place of values that rules can't read, and so has any other with `stand_ins`.
+    Those have booleans in the place of values that rules can't read, and so has any other with `placeholders`.
     """
-    planner = _CastPlanner(topic.rejects_unknown_fields, decoded=decoded, stand_ins=decoded or stand_ins)
+    planner = _CastPlanner(topic.rejects_unknown_fields, decoded=decoded, placeholders=decoded or placeholders)
     members = {name: dtype for name, dtype in frame.schema.items() if name != ROW}
     plans = planner.members(topic.record, members, lambda name, _: pl.nth(frame.get_column_index(name)))
     root = pl.col(ROW)
     laid_out = frame.select(*(plan.convert(root).alias(name) for name, plan in plans.items()), ROW)
     misfits, faults = planner.misfits, []
-    for doubt in (doubt for plan in plans.values() for doubt in plan.doubts):
-        if not doubt.of_column:
-            faults.append(type_faults(frame, doubt.path, doubt.failed(root), pl.lit(doubt.demand)))
-        elif frame.select(doubt.failed(root).any()).item():
-            misfits.append(misfit(doubt.path, doubt.demand))
+    for check in (check for plan in plans.values() for check in plan.checks):
+        if not check.of_column:
+            faults.append(type_faults(frame, check.path, check.failed(root), pl.lit(check.requirement)))
+        elif frame.select(check.failed(root).any()).item():
+            misfits.append(misfit(check.path, check.requirement))
     return Table(laid_out, pl.concat([fault_frame(() if decoded else misfits), *faults]), frame.height)
 
 
 class _CastPlanner:
-    def __init__(self, rejects_unknown: bool, *, decoded: bool, stand_ins: bool) -> None:
+    def __init__(self, rejects_unknown: bool, *, decoded: bool, placeholders: bool) -> None:
         self._rejects_unknown = rejects_unknown
         self._decoded = decoded
-        self._stand_ins = stand_ins
+        self._placeholders = placeholders
         self.misfits: list[Fault] = []
 
     def members(
         self, record: Field, dtypes: Mapping[str, Any], reach: Callable[[str, pl.Expr], pl.Expr]
-    ) -> dict[str, _Plan]:
+    ) -> dict[str, _CastPlan]:
         plans, unknown = {}, dict.fromkeys(dtypes)
         for child in record.children:
             names = [name for name in (child.name, *child.aliases) if name in dtypes]
             if names:
-                plans[child.name] = _behind(partial(reach, names[0]), self._plan(child, dtypes[names[0]]))
+                plans[child.name] = _after(partial(reach, names[0]), self._plan(child, dtypes[names[0]]))
                 unknown.pop(names[0], None)
             elif child.name == UNLISTED and unknown:
                 plans[UNLISTED] = _unlisted({name: dtypes[name] for name in unknown}, reach)
@@ -91,27 +91,29 @@ class _CastPlanner:
             ]
         return plans
 
-    def _plan(self, field: Field, dtype: pl.DataType) -> _Plan:
+    def _plan(self, field: Field, dtype: pl.DataType) -> _CastPlan:
         if dtype == pl.Null:
             return _filled(field, None)
         if isinstance(dtype, pl.BaseExtension) and not stored_as(dtype):
-            return _behind(lambda value: value.ext.storage(), self._plan(field, dtype.ext_storage()))  # type: ignore[arg-type]
+            return _after(lambda value: value.ext.storage(), self._plan(field, dtype.ext_storage()))  # type: ignore[arg-type]
         if plan := self._container(field, dtype) if field.type.kind in CONTAINERS else self._simple(field, dtype):
             return plan
         # A writer has to guess the type of a column that holds only nulls.
         why = f"the column is {_shown(dtype)}, but the contract says {field.type}"
-        return _filled(field, None)._replace(doubts=[_Doubt(field.path, why, pl.Expr.is_not_null, of_column=True)])
+        return _filled(field, None)._replace(checks=[_ValueCheck(field.path, why, pl.Expr.is_not_null, of_column=True)])
 
-    def _simple(self, field: Field, dtype: pl.DataType) -> _Plan | None:
+    def _simple(self, field: Field, dtype: pl.DataType) -> _CastPlan | None:
         is_ticks = self._decoded and field.type.kind in TIMES
-        is_stand_in = self._stand_ins and is_opaque(field) and dtype == pl.Boolean
-        cast = Cast(lambda value: value.cast(dtype_of(field))) if is_ticks or is_stand_in else cast_for(field, dtype)
+        is_placeholder = self._placeholders and is_opaque(field) and dtype == pl.Boolean
+        cast = Cast(lambda value: value.cast(dtype_of(field))) if is_ticks or is_placeholder else cast_for(field, dtype)
         if not cast or (_is_variant(dtype) and not is_opaque(field)):
             return None
-        doubt = _Doubt(field.path, cast.demand, lambda value: value.is_not_null() & cast.convert(value).is_null())
-        return _Plan(cast.convert, [doubt] if cast.demand else [])
+        check = _ValueCheck(
+            field.path, cast.requirement, lambda value: value.is_not_null() & cast.convert(value).is_null()
+        )
+        return _CastPlan(cast.convert, [check] if cast.requirement else [])
 
-    def _container(self, field: Field, dtype: pl.DataType) -> _Plan | None:
+    def _container(self, field: Field, dtype: pl.DataType) -> _CastPlan | None:
         kind = field.type.kind
         if kind is Kind.RECORD:
             if not isinstance(dtype, pl.Struct) or _is_variant(dtype):
@@ -119,32 +121,32 @@ class _CastPlanner:
             return _struct(self.members(field, dtype.to_schema(), _part))
         if isinstance(dtype, pl.Array):
             inner = dtype.inner if len(dtype.shape) == 1 else pl.Array(dtype.inner, dtype.shape[1:])
-            return _behind(lambda value: value.arr.to_list(), self._plan(field, pl.List(inner)))
+            return _after(lambda value: value.arr.to_list(), self._plan(field, pl.List(inner)))
         if isinstance(dtype, pl.Map) and kind is Kind.MAP:
             pairs = pl.List(pl.Struct({"key": dtype.key, "value": dtype.value}))
-            return _behind(lambda value: value.map.entries(), self._plan(field, pairs))
+            return _after(lambda value: value.map.entries(), self._plan(field, pairs))
         item: Any = dtype.inner if isinstance(dtype, pl.List) else None
         if item is None:
             return None
         if item == pl.Null:
-            return _Plan(lambda value: value.cast(dtype_of(field)), [])
+            return _CastPlan(lambda value: value.cast(dtype_of(field)), [])
         if kind is Kind.ARRAY:
             return _listed(self._plan(field.children[0], item))
         if not isinstance(item, pl.Struct) or tuple(item.to_schema()) != PAIR:
             return None
         parts = {
-            name: _behind(partial(_part, name), self._plan(child, part))  # type: ignore[arg-type]
+            name: _after(partial(_part, name), self._plan(child, part))  # type: ignore[arg-type]
             for (name, part), child in zip(item, field.children, strict=True)
         }
         return _listed(_struct(parts))
 
 
-def _unlisted(dtypes: Mapping[str, Any], reach: Callable[[str, pl.Expr], pl.Expr]) -> _Plan:
+def _unlisted(dtypes: Mapping[str, Any], reach: Callable[[str, pl.Expr], pl.Expr]) -> _CastPlan:
     def member(name: str, value: pl.Expr) -> pl.Expr:
         text = as_json(pl.Struct({name: dtypes[name]})).convert(pl.struct(value.alias(name)))
         return pl.when(value.is_not_null()).then(text.cast(pl.Binary))
 
-    return _Plan(
+    return _CastPlan(
         lambda value: pl.concat_list(member(name, reach(name, value)) for name in dtypes).list.drop_nulls(), []
     )
 
@@ -163,29 +165,29 @@ def _part(name: str, value: pl.Expr) -> pl.Expr:
     return value.struct.field(name)
 
 
-def _filled(field: Field, default: object) -> _Plan:
+def _filled(field: Field, default: object) -> _CastPlan:
     # The condition gives the constant as many rows as the column has.
-    return _Plan(lambda value: pl.when(value.is_null() | value.is_not_null()).then(constant(field, default)), [])
+    return _CastPlan(lambda value: pl.when(value.is_null() | value.is_not_null()).then(constant(field, default)), [])
 
 
-def _behind(step: Transform, plan: _Plan) -> _Plan:
+def _after(step: Transform, plan: _CastPlan) -> _CastPlan:
     def after_step(transform: Transform) -> Transform:
         return lambda value: transform(step(value))
 
-    return _Plan(after_step(plan.convert), [each._replace(failed=after_step(each.failed)) for each in plan.doubts])
+    return _CastPlan(after_step(plan.convert), [each._replace(failed=after_step(each.failed)) for each in plan.checks])
 
 
-def _struct(parts: Mapping[str, _Plan]) -> _Plan:
+def _struct(parts: Mapping[str, _CastPlan]) -> _CastPlan:
     def convert(value: pl.Expr) -> pl.Expr:
         members = (plan.convert(value).alias(name) for name, plan in parts.items())
         return pl.when(value.is_not_null()).then(pl.struct(members))
 
-    return _Plan(convert, [doubt for plan in parts.values() for doubt in plan.doubts])
+    return _CastPlan(convert, [check for plan in parts.values() for check in plan.checks])
 
 
-def _listed(item: _Plan) -> _Plan:
+def _listed(item: _CastPlan) -> _CastPlan:
     def any_item(failed: Transform) -> Transform:
         return lambda value: value.list.eval(failed(pl.element())).list.any()
 
-    doubts = [each._replace(failed=any_item(each.failed)) for each in item.doubts]
-    return _Plan(lambda value: value.list.eval(item.convert(pl.element())), doubts)
+    checks = [each._replace(failed=any_item(each.failed)) for each in item.checks]
+    return _CastPlan(lambda value: value.list.eval(item.convert(pl.element())), checks)

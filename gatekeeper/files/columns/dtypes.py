@@ -13,11 +13,11 @@ _PREFIX = "gatekeeper."
 class Cast(NamedTuple):
     convert: Transform
     """Gives null for a value that doesn't fit."""
-    demand: str = ""
-    """What such a value fails, if there can be one."""
+    requirement: str = ""
+    """The message for such a value. Empty if every value fits."""
 
     def after(self, step: Transform) -> "Cast":
-        return Cast(lambda value: self.convert(step(value)), self.demand)
+        return Cast(lambda value: self.convert(step(value)), self.requirement)
 
 
 class StoredType(NamedTuple):

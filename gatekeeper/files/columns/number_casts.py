@@ -44,7 +44,7 @@ def _integer(field: Field, value: pl.Expr) -> pl.Expr:
     return value.cast(pl.Int32 if field.type.kind is Kind.INT else pl.Int64, strict=False).cast(pl.Int64)
 
 
-def _demand(field: Field) -> str:
+def _requirement(field: Field) -> str:
     if field.type.kind in INTEGERS:
         return f"must be an integer that fits in {_bits(field)} bits"
     return f"must be a number that fits in {field.type}"
@@ -54,17 +54,17 @@ def _from_text(field: Field) -> Cast:
     if field.type.kind in FLOATS:
         return _from_float(field, pl.Float64()).after(lambda text: text.cast(pl.Float64))
     if not is_opaque(field):
-        return Cast(lambda text: exactly(field, text), _demand(field))
+        return Cast(lambda text: exactly(field, text), _requirement(field))
     wide = scalar(field.type)
 
-    def stand_in(text: str) -> bool | None:
+    def placeholder(text: str) -> bool | None:
         try:
             wide.encode(Decimal(text))
         except ValueError:  # Also for NaN and infinity.
             return None
         return False
 
-    return Cast(lambda text: text.map_elements(stand_in, pl.Boolean), _demand(field))
+    return Cast(lambda text: text.map_elements(placeholder, pl.Boolean), _requirement(field))
 
 
 def _from_float(field: Field, dtype: pl.DataType) -> Cast:
@@ -76,7 +76,7 @@ def _from_float(field: Field, dtype: pl.DataType) -> Cast:
             return _integer(field, pl.when((value == value.floor()) & (value.abs() <= 2**bits)).then(value))
 
         lossy = f", and be at most 2^{bits}, beyond which this column's floats lose digits" * (bits < _bits(field))
-        return Cast(whole, _demand(field) + lossy).after(lambda value: value.cast(pl.Float64))
+        return Cast(whole, _requirement(field) + lossy).after(lambda value: value.cast(pl.Float64))
     if is_opaque(field):
         cast = _from_text(field).after(lambda value: value.cast(pl.String))
     elif kind is Kind.DECIMAL:
@@ -85,7 +85,7 @@ def _from_float(field: Field, dtype: pl.DataType) -> Cast:
             rounded = value.cast(pl.String).cast(dtype_of(field), strict=False)
             return pl.when(rounded.cast(pl.String).cast(pl.Float64) == value).then(rounded)
 
-        cast = Cast(unrounded, _demand(field))
+        cast = Cast(unrounded, _requirement(field))
     elif kind is Kind.FLOAT:
         cast = Cast(_narrowed, "must fit in a 32-bit float")
     else:

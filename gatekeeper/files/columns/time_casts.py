@@ -38,10 +38,10 @@ def _cast(field: Field, given: Type) -> Cast | None:
     if given.kind is Kind.TIME:
         return Cast(lambda ticks: _time(field, given, ticks), "must be between 00:00 and 24:00")
     low, high = times.limits(field.type)
-    demand = f"between {times.show(field.type, low + 1)} and {times.show(field.type, high - 1)}"
+    bounds = f"between {times.show(field.type, low + 1)} and {times.show(field.type, high - 1)}"
     is_date = field.type.kind is Kind.DATE
     return Cast(
-        lambda ticks: _instant(field, given, ticks), f"must be {'a date with no time of day, ' * is_date}{demand}"
+        lambda ticks: _instant(field, given, ticks), f"must be {'a date with no time of day, ' * is_date}{bounds}"
     )
 
 

@@ -23,7 +23,7 @@ _NAMED_MONTHS = ("%d %B %Y", "%d-%B-%Y", "%B %d, %Y", "%B %d %Y")
 
 
 def from_rfc3339(field: Field, text: pl.Expr) -> pl.Expr:
-    """The quick way, for everyday values. It takes nothing that `times.ticks` would refuse, or read otherwise."""
+    """The fast path, for everyday values. It takes nothing that `times.ticks` would refuse, or read otherwise."""
     type_ = field.type
     if type_.kind is Kind.DATE:
         return _matching(text, _DAY).str.to_date("%Y-%m-%d", strict=False, cache=False)
@@ -43,8 +43,8 @@ def from_rfc3339(field: Field, text: pl.Expr) -> pl.Expr:
     return wall_clock if type_.local else pl.coalesce(parsed(_OFFSET, "%#z"), wall_clock)
 
 
-def as_on_a_topic(field: Field, texts: pl.Series) -> pl.Series:
-    """The slow way, which takes all that a JSON topic does."""
+def from_topic_text(field: Field, texts: pl.Series) -> pl.Series:
+    """The slow path, which takes all that a JSON topic does."""
 
     def ticks(text: str) -> int | None:
         try:
@@ -56,7 +56,7 @@ def as_on_a_topic(field: Field, texts: pl.Series) -> pl.Series:
     return texts.replace_strict(found, default=None, return_dtype=pl.Int64).cast(dtype_of(field))
 
 
-def respelled(field: Field, texts: pl.Series, *, day_first: bool) -> pl.Series:
+def normalized(field: Field, texts: pl.Series, *, day_first: bool) -> pl.Series:
     """Dates and times as people and spreadsheets write them, in the spelling of RFC 3339."""
     pattern = f"^{_LOOSE_CLOCK}$" if field.type.kind is Kind.TIME else _LOOSE_MOMENT
     parts = texts.str.to_uppercase().str.extract_groups(pattern).struct.unnest()

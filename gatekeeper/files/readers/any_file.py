@@ -13,7 +13,7 @@ from charset_normalizer import from_bytes
 from gatekeeper.contract.model.contract import Topic
 from gatekeeper.errors import UsageError
 from gatekeeper.files.readers import avro
-from gatekeeper.files.readers.csv.conventions import Stated
+from gatekeeper.files.readers.csv.conventions import TextOptions
 from gatekeeper.files.readers.csv.reader import read_csv
 from gatekeeper.files.readers.json_lines import read_json_lines
 from gatekeeper.files.readers.parquet import footer
@@ -29,7 +29,7 @@ _STARTS_AS_JSON = re.compile(r"\{|\[\s*\{")
 _OPENS_A_DOCUMENT = re.compile(r"[{\[][ \t]*[\r\n]")
 
 
-def read_table(name: str, data: bytes, topic: Topic, stated: Stated) -> Table:
+def read_table(name: str, data: bytes, topic: Topic, options: TextOptions) -> Table:
     """A file that is damaged is a finding. One in another format, or with two readings, raises UsageError."""
     suffix = PurePath(name.lower().removesuffix(".gz")).suffix
     if data.startswith(_GZIP):
@@ -42,26 +42,26 @@ def read_table(name: str, data: bytes, topic: Topic, stated: Stated) -> Table:
     if data.startswith(footer.MAGIC):
         return read_parquet(data, topic)
     if suffix in (".avro", ".parquet"):
-        return unreadable(topic.record, f"it doesn't start as {suffix[1:].title()} files do")
+        return unreadable(topic.record, f"it is named {suffix}, but its content is not {suffix[1:].title()}")
     if data.startswith(_WORKBOOKS):
         raise UsageError("it is a workbook or a zip archive: save it as CSV, or unpack it")
-    return _read_text(suffix, data, topic, stated)
+    return _read_text(suffix, data, topic, options)
 
 
-def _read_text(suffix: str, data: bytes, topic: Topic, stated: Stated) -> Table:
-    encoding = stated.encoding or json.detect_encoding(data)
-    is_unmarked = not stated.encoding and encoding == "utf-8"
+def _read_text(suffix: str, data: bytes, topic: Topic, options: TextOptions) -> Table:
+    encoding = options.encoding or json.detect_encoding(data)
+    is_unmarked = not options.encoding and encoding == "utf-8"
     encoding = encoding.removesuffix("-sig")
     data = data.removeprefix("\ufeff".encode(encoding, errors="ignore"))
     if _is_json_lines(suffix, data[:1000].decode(encoding, errors="replace").lstrip(" \t\r\n")):
         lines = data if encoding == "utf-8" else _decoded(data, encoding).encode()
         return read_json_lines(lines, topic, topic.encoding if is_unmarked else "")
     if is_unmarked and _possible_encodings(data) == {"cp1252"}:
-        table = read_csv(_decoded(data, "windows-1252"), topic, stated)
+        table = read_csv(_decoded(data, "windows-1252"), topic, options)
         line = data.decode(errors="replace").partition("\ufffd")[0].count("\n") + 1
         note = f"line {line} is not UTF-8, so the file is read as Windows-1252; if that is wrong, pass --encoding"
         return replace(table, notes=(note, *table.notes))
-    return read_csv(_decoded(data, encoding), topic, stated)
+    return read_csv(_decoded(data, encoding), topic, options)
 
 
 def _is_json_lines(suffix: str, start: str) -> bool:

@@ -10,7 +10,7 @@ import cramjam
 
 from gatekeeper.contract.model.contract import Topic
 from gatekeeper.files.readers.byte_reader import ByteReader
-from gatekeeper.files.readers.decoding import CHUNK_ROWS, TableDecoder, as_records, holder, without
+from gatekeeper.files.readers.decoding import CHUNK_ROWS, TableDecoder, as_records, enclosing_field, without
 from gatekeeper.files.table import WHOLE_FILE, Fault, Table, empty_table, misfit, stacked, unreadable
 from gatekeeper.formats.avro import walker
 from gatekeeper.formats.avro.fit import misfits
@@ -39,45 +39,45 @@ _SKIPPING = {
 
 
 def read_avro(data: bytes, topic: Topic) -> Table:
-    cursor = ByteReader(data, len(MAGIC))
+    reader = ByteReader(data, len(MAGIC))
     try:
-        metadata, sync = _metadata(cursor), cursor.take(_SYNC_BYTES)
+        metadata, sync = _metadata(reader), reader.take(_SYNC_BYTES)
         writer = parse_writer(metadata.get(b"avro.schema", b"").decode())
     except ValueError as fault:
         return unreadable(topic.record, f"the Avro header is damaged: {fault}")
     codec = metadata.get(b"avro.codec", b"null").decode(errors="replace")
     if codec not in _CODECS:
-        return unreadable(topic.record, f"the codec {codec[:50]!r} is not one of {', '.join(_CODECS)}")
+        return unreadable(topic.record, f"the codec {codec[:50]!r} is not supported; use one of {', '.join(_CODECS)}")
     unfit = _misfits(topic, writer)
     if any(fault.unread == "" for fault in unfit):
         return empty_table(topic.record, unfit)
-    left_out = {holder(topic.record, fault.field) for fault in unfit if fault.unread}
+    left_out = {enclosing_field(topic.record, fault.field) for fault in unfit if fault.unread}
     decoder = TableDecoder(topic, writer, replace(topic, record=without(topic.record, left_out)))
-    return stacked([empty_table(topic.record, unfit), *_parts(cursor, sync, _Splitter(writer, codec), decoder, topic)])
+    return stacked([empty_table(topic.record, unfit), *_parts(reader, sync, _Splitter(writer, codec), decoder, topic)])
 
 
 def _misfits(topic: Topic, writer: WriterShape) -> list[Fault]:
     return [
         Fault(WHOLE_FILE, "schema", place, UNKNOWN_FIELD)
         if why.endswith(UNKNOWN_FIELD)
-        else misfit(holder(topic.record, place), f"the file's schema doesn't fit: {why}")._replace(field=place)
+        else misfit(enclosing_field(topic.record, place), f"the file's schema doesn't fit: {why}")._replace(field=place)
         for place, why in misfits(topic, writer)
     ]
 
 
-def _metadata(cursor: ByteReader) -> dict[bytes, bytes]:
+def _metadata(reader: ByteReader) -> dict[bytes, bytes]:
     entries = {}
-    while count := cursor.number():
+    while count := reader.number():
         if count < 0:
-            cursor.number()
+            reader.number()
         for _ in range(abs(count)):
-            key = cursor.take(cursor.number())
-            entries[key] = cursor.take(cursor.number())
+            key = reader.take(reader.number())
+            entries[key] = reader.take(reader.number())
     return entries
 
 
 class _Splitter:
-    """A block states no record's length. A walk that heeds only lengths finds them, and marks each record's end."""
+    """A block states no record's length. A walk that reads only lengths finds them, and marks each record's end."""
 
     def __init__(self, writer: WriterShape, codec: str) -> None:
         self._codec = codec
@@ -110,16 +110,16 @@ class _Splitter:
 
 
 def _parts(
-    cursor: ByteReader, sync: bytes, splitter: _Splitter, decoder: TableDecoder, topic: Topic
+    reader: ByteReader, sync: bytes, splitter: _Splitter, decoder: TableDecoder, topic: Topic
 ) -> Iterator[Table]:
     values: list[bytes] = []
     numbers: list[int] = []
     damage, lost, next_row = [], 0, 1
-    while (start := cursor.at) < len(cursor.data):
+    while (start := reader.at) < len(reader.data):
         count = 1
         try:
-            claimed, stored = cursor.number(), cursor.take(cursor.number())
-            if cursor.take(_SYNC_BYTES) != sync:
+            claimed, stored = reader.number(), reader.take(reader.number())
+            if reader.take(_SYNC_BYTES) != sync:
                 raise ValueError("it doesn't end with the file's sync marker")
             count = claimed if 0 <= claimed <= _MAX_BLOCK_ROWS else 1
             values += splitter.records(stored, claimed)
@@ -127,12 +127,12 @@ def _parts(
         except ValueError as fault:
             why = f"the block that starts with this row, at byte {start}, can't be read: {fault}"
             damage.append(Fault(next_row, "malformed", "", why))
-            end = cursor.data.find(sync, start)
-            cursor.at = len(cursor.data) if end < 0 else end + _SYNC_BYTES
+            end = reader.data.find(sync, start)
+            reader.at = len(reader.data) if end < 0 else end + _SYNC_BYTES
             count = count or 1
             lost += count
         next_row += count
-        if len(values) >= CHUNK_ROWS or cursor.at == len(cursor.data):
+        if len(values) >= CHUNK_ROWS or reader.at == len(reader.data):
             yield decoder.decode(as_records(values), list(range(len(values))), numbers)
             values, numbers = [], []
     yield empty_table(topic.record, damage, lost)

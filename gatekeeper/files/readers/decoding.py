@@ -26,12 +26,12 @@ def without(field: Field, paths: Collection[Path]) -> Field:
     return replace(field, children=tuple(without(child, paths) for child in field.children if child.path not in paths))
 
 
-def holder(record: Field, place: str) -> Path:
+def enclosing_field(record: Field, place: str) -> Path:
     """The field that holds a place such as `stops[1].minutes`, as far as objects lead: here `stops`."""
     for child in sorted(record.children, key=lambda each: -len(each.name)) if record.type.kind is Kind.RECORD else ():
         rest = place.removeprefix(child.name)
         if place.startswith(child.name) and rest[:1] in ("", ".", "[", "{"):
-            return holder(child, rest[1:]) if rest[:1] == "." else child.path
+            return enclosing_field(child, rest[1:]) if rest[:1] == "." else child.path
     return record.path
 
 

@@ -1,22 +1,23 @@
 """JSON documents, typed as strictly as on a JSON topic: the service's transcoder has the last word on each."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import islice
 
 import polars as pl
 
 from gatekeeper.contract.model.contract import Topic
-from gatekeeper.contract.model.fields import Path, show_path
+from gatekeeper.contract.model.fields import show_path
 from gatekeeper.files.columns.conform import numbered
-from gatekeeper.files.readers.decoding import CHUNK_ROWS, TableDecoder, as_records, holder, without
-from gatekeeper.files.readers.plain_json import PlainReader
+from gatekeeper.files.readers.decoding import CHUNK_ROWS, TableDecoder, as_records, enclosing_field, without
+from gatekeeper.files.readers.json_fast_path import FastJsonReader
 from gatekeeper.files.table import ROW, Fault, Table, empty_table, fault_frame, stacked
 from gatekeeper.formats.json.transcoder import Transcoder
 from gatekeeper.formats.lenient import lenient
 from gatekeeper.formats.protocol import UNKNOWN_FIELD
 
-_MAX_PARTIAL_READERS = 50
+_MAX_REREADS = 50
 
 
 def read_json_lines(data: bytes, topic: Topic, encoding: str = "") -> Table:
@@ -25,55 +26,45 @@ def read_json_lines(data: bytes, topic: Topic, encoding: str = "") -> Table:
     lines = lines.filter(pl.col("text") != b"")
     if encoding not in ("", "utf-8") and not data.isascii():
         return read_strictly(lines, topic, encoding)
-    table, rest = read_plainly(lines, topic)
+    table, rest = read_fast(lines, topic)
     return stacked([table, read_strictly(rest, topic)])
 
 
-def read_plainly(documents: pl.DataFrame, topic: Topic) -> tuple[Table, pl.DataFrame]:
+def read_fast(documents: pl.DataFrame, topic: Topic) -> tuple[Table, pl.DataFrame]:
     """Takes `ROW` and each document's bytes as `text`. Also gives the documents that are left to `read_strictly`."""
-    reader = PlainReader(topic, documents["text"])
+    reader = FastJsonReader(topic, documents["text"])
     table = stacked([empty_table(topic.record), *map(reader.read, documents.iter_slices(CHUNK_ROWS))])
     return table, documents.filter(~pl.col(ROW).is_in(table.frame[ROW].implode()))
 
 
 def read_strictly(documents: pl.DataFrame, topic: Topic, encoding: str = "") -> Table:
-    reader, parts = _StrictReader(topic, encoding), [empty_table(topic.record)]
-    for chunk in documents.iter_slices(CHUNK_ROWS):
-        parts += reader.read(chunk["text"].to_list(), chunk[ROW].to_list())
-    return stacked(parts)
+    parts = (
+        part
+        for chunk in documents.iter_slices(CHUNK_ROWS)
+        for part in _transcoded(chunk["text"].to_list(), chunk[ROW].to_list(), topic, encoding)
+    )
+    return stacked([empty_table(topic.record), *parts])
 
 
-class _StrictReader:
-    def __init__(self, topic: Topic, encoding: str) -> None:
-        self._topic, self._encoding = topic, encoding
-        self._whole = self._reader(topic)
-        self._partial: dict[frozenset[Path], tuple[Transcoder, TableDecoder]] = {}
+def _transcoded(documents: list[bytes], numbers: list[int], topic: Topic, encoding: str) -> Iterator[Table]:
+    records = as_records(documents)
 
-    def read(self, documents: list[bytes], numbers: list[int]) -> Iterator[Table]:
-        records, (transcoder, decoder) = as_records(documents), self._whole
-        bodies, refused = transcoder.transcode(records, list(range(len(documents))))
-        table = decoder.decode(bodies, [row for row in range(len(documents)) if row not in refused], numbers)
-        faults, by_unread = [], defaultdict(list)
-        for row, found in refused.items():
-            unread = [None if why == UNKNOWN_FIELD else holder(self._topic.record, place) for _, place, why in found]
-            for fault, path in zip(found, unread, strict=True):
-                faults.append(Fault(numbers[row], *fault, show_path(path) if path else None))
-            if () not in unread:
-                by_unread[frozenset(filter(None, unread))].append(row)
-        yield replace(table.with_faults(fault_frame(faults)), rows=len(documents))
-        # Read again without the fields of the wrong type, so that the rules on the others still run.
-        for paths, rows in by_unread.items():
-            if reader := self._reader_without(paths):
-                bodies, refused = reader[0].transcode(records, rows)
-                yield replace(reader[1].decode(bodies, [row for row in rows if row not in refused], numbers), rows=0)
+    def read(rows: list[int], part: Topic) -> tuple[Table, Mapping[int, Sequence[tuple[str, str, str]]]]:
+        transcoder = Transcoder(part, encoding)
+        bodies, refused = transcoder.transcode(records, rows)
+        decoder = TableDecoder(topic, transcoder.writer, part)
+        return decoder.decode(bodies, [row for row in rows if row not in refused], numbers), refused
 
-    def _reader_without(self, paths: frozenset[Path]) -> tuple[Transcoder, TableDecoder] | None:
-        if paths not in self._partial and len(self._partial) < _MAX_PARTIAL_READERS:
-            loose = lenient(self._topic, keeps_defaults=True)
-            rest = replace(loose, record=without(loose.record, paths), rejects_unknown_fields=False)
-            self._partial[paths] = self._reader(rest)
-        return self._partial.get(paths)
-
-    def _reader(self, read: Topic) -> tuple[Transcoder, TableDecoder]:
-        transcoder = Transcoder(read, self._encoding)
-        return transcoder, TableDecoder(self._topic, transcoder.writer, read)
+    table, refused = read(list(range(len(documents))), topic)
+    faults, by_unread = [], defaultdict(list)
+    for row, found in refused.items():
+        unread = [None if why == UNKNOWN_FIELD else enclosing_field(topic.record, place) for _, place, why in found]
+        for fault, path in zip(found, unread, strict=True):
+            faults.append(Fault(numbers[row], *fault, show_path(path) if path else None))
+        if () not in unread:
+            by_unread[frozenset(filter(None, unread))].append(row)
+    yield replace(table.with_faults(fault_frame(faults)), rows=len(documents))
+    # Read again without the fields of the wrong type, so that the rules on the others still run.
+    loose = replace(lenient(topic, keeps_defaults=True), rejects_unknown_fields=False)
+    for paths, rows in islice(by_unread.items(), _MAX_REREADS):
+        yield replace(read(rows, replace(loose, record=without(loose.record, paths)))[0], rows=0)

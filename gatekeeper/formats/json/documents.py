@@ -67,7 +67,7 @@ def _object(pairs: list[tuple[str, object]]) -> dict[str, object]:
     members = dict(pairs)
     if len(members) < len(pairs):
         # Parsers keep the first or the last, so a consumer might read the one that was not checked.
-        raise _RefusedError("an object in the document repeats a key")
+        raise _RefusedError("an object in the document has a duplicate key")
     return members
 
 

@@ -1,6 +1,6 @@
 """An Avro schema's text to flat definitions that a contract can compile back to.
 
-Registries and Java's parser let through some faults that stricter libraries refuse. Those are mended, and named.
+Registries and Java's parser let through some faults that stricter libraries refuse. Those are repaired, and named.
 """
 
 import json
@@ -36,11 +36,11 @@ def read_source(text: str) -> AvroSource:
     except ValueError as fault:
         raise UsageError(f"the schema is not valid Avro: {fault}") from None
     _check(root, definitions)
-    mender = _Mender(definitions)
+    repairer = _Repairer(definitions)
     root = _legal(root)
-    if cause := refusal(json.dumps(nest(root, "", mender.definitions, set()))):
+    if cause := refusal(json.dumps(nest(root, "", repairer.definitions, set()))):
         raise UsageError(f"the schema is not valid Avro: {cause}")
-    return AvroSource(root, mender.definitions, mender.sentences())
+    return AvroSource(root, repairer.definitions, repairer.notes())
 
 
 def _parsed(text: str) -> Any:
@@ -75,7 +75,7 @@ def _legal(full_name: str) -> str:
     return ".".join(legal_name(part) for part in full_name.split(".") if part)
 
 
-class _Mender:
+class _Repairer:
     def __init__(self, definitions: Definitions) -> None:
         self._places: dict[str, list[str]] = defaultdict(list)
         self.definitions = {_legal(name): self._definition(each) for name, each in definitions.items()}
@@ -86,7 +86,7 @@ class _Mender:
                 if "default" in field and not holds(field["type"], field["default"], self.definitions):
                     self._drop(field, "default", f"{_short(name)}.{field['name']}", "it doesn't fit the field's type")
 
-    def sentences(self) -> list[str]:
+    def notes(self) -> list[str]:
         return [sentence.replace("{}", _listed(places), 1) for sentence, places in self._places.items()]
 
     def _drop(self, element: dict[str, Any], key: str, place: str, reason: str) -> None:
@@ -95,17 +95,17 @@ class _Mender:
 
     def _definition(self, definition: dict[str, Any]) -> dict[str, Any]:
         name = _legal(definition["name"])
-        place, mended = _short(name), definition | {"name": name}
+        place, repaired = _short(name), definition | {"name": name}
         if name != definition["name"]:
             self._places["The name of {}: characters that Avro forbids become _."].append(definition["name"])
         if definition["type"] == "error":
             self._places["That {} is an error type: on a topic it is a record."].append(place)
-            mended["type"] = "record"
-        if definition["type"] == "enum" and "default" in mended and mended["default"] not in mended["symbols"]:
-            self._drop(mended, "default", place, "it is not one of the symbols")
+            repaired["type"] = "record"
+        if definition["type"] == "enum" and "default" in repaired and repaired["default"] not in repaired["symbols"]:
+            self._drop(repaired, "default", place, "it is not one of the symbols")
         if fields := fields_of(definition):
-            mended["fields"] = [self._field(field, f"{place}.{field['name']}") for field in fields]
-        return self._attributes(mended, place, is_type=True)
+            repaired["fields"] = [self._field(field, f"{place}.{field['name']}") for field in fields]
+        return self._attributes(repaired, place, is_type=True)
 
     def _field(self, field: dict[str, Any], place: str) -> dict[str, Any]:
         return self._attributes(field | {"type": self._type(field["type"], place)}, place, is_type=False)
@@ -115,14 +115,14 @@ class _Mender:
             return [self._type(branch, place) for branch in type_]
         if isinstance(type_, str):
             return _legal(type_) if is_name(type_) else type_
-        kind, mended = type_["type"], dict(type_)
+        kind, repaired = type_["type"], dict(type_)
         if not isinstance(kind, str) or kind not in PRIMITIVES | CONTENTS_KEYS.keys():
             for key in sorted(type_.keys() - {"type"}):
-                self._drop(mended, key, place, "it stands beside a type, where Avro ignores it")
+                self._drop(repaired, key, place, "it stands beside a type, where Avro ignores it")
             return self._type(kind, place)
         if kind in CONTENTS_KEYS:
-            mended[CONTENTS_KEYS[kind]] = self._type(type_[CONTENTS_KEYS[kind]], place)
-        return mended if len(self._attributes(mended, place, is_type=True)) > 1 else kind
+            repaired[CONTENTS_KEYS[kind]] = self._type(type_[CONTENTS_KEYS[kind]], place)
+        return repaired if len(self._attributes(repaired, place, is_type=True)) > 1 else kind
 
     def _attributes(self, element: dict[str, Any], place: str, *, is_type: bool) -> dict[str, Any]:
         if _TEST_DATA in element:

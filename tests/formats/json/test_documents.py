@@ -123,7 +123,7 @@ def test_each_wrong_type_is_named_with_its_place_and_without_its_value():
         (b'{"v": 1', "expecting ',' delimiter at character 8"),
         (b'{"v": 1}{"v": 2}', "more follows its end"),
         (b'{"v": NaN}', "NaN is not a JSON number"),
-        (b'{"v": -1, "v": 1}', "repeats a key"),
+        (b'{"v": -1, "v": 1}', "has a duplicate key"),
         (b'{"w": "\xff"}', "not valid UTF-8"),
         ("\ufeff{}".encode(), "byte order mark"),
         (b'{"w": ' + b"9" * 5000 + b"}", "too long"),

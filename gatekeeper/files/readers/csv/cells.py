@@ -11,7 +11,7 @@ from gatekeeper.contract.values import times
 from gatekeeper.contract.values.time_formats import stated_format
 from gatekeeper.files.columns.layout import dtype_of
 from gatekeeper.files.columns.number_casts import exactly
-from gatekeeper.files.columns.time_text import as_on_a_topic, from_rfc3339, respelled
+from gatekeeper.files.columns.time_text import from_rfc3339, from_topic_text, normalized
 from gatekeeper.files.readers.csv.conventions import SPACES, number_pattern
 
 _FLAGS = dict.fromkeys("true t yes y 1".split(), True) | dict.fromkeys("false f no n 0".split(), False)
@@ -23,11 +23,11 @@ def parsed(field: Field, texts: pl.Series, *, decimal_comma: bool, day_first: bo
     if kind in NUMBERS:
         return _numbers(field, texts, decimal_comma=decimal_comma)
     if kind in TIMES:
-        return _moments(field, texts, day_first=day_first)
+        return _times(field, texts, day_first=day_first)
     if kind is Kind.BOOLEAN:
         return texts.str.to_lowercase().replace_strict(_FLAGS, default=None, return_dtype=pl.Boolean)
     if kind is Kind.OPAQUE:
-        return texts.str.len_bytes() < 0  # The stand-in: false, or null for an empty cell.
+        return texts.str.len_bytes() < 0  # The placeholder: false, or null for an empty cell.
     if kind is not Kind.BYTES:
         return texts
     postgres_hex = texts.str.extract(r"^\\x(.*)$").str.decode("hex", strict=False)
@@ -71,24 +71,24 @@ def _numbers(field: Field, texts: pl.Series, *, decimal_comma: bool) -> pl.Serie
     return digits.to_frame().select(exactly(field, text)).to_series()
 
 
-def _moments(field: Field, texts: pl.Series, *, day_first: bool) -> pl.Series:
+def _times(field: Field, texts: pl.Series, *, day_first: bool) -> pl.Series:
     def read(column: pl.Series) -> pl.Series:
         return pl.LazyFrame({"text": column}).select(from_rfc3339(field, pl.col("text"))).collect().to_series()
 
-    def tidied(column: pl.Series) -> pl.Series:
-        return respelled(field, column, day_first=day_first)
+    def normalized_texts(column: pl.Series) -> pl.Series:
+        return normalized(field, column, day_first=day_first)
 
     if stated := stated_format(field.time_format, field.type.kind):
         follows = texts.str.to_uppercase().str.contains(f"^(?:{stated.pattern.pattern})$")
         own, rest = (pl.select(pl.when(each).then(texts)).to_series() for each in (follows, ~follows))
-        others = _moments(replace(field, time_format=""), rest, day_first=day_first)
-        return pl.select(pl.coalesce(as_on_a_topic(field, own), others)).to_series()
+        others = _times(replace(field, time_format=""), rest, day_first=day_first)
+        return pl.select(pl.coalesce(from_topic_text(field, own), others)).to_series()
     values = read(texts)
     # Each way is slower than the one before, and gets only the cells that are left.
     ways: list[Callable[[pl.Series], pl.Series]] = [
-        lambda column: read(tidied(column)),
-        lambda column: as_on_a_topic(field, column),
-        lambda column: as_on_a_topic(field, tidied(column)),
+        lambda column: read(normalized_texts(column)),
+        lambda column: from_topic_text(field, column),
+        lambda column: from_topic_text(field, normalized_texts(column)),
     ]
     for way in ways:
         if not (values.is_null() & texts.is_not_null()).any():

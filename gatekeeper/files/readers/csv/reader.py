@@ -15,10 +15,10 @@ from gatekeeper.engine.rules.columns import column
 from gatekeeper.files.columns.conform import conform
 from gatekeeper.files.columns.layout import is_opaque
 from gatekeeper.files.readers.csv import cells, conventions
-from gatekeeper.files.readers.csv.conventions import DAY_FIRST, DECIMAL_COMMA, Stated
+from gatekeeper.files.readers.csv.conventions import DAY_FIRST, DECIMAL_COMMA, TextOptions
 from gatekeeper.files.readers.csv.rows import HEADER_LINES, Header, find_header, lines_of, read_cells
 from gatekeeper.files.readers.decoding import without
-from gatekeeper.files.readers.json_lines import read_plainly, read_strictly
+from gatekeeper.files.readers.json_lines import read_fast, read_strictly
 from gatekeeper.files.table import (
     ROW,
     WHOLE_FILE,
@@ -37,30 +37,30 @@ from gatekeeper.formats.protocol import UNKNOWN_FIELD
 _NULLS = ("", "NULL", "null", "\\N")
 
 
-def read_csv(text: str, topic: Topic, stated: Stated) -> Table:
+def read_csv(text: str, topic: Topic, options: TextOptions) -> Table:
     if not text.strip():
         return unreadable(topic.record, "it is empty, without even a header")
     lines, names = lines_of(text), _Names(topic.record)
     if not (header := find_header(lines, lambda row: len(set(filter(None, map(names.field, row)))))):
         expected = ", ".join(list(topic.record.by_name)[:5])
         return unreadable(
-            topic.record, f"no header in the first {HEADER_LINES} lines names a field, such as {expected}"
+            topic.record, f"there is no header in the first {HEADER_LINES} lines; add a row of names such as {expected}"
         )
     frame, ragged, row_notes = read_cells(lines, header)
     columns, misfits, notes = _columns(header, frame, names, topic)
     texts = {field: _texts(field, frame, index) for field, index in columns.items()}
     numbers = {
-        field: conventions.number_signs(field, each, header.delimiter)
+        field: conventions.number_evidence(field, each, header.delimiter)
         for field, each in texts.items()
         if field.type.kind in NUMBERS
     }
     dates = {
-        field: conventions.date_signs(each, stated_format(field.time_format, field.type.kind))
+        field: conventions.date_evidence(each, stated_format(field.time_format, field.type.kind))
         for field, each in texts.items()
         if field.type.kind in INSTANTS
     }
-    commas, number_notes = conventions.answers(DECIMAL_COMMA, numbers, stated.decimal_comma)
-    days, date_notes = conventions.answers(DAY_FIRST, dates, stated.day_first)
+    commas, number_notes = conventions.resolve(DECIMAL_COMMA, numbers, options.decimal_comma)
+    days, date_notes = conventions.resolve(DAY_FIRST, dates, options.day_first)
     values, faults = {}, [fault_frame([*misfits, *ragged])]
     for field, each in texts.items():
         if _holds_json(field):
@@ -70,7 +70,7 @@ def read_csv(text: str, topic: Topic, stated: Stated) -> Table:
         faults.append(found)
     filled = {field.path: each["text"].is_not_null() for field, each in texts.items()}
     typed = pl.DataFrame([*_nested(topic.record, values, filled), frame[ROW]])
-    table = conform(typed, topic, stand_ins=True).with_faults(*faults)
+    table = conform(typed, topic, placeholders=True).with_faults(*faults)
     return replace(table, rows=frame.height + len(ragged), notes=(*notes, *row_notes, *number_notes, *date_notes))
 
 
@@ -115,14 +115,14 @@ def _columns(
         best = [index for index in indexes if names.is_exact(header.names[index])] or indexes
         unknown += [index for index in indexes if index not in best]
         inner = [i for other, each in claims.items() if other in list(field.walk())[1:] for i in each]
-        if len(rivals := best + inner) > 1:
-            misfits.append(misfit(field.path, f"columns {rivals[0] + 1} and {rivals[1] + 1} both hold this field"))
+        if len(found := best + inner) > 1:
+            misfits.append(misfit(field.path, f"columns {found[0] + 1} and {found[1] + 1} both hold this field"))
         if not inner:
             columns[field] = best[0]
     # What is taken for the header may be a row of data, so its cells may be classified.
     hides = any(field.hidden for field in topic.record.walk())
     ignored = [("" if hides else header.names[i].strip()[:100]) or f"column {i + 1}" for i in sorted(unknown)]
-    notes = [f"the header is on line {header.line}, and what is above it is skipped"] * (header.line > 1)
+    notes = [f"the header is on line {header.line}, so the lines above it are skipped"] * (header.line > 1)
     if topic.rejects_unknown_fields:
         misfits += [Fault(WHOLE_FILE, "schema", name, UNKNOWN_FIELD) for name in ignored]
     else:
@@ -160,7 +160,7 @@ def _documents(field: Field, texts: pl.DataFrame, topic: Topic) -> tuple[pl.Seri
     opening = "".join(f"{{{json.dumps(step, ensure_ascii=False)}:" for step in field.path)
     documents = texts.drop_nulls().select(ROW, cell=text, text=(opening + text + "}" * depth).cast(pl.Binary))
     # Text such as `1, "a": 2` would pass for JSON within the document, were unknown keys let through.
-    table, rest = read_plainly(documents, replace(own, rejects_unknown_fields=True))
+    table, rest = read_fast(documents, replace(own, rejects_unknown_fields=True))
     rest = rest.with_columns(
         is_json=pl.concat_str(pl.lit("["), "cell", pl.lit("]")).str.json_path_match("$").is_not_null()
     )

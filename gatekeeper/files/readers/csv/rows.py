@@ -142,7 +142,7 @@ class _RowReader:
                 if header.is_padded and line.count('"') % 2 == 0 and len(cells) == width:
                     yield done, cells
                 else:
-                    why = "a quote is not closed, or more follows it in its cell"
+                    why = "a quoted cell is not closed, or has text after its closing quote"
                     self.faults.append(Fault(done, "malformed", "", why))
 
     def _fits(self, cells: list[str], first: int, last: int) -> bool:

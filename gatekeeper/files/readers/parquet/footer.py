@@ -10,7 +10,7 @@ MAGIC = b"PAR1"
 _TRUE, _FALSE, _BYTE, _I16, _I32, _I64, _DOUBLE, _BINARY, _LIST, _SET, _STRUCT = *range(1, 11), 12
 _SCHEMA = 2
 _MAX_DEPTH = 20
-# Arrow's own account of the types adds nothing that a rule reads, and polars fails on many: a zone of +05:30, say.
+# Arrow's own copy of the schema adds nothing that a rule reads, and polars fails on many: a zone of +05:30, say.
 _ARROW_KEY, _UNKNOWN_KEY = b"\x0cARROW:schema", b"\x0cunused_types"
 
 
@@ -41,18 +41,18 @@ class Footer:
         self._data, self._end = data, len(data) - 8
         self._start = self._end - int.from_bytes(data[-8:-4], "little")
         if not data.endswith(MAGIC) or self._start < len(MAGIC):
-            raise ValueError("it doesn't end as Parquet files do, so it may be cut short")
-        cursor, field_id = ByteReader(data, self._start), 0
+            raise ValueError("it has no Parquet footer, so it may have been cut short")
+        reader, field_id = ByteReader(data, self._start), 0
         while True:
-            field_id, wire_type = _header(cursor, field_id)
+            field_id, wire_type = _header(reader, field_id)
             if (field_id, wire_type) == (_SCHEMA, _LIST):
                 break
-            _value(cursor, wire_type, 0)
-        count, _ = _list_header(cursor)
-        self._schema_start = cursor.at
-        self.elements: list[Struct] = [_value(cursor, _STRUCT, 0) for _ in range(count)]
+            _value(reader, wire_type, 0)
+        count, _ = _list_header(reader)
+        self._schema_start = reader.at
+        self.elements: list[Struct] = [_value(reader, _STRUCT, 0) for _ in range(count)]
         """The root, and then its groups and columns, depth first."""
-        self._schema_end = cursor.at
+        self._schema_end = reader.at
 
     def file_with(self, elements: list[Struct]) -> bytes:
         """Takes as many elements as the file has."""
@@ -64,36 +64,36 @@ class Footer:
         return b"".join((memoryview(self._data)[: self._start], footer, len(footer).to_bytes(4, "little"), MAGIC))
 
 
-def _header(cursor: ByteReader, last_id: int) -> tuple[int, int]:
+def _header(reader: ByteReader, last_id: int) -> tuple[int, int]:
     """A field's id and wire type, which is 0 at the end of a struct."""
-    step, wire_type = divmod(cursor.take(1)[0], 16)
-    return (last_id + step if step or not wire_type else cursor.number()), wire_type
+    step, wire_type = divmod(reader.take(1)[0], 16)
+    return (last_id + step if step or not wire_type else reader.number()), wire_type
 
 
-def _list_header(cursor: ByteReader) -> tuple[int, int]:
-    count, wire_type = divmod(cursor.take(1)[0], 16)
-    return (cursor.unsigned() if count == 15 else count), wire_type
+def _list_header(reader: ByteReader) -> tuple[int, int]:
+    count, wire_type = divmod(reader.take(1)[0], 16)
+    return (reader.unsigned() if count == 15 else count), wire_type
 
 
-def _value(cursor: ByteReader, wire_type: int, depth: int) -> Any:
+def _value(reader: ByteReader, wire_type: int, depth: int) -> Any:
     if wire_type in (_TRUE, _FALSE):
         return wire_type == _TRUE
     if wire_type in (_I16, _I32, _I64):
-        return cursor.number()
+        return reader.number()
     if wire_type in (_BYTE, _DOUBLE, _BINARY):
-        return cursor.take({_BYTE: 1, _DOUBLE: 8}.get(wire_type) or cursor.unsigned())
+        return reader.take({_BYTE: 1, _DOUBLE: 8}.get(wire_type) or reader.unsigned())
     if wire_type not in (_LIST, _SET, _STRUCT) or depth > _MAX_DEPTH:
         raise ValueError("its footer is damaged")
     if wire_type != _STRUCT:
-        count, item_type = _list_header(cursor)
-        return [_value(cursor, _BYTE if item_type in (_TRUE, _FALSE) else item_type, depth + 1) for _ in range(count)]
+        count, item_type = _list_header(reader)
+        return [_value(reader, _BYTE if item_type in (_TRUE, _FALSE) else item_type, depth + 1) for _ in range(count)]
     members: Struct = {}
-    field_id, wire_type = _header(cursor, 0)
+    field_id, wire_type = _header(reader, 0)
     while wire_type:
-        start = cursor.at
-        value = _value(cursor, wire_type, depth + 1)
-        members[field_id] = Member(wire_type, value, cursor.data[start : cursor.at])
-        field_id, wire_type = _header(cursor, field_id)
+        start = reader.at
+        value = _value(reader, wire_type, depth + 1)
+        members[field_id] = Member(wire_type, value, reader.data[start : reader.at])
+        field_id, wire_type = _header(reader, field_id)
     return members
 
 

@@ -39,7 +39,7 @@ class Column(NamedTuple):
 class BareSchema:
     elements: list[Struct] = field(default_factory=list)
     columns: list[Column] = field(default_factory=list)
-    """polars knows each by its index, since names may repeat."""
+    """polars knows each by its index, since two may have the same name."""
 
 
 def bare_schema(elements: list[Struct]) -> BareSchema:

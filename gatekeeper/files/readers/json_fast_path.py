@@ -1,8 +1,9 @@
-"""The quick way through JSON documents that are plainly sound. It never refuses one: it leaves it to the transcoder.
+"""A fast path for JSON documents that are clearly valid. It refuses none: it leaves the rest to the transcoder.
 
-polars reads JSON several times faster, but converts types and keeps the last of a repeated key. So it is only given
-documents that match a pattern made from the contract: known keys in the order of the first documents, with values
-that both would read alike.
+Neither can do the other's job. With the transcoder alone, `check` takes twice the CPU time, and a faster JSON parser
+wins little of that back. polars alone would coerce types and keep the last of two duplicate keys. So polars only gets
+documents that match a pattern made from the contract: known keys, in the order seen in a sample, with values that
+both would read alike.
 """
 
 import json
@@ -34,7 +35,7 @@ _FLOAT = rf"(?:{_INTEGER}|-?(?:0|[1-9][0-9]{{0,17}})\.[0-9]{{1,20}})(?:[eE][-+]?
 _SCALAR = rf"(?:{_STRING}|{_FLOAT}|true|false|null)"
 
 
-class PlainReader:
+class FastJsonReader:
     def __init__(self, topic: Topic, documents: pl.Series) -> None:
         self._topic = topic
         self._record = topic.record
@@ -46,7 +47,7 @@ class PlainReader:
         self._pattern = f"^ *{self._object(topic.record, sample)} *$"
 
     def read(self, documents: pl.DataFrame) -> Table:
-        """Leaves out each document that is not plainly sound."""
+        """Leaves out each document that is not clearly valid."""
         try:
             frame = documents.select(ROW, pl.col("text").cast(pl.String))
             frame = frame.filter(pl.col("text").str.contains(self._pattern))
@@ -59,23 +60,23 @@ class PlainReader:
         parsed = pl.concat(pieces, rechunk=True)
         columns = (_typed(child, pl.col(child.name)).alias(child.name) for child in self._record.children)
         typed = parsed.lazy().select(columns).collect()
-        is_sound = pl.repeat(True, parsed.height, eager=True)
+        is_valid = pl.repeat(True, parsed.height, eager=True)
         for field in self._record.walk():
-            if _is_plain(field) and field.type.kind in TIMES | {Kind.INT, Kind.FLOAT}:
+            if _is_supported(field) and field.type.kind in TIMES | {Kind.INT, Kind.FLOAT}:
                 nulls = over_values(field.path, lambda value: value.is_null().cast(pl.UInt32), _total).fill_null(0)
-                is_sound &= parsed.select(nulls).to_series() == typed.select(nulls).to_series()
-        sound = typed.with_columns(parsed[ROW]).filter(is_sound)
-        return Table(sound, fault_frame(), sound.height)
+                is_valid &= parsed.select(nulls).to_series() == typed.select(nulls).to_series()
+        valid = typed.with_columns(parsed[ROW]).filter(is_valid)
+        return Table(valid, fault_frame(), valid.height)
 
     def _parsed(self, piece: pl.DataFrame) -> pl.DataFrame | None:
         try:
             return piece["text"].str.json_decode(self._dtype).struct.unnest().with_columns(piece[ROW])
-        except pl.exceptions.PolarsError:  # A comma is amiss.
+        except pl.exceptions.PolarsError:  # A comma is missing, or one too many.
             return None
 
     def _value(self, field: Field, sample: list[Any]) -> str:
         kind = field.type.kind
-        if not _is_plain(field):
+        if not _is_supported(field):
             return "(?:null)"
         if kind is Kind.RECORD:
             pattern = self._object(field, sample)
@@ -128,7 +129,7 @@ def _total(counts: pl.Expr) -> pl.Expr:
     return counts.list.sum()
 
 
-def _is_plain(field: Field) -> bool:
+def _is_supported(field: Field) -> bool:
     if field.time_format and stated_format(field.time_format, field.type.kind):
         return False
     return field.type.kind in (Kind.RECORD, Kind.ARRAY) or (field.type.comparable and not field.type.json)
@@ -140,7 +141,7 @@ def _parsed_dtype(field: Field) -> pl.DataType:
         return pl.Struct({child.name: _parsed_dtype(child) for child in field.children})
     if kind is Kind.ARRAY:
         return pl.List(_parsed_dtype(field.children[0]))
-    if _is_plain(field) and kind in TEXTS | TIMES | {Kind.DECIMAL}:
+    if _is_supported(field) and kind in TEXTS | TIMES | {Kind.DECIMAL}:
         return pl.String()
     return pl.Float64() if kind in FLOATS else dtype_of(field)
 

@@ -25,21 +25,21 @@ _NEEDS = {"library": ("metric",), "sql": ("query",), "custom": ("engine", "imple
 
 
 @dataclass(frozen=True)
-class Spelling:
+class RuleEntries:
     key: Literal["quality", "logicalTypeOptions", "slaProperties"]
     entries: Entries
 
 
-def spell(words: dict[str, str], field: Field, element: str, *, odcs_3_0: bool) -> Spelling:
+def rule_entries(words: dict[str, str], field: Field, element: str, *, odcs_3_0: bool) -> RuleEntries:
     """`element` is what a service level calls the field. Raises UsageError for words that don't go together."""
     if "freshness" in words:
-        return Spelling("slaProperties", [_freshness(words, field, element)])
+        return RuleEntries("slaProperties", [_freshness(words, field, element)])
     if options := [key for key in words if key in OPTIONS]:
         _need_field(field, options[0])
         if len(options) == len(words):
-            return Spelling("logicalTypeOptions", _options(words, field, odcs_3_0=odcs_3_0))
+            return RuleEntries("logicalTypeOptions", _options(words, field, odcs_3_0=odcs_3_0))
         words = _range_as_query(words, field, odcs_3_0=odcs_3_0)
-    return Spelling("quality", [_quality(words, field, odcs_3_0=odcs_3_0)])
+    return RuleEntries("quality", [_quality(words, field, odcs_3_0=odcs_3_0)])
 
 
 def _quality(words: dict[str, str], field: Field, *, odcs_3_0: bool) -> Data:
@@ -58,7 +58,7 @@ def _quality(words: dict[str, str], field: Field, *, odcs_3_0: bool) -> Data:
         _need_field(field, metric)
     operators = [str(key) for key in Operator if key in words]
     if len(operators) > 1:
-        raise UsageError(f"the standard allows a rule one operator: add {' and '.join(operators)} as a rule each")
+        raise UsageError(f"ODCS allows one operator in a rule; add {' and '.join(operators)} as separate rules")
     values = {key: typed(key, text, field.type.kind) for key, text in words.items()}
     rule: dict[str, Data] = {"id": words.get("id"), "type": words.get("type") if kind == "library" else kind}
     rule["rule" if odcs_3_0 else "metric"] = "duplicateCount" if odcs_3_0 and metric == "duplicateValues" else metric
@@ -77,7 +77,7 @@ def _options(words: dict[str, str], field: Field, *, odcs_3_0: bool) -> dict[str
         if odcs_3_0 and key.startswith("exclusive"):
             bound = key.removeprefix("exclusive").lower()
             if bound in words:
-                raise UsageError(f"ODCS v3.0 has room for only one of {bound} and {key}")
+                raise UsageError(f"ODCS v3.0 allows {bound} or {key}, but not both")
             options |= {bound: typed(key, text, field.type.kind), key: Bare("true")}
         else:
             options[key] = typed(key, text, field.type.kind)
@@ -85,11 +85,11 @@ def _options(words: dict[str, str], field: Field, *, odcs_3_0: bool) -> dict[str
 
 
 def _range_as_query(words: dict[str, str], field: Field, *, odcs_3_0: bool) -> dict[str, str]:
-    """An option has no room for a severity, an id or a tolerance, and a SQL rule has."""
+    """An option can't have a severity, an id or a tolerance, but a SQL rule can."""
     rest = {key: text for key, text in words.items() if key not in BOUNDS}
     other = next(key for key in words if key not in OPTIONS)
     if option := next((key for key in rest if key in OPTIONS), None):
-        raise UsageError(f"{option} always blocks, and has no room for {other}; drop that, or use query=")
+        raise UsageError(f"{option} always blocks, and can't take {other}; drop {other}, or write the rule with query=")
     _allow_only(rest, (*_ANY_RULE, *Operator), "a range")
     if field.type.kind not in NUMBERS or is_repeated(field.path):
         raise UsageError(
