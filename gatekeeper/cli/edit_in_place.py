@@ -40,7 +40,7 @@ def opened(path: Path, values: Mapping[str, str]) -> Iterator[Document]:
 def save(path: Path, old: Document, new: Document, *, dry_run: bool) -> None:
     if not dry_run:
         if _read(path) != old.source.to_bytes():
-            raise EditError("something else wrote to it meanwhile; run the command again")
+            raise EditError("another program wrote to it during the edit; run the command again")
         with file_errors("write", path):
             _replace(path.resolve(), new.source.to_bytes())
     before, after = (LINE_END.split(each.source.text.rstrip("\r\n")) for each in (old, new))

@@ -23,7 +23,7 @@ class Revision:
         self._root = near if near.is_dir() else near.parent
         if (top := self._run("rev-parse", "--show-toplevel")).returncode:
             cause = top.stderr.decode(errors="replace").partition("\n")[0]
-            raise UsageError(f"{near} is not in a git repository that can be read ({cause})")
+            raise UsageError(f"{near} is not in a readable git repository ({cause})")
         self._root = Path(os.fsdecode(top.stdout).removesuffix("\n"))
         if not (commit := self._git("rev-parse", "--verify", "--end-of-options", f"{reference}^{{commit}}")):
             raise UsageError(f"git doesn't know {reference!r}; in CI, fetch the branch's history first")

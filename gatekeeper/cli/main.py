@@ -58,12 +58,19 @@ def _show_version(wanted: bool) -> None:
 @app.callback()
 def _root(
     version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version and the build.")
+        bool,
+        typer.Option(
+            "--version",
+            callback=_show_version,
+            is_eager=True,
+            help="Show the version, and whether it is a compiled build.",
+        ),
     ] = False,
 ) -> None:
     """Data contracts, enforced on Kafka.
 
-    Exit codes: 0 fine, 1 findings, 2 wrong usage or settings, 3 Kafka or the registry could not be used.
+    Exit codes: 0 success, 1 a contract or its data failed a check, 2 wrong usage or settings,
+    3 Kafka or the registry could not be used.
     """
 
 

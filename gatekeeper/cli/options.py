@@ -25,10 +25,10 @@ Variables = Annotated[
     typer.Option(
         "--var",
         metavar="NAME[=VALUE]",
-        help="A value for `${NAME}`; NAME alone takes it from the environment. Repeatable.",
+        help="The value of `${NAME}` in a contract. NAME alone reads it from the environment. Repeatable.",
     ),
 ]
-Formatted = Annotated[OutputFormat, typer.Option("--format", help="How to write the result.")]
+Formatted = Annotated[OutputFormat, typer.Option("--format", help="The output format.")]
 RegistryUrl = Annotated[
     str | None, typer.Option(metavar="URL", help="The schema registry. Or set GATEKEEPER_REGISTRY_URL.")
 ]

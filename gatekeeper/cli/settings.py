@@ -118,7 +118,10 @@ def load_settings(file: Path | None, **flags: Any) -> Settings:
     try:
         return Layered(**{name: value for name, value in flags.items() if value is not None})
     except SettingsError as fault:
-        raise UsageError(f"a GATEKEEPER_ variable is not valid JSON: {fault}") from None
+        name = "".join(re.findall(r'field "(\w+)"', str(fault))).upper()
+        raise UsageError(
+            f"GATEKEEPER_{name} is not valid JSON; give a JSON object, or set GATEKEEPER_{name}__NAME"
+        ) from None
     except ValidationError as invalid:
         raise UsageError("; ".join(map(_problem, invalid.errors()))) from None
 

@@ -85,7 +85,7 @@ def _roles(permissions: SourceEntry, table: TableDraft) -> list[Element]:
                 undone = [key for key in granted if key[0] == principal and action in (key[1], "ALL", "ALL PRIVILEGES")]
                 for key in undone:
                     del granted[key]
-                table.leave_out(f"{operation} {action} for {principal}, as roles only grant")
+                table.leave_out(f"{operation} {action} for {principal}, because roles can only grant access")
         for name in permission.rest():
             table.leave_out(f"the key {name} of the permission for {principal}")
     return list(granted.values())

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from decimal import Decimal
 
 from gatekeeper.contract.model import literals
-from gatekeeper.contract.model.findings import Code, Finding
+from gatekeeper.contract.model.findings import Code
 from gatekeeper.contract.model.names import AVRO_NAME, legal_name
 from gatekeeper.contract.odcs.fields.personal import mark
 from gatekeeper.contract.odcs.read import read_contract
@@ -53,7 +53,7 @@ def reference(*steps: str) -> str:
 
 
 def value_of(element: Element, text: str) -> object:
-    """A literal as the YAML type that suits the property. One that doesn't suit it stays text, for `fault` to name."""
+    """A literal as the YAML type that suits the property. One that doesn't suit it stays text, and is refused later."""
     logical = element.get("logicalType")
     try:
         if logical == "boolean":
@@ -71,17 +71,13 @@ def allowed(element: Element, texts: Collection[str]) -> list[Element]:
     return [{"value": value} for value in dict.fromkeys(value_of(element, text) for text in texts)]
 
 
-def findings(trial: Element, **header: object) -> list[Finding]:
-    return read_contract(render(Draft("trial", [trial], header)), {}).findings
-
-
-def fault(properties: Collection[Element], *, rule: Element | None = None) -> str:
+def why_unenforceable(properties: Collection[Element], *, rule: Element | None = None) -> str:
     """Why these properties, or a rule on them, couldn't be enforced. Empty if they could."""
     legal = [each | {"physicalName": legal_name(wire_name(each))} for each in properties]
     trial = {"name": "trial", "properties": legal or [{"name": "_", "logicalType": "string"}]}
-    found = findings(trial | stated(quality=rule and [rule]))
-    grave = (each for each in found if each.severity == "error" or each.code is Code.NOT_ENFORCED)
-    return next((each.message.rpartition("not enforced: ")[2].removesuffix(RUN_BY_CHECK) for each in grave), "")
+    found = read_contract(render(Draft("trial", [trial | stated(quality=rule and [rule])])), {}).findings
+    blocking = (each for each in found if each.severity == "error" or each.code is Code.NOT_ENFORCED)
+    return next((each.message.rpartition("not enforced: ")[2].removesuffix(RUN_BY_CHECK) for each in blocking), "")
 
 
 def classify(element: Element, classification: str) -> None:

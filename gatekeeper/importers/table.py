@@ -10,21 +10,21 @@ from gatekeeper.importers.draft import Draft, Element, Remarked
 from gatekeeper.importers.elements import (
     add_custom,
     allowed,
-    fault,
     named_object,
     reference,
     stated,
     typed,
     value_of,
+    why_unenforceable,
     wire_name,
 )
 from gatekeeper.importers.sql import checks as sql_checks
 from gatekeeper.importers.sql.collations import EXACT, Collation, collation
 from gatekeeper.importers.sql.dialects import parses
-from gatekeeper.importers.sql.meaning import Rewriter
+from gatekeeper.importers.sql.meaning import CheckRewriter
 from gatekeeper.importers.sql.patterns import UntranslatableError
 
-_KEY_REMARK = "A repeated key is rejected. If it means an update, compact the topic or set gatekeeper.changelog."
+_KEY_REMARK = "A duplicate key is rejected. If it means an update, compact the topic or set gatekeeper.changelog."
 _ORDERED = ("integer", "number", "date", "time", "timestamp")
 
 
@@ -44,7 +44,7 @@ class TableDraft:
 
     def finish(self) -> None:
         if not self.columns:
-            self.leave_out("it lists no columns")
+            self.leave_out("the table, because it lists no columns")
             return
         for column in self.columns if self.classification not in ("", PUBLIC) else ():
             column.setdefault("classification", self.classification)
@@ -82,7 +82,7 @@ class TableDraft:
         key.pop("required", None)
         if key["logicalType"] == "string" and key.get("physicalType") != "bytes":
             return typed("map") | {"map": {"key": key, "value": value}}
-        self.assume("an array of keys and values, as the keys of Avro's maps are strings", column)
+        self.assume("an array of keys and values, because the keys of Avro's maps are strings", column)
         pair = [{"name": "key", **key, "required": True}, {"name": "value", **value}]
         return typed("array") | {"items": typed("object") | {"properties": pair}}
 
@@ -106,11 +106,12 @@ class TableDraft:
         owner.setdefault("quality", []).append(rule)
 
     def foreign_key(self, names: list[str], table: str, targets: list[str]) -> None:
+        what, place = f"the foreign key to {table}", ", ".join(names)
         if len(names) != len(targets):
-            self.leave_out(f"the foreign key to {table}, as its columns there are not known", ", ".join(names))
+            self.leave_out(f"{what}, because the columns that it refers to are not known", place)
             return
         if any(self.collation_of(name).ignores_case for name in names):
-            self.leave_out(f"the foreign key to {table}, which matches text in any letter case", ", ".join(names))
+            self.leave_out(f"{what}, because it ignores letter case, and a relationship doesn't", place)
             return
         to = [reference(table, each) for each in targets]
         if len(names) == 1:
@@ -126,15 +127,18 @@ class TableDraft:
         text = sql_checks.literal(plain)
         trial = dict(column)
         add_custom(trial, "avroDefault", "[]" if text == "{}" and "items" in column else value_of(column, text or ""))
+        what, is_bytes = f"the default {expression.sql(self.dialect)}", column.get("physicalType") == "bytes"
         if text is None and not isinstance(plain, exp.BitString | exp.HexString):
-            self.leave_out(f"the default {expression.sql(self.dialect)}, which the database computes", name)
-        elif text is None or (
-            column.get("physicalType") == "bytes" and (not plain.is_string or not text.isascii() or "\\" in text)
-        ):
-            self.leave_out(f"the default {expression.sql(self.dialect)}, as only plain text is read as bytes", name)
+            self.leave_out(f"{what}, which the database computes", name)
+        elif text is None or (is_bytes and (not plain.is_string or not text.isascii() or "\\" in text)):
+            self.leave_out(f"{what}, because only plain text is read as bytes", name)
         # An optional field takes the text for no default, and a number is ambiguous as a time.
-        elif text.lower() == "null" or (plain.is_number and column["logicalType"] in _ORDERED[2:]) or fault([trial]):
-            self.leave_out(f"the default {expression.sql(self.dialect)}, which doesn't fit the field", name)
+        elif (
+            text.lower() == "null"
+            or (plain.is_number and column["logicalType"] in _ORDERED[2:])
+            or why_unenforceable([trial])
+        ):
+            self.leave_out(f"{what}, which doesn't fit the field", name)
         else:
             column.update(trial)
 
@@ -147,22 +151,22 @@ class TableDraft:
 
     def condition(self, condition: Any, *, warning: bool = False) -> None:
         for part in sql_checks.conjuncts(sql_checks.simplified(condition)):
-            rewriter, text = Rewriter(self.dialect, self._described), part.sql(self.dialect)
+            rewriter, text = CheckRewriter(self.dialect, self._described), part.sql(self.dialect)
             try:
                 same = rewriter.rewritten(part)
             except UntranslatableError as refusal:
-                self.leave_out(f"the check {text}, as {refusal}")
+                self.leave_out(f"the check {text}, because {refusal}")
                 continue
-            is_mild = warning or bool(rewriter.doubt)
+            only_warns = warning or bool(rewriter.doubt)
             names = {_dotted(each) for each in same.find_all(exp.Column)}
-            column = self.find(*names) if len(names) == 1 and not is_mild else None
-            if not (column and _restate(column, same)) and (reason := self._sql_rule(same, is_mild)):
-                self.leave_out(f"the check {text}, as {reason}")
+            column = self.find(*names) if len(names) == 1 and not only_warns else None
+            if not (column and _restate(column, same)) and (reason := self._sql_rule(same, only_warns)):
+                self.leave_out(f"the check {text}, because {reason}")
                 continue
             for remark in rewriter.remarks:
                 self.assume(remark, "")
             if rewriter.doubt:
-                self.assume(f"a warning for the check {text}, as {rewriter.doubt}", "")
+                self.assume(f"the check {text} is only a warning, because {rewriter.doubt}", "")
 
     def _described(self, column: Any) -> tuple[Element, Collation]:
         return self.find(_dotted(column)) or {}, self.collation_of(_dotted(column))
@@ -176,7 +180,7 @@ class TableDraft:
             read[wire_name(column)] = {key: value for key, value in column.items() if key not in ("quality", "unique")}
         query = f"SELECT COUNT(*) FROM {{object}} WHERE NOT ({condition.sql('postgres', comments=False)})"
         rule = {"type": "sql", "query": query, "mustBe": 0} | stated(severity=warning and "warning")
-        if not (reason := fault(read.values(), rule=rule)):
+        if not (reason := why_unenforceable(read.values(), rule=rule)):
             self.element.setdefault("quality", []).append(rule)
         return reason
 
@@ -187,10 +191,9 @@ def _dotted(column: Any) -> str:
 
 def _find(properties: list[Element], name: str) -> Element | None:
     for spell in (str, str.lower):
-        if found := next(
-            (each for each in properties if spell(name) in map(spell, (each["name"], wire_name(each)))), None
-        ):
-            return found
+        for each in properties:
+            if spell(name) in (spell(each["name"]), spell(wire_name(each))):
+                return each
     first, dot, rest = name.partition(".")
     parent = _find(properties, first) if dot else None
     return _find(parent.get("items", parent).get("properties", []), rest) if parent else None
@@ -212,7 +215,7 @@ def _restate(column: Element, condition: Any) -> bool:
         keys = {"logicalTypeOptions": options | limits}
     else:
         return False
-    if fault([column | keys]):
+    if why_unenforceable([column | keys]):
         return False
     column.update(keys)
     return True

@@ -28,7 +28,7 @@ from gatekeeper.sandbox.traffic import TOPIC, Traffic
 _FILE = "payments.odcs.yaml"
 _VALID, _DLQ, _VERDICTS = f"{TOPIC}.valid", f"{TOPIC}.dlq", "gatekeeper.verdicts"
 _TRAFFIC_SECONDS = 6
-_PATIENCE_SECONDS = 30
+_TIMEOUT_SECONDS = 30
 # With --keep, each cycle is traffic and then a silence that is long enough to break the contract.
 _CYCLE_SECONDS, _SILENT_SECONDS = 50, 10
 _BAD_EVERY_SECONDS = 15
@@ -52,27 +52,32 @@ class _Demo:
         self._heading("1. Register a contract")
         self._register(contract, expected=0)
         schema = self._call("compile", _FILE).stdout
-        self._heading("2. Try to pass off a breaking change as a minor version")
+        self._heading("2. Try to register a breaking change as a minor version")
         self._register(contract.replace("decimal(10,2)", "decimal(10,4)").replace("1.0.0", "1.1.0"), expected=1)
-        self._heading("3. Run the service, stream good and bad payments, then fall silent")
+        self._heading("3. Run the service, send good and bad payments, then stop sending")
         with self._service() as service, closing(self._reader()) as reader:
             self._wait(reader, "the service to start", lambda: bool(self._read[_VERDICTS]))
             self._read[_VERDICTS].clear()
             traffic = Traffic(self._sandbox, schema)
             sent = self._stream(traffic)
-            self._console.print(f"Sent {sent} records. Waiting for the silence to break the contract...")
+            self._console.print(
+                f"Sent {sent} records. Waiting for the row count and freshness rules to notice the silence..."
+            )
             self._wait(
                 reader,
-                "a breach",
-                lambda: len(self._read[_VALID] + self._read[_DLQ]) >= sent and self._is_breached(),
+                "a failed verdict",
+                lambda: len(self._read[_VALID] + self._read[_DLQ]) >= sent and self._all_rules_fail(),
             )
             self._report(sent)
             if keep:
                 with suppress(KeyboardInterrupt):
-                    self._invite()
-                    self._trickle(traffic, service)
+                    self._say_where_to_look()
+                    self._keep_sending(traffic, service)
             else:
                 self._console.print("Next: `gatekeeper demo --keep` leaves all this running, with its status page.")
+
+    def _failure(self, what: str) -> UnavailableError:
+        return UnavailableError(f"{what}; the service's log ends with: {self._log.read_text()[-1000:]}")
 
     def _heading(self, text: str) -> None:
         self._console.print(f"\n{text}", style="bold")
@@ -80,12 +85,8 @@ class _Demo:
     def _command(self, *arguments: str) -> dict[str, Any]:
         """The user's own settings must not point the demo anywhere else."""
         environment = {name: value for name, value in os.environ.items() if not name.upper().startswith("GATEKEEPER_")}
-        command = [sys.executable, "-m", "gatekeeper", *arguments]
-        return {
-            "args": command,
-            "cwd": self._folder,
-            "env": environment | self._sandbox.variables | {"NO_PROXY": "127.0.0.1"},
-        }
+        environment |= self._sandbox.variables | {"NO_PROXY": "127.0.0.1"}
+        return {"args": [sys.executable, "-m", "gatekeeper", *arguments], "cwd": self._folder, "env": environment}
 
     def _call(self, *arguments: str) -> subprocess.CompletedProcess[str]:
         return subprocess.run(**self._command(*arguments), capture_output=True, text=True, check=False)
@@ -114,13 +115,8 @@ class _Demo:
         config = {"bootstrap.servers": self._sandbox.bootstrap_servers, "group.id": "demo", "log_level": 0}
         reader = Consumer({**config, "allow.auto.create.topics": True})
         topics = {name: reader.list_topics(name, timeout=10).topics[name] for name in (_VALID, _DLQ, _VERDICTS)}
-        reader.assign(
-            [
-                TopicPartition(name, each, OFFSET_BEGINNING)
-                for name, topic in topics.items()
-                for each in topic.partitions
-            ]
-        )
+        starts = [(name, partition) for name, topic in topics.items() for partition in topic.partitions]
+        reader.assign([TopicPartition(*each, OFFSET_BEGINNING) for each in starts])
         return reader
 
     def _stream(self, traffic: Traffic) -> int:
@@ -132,12 +128,10 @@ class _Demo:
         return traffic.sent
 
     def _wait(self, reader: Consumer, what: str, is_done: Callable[[], bool]) -> None:
-        deadline = time.monotonic() + _PATIENCE_SECONDS
+        deadline = time.monotonic() + _TIMEOUT_SECONDS
         while not is_done():
             if time.monotonic() > deadline:
-                raise UnavailableError(
-                    f"the demo gave up waiting for {what}; the service said: {self._log.read_text()[-1000:]}"
-                )
+                raise self._failure(f"the demo gave up waiting for {what}")
             for message in reader.consume(1000, 0.1):
                 if not message.error():
                     self._read[message.topic() or ""].append(message)
@@ -146,7 +140,7 @@ class _Demo:
         verdicts = (json.loads(message.value()) for message in self._read[_VERDICTS])
         return sorted(verdicts, key=lambda verdict: (verdict["window_end"], verdict["rule"]))
 
-    def _is_breached(self) -> bool:
+    def _all_rules_fail(self) -> bool:
         """Whether each rule has passed, and now fails."""
         verdicts = self._verdicts()
         latest = {verdict["rule"]: verdict["passed"] for verdict in verdicts}
@@ -165,18 +159,15 @@ class _Demo:
                 origin = ""
         verdicts = Table("Window end (UTC)", "Rule", "Value", "Verdict", box=box.SIMPLE_HEAD)
         for verdict in self._verdicts():
-            row = (
-                verdict["window_end"][11:19],
-                verdict["rule"],
-                f"{verdict['value']:g}",
-                "passed" if verdict["passed"] else "FAILED",
+            result, style = ("passed", None) if verdict["passed"] else ("FAILED", "red")
+            verdicts.add_row(
+                verdict["window_end"][11:19], verdict["rule"], f"{verdict['value']:g}", result, style=style
             )
-            verdicts.add_row(*row, style=None if verdict["passed"] else "red")
         self._console.print(letters, verdicts)
 
-    def _invite(self) -> None:
+    def _say_where_to_look(self) -> None:
         if not (page := re.search(r"status page at (\S+)", self._log.read_text())):
-            raise UnavailableError(f"the service named no status page; it said: {self._log.read_text()[-1000:]}")
+            raise self._failure("the service didn't log the address of its status page")
         self._heading("5. Look around")
         self._console.print(f"The status page is at {page[1]}")
         self._console.print(
@@ -186,7 +177,7 @@ class _Demo:
             self._console.print(f"export {name}={shlex.quote(value)}", style="cyan", soft_wrap=True)
         self._console.print("Press Ctrl-C to stop it all.")
 
-    def _trickle(self, traffic: Traffic, service: subprocess.Popen[bytes]) -> None:
+    def _keep_sending(self, traffic: Traffic, service: subprocess.Popen[bytes]) -> None:
         second = 0
         while service.poll() is None:
             if second % _CYCLE_SECONDS < _CYCLE_SECONDS - _SILENT_SECONDS:
@@ -197,4 +188,4 @@ class _Demo:
                 traffic.flush()
             time.sleep(1)
             second += 1
-        raise UnavailableError(f"the demo's service has stopped; it said: {self._log.read_text()[-1000:]}")
+        raise self._failure("the demo's service has stopped")

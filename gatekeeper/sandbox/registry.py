@@ -25,11 +25,7 @@ class _Schema:
     standalone: str
 
     def view(self) -> dict[str, Any]:
-        return {
-            "id": self.id,
-            "guid": str(uuid.uuid5(uuid.NAMESPACE_OID, json.dumps(self.body))),
-            **self.body,
-        }
+        return {"id": self.id, "guid": str(uuid.uuid5(uuid.NAMESPACE_OID, json.dumps(self.body))), **self.body}
 
 
 class MemoryRegistry:

@@ -13,9 +13,9 @@ from confluent_kafka import Producer
 from gatekeeper.sandbox.registry import ApiError, MemoryRegistry
 
 LIMITS = (
-    "The broker is librdkafka's mock cluster, which is for trying things and nothing more:",
+    "The broker is librdkafka's mock cluster, which is only for trying things out:",
     "- it has no real transactions, so the service runs at-least-once here, not exactly-once;",
-    "- it makes each topic on first use, with 4 partitions, and can't configure or compact one;",
+    "- it creates each topic on first use, with 4 partitions, and can't configure or compact one;",
     "- it keeps about 5 MiB a partition, in memory. Everything is gone when the sandbox stops.",
 )
 
@@ -48,43 +48,48 @@ def running_sandbox() -> Iterator[Sandbox]:
 
 @contextmanager
 def running_registry() -> Iterator[str]:
-    registry, lock = MemoryRegistry(), threading.Lock()
-
-    class Handler(BaseHTTPRequestHandler):
-        protocol_version = "HTTP/1.1"
-        disable_nagle_algorithm = True
-
-        def answer(self) -> None:
-            path = [unquote(part) for part in urlsplit(self.path).path.strip("/").split("/")]
-            try:
-                body = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or "null")
-                with lock:
-                    status, reply = 200, registry.handle(self.command, path, body)
-            except ApiError as refusal:
-                status, reply = refusal.status, {"error_code": refusal.code, "message": str(refusal)}
-            except ValueError:
-                status, reply = 400, {"error_code": 400, "message": "The body is not JSON"}
-            content = json.dumps(reply).encode()
-            self.send_response(status)
-            self.send_header("Content-Type", "application/vnd.schemaregistry.v1+json")
-            self.send_header("Content-Length", str(len(content)))
-            self.end_headers()
-            self.wfile.write(content)
-
-        do_GET = do_POST = do_PUT = do_DELETE = answer  # noqa: N815
-
-        def log_message(self, *_: object) -> None:
-            pass
-
-    class Server(ThreadingHTTPServer):
-        request_queue_size = 64
-
-        def handle_error(self, *_: object) -> None:
-            pass  # A client that hangs up is no news.
-
-    with Server(("127.0.0.1", 0), Handler) as server:
+    with _RegistryServer() as server:
         threading.Thread(target=server.serve_forever, args=(0.05,), name="registry", daemon=True).start()
         try:
             yield f"http://127.0.0.1:{server.server_address[1]}"
         finally:
             server.shutdown()
+
+
+class _RegistryHandler(BaseHTTPRequestHandler):
+    server: "_RegistryServer"
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def answer(self) -> None:
+        path = [unquote(part) for part in urlsplit(self.path).path.strip("/").split("/")]
+        try:
+            body = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or "null")
+            with self.server.lock:
+                status, reply = 200, self.server.registry.handle(self.command, path, body)
+        except ApiError as refusal:
+            status, reply = refusal.status, {"error_code": refusal.code, "message": str(refusal)}
+        except ValueError:
+            status, reply = 400, {"error_code": 400, "message": "The body is not JSON"}
+        content = json.dumps(reply).encode()
+        self.send_response(status)
+        self.send_header("Content-Type", "application/vnd.schemaregistry.v1+json")
+        self.send_header("Content-Length", str(len(content)))
+        self.end_headers()
+        self.wfile.write(content)
+
+    do_GET = do_POST = do_PUT = do_DELETE = answer  # noqa: N815
+
+    def log_message(self, *_: object) -> None:
+        pass
+
+
+class _RegistryServer(ThreadingHTTPServer):
+    request_queue_size = 64
+
+    def __init__(self) -> None:
+        super().__init__(("127.0.0.1", 0), _RegistryHandler)
+        self.registry, self.lock = MemoryRegistry(), threading.Lock()
+
+    def handle_error(self, *_: object) -> None:
+        pass  # A client that hangs up is not worth a traceback.

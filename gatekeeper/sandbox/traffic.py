@@ -26,7 +26,7 @@ class Traffic:
         self._send(*self._payment())
 
     def send_bad(self) -> None:
-        """One record for each way of going wrong, and the good one that the repeat repeats."""
+        """One record for each way of going wrong, and the original of the duplicate."""
         self._send(*self._payment(amount=Decimal("-12.50")))
         self._send(*self._payment(currency="XYZ", email="not an address"))
         key, value = self._payment()
@@ -38,13 +38,8 @@ class Traffic:
 
     def _payment(self, **changes: Any) -> tuple[bytes, bytes]:
         payment_id = uuid.uuid4()
-        payment = {
-            "payment_id": payment_id,
-            "amount": Decimal("19.99"),
-            "currency": "EUR",
-            "email": "buyer@example.com",
-        }
-        record = payment | {"paid_at": datetime.now(UTC)} | changes
+        usual = {"amount": Decimal("19.99"), "currency": "EUR", "email": "buyer@example.com"}
+        record = {"payment_id": payment_id, "paid_at": datetime.now(UTC), **usual, **changes}
         value = self._serializer(record, SerializationContext(TOPIC, MessageField.VALUE))
         assert value is not None
         return payment_id.bytes, value

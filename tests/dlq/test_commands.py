@@ -198,7 +198,7 @@ def test_records_of_the_source_are_shown_with_what_they_would_break(stage, cli, 
         (4, ["malformed"]),
     ]
     assert (letters[0]["value"], letters[0]["rejected"]) == ({"id": 1, "weight": 11, "email": "(hidden)"}, None)
-    assert "offset 2: passes by itself" in cli("dlq", *show, "--offset=2", **stage.variables).out
+    assert "offset 2: passes the record rules" in cli("dlq", *show, "--offset=2", **stage.variables).out
     assert cli("dlq", *show, "--offset=50", **stage.variables).out == f"{topic}: 0 records shown\n"
     assert "has no partition 3" in cli("dlq", *show, "--partition=3", "--offset=0", **stage.variables).err
     assert "needs --partition and --offset" in cli("dlq", *show, **stage.variables).err

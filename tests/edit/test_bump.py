@@ -74,18 +74,18 @@ def test_git_is_the_default_and_a_major_in_another_file_is_taken(cli, write, bum
     write(C)
     assert bump("--dry-run")[0] == "1.0.0"
     version, result = bump()
-    assert (version, "as 2.1.0 is already there" in result.out) == ("3.0.0", True)
+    assert (version, "because 2.1.0 already exists" in result.out) == ("3.0.0", True)
     assert cli("diff", FILE, "--against", "git:HEAD").code == 0
 
 
 @pytest.mark.parametrize(
     ("fields", "retire", "expected", "reason"),
     [
-        ([prop("a", description="New")], False, "1.0.1", "needs a patch"),
-        ([C], False, "3.0.0", "as 2.0.0 is already there"),
-        ([B], False, "2.0.0", "needs a major"),
+        ([prop("a", description="New")], False, "1.0.1", "needs a patch bump"),
+        ([C], False, "3.0.0", "because 2.0.0 already exists"),
+        ([B], False, "2.0.0", "needs a major bump"),
         ([A, C], False, "3.0.0", "can't change in an older major, as 2.0.0 is"),
-        ([prop("a", description="New")], True, "3.0.0", "as major 1 is retired"),
+        ([prop("a", description="New")], True, "3.0.0", "because major 1 is retired"),
     ],
 )
 def test_the_registry_accepts_the_version_when_the_next_major_is_taken(
@@ -108,7 +108,7 @@ def test_an_unset_variable_takes_its_registered_value(write, bump, registry, san
     assert registry("register", FILE, "--var", "STAGE=prod") == 0
     write(A, B, topic="${STAGE}.parcels", id="parcels")
     version, result = bump("--registry-url", sandbox_url)
-    assert (version, "so it is 'prod'" in result.err) == ("1.1.0", True)
+    assert (version, "using 'prod'" in result.err) == ("1.1.0", True)
 
 
 def test_an_unset_variable_that_both_files_use_is_no_change(write, bump):

@@ -80,8 +80,7 @@ def test_text_and_junit_say_what_to_supply(cli, put):
     assert cli(*arguments).out.splitlines() == [
         "not run n.relationship: it needs another object's data: pass --with vans=FILE",
         "parcels 1.0.0: 1 row, 0 rejected. Rules: 2 passed, 1 not run",
-        "Not passed, as 1 blocking rule could not be run. "
-        "Supply or mend what the reason names, or pass --skip n.relationship",
+        "Not passed, because 1 blocking rule could not be run. Fix the cause, or pass --skip n.relationship",
     ]
     root = ElementTree.fromstring(cli(*arguments, "--format=junit").raw)
     assert (root.get("errors"), root.get("skipped")) == ("1", "0")

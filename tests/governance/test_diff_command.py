@@ -135,7 +135,7 @@ def test_a_folder_outside_git_is_wrong_usage(cli, tmp_path):
     (tmp_path / "a.yaml").write_text(json.dumps(document(ID)))
     result = cli("diff", "a.yaml", "--against", "git:HEAD", GIT_CEILING_DIRECTORIES=str(tmp_path.parent))
     assert result.code == 2
-    assert "not in a git repository" in result.err
+    assert "not in a readable git repository" in result.err
 
 
 def test_the_registry_gives_the_newest_version_of_the_same_major(repository, cli, compared, sandbox_url):
@@ -194,7 +194,7 @@ def test_a_comment_gives_the_verdict_then_the_fix_then_the_changes(printed):
     assert printed(document(ID, NOTE), document(ID, version="1.1.0"), "markdown").out.splitlines() == [
         "## Contract changes",
         "",
-        "### ❌ parcels 1.0.0 to 1.1.0: needs a major, declares a minor",
+        "### ❌ parcels 1.0.0 to 1.1.0: needs a major bump, declares a minor bump",
         "",
         "**To pass, set version: 2.0.0** in new.yaml:5 (`BUMP_TOO_SMALL`).",
         "",

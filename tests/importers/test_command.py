@@ -68,7 +68,7 @@ def test_a_draft_with_errors_is_written_but_is_no_success(cli):
         (b"apiVersion: v3.2.0\nschema: []", ["a"], "an ODCS contract already"),
         (b"CREATE TABLE a (x int); CREATE TABLE b (x int)", ["a", "--topic", "t"], "the source describes 2"),
         (SQL.encode(), ["a", "--topic", "a b"], "not a topic name"),
-        (SQL.encode(), ["a", "--limit", "5"], "--limit is for topic:NAME"),
+        (SQL.encode(), ["a", "--limit", "5"], "--limit only applies when SOURCE is topic:NAME"),
         (b"", ["b"], "b doesn't exist"),
         (b"", ["."], "can't read ."),
         (b"", ["topic:"], "write topic:NAME"),

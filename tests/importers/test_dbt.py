@@ -71,9 +71,9 @@ def test_the_rest_is_carried_over_or_listed():
     assert result.draft.left_out == [
         "orders: the config materialized",
         "orders.receipt: the test is_tidy",
-        "orders.total: the test unique, as it only holds where shop = 1",
+        "orders.total: the test unique, because it only holds where shop = 1",
         "orders.paid: the test not_null, which is not enabled",
-        "the sources, as only models are read",
+        "the sources, because only models are read",
     ]
 
 
@@ -111,7 +111,7 @@ def test_dotted_names_nest_and_a_missing_type_is_said_to_be_a_guess():
     assert result.types == {"home": "record", "pets": "array", "nickname": "string"}
     assert result.topic.record.at(("home", "floor")).required
     assert str(result.topic.record.at(("pets", "[]", "kind")).type) == "string"
-    assert "people: strings, for want of a data_type: nickname" in result.draft.assumed
+    assert "people: these columns are strings, because they have no data_type: nickname" in result.draft.assumed
 
 
 def test_a_check_takes_any_column_name_and_never_takes_jinja_for_a_value():
@@ -125,7 +125,7 @@ def test_a_check_takes_any_column_name_and_never_takes_jinja_for_a_value():
                 tests: [dbt_utils.expression_is_true: {expression: "= '{{ var(\\"land\\") }}'"}]
         """)
     assert result.broken({"net_kg": 0, "land": "NO"}, {"net_kg": -1}) == [[], ["net_kg.minimum"]]
-    assert "as it holds Jinja" in result.left_out
+    assert "because it holds Jinja" in result.left_out
 
 
 def test_a_wrong_shape_has_a_line():

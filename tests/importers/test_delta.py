@@ -55,8 +55,8 @@ def test_only_standing_grants_are_roles_and_unknown_keys_are_listed():
     assert result.data["roles"] == [{"role": "${env}-writers", "access": "write"}]
     assert result.draft.left_out == [
         "trips.a: the key zorder",
-        "trips: REVOKE SELECT for interns, as roles only grant",
-        "trips: REVOKE ALL PRIVILEGES for leavers, as roles only grant",
+        "trips: REVOKE SELECT for interns, because roles can only grant access",
+        "trips: REVOKE ALL PRIVILEGES for leavers, because roles can only grant access",
         "trips: the key vacuum",
     ]
 
@@ -65,4 +65,4 @@ def test_constraints_are_read_and_a_type_that_cant_be_costs_no_other_column():
     result = drafted("""{"name": "t", "properties": {"delta.constraints.some": "n > 0"},
         "columns": [{"name": "odd", "type": "<?>"}, {"name": "n", "type": "INT"}]}""")
     assert result.broken({"odd": "x", "n": 1}, {"n": 0}) == [[], ["n.exclusiveMinimum"]]
-    assert "t.odd: a string, as '<?>' can't be read as a SQL type" in result.draft.assumed
+    assert "t.odd: a string, because '<?>' can't be read as a SQL type" in result.draft.assumed

@@ -69,7 +69,7 @@ def test_a_dbt_column_that_cannot_be_read_stops_no_other():
     result = drafted(f"models:\n- {{name: t, columns: {columns}}}")
 
     assert classes(result) == ["pii", None]
-    assert "as it has no name" in result.text
+    assert "because it has no name" in result.text
     assert "t.a: its second entry" in result.text
 
 

@@ -103,9 +103,9 @@ def test_a_definition_that_holds_itself_ends_and_a_missing_one_is_listed():
         models: {a: {fields: {root: {$ref: "#/definitions/node"}}}}
         definitions: {node: {type: object, fields: {next: {$ref: "#/definitions/node"}}}}
         """
-    assert drafted(source).left_out == "a.root.next: the definition #/definitions/node, as it holds itself"
+    assert drafted(source).left_out == "a.root.next: the definition #/definitions/node, because it refers to itself"
     missing = drafted(source.replace("{node:", "{other:"))
-    assert missing.left_out == "a.root: the definition #/definitions/node, as there is none in this file"
+    assert missing.left_out == "a.root: the definition #/definitions/node, because there is none in this file"
 
 
 @pytest.mark.parametrize(

@@ -132,7 +132,9 @@ def test_what_sql_server_writes(cli, tmp_path):
         ["Slot.unique"],
         ["Code.required", "Slot.exclusiveMinimum"],
     ]
-    assert_listed(result, "Twice: the column", "as Twice is not in the draft", "SPARSE", "SELECT", "CREATE PROCEDURE")
+    assert_listed(
+        result, "Twice: the column", "because Twice is not in the draft", "SPARSE", "SELECT", "CREATE PROCEDURE"
+    )
     (tmp_path / "yard.sql").write_bytes(SQL_SERVER.replace("\n", "\r\n").encode("utf-16"))
     assert cli("import", "yard.sql").out == result.text
 
@@ -156,7 +158,7 @@ def test_what_pg_dump_writes_of_partitions_and_rare_types():
     assert names(result) == ["scans"]
     assert " ".join(result.types.values()) == "int string array string time-micros local-timestamp-micros decimal(21,4)"
     assert result.data["schema"][0]["properties"][4]["logicalTypeOptions"] == {"timezone": True}
-    assert "scans.path: a string, as Avro has no public.geometry(LineString,4326)" in result.draft.assumed
+    assert "scans.path: a string, because Avro has no type for public.geometry(LineString,4326)" in result.draft.assumed
     assert result.broken({"id": 1}, {"id": 1}, {"id": 0}) == [[], [], ["id.exclusiveMinimum"]]
     assert_listed(result, "scans_1: a partition of scans", "scans_2: a partition of scans", "NOT VALID", "AS IDENTITY")
 
@@ -218,5 +220,5 @@ def test_a_damaged_script_gives_a_draft_or_a_message(script):
         try:
             drafts += bool(file_draft(" ".join(damaged), PurePath("t.sql")).objects)
         except UsageError as fault:
-            assert str(fault).startswith(("line ", "it has no CREATE TABLE"))  # noqa: PT017
+            assert str(fault).startswith(("line ", "the file has no CREATE TABLE"))  # noqa: PT017
     assert drafts > 10

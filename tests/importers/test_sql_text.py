@@ -69,14 +69,14 @@ def test_a_draft_agrees_with_the_database(dialect, type_, check, taken, refused)
         ("postgres", "text", r"a ~ '\mcat\M'", r"\m in its pattern"),
         ("postgres", "text", r"a ~ 'a\b'", r"\b in its pattern"),
         ("postgres", "text", "a ~ '[[=e=]]'", "[= in a set"),
-        ("postgres", "text", "regexp_like(a, 'x y', 'x')", "no flag 'x'"),
-        ("postgres", "text", "a BETWEEN 'a' AND 'z'", "its own order"),
-        ("postgres", "text COLLATE public.any_case", "a = 'x'", "its own way to compare"),
-        ("postgres", "interval", "a = '1 day'", "its own way to compare"),
+        ("postgres", "text", "regexp_like(a, 'x y', 'x')", "the flag 'x' is not supported"),
+        ("postgres", "text", "a BETWEEN 'a' AND 'z'", "sorts these values differently"),
+        ("postgres", "text COLLATE public.any_case", "a = 'x'", "compares these values differently"),
+        ("postgres", "interval", "a = '1 day'", "compares these values differently"),
         ("tsql", "varchar(9) COLLATE Latin1_General_CS_AS", "a LIKE '[a-z]'", "the order of the column's collation"),
         ("databricks", "string", "a RLIKE '[a-z&&[^b]]'", "&& in a set"),
         ("databricks", "string", "a RLIKE 'a++'", "possessive"),
-        ("sqlite", "text", "a REGEXP 'x'", "of sqlite are not known"),
+        ("sqlite", "text", "a REGEXP 'x'", "of sqlite can't be translated"),
     ],
 )
 def test_a_check_that_has_no_equal_is_left_out_with_the_cause(dialect, type_, check, cause):
@@ -104,4 +104,4 @@ def test_a_column_has_its_tables_collation_unless_it_names_a_character_set():
         ) ENGINE=InnoDB COLLATE=utf8mb4_bin""")
     assert result.broken({"a": "X"}, {"b": "X"}) == [["a.pattern"], []]
     assert [each["name"] for each in result.data["schema"][0]["properties"] if "relationships" in each] == ["c"]
-    assert "t.b: the foreign key to u, which matches text in any letter case" in result.left_out
+    assert "t.b: the foreign key to u, because it ignores letter case" in result.left_out

@@ -1,4 +1,4 @@
-"""The earlier version that `edit bump` goes by, chosen as `diff` does, and the version that follows from it."""
+"""The earlier version that `edit bump` compares with, chosen as `diff` does, and the next version after it."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -37,7 +37,7 @@ def _valid_contract(document: Document) -> DataContract:
     first = next(each for each in document.linted.findings if each.severity == "error")
     if unset := {name for name in document.unset_variables if name.lower() in first.message.lower()}:
         raise _unset(unset)
-    raise EditError(f"its changes can't be judged until it passes lint. Line {first.position.line}: {first}")
+    raise EditError(f"its changes can't be worked out until it passes lint. Line {first.position.line}: {first}")
 
 
 def against_registry(document: Document, registry: Registry) -> BumpPlan:
@@ -50,7 +50,7 @@ def against_registry(document: Document, registry: Registry) -> BumpPlan:
         if missing := unset - entry.variables.keys():
             raise _unset(missing)
         for name in sorted(unset):
-            remark(f"note: ${{{name}}} is not set, so it is {entry.variables[name]!r}, as in {entry.version}")
+            remark(f"note: ${{{name}}} is not set; using {entry.variables[name]!r}, its value in {entry.version}")
         document = Document(document.source, {name: entry.variables[name] for name in unset} | document.variables)
         contract = _valid_contract(document)
     newest = history.releases[-1].contract
@@ -61,7 +61,7 @@ def against_registry(document: Document, registry: Registry) -> BumpPlan:
         return found
     if plan.finding.code in _FIXED_BY_A_NEW_MAJOR and contract.status != "retired":
         return replace(found, version=new_major(contract, newest), reason=plan.finding.message)
-    remark(f"warning: register will refuse it, whatever its version: {plan}")
+    remark(f"warning: register will refuse this contract, whatever its version: {plan}")
     return found
 
 
@@ -85,7 +85,7 @@ def against_file(document: Document, path: Path) -> BumpPlan:
 def _plan(contract: DataContract, baseline: DataContract, newest: DataContract) -> BumpPlan:
     version = needed_version(contract, baseline, newest)
     skips = version != contract.version and major_of(version) != baseline.major != newest.major
-    return BumpPlan(contract, baseline, version, f"{newest.version} is already there" * skips)
+    return BumpPlan(contract, baseline, version, f"{newest.version} already exists" * skips)
 
 
 def _identified(document: Document) -> DataContract:
@@ -103,7 +103,9 @@ def _comparable(document: Document, earlier: LintResult, where: str) -> DataCont
         raise _unset(unset)
     if not earlier.contract:
         first = next(each for each in earlier.findings if each.severity == "error")
-        raise EditError(f"there is nothing to compare it with, as the contract {where} has errors: {first.message}")
+        raise EditError(
+            f"there is nothing to compare it with, because the contract {where} has errors: {first.message}"
+        )
     return earlier.contract
 
 

@@ -1,4 +1,4 @@
-"""Pairing each contract with its earlier self: in another file, in git, or in the registry."""
+"""Pairing each contract with its earlier version: in another file, in git, or in the registry."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -72,7 +72,7 @@ def against_git(paths: list[Path], reference: str, values: Mapping[str, str]) ->
         for name, gone in revision.removed_from(folder).items():
             if (gone.id, gone.major) not in present and gone.status != "retired":
                 report.notes.append(
-                    f"{name} was deleted; if {gone.id} {gone.version} is registered, retire it to end it"
+                    f"{name} was deleted; if {gone.id} {gone.version} is registered, it stays live until you retire it"
                 )
     return report
 

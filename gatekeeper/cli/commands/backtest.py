@@ -41,9 +41,7 @@ def backtest(
     ] = None,
     max_rejected: Annotated[
         str | None,
-        typer.Option(
-            metavar="N[%]", help="Exit with 1 if more of a topic's sample would be rejected, or if it is empty."
-        ),
+        typer.Option(metavar="N[%]", help="Exit with 1 if more records than this are rejected, or a sample is empty."),
     ] = None,
     output_format: Formatted = OutputFormat.TEXT,
     var: Variables = None,
@@ -51,9 +49,9 @@ def backtest(
     registry_url: RegistryUrl = None,
     config: ConfigFile = None,
 ) -> None:
-    """Show what a contract would do to its topics' recent records, beside the registered version.
+    """Try a contract on its topics' recent records, and compare it with the registered version.
 
-    It judges as the service does, and writes and commits nothing.
+    It checks records as the service does, but writes no record and commits no offset. Drafts can be tried too.
     """
     from gatekeeper.cli import contract_files
     from gatekeeper.cli.render.backtest import say_topic
@@ -109,7 +107,7 @@ def _reports(
     registry = settings.connect_registry()
     sampler = Sampler(settings.connect_kafka(), settings)
     for topic in contract.topics:
-        sampler.partitions(topic.name)  # A missing topic is told before the others are read.
+        sampler.partitions(topic.name)  # Fails on a missing topic before the others are read.
     for topic in contract.topics:
         lookup = ContractLookup(registry, topic.name)
         live, versions = lookup.live_majors(), lookup.versions(contract)

@@ -29,7 +29,7 @@ def check(
     contract_file: ContractFile,
     data_files: Annotated[list[Path], typer.Argument(metavar="FILE", help="Avro, Parquet, JSON Lines or CSV files.")],
     object_name: Annotated[
-        str | None, typer.Option("--object", metavar="NAME", help="Which object the files hold, if there are several.")
+        str | None, typer.Option("--object", metavar="NAME", help="The contract's object to check, if it has several.")
     ] = None,
     with_files: Annotated[
         list[str] | None,
@@ -38,30 +38,33 @@ def check(
         ),
     ] = None,
     skip: Annotated[
-        list[str] | None, typer.Option(metavar="RULE", help="Leave out the rule with this id. Repeatable.")
+        list[str] | None, typer.Option(metavar="RULE", help="Skip the rule with this id. Repeatable.")
     ] = None,
     output_format: Annotated[
-        Literal["text", "json", "junit"], typer.Option("--format", help="How to write the result.")
+        Literal["text", "json", "junit"], typer.Option("--format", help="The output format.")
     ] = "text",
     examples: Annotated[
         int | None,
-        typer.Option(min=0, metavar="N", help="How many rows to name for each rule. Default: 5 in text, else 1,000."),
+        typer.Option(min=0, metavar="N", help="Failing rows to list for each rule. Default: 5 in text, else 1,000."),
     ] = None,
     var: Variables = None,
     encoding: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Such as cp1250 or shift-jis.", rich_help_panel=_CSV_PANEL)
+        str | None,
+        typer.Option(metavar="NAME", help="The file's encoding, such as cp1250.", rich_help_panel=_CSV_PANEL),
     ] = None,
     decimal_mark: Annotated[
-        Literal["point", "comma"] | None, typer.Option(help="What 1.234 and 1,234 mean.", rich_help_panel=_CSV_PANEL)
+        Literal["point", "comma"] | None,
+        typer.Option(help="Whether 1.5 or 1,5 is one and a half.", rich_help_panel=_CSV_PANEL),
     ] = None,
     date_order: Annotated[
-        Literal["dmy", "mdy"] | None, typer.Option(help="What 01/02/2030 means.", rich_help_panel=_CSV_PANEL)
+        Literal["dmy", "mdy"] | None,
+        typer.Option(help="Whether 01/02/2030 starts with the day or the month.", rich_help_panel=_CSV_PANEL),
     ] = None,
 ) -> None:
-    """Validate files against a contract, by the rules that the service enforces.
+    """Check data files against a contract, with the same rules as the service.
 
-    All the files are one window: keys must be unique across them, and each count or freshness rule gets one verdict.
-    Exits with 1 if a rule that is more than a warning fails, or could not be run.
+    The files are checked together: keys must be unique across all of them, and each count or freshness rule gets one
+    verdict. Exits with 1 if a rule fails or could not be run, unless that rule is only a warning.
     """
     from gatekeeper.cli import contract_files
     from gatekeeper.cli.render.check import report_json, report_junit, say_report
@@ -86,7 +89,7 @@ def check(
         for why in other.table.misfits.filter(rule="malformed")["message"]:
             raise UsageError(f"--with: a file of {name} can't be read: {why}")
         if faulty := other.table.faults.height:
-            remark(f"{name} has {counted(faulty, 'fault')} in its files; what can't be read is left out")
+            remark(f"--with: the files of {name} have {counted(faulty, 'error')}; what can't be read is left out")
     if examples is None:
         examples = _EXAMPLES_IN_TEXT if output_format == "text" else _EXAMPLES_IN_DATA
     own = _read(topic, data_files, stated)

@@ -17,10 +17,15 @@ if TYPE_CHECKING:
 
 def compile_(
     paths: Paths,
-    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Where to write TOPIC.avsc for each topic.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="The folder for the schemas. Default: this one.")
+    ] = None,
     var: Variables = None,
 ) -> None:
-    """Compile contracts to the Avro schemas that producers use. A single schema goes to standard output."""
+    """Compile contracts to the Avro schemas that producers use.
+
+    A single schema goes to standard output, unless you pass `--out`. Several go to TOPIC.avsc files.
+    """
     from gatekeeper.cli import contract_files
     from gatekeeper.contract.model.names import illegal_topic
     from gatekeeper.formats.avro.schema.compiler import illegal_names

@@ -8,7 +8,7 @@ from gatekeeper.cli.render.output import EXIT_FINDINGS
 
 
 def coverage(paths: Paths, output_format: Formatted = OutputFormat.TEXT, var: Variables = None) -> None:
-    """Show which promises are enforced, and which are only written."""
+    """Show which of a contract's promises are enforced, and which are only written down."""
     from gatekeeper.cli import contract_files
     from gatekeeper.cli.render.coverage import coverage_json, say_coverage
 

@@ -13,19 +13,20 @@ def diff(
     paths: Paths,
     against: Annotated[
         str | None,
-        typer.Option(metavar="registry|git:REF", help="Compare each contract with its registered or committed self."),
+        typer.Option(metavar="registry|git:REF", help="Compare with the version in the registry, or in git."),
     ] = None,
     output_format: Annotated[
         Literal["text", "json", "github", "markdown"],
-        typer.Option("--format", help="github writes annotations, and markdown a pull-request comment."),
+        typer.Option("--format", help="github writes annotations; markdown, a pull-request comment."),
     ] = "text",
     var: Variables = None,
     registry_url: RegistryUrl = None,
     config: ConfigFile = None,
 ) -> None:
-    """Show the changes between versions and the bump that they need. Fails if the declared bump is smaller.
+    """Show what changed between two versions, and which version bump that needs.
 
     Give two files, OLD and NEW, or any contracts with `--against`.
+    Exits with 1 if a version number is too small for the changes.
     """
     from gatekeeper.cli import contract_files
     from gatekeeper.cli.baselines.diff import against_git, against_registry, between_files

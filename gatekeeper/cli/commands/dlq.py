@@ -38,17 +38,17 @@ _SKIPPED = "Skipped by default"
 SourceTopic = Annotated[str, typer.Argument(metavar="TOPIC", help="The source topic.")]
 GroupName = Annotated[str | None, typer.Option(metavar="NAME", help="The service's group. Default: gatekeeper.")]
 Rules = Annotated[
-    list[str] | None, typer.Option(metavar="ID", help="Broke this rule. Repeatable.", rich_help_panel=_FILTERS)
+    list[str] | None, typer.Option(metavar="ID", help="That broke this rule. Repeatable.", rich_help_panel=_FILTERS)
 ]
 Since = Annotated[
     str | None,
     typer.Option(
-        metavar="WHEN", help="Rejected since this time, or a duration ago such as `2h`.", rich_help_panel=_FILTERS
+        metavar="WHEN", help="Rejected since this time, or this long ago, such as `2h`.", rich_help_panel=_FILTERS
     ),
 ]
 Until = Annotated[
     str | None,
-    typer.Option(metavar="WHEN", help="Rejected before this time, or a duration ago.", rich_help_panel=_FILTERS),
+    typer.Option(metavar="WHEN", help="Rejected before this time, or this long ago.", rich_help_panel=_FILTERS),
 ]
 Partition = Annotated[
     int | None, typer.Option(metavar="N", min=0, help="From this source partition.", rich_help_panel=_FILTERS)
@@ -95,7 +95,7 @@ def show(
         bool,
         typer.Option(
             "--from-source",
-            help="Read --partition and --offset from the source topic, and judge them now. For observe mode.",
+            help="Read --partition and --offset from the source topic, as observe mode writes no dead letters.",
         ),
     ] = False,
     output: Formatted = OutputFormat.TEXT,
@@ -104,7 +104,7 @@ def show(
     registry_url: RegistryUrl = None,
     config: ConfigFile = None,
 ) -> None:
-    """Decode the newest dead letters, with the reasons for each."""
+    """Show the newest dead letters, decoded, with the rules that each one broke."""
     from gatekeeper.cli.render.dlq import say_letters
     from gatekeeper.cli.settings import load_settings
     from gatekeeper.dlq.display import as_records, displayed
@@ -128,7 +128,7 @@ def show(
     writers = lookup.writers(as_records(letters, 0).schemas)
     say_letters(topic, [displayed(letter, writers, privacy) for letter in letters], output, from_source=from_source)
     if letters and privacy.is_guarded:
-        remark("Whatever may be classified is hidden; --reveal shows it.")
+        remark("Values that may be classified are hidden; --reveal shows them.")
 
 
 @app.command(cls=Command)
@@ -141,7 +141,7 @@ def replay(
     offset: Offset = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Count what would be sent, and write nothing.")] = False,
     include_duplicates: Annotated[
-        bool, typer.Option("--include-duplicates", help="Records that repeated a key.", rich_help_panel=_SKIPPED)
+        bool, typer.Option("--include-duplicates", help="Records rejected as duplicates.", rich_help_panel=_SKIPPED)
     ] = False,
     include_audit: Annotated[
         bool, typer.Option("--include-audit", help="Copies made in audit mode.", rich_help_panel=_SKIPPED)
@@ -159,7 +159,7 @@ def replay(
     registry_url: RegistryUrl = None,
     config: ConfigFile = None,
 ) -> None:
-    """Send the dead letters that now pass their contract through the gate again, each once."""
+    """Send the dead letters that now pass their contract back to the source topic, each only once."""
     from gatekeeper.cli.render.dlq import say_replay
     from gatekeeper.cli.render.progress import progress_bar
     from gatekeeper.cli.settings import load_settings
@@ -188,7 +188,7 @@ def replay(
         except BaseException:
             if not dry_run:
                 sent = counted(work.results[ReplayResult.SENT], "record")
-                remark(f"Stopped after sending at least {sent}; run it again.")
+                remark(f"Stopped after sending at least {sent}; run the command again to send the rest.")
             raise
         say_replay(topic, work.results, output, dry_run=dry_run)
 
@@ -204,7 +204,7 @@ def _dead_letter_reader(settings: "Settings", topic: str) -> Iterator["DeadLette
     with reporting_faults(topic):
         yield (reader := DeadLetterReader(settings.connect_kafka(), settings, topic))
     if reader.strays:
-        remark(f"Left out {counted(reader.strays, 'record')} in {reader.dlq} without a dead letter's headers.")
+        remark(f"Ignored {counted(reader.strays, 'record')} without dead-letter headers in {reader.dlq}.")
 
 
 def _filter(

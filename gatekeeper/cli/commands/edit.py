@@ -19,7 +19,7 @@ app = typer.Typer(
     name="edit",
     cls=CommandGroup,
     no_args_is_help=True,
-    help="Add a rule or bump the version, and leave every other line as it is.",
+    help="Add a rule or bump the version, keeping the file's layout and comments.",
 )
 
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show the changed lines, and write nothing.")]
@@ -30,10 +30,10 @@ _NOT_WRITTEN = "dry run: nothing was written"
 @app.command("add-rule", cls=Command)
 def add_rule(
     path: ContractFile,
-    rule: Annotated[list[str], typer.Argument(metavar="KEY=VALUE", help="The rule, in ODCS's words.")],
+    rule: Annotated[list[str], typer.Argument(metavar="KEY=VALUE", help="The rule, as ODCS keys and values.")],
     field: Annotated[
         str | None,
-        typer.Option(metavar="PATH", help="Such as `customer.id` or `items[].qty`. Default: the object itself."),
+        typer.Option(metavar="PATH", help="The field, such as `customer.id` or `items[].qty`. Default: none."),
     ] = None,
     object_name: Annotated[
         str | None, typer.Option("--object", metavar="NAME", help="The object or its topic, if there are several.")
@@ -56,7 +56,7 @@ def add_rule(
     ```
 
     The keys are those of a `quality` entry, of its `arguments`, and of `logicalTypeOptions`.
-    With no operator, `mustBe=0` is meant. With `severity=warning`, a violation is counted and the record passes.
+    The default operator is `mustBe=0`. With `severity=warning`, a violation is counted and the record passes.
     """
     from gatekeeper.cli import contract_files, edit_in_place
     from gatekeeper.edit import add_rule, words
@@ -71,10 +71,10 @@ def add_rule(
     for promise in addition.promises:
         say(f"{promise.rule.id} is {promise.enforcement}: {promise.detail}")
     if addition.bump:
-        say(f"This change needs a {addition.bump}; `gatekeeper edit bump {path}` sets the version")
+        say(f"This change needs a {addition.bump} bump; `gatekeeper edit bump {path}` sets the version")
     say_findings((Located(str(path), each) for each in addition.warnings), err=True)
     if errors := sum(each.severity == "error" for each in addition.document.linted.findings):
-        remark(f"note: the contract has {counted(errors, 'error')} from before; see gatekeeper lint")
+        remark(f"note: the contract already had {counted(errors, 'error')}; see gatekeeper lint")
     if dry_run:
         remark(_NOT_WRITTEN)
 
@@ -94,7 +94,7 @@ def bump(
     registry_url: RegistryUrl = None,
     config: ConfigFile = None,
 ) -> None:
-    """Set the version to the one that the contract's changes need. One that is already large enough stays."""
+    """Raise the version as far as the contract's changes need. A version that is high enough stays."""
     from gatekeeper.cli import contract_files, edit_in_place
     from gatekeeper.cli.render.diff import say_changes
     from gatekeeper.edit.version import set_version
@@ -109,7 +109,7 @@ def bump(
             return
         changes = diff(baseline, contract)
         say_changes(str(path), changes)
-        needed = f"needs a {required_bump(changes)}" if changes else "no change in meaning"
+        needed = f"needs a {required_bump(changes)} bump" if changes else "no change in meaning"
         say(f"Compared with {baseline.version} {where}: {needed}")
         if plan.version == contract.version:
             say(f"{contract.id} stays at {contract.version}" + ", which is enough" * bool(changes))
@@ -117,9 +117,9 @@ def bump(
         edited = set_version(document, plan.version)
         edited.check_against(document)
         edit_in_place.save(path, document, edited, dry_run=dry_run)
-    say(f"{contract.id} goes from {contract.version} to {plan.version}" + (plan.reason and f", as {plan.reason}"))
+    say(f"{contract.id} goes from {contract.version} to {plan.version}" + (plan.reason and f", because {plan.reason}"))
     if contract.version < baseline.version:
-        remark(f"warning: the file was behind {baseline.version}; check that it undoes nothing of that version")
+        remark(f"warning: the file was behind {baseline.version}; check that it doesn't undo that version's changes")
     if dry_run:
         remark(_NOT_WRITTEN)
 
@@ -139,7 +139,7 @@ def _plan_bump(
             return against_git(document, path, "HEAD"), "at git:HEAD"
         except UsageError as fault:
             raise UsageError(
-                f"there is no earlier version to go by: no registry is set, and {fault}. "
+                f"there is no earlier version to compare with: no registry is set, and {fault}. "
                 "Pass --registry-url, or --against with an earlier file"
             ) from None
     if against.startswith("git:"):

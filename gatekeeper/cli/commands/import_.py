@@ -29,7 +29,7 @@ def import_(
         str | None, typer.Option(metavar="NAME", help="The topic that it describes. Default: the source's name.")
     ] = None,
     dialect: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The SQL of a file, such as `postgres`. Default: a guess.")
+        str | None, typer.Option(metavar="NAME", help="A file's SQL dialect, such as `postgres`. Default: detected.")
     ] = None,
     limit: Annotated[
         int | None,
@@ -45,7 +45,7 @@ def import_(
     a Delta table contract. `subject:NAME` reads the latest schema of a registry subject. `topic:NAME` reads a topic's
     schema, and proposes rules from a sample of its records.
 
-    Whatever has no meaning on a topic is listed, here and at the top of the draft.
+    What the draft leaves out or assumes is listed on standard error, and in a comment at its top.
     """
     from gatekeeper.cli.settings import load_settings
     from gatekeeper.contract.model.names import TOPIC_NAME
@@ -55,9 +55,9 @@ def import_(
     kind, colon, name = source.partition(":")
     kind = kind if colon and kind in ("subject", "topic") else "file"
     if dialect is not None and kind != "file":
-        raise UsageError("--dialect is for a file")
+        raise UsageError("--dialect only applies when SOURCE is a file")
     if limit is not None and kind != "topic":
-        raise UsageError("--limit is for topic:NAME")
+        raise UsageError("--limit only applies when SOURCE is topic:NAME")
     if out and out.exists():
         raise UsageError(f"{out} already exists: remove it, or choose another --out")
     if kind == "file":
@@ -81,14 +81,14 @@ def import_(
     say_findings((Located(str(out or "draft"), finding) for finding in linted.findings), err=True)
     if not linted.contract:
         errors = sum(finding.severity == "error" for finding in linted.findings)
-        remark(f"The draft has {counted(errors, 'error')}: mend the source or the draft before you use it.")
+        remark(f"The draft has {counted(errors, 'error')}: fix the source or the draft before you use it.")
         raise typer.Exit(EXIT_FINDINGS)
     topics = [each.name for each in linted.contract.topics]
     about = f"the topic {topics[0]}" if len(topics) == 1 else counted(len(topics), "topic")
     if out:
         remark(f"Wrote {out}, for {about}. Next, try it on real records: gatekeeper backtest {shlex.quote(str(out))}")
     else:
-        remark(f"Drafted for {about}. Next, save it and try it on real records: gatekeeper backtest FILE")
+        remark(f"Drafted a contract for {about}. Next, save it and try it on real records: gatekeeper backtest FILE")
 
 
 def _from_file(path: Path, dialect: str | None) -> "Draft":
@@ -109,7 +109,7 @@ def _from_file(path: Path, dialect: str | None) -> "Draft":
             raise UsageError(f"{path}: {refusal.finding.message}; import the definitions without data") from None
         raise UsageError("{}:{}:{}: {}".format(path, *refusal.finding.position, refusal)) from None
     except RecursionError:
-        raise UsageError(f"{path}: it nests too deeply") from None
+        raise UsageError(f"{path}: the file nests too deeply to be imported") from None
     except UsageError as fault:
         raise UsageError(f"{path}: {fault}") from None
 

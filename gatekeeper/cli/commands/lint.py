@@ -18,7 +18,7 @@ def lint(
     ] = "text",
     var: Variables = None,
 ) -> None:
-    """Report every fault in contracts, with its place, a stable code and a fix."""
+    """Find the errors in contracts, each with its position, a stable code and a fix."""
     from gatekeeper.cli import contract_files
     from gatekeeper.governance.lint.registrable import design_errors
 

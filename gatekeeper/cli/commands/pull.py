@@ -23,4 +23,4 @@ def pull(
     release = history.release(contract_id, version)
     sys.stdout.buffer.write(release.source.to_bytes())
     for name, value in release.variables.items():
-        remark(f"note: it was registered with --var {name}={value}")
+        remark(f"note: this version was registered with --var {name}={value}")

@@ -18,16 +18,17 @@ def register(
     ] = False,
     adopt_breaking: Annotated[
         bool,
-        typer.Option("--adopt-breaking", help="Take over a subject whose latest schema doesn't fit the contract."),
+        typer.Option("--adopt-breaking", help="Adopt a subject even if its latest schema doesn't fit the contract."),
     ] = False,
     output_format: Formatted = OutputFormat.TEXT,
     var: Variables = None,
     registry_url: RegistryUrl = None,
     config: ConfigFile = None,
 ) -> None:
-    """Check that each contract's version tells the truth, then register it and its schemas.
+    """Store contracts and their schemas in the registry, where the service finds them.
 
-    Nothing is written unless every contract passes. It is safe to run again, and that mends a run that died.
+    A contract is refused if its version number is too small for its changes, and then none is written.
+    It is safe to run again, which also completes an interrupted run.
     """
     from gatekeeper.cli import contract_files
     from gatekeeper.cli.render.register import RegisterReport

@@ -14,12 +14,12 @@ def retire(
         str, typer.Option(metavar="N", help="The major version to retire, such as 2. Below 1.0.0, such as 0.3.")
     ],
     force: Annotated[
-        bool, typer.Option("--force", help="End the last live major, which turns enforcement off.")
+        bool, typer.Option("--force", help="Retire even the last live major, which turns enforcement off.")
     ] = False,
     registry_url: RegistryUrl = None,
     config: ConfigFile = None,
 ) -> None:
-    """End a major, so that the service no longer accepts records by it."""
+    """Retire a major version, so that the service no longer checks records against it."""
     from gatekeeper.cli.render.register import PICKUP
     from gatekeeper.cli.settings import load_settings
     from gatekeeper.registry.registrar import Registrar

@@ -33,7 +33,7 @@ def run(
     mode: Annotated[
         Literal["enforce", "audit", "observe"] | None,
         typer.Option(
-            help="enforce routes every record, audit only copies violators, observe only counts. Default: enforce."
+            help="enforce (the default) routes every record, audit only copies bad ones, observe only counts."
         ),
     ] = None,
     guarantee: GuaranteeOption = None,
@@ -54,7 +54,7 @@ def run(
         Literal["text", "json"] | None, typer.Option(help="json writes one object a line. Default: text.")
     ] = None,
     until_caught_up: Annotated[
-        bool, typer.Option("--until-caught-up", help="End once all that was there at the start is handled.")
+        bool, typer.Option("--until-caught-up", help="Exit after the records that were there at the start.")
     ] = False,
     create_topics: Annotated[
         bool | None,
@@ -116,14 +116,14 @@ def run(
 def _stop_on_signals() -> threading.Event:
     stop = threading.Event()
 
-    def give_up() -> None:
-        log.warning("Kafka doesn't answer, so the worker leaves without it; nothing uncommitted is lost")
+    def exit_now() -> None:
+        log.warning("Kafka doesn't answer, so the worker exits without waiting; uncommitted records will be read again")
         os._exit(0)
 
     def request_stop(*_: object) -> None:
         if not stop.is_set():
             stop.set()
-            deadline = threading.Timer(_SHUTDOWN_SECONDS, give_up)
+            deadline = threading.Timer(_SHUTDOWN_SECONDS, exit_now)
             deadline.daemon = True
             deadline.start()
 

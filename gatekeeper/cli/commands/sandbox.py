@@ -12,7 +12,7 @@ from gatekeeper.cli.render.output import remark
 
 
 def sandbox() -> None:
-    """Run an embedded broker and registry on loopback, and print the variables that point at them."""
+    """Run a throwaway broker and registry on this machine, and print the variables that point to them."""
     from gatekeeper.sandbox.servers import LIMITS, running_sandbox
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)

@@ -23,7 +23,7 @@ def say_topic(report: Report, scope: str) -> None:
         say(line.rstrip())
     say()
     if written := [each["rule"] for each in candidate["rules"] if each["enforcement"] is Enforcement.WRITTEN]:
-        say(f"Not tested: {counted(len(written), 'promise')} only written ({', '.join(written)}).")
+        say(f"Not tested: {counted(len(written), 'promise')} that can't be enforced ({', '.join(written)}).")
     for note in report["notes"]:
         say(f"Note: {note}.")
     say(_conclusion(report))
@@ -69,7 +69,7 @@ def _cell(rule: Report | None, tested: bool) -> str:
         return "only written"
     if rule["enforcement"] is Enforcement.JUDGED:
         judged = rule["passed_windows"] + rule["failed_windows"]
-        return f"{rule['failed_windows']:,} of {counted(judged, 'window')} failed" if judged else "no whole window"
+        return f"{rule['failed_windows']:,} of {counted(judged, 'window')} failed" if judged else "no complete window"
     if not tested:
         return "not tested"
     blocks = rule["enforcement"] is Enforcement.BLOCKED

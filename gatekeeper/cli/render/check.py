@@ -35,12 +35,12 @@ def say_report(contract: DataContract, topic: Topic, report: CheckReport) -> Non
     # Beside a failure, such as a missing column, skipping would be poor advice.
     if not report.passed and not number_of[Status.FAILED]:
         not_run = [outcome for outcome in report.outcomes if outcome.blocks]
-        say(f"Not passed, as {counted(len(not_run), 'blocking rule')} could not be run. {_remedy(not_run)}")
+        say(f"Not passed, because {counted(len(not_run), 'blocking rule')} could not be run. {_remedy(not_run)}")
 
 
 def _remedy(not_run: list[RuleResult]) -> str:
     options = " ".join(f"--skip {shlex.quote(_name(outcome))}" for outcome in not_run)
-    return f"Supply or mend what the reason names, or pass {options}"
+    return f"Fix the cause, or pass {options}"
 
 
 def report_json(contract: DataContract, topic: Topic, report: CheckReport) -> dict[str, object]:

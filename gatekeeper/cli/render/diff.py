@@ -48,8 +48,8 @@ def _summary(comparison: VersionPair) -> str:
     versions = f"{old.version} to {new.version}" if old.version != new.version else new.version
     if not comparison.changes:
         return f"{new.id} {versions}: no change in meaning"
-    declared = f"a {bump}" if (bump := _declared(comparison)) else "no bump"
-    return f"{new.id} {versions}: needs a {required_bump(comparison.changes)}, declares {declared}"
+    declared = f"a {bump} bump" if (bump := _declared(comparison)) else "no bump"
+    return f"{new.id} {versions}: needs a {required_bump(comparison.changes)} bump, declares {declared}"
 
 
 def _declared(comparison: VersionPair) -> Bump:

@@ -11,10 +11,10 @@ from gatekeeper.dlq.policy import ReplayResult
 from gatekeeper.dlq.selection import Group
 
 _NOT_SENT = {
-    ReplayResult.SENT_BEFORE: "sent before",
+    ReplayResult.SENT_BEFORE: "already sent by an earlier replay",
     ReplayResult.STILL_INVALID: "still invalid",
     ReplayResult.DUPLICATE: "skipped as duplicates (--include-duplicates)",
-    ReplayResult.AUDIT_COPY: "skipped as audit copies, which consumers have had (--include-audit)",
+    ReplayResult.AUDIT_COPY: "skipped as audit copies, which consumers already received (--include-audit)",
     ReplayResult.CHANGELOG: "skipped, as they could overwrite a changelog's newer records (--include-changelog)",
     ReplayResult.REJECTED_AGAIN: "skipped as replays that were rejected again (--include-replayed)",
     ReplayResult.EXPIRED: "pointing to records that the source topic no longer holds",
@@ -47,7 +47,7 @@ def say_letters(topic: str, letters: list[dict[str, Any]], output: OutputFormat,
         elif letter["violations"]:
             notes = [f"would be rejected by {letter['version']}"]
         else:
-            notes = ["passes by itself; whether it repeats a key is not checked here"]
+            notes = ["passes the record rules; duplicates are not checked here"]
         notes += ["audit copy"] * letter["audit_copy"]
         notes += [f"replay of {letter['replay_of']}"] * bool(letter["replay_of"])
         say(f"{topic} [{letter['partition']}] offset {letter['offset']}: {', '.join(notes)}")

@@ -10,7 +10,7 @@ from gatekeeper.governance.changes import Change
 from gatekeeper.governance.coverage import Enforcement, promises, update_caveats
 from gatekeeper.registry.planning import Registration, VersionError
 
-PICKUP = "running services have it within 30 s"
+PICKUP = "running services pick up the change within 30 s"
 
 
 class RegisterReport:

@@ -16,6 +16,7 @@ from gatekeeper.formats.avro.schema.flat import branches, fields_of, is_name, na
 from gatekeeper.formats.avro.schema.types import logical_type, model_type, spelled_out
 from gatekeeper.importers.avro.source import AvroSource, read_source
 from gatekeeper.importers.draft import Draft, Element
+from gatekeeper.importers.elements import stated
 
 # Beyond these, a type is carried as Avro. Each use of a record is written out, which can multiply without end.
 _MAX_LEVELS = 20
@@ -52,7 +53,7 @@ def avro_draft(schema_text: str, *, topic: str | None = None) -> Draft:
 
 
 @dataclass(frozen=True)
-class _Place:
+class _Nesting:
     namespace: str = ""
     field: str = ""
     """Empty for the items of an array and the values of a map."""
@@ -60,7 +61,7 @@ class _Place:
     level: int = 0
     shared: bool = False
     """Whether a type around it is used more than once."""
-    repeat: bool = False
+    is_reuse: bool = False
 
 
 class _Drafter:
@@ -75,26 +76,26 @@ class _Drafter:
         namespace, _, name = self._root.rpartition(".")
         schema = self._definitions[self._root]
         hints = {"avroName": name} if type_name(name) != name else {}
-        hints |= _stated(avroNamespace=namespace, avroAliases=schema.get("aliases"))
-        hints |= _stated(avroAttributes=_attributes(schema, {"doc", "aliases"}))
+        hints |= stated(avroNamespace=namespace, avroAliases=schema.get("aliases"))
+        hints |= stated(avroAttributes=_attributes(schema, {"doc", "aliases"}))
         return {
             "name": name,
             "physicalName": topic,
             "logicalType": "object",
-            **_stated(description=_doc(schema), customProperties=_custom(hints)),
-            "properties": self._properties(schema, _Place()),
+            **stated(description=_doc(schema), customProperties=_custom(hints)),
+            "properties": self._properties(schema, _Nesting()),
         }
 
-    def _properties(self, record: dict[str, Any], outer: _Place) -> list[Element]:
+    def _properties(self, record: dict[str, Any], outer: _Nesting) -> list[Element]:
         name = record["name"]
-        repeat = outer.repeat or name in self._written
+        is_reuse = outer.is_reuse or name in self._written
         shared = outer.shared or (bool(outer.records) and self._uses[name] > 1)
         self._written.add(name)
-        self._repeated_properties += len(record["fields"]) * repeat
-        place = _Place(name.rpartition(".")[0], "", (*outer.records, name), outer.level + 1, shared, repeat)
+        self._repeated_properties += len(record["fields"]) * is_reuse
+        place = _Nesting(name.rpartition(".")[0], "", (*outer.records, name), outer.level + 1, shared, is_reuse)
         return [self._property(field, replace(place, field=field["name"])) for field in record["fields"]]
 
-    def _property(self, field: dict[str, Any], place: _Place) -> Element:
+    def _property(self, field: dict[str, Any], place: _Nesting) -> Element:
         attributes = {key: field[key] for key in field if key not in ("name", "type", "doc", "aliases", "default")}
         default, sole = field.get("default"), self._sole_type(field["type"], place)
         element, hints, contents = self._typed(field["type"], place, null_leads=default is None)
@@ -106,20 +107,20 @@ class _Drafter:
             hints["avroDefault"] = plain
         elif default is not None:
             attributes["default"] = default
-        hints |= _stated(avroAliases=field.get("aliases"), avroFieldAttributes=attributes)
+        hints |= stated(avroAliases=field.get("aliases"), avroFieldAttributes=attributes)
         # Such as Confluent's tags, on the field or on its type.
         marks = {key: value for key, value in attributes.items() if key != "default"}
         classification = marked("", [marks, _attributes(sole, {"doc", "aliases", "default"}) if sole else {}])
-        described = _stated(description=_doc(field), classification=classification, customProperties=_custom(hints))
+        described = stated(description=_doc(field), classification=classification, customProperties=_custom(hints))
         return {"name": field["name"], **element, **described, **contents}
 
-    def _entry(self, type_: Any, outer: _Place) -> Element:
+    def _entry(self, type_: Any, outer: _Nesting) -> Element:
         element, hints, contents = self._typed(type_, replace(outer, field="", level=outer.level + 1), null_leads=True)
         if "null" in branches(type_):
             element["required"] = False
-        return element | _stated(customProperties=_custom(hints)) | contents
+        return element | stated(customProperties=_custom(hints)) | contents
 
-    def _sole_type(self, type_: Any, place: _Place) -> dict[str, Any] | None:
+    def _sole_type(self, type_: Any, place: _Nesting) -> dict[str, Any] | None:
         """The one type beside null, if ODCS can describe it here."""
         others = [branch for branch in branches(type_) if branch != "null"]
         if len(others) != 1:
@@ -135,7 +136,7 @@ class _Drafter:
             return None if name in place.records or too_many or not schema["fields"] else schema
         return None if kind == "enum" and not schema["symbols"] else schema
 
-    def _typed(self, type_: Any, place: _Place, *, null_leads: bool) -> tuple[Element, Element, Element]:
+    def _typed(self, type_: Any, place: _Nesting, *, null_leads: bool) -> tuple[Element, Element, Element]:
         """A type's own keys, its custom properties, and its contents."""
         usual = Union.NULL_FIRST if null_leads else Union.NULL_LAST
         if not (schema := self._sole_type(type_, place)):
@@ -154,10 +155,10 @@ class _Drafter:
         if isinstance(type_, list) and (union := _union(type_)) is not usual:
             hints["avroUnion"] = union.value
         is_described = found.kind is Kind.RECORD and not place.field
-        hints |= _stated(avroAttributes=_attributes(schema, {"doc"} if is_described else set()))
-        return element | _stated(description=is_described and _doc(schema)), hints, self._contents(schema, place)
+        hints |= stated(avroAttributes=_attributes(schema, {"doc"} if is_described else set()))
+        return element | stated(description=is_described and _doc(schema)), hints, self._contents(schema, place)
 
-    def _naming(self, schema: dict[str, Any], place: _Place) -> tuple[Element, Element]:
+    def _naming(self, schema: dict[str, Any], place: _Nesting) -> tuple[Element, Element]:
         namespace, _, name = schema["name"].rpartition(".")
         is_local, is_plain = namespace == place.namespace, type_name(name) == name
         if is_plain and not place.shared and self._uses[schema["name"]] == 1:
@@ -168,7 +169,7 @@ class _Drafter:
                 return {"businessName" if place.field else "name": name}, hints
         return {}, {"avroName": name if is_local else schema["name"]}
 
-    def _contents(self, schema: dict[str, Any], place: _Place) -> Element:
+    def _contents(self, schema: dict[str, Any], place: _Nesting) -> Element:
         match schema["type"]:
             case "record":
                 return {"properties": self._properties(schema, place)}
@@ -180,7 +181,7 @@ class _Drafter:
                 self._written.add(schema["name"])
         return {"enum": [{"value": symbol} for symbol in schema["symbols"]]} if schema["type"] == "enum" else {}
 
-    def _opaque(self, type_: Any, place: _Place, usual: Union) -> tuple[Element, Element, Element]:
+    def _opaque(self, type_: Any, place: _Nesting, usual: Union) -> tuple[Element, Element, Element]:
         others = [branch for branch in branches(type_) if branch != "null"]
         if others and type_ == (["null", *others] if usual is Union.NULL_FIRST else [*others, "null"]):
             type_ = others if len(others) > 1 else others[0]  # The property's being optional says the rest.
@@ -221,10 +222,6 @@ def _decimal_default(default: str, type_: Type, size: int | None) -> str | None:
 
 def _doc(element: dict[str, Any]) -> str:
     return str(element.get("doc") or "").strip()
-
-
-def _stated(**values: Any) -> Element:
-    return {key: value for key, value in values.items() if value}
 
 
 def _custom(hints: Element) -> list[Element]:

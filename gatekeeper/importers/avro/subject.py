@@ -24,7 +24,7 @@ def subject_draft(registry: Registry, subject: str) -> Draft:
         raise UsageError(f"the registry at {registry.address} has no subject {subject!r}" + (fix and f"; {fix}"))
     if subject.endswith("-key"):
         values = value_subject(subject.removesuffix("-key"))
-        raise UsageError(f"{subject} describes a topic's keys, and a contract its values; import subject:{values}")
+        raise UsageError(f"{subject} is a key schema, but a contract describes values; import subject:{values}")
     latest = registry.version(subject, versions[-1])
     if not latest.is_avro:
         raise UsageError(f"the latest schema of {subject} is not Avro, and only Avro schemas can be imported")
@@ -33,7 +33,9 @@ def subject_draft(registry: Registry, subject: str) -> Draft:
     draft = _draft(latest.text, topic if names_topic else None, f"{subject}, version {versions[-1]}")
     add_metadata(draft, registry.schema(latest.id))
     if not names_topic:
-        draft.assumed.append(AboutTopic(f"The topic is {draft.name}, as the subject {subject} doesn't name a topic."))
+        draft.assumed.append(
+            AboutTopic(f"The topic is {draft.name}, because the subject {subject} doesn't name a topic.")
+        )
     return draft
 
 
@@ -58,7 +60,7 @@ def add_metadata(draft: Draft, schema: Schema) -> None:
     if schema.rule_set and any(schema.rule_set.to_dict().values()):
         draft.left_out.append("The registry's rules for the schema (its ruleSet).")
     if schema.metadata and any(schema.metadata.to_dict().values()):
-        draft.left_out.append("The registry's metadata for the schema, but for tags that mark personal data.")
+        draft.left_out.append("The registry's metadata for the schema, except the tags that mark personal data.")
     for path, tags in schema.metadata.tags.tags.items() if schema.metadata and schema.metadata.tags else ():
         for element in _properties(draft.objects[0]):
             if fnmatchcase(element["name"], path.rpartition(".")[2]):

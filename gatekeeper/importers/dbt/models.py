@@ -25,7 +25,7 @@ def dbt_draft(source: SourceEntry, name: str, dialect: str | None = None) -> Dra
         dialect = guessed_dialect("".join(f" c {column['data_type'].word()}," for column in columns))
         draft.assumed.append(guess_remark(dialect))
     versions = [_model(model, draft, dialect) for model in source["models"].items()]
-    draft.left_out += [f"the {key}, as only models are read" for key in source.rest()]
+    draft.left_out += [f"the {key}, because only models are read" for key in source.rest()]
     if not draft.objects:
         raise source["models"].refusal("no model lists its columns")
     if len(versions) == 1:
@@ -44,14 +44,14 @@ def _model(model: SourceEntry, draft: Draft, dialect: str) -> str:
         if version not in versions:
             raise model["latest_version"].refusal(f"{name} has no version {version}")
         draft.left_out += [
-            f"{name}: version {each}, as {version} is the latest" for each in versions if each != version
+            f"{name}: version {each}, because {version} is the latest" for each in versions if each != version
         ]
         columns = _version_columns(versions[version], columns)
         base, model = model, versions[version].over(model)
         model.taken |= base.taken
         inherited = _classification(base)
         draft.left_out += [
-            f"{name}: the model's {key}, as version {version} has its own"
+            f"{name}: the model's {key}, because version {version} has its own"
             for key in ("constraints", "tests", "data_tests", "config")
             if base[key] and versions[version][key]
         ]
@@ -63,7 +63,7 @@ def _model(model: SourceEntry, draft: Draft, dialect: str) -> str:
     parents = {path.rpartition(".")[0] for path, _ in named}
     for path, column in list(named):
         if not (element := _column(column, reader, parents)):
-            table.leave_out("the column and its tests, as what holds it is not a struct", path)
+            table.leave_out("the column and its tests, because its parent is not a struct", path)
             named.remove((path, column))
             continue
         for entry in (each for each in columns if each.is_mapping and each["name"].word() == path):
@@ -72,7 +72,7 @@ def _model(model: SourceEntry, draft: Draft, dialect: str) -> str:
         column["quote"]  # Only SQL needs it.
     reader.constrain_spelled()
     if untyped := [path for path, column in named if not column["data_type"].word() and path not in parents]:
-        draft.assumed.append(f"{name}: strings, for want of a data_type: {', '.join(untyped)}")
+        draft.assumed.append(f"{name}: these columns are strings, because they have no data_type: {', '.join(untyped)}")
         # They may be numbers or times, which are in another order as text.
         table.collations |= {path.lower(): replace(table.collation_of(path), is_ordered=False) for path in untyped}
     for path, owner in (*named, ("", model)):
@@ -91,7 +91,7 @@ def _readable(columns: list[SourceEntry], table: TableDraft) -> list[tuple[str, 
     for column in columns:
         path = column["name"].word() if column.is_mapping else ""
         if not path:
-            table.leave_out(f"the column on line {column.position.line}, with its tests, as it has no name")
+            table.leave_out(f"the column on line {column.position.line}, with its tests, because it has no name")
             table.is_partial = True
         elif path in named:
             table.leave_out(f"its second entry, on line {column.position.line}, with its tests", path)

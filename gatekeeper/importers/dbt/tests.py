@@ -4,7 +4,7 @@ import re
 
 from sqlglot import exp
 
-from gatekeeper.importers.elements import allowed, fault
+from gatekeeper.importers.elements import allowed, why_unenforceable
 from gatekeeper.importers.entry import SourceEntry
 from gatekeeper.importers.sql.checks import literal
 from gatekeeper.importers.sql.dialects import parses
@@ -37,9 +37,9 @@ def add_constraint(table: TableDraft, constraint: SourceEntry, column: str) -> N
     elif not names:
         raise constraint.refusal(f"this {kind} constraint names no columns")
     elif missing := next((name for name in names if not table.find(name)), None):
-        table.leave_out(f"the {kind} constraint, as {missing} is not a listed column", column)
+        table.leave_out(f"the {kind} constraint, because {missing} is not a listed column", column)
     elif expression and kind != "foreign_key" and "where" in expression.lower():
-        table.leave_out(f"the {kind} constraint, as it only holds {expression}", column)
+        table.leave_out(f"the {kind} constraint, because it only holds {expression}", column)
     elif kind == "not_null":
         for name in names:
             table.column(name)["required"] = True
@@ -69,18 +69,18 @@ def add_test(table: TableDraft, test: SourceEntry, column: str) -> None:
         table.leave_out(f"the test {kind} of {column}, which is not a listed column")
         return
     if where := " and ".join(filter(None, (settings[key].word() for key in _CONDITIONS))):
-        table.leave_out(f"the test {kind}, as it only holds where {where}", column)
+        table.leave_out(f"the test {kind}, because it only holds where {where}", column)
         return
     if (name := kind.removeprefix("dbt_utils.").removeprefix("dbt.")) not in _ARGUMENTS:
         table.leave_out(f"the test {kind}", column)
         return
     settings.taken |= {"name", "description", "severity", "error_if", *_ARGUMENTS[name]}
     if unknown := [key for key in settings.rest() if key not in _HARMLESS]:
-        table.leave_out(f"the test {kind}, as {', '.join(unknown)} may change which rows break it", column)
+        table.leave_out(f"the test {kind}, because {', '.join(unknown)} may change which rows break it", column)
         return
     warning = settings["severity"].word().lower() not in ("", "error")
     if (limit := settings["error_if"].word()).replace(" ", "") not in ("", "!=0", ">0", ">=1") and not warning:
-        table.assume(f"a warning for the test {kind}, which only fails a table with {limit} bad rows", column)
+        table.assume(f"the test {kind} is only a warning, because dbt fails it only with {limit} bad rows", column)
         warning = True
     if not _add(table, name, settings, column, warning):
         table.leave_out(f"the test {kind}", column)
@@ -123,7 +123,7 @@ def _add(table: TableDraft, kind: str, settings: SourceEntry, column: str, warni
     elif kind == "accepted_values":
         return _accepted_values(table, settings, column, warning)
     elif kind == "relationships" and warning:
-        table.leave_out("the test relationships, as it only warns, and a relationship can't", column)
+        table.leave_out("the test relationships, because it only warns, and a relationship can't", column)
     elif kind == "relationships":
         table.foreign_key([column], _model_name(settings["to"].needed()), [settings["field"].needed()])
     elif kind == "accepted_range":
@@ -139,7 +139,7 @@ def _add(table: TableDraft, kind: str, settings: SourceEntry, column: str, warni
 def _check(table: TableDraft, condition: str, column: str = "", *, warning: bool = False) -> None:
     """A column's test gives the condition without the column that starts it."""
     if "{{" in condition or "{%" in condition:  # Inside a string, it would pass for the value itself.
-        table.leave_out(f"the check {condition}, as it holds Jinja", column)
+        table.leave_out(f"the check {condition}, because it holds Jinja", column)
         return
     name = ".".join(exp.to_identifier(step).sql(table.dialect) for step in column.split(".") if step)
     table.check(f"{name} {condition}".strip(), warning=warning)
@@ -154,7 +154,7 @@ def _accepted_values(table: TableDraft, settings: SourceEntry, column: str, warn
         texts = [text.strip("'") for text in texts]
     values = allowed(element, texts)
     is_jinja = any("{{" in text for text in texts)
-    if not values or is_jinja or fault([element | {"enum": values}]):
+    if not values or is_jinja or why_unenforceable([element | {"enum": values}]):
         return False
     if not table.collation_of(column).is_exact:
         listed = ", ".join(exp.Literal.string(text).sql(table.dialect) for text in texts)

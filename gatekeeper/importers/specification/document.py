@@ -53,7 +53,7 @@ def _servers(source: SourceEntry, draft: Draft) -> tuple[list[Element], list[str
     servers, topics = [], []
     for name, server in source.pairs():
         if (kind := server["type"].word().lower()) != "kafka":
-            draft.left_out.append(f"the server {name}, as it is {kind or 'of no type'} and not Kafka")
+            draft.left_out.append(f"the server {name}, because it is {kind or 'of no type'} and not Kafka")
             continue
         host = server["host"].word() or Templated("${KAFKA_HOST}")
         # JSON is the specification's default.
@@ -84,10 +84,10 @@ def _level(name: str, level: SourceEntry, draft: Draft) -> Element:
     value = next(filter(None, (level[key].word() for key in ("threshold", "percentage", "period", "interval"))), "")
     element = level["timestampField"].word() or (level["sourceTimestampField"].word() if name == "latency" else "")
     if name in ("freshness", "frequency", "latency") and not _is_duration(value):
-        draft.left_out.append(f"the enforcement of {name}, which states no duration: it is kept as {name}Note")
+        draft.left_out.append(f"the enforcement of {name}, because it gives no duration; it is kept as {name}Note")
         name = f"{name}Note"
     elif name == "latency":
-        draft.assumed.append("latency is judged as the age of the newest record, not between two fields of each")
+        draft.assumed.append("latency means the age of the newest record, not the time between two fields")
     entry: Element = {"property": name, "value": value or description or "stated"}
     entry |= stated(element=element, description=description if value else "")
     for key in level.rest():

@@ -107,8 +107,8 @@ class Models:
         if not (pointer := field["$ref"].word()):
             return field, followed
         if not pointer.startswith("#/") or pointer in followed:
-            cause = "it holds itself" if pointer in followed else "it is outside this file"
-            table.leave_out(f"the definition {pointer}, as {cause}", path)
+            cause = "it refers to itself" if pointer in followed else "it is outside this file"
+            table.leave_out(f"the definition {pointer}, because {cause}", path)
             return field, followed
         definition = self._source["definitions"] if pointer.startswith("#/definitions/") else self._source["models"]
         rest = pointer.split("/", 2)[-1]
@@ -116,7 +116,7 @@ class Models:
         for step in [rest] if definition[rest] else rest.split("/"):
             definition = definition[step.replace("~1", "/").replace("~0", "~")]
         if not definition:
-            table.leave_out(f"the definition {pointer}, as there is none in this file", path)
+            table.leave_out(f"the definition {pointer}, because there is none in this file", path)
             return field, followed
         definition, followed = self._resolved(definition, table, path, (*followed, pointer))
         merged = field.over(definition)
@@ -141,9 +141,9 @@ class Models:
             key = self._field(field["keys"], table, f"{path}{{key}}", followed) if field["keys"] else typed("string")
             return table.map_of(key, self._entry(field["values"], table, f"{path}{{}}", followed), path)
         if kind in ("object", "record", "struct", "array", "map"):
-            table.assume("a string holding JSON, as its contents are not stated", path)
+            table.assume("a string holding JSON, because the source doesn't say what it contains", path)
             return typed("string", "json")
-        table.assume(f"a string, as {f'the type {kind} is not known' if kind else 'it has no type'}", path)
+        table.assume(f"a string, because {f'the type {kind} is not known' if kind else 'it has no type'}", path)
         return typed("string")
 
     def _entry(self, field: SourceEntry, table: TableDraft, path: str, followed: tuple[str, ...]) -> Element:

@@ -29,22 +29,23 @@ def add_quality(element: Element, quality: SourceEntry, table: TableDraft, path:
         return
     for entry in quality.items():
         kind = entry["type"].word().lower() or ("sql" if entry["query"] else "library")
+        place = f"on line {entry.position.line}"
         about = stated(**{key: entry[key].word() for key in ("name", "description", "severity")})
         if kind == "sql" and _has_own_patterns(entry):
-            table.leave_out(f"the query on line {entry.position.line}, as its dialect has patterns of its own", path)
+            table.leave_out(f"the query {place}, because its dialect matches patterns differently", path)
             continue
         if not (rules := _rules(kind, entry)):
-            table.leave_out(f"the {kind} quality entry on line {entry.position.line}", path)
+            table.leave_out(f"the {kind} quality entry {place}", path)
             continue
         if unknown := [key for key in entry.rest() if key not in _HARMLESS and kind in ("sql", "library")]:
             cause = f"{', '.join(unknown)} may change which rows break it"
-            table.leave_out(f"the quality entry on line {entry.position.line}, as {cause}", path)
+            table.leave_out(f"the quality entry {place}, because {cause}", path)
             continue
         element.setdefault("quality", []).extend(rule | about for rule in rules)
         if kind in ("sql", "library") and rules[0].get("mustBe") != 0:
-            table.assume(f"the limit on line {entry.position.line} holds for each window, not for a whole table", path)
+            table.assume(f"the limit {place} holds for each window, not for a whole table", path)
         for key in entry.rest():
-            table.leave_out(f"the key {key} of the quality entry on line {entry.position.line}", path)
+            table.leave_out(f"the key {key} of the quality entry {place}", path)
 
 
 def _has_own_patterns(entry: SourceEntry) -> bool:

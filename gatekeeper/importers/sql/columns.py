@@ -18,7 +18,7 @@ from gatekeeper.importers.sql.types import Types, own_name
 from gatekeeper.importers.table import TableDraft
 
 _SERIALS = (exp.DType.SMALLSERIAL, exp.DType.SERIAL, exp.DType.BIGSERIAL)
-_WAITING = (exp.CheckColumnConstraint, exp.PrimaryKey, exp.UniqueColumnConstraint, exp.ForeignKey, exp.Reference)
+_DEFERRED = (exp.CheckColumnConstraint, exp.PrimaryKey, exp.UniqueColumnConstraint, exp.ForeignKey, exp.Reference)
 
 
 @dataclass
@@ -32,7 +32,7 @@ class Columns:
     def add_spelled(self, name: str, spelling: str, siblings: list[Element] | None = None, within: str = "") -> Element:
         """For sources that give a name and a type apart."""
         if not (definition := parsed_type(spelling, self.types.dialect)):
-            self.table.assume(f"a string, as {spelling!r} can't be read as a SQL type", f"{within}{name}")
+            self.table.assume(f"a string, because {spelling!r} can't be read as a SQL type", f"{within}{name}")
             self.table.collations[f"{within}{name}".lower()] = UNKNOWN
             definition = exp.ColumnDef(kind=exp.DataType.build("text"))
         definition.set("this", exp.to_identifier(name))
@@ -58,7 +58,7 @@ class Columns:
             if element:
                 self._constrain(element, clause, name)
             else:
-                self.table.leave_out(f"{shown(clause)}, as the column is not in the draft", name)
+                self.table.leave_out(f"{shown(clause)}, because the column is not in the draft", name)
 
     def _add(self, definition: Any, siblings: list[Element], within: str) -> Element:
         path = f"{within}{definition.name}"
@@ -66,7 +66,7 @@ class Columns:
             line = f"line {definition.meta['line']}: " if "text" in definition.meta else ""
             raise UsageError(f"{line}{self.table.name} has two columns named {path!r}")
         if not definition.kind:
-            self.table.assume("a string, as it has no type", path)
+            self.table.assume("a string, because it has no type", path)
             self.table.collations[path.lower()] = UNKNOWN
         type_, inherited = self._resolved(
             definition.kind or exp.DataType.build("text"), [*filter(None, within.split(".")), definition.name]
@@ -104,7 +104,7 @@ class Columns:
             key, value = self._entry(inner[0], f"{path}{{key}}"), self._entry(inner[1], f"{path}{{}}")
             return self.table.map_of(key, value, path)
         if type_.is_type("array", "list", "struct", "object", "map"):
-            self.table.assume("a string holding JSON, as its contents are not stated", path)
+            self.table.assume("a string holding JSON, because the source doesn't say what it contains", path)
             return typed("string", "json")
         element = self.types.single(type_, lambda what: self.table.assume(what, path))
         if element["logicalType"] == "string" and (own := self.types.collation(type_)):
@@ -151,7 +151,7 @@ class Columns:
             case Unread(this=str() as hint):
                 self.table.leave_out(f"{shown(constraint)}, on line {constraint.meta['line']}; {hint}", path)
                 self.table.is_partial = True
-            case _ if isinstance(constraint, _WAITING):
+            case _ if isinstance(constraint, _DEFERRED):
                 self.constraints.append((path, constraint))
             case _:
                 self.table.leave_out(shown(constraint), path)

@@ -19,10 +19,10 @@ def add_constraint(table: TableDraft, constraint: Any, column: str) -> None:
     """`column` is the one in whose definition it stands, if any."""
     match constraint:
         case exp.CheckColumnConstraint() if not isinstance(constraint.this, Unread):
-            table.condition(constraint.this, warning=_is_idle(table, constraint, column))
+            table.condition(constraint.this, warning=_is_unenforced(table, constraint, column))
         case exp.CheckColumnConstraint():
             table.leave_out(f"{shown(constraint)}, which can't be parsed", column)
-        case exp.NotNullColumnConstraint() if column and _is_idle(table, constraint, column):
+        case exp.NotNullColumnConstraint() if column and _is_unenforced(table, constraint, column):
             table.count(table.column(column), "nullValues", warning=True)
         case exp.NotNullColumnConstraint() if column:
             table.column(column)["required"] = True
@@ -53,7 +53,7 @@ def add_foreign_key(table: TableDraft, constraint: Any, column: str, find: Calla
     target, wanted = (schema.this, schema.expressions) if isinstance(schema, exp.Schema) else (schema, [])
     if not (names := _names(table, constraint, constraint.expressions, column)):
         return
-    if _is_idle(table, constraint, column):
+    if _is_unenforced(table, constraint, column):
         table.leave_out(f"{shown(constraint)}, which is switched off", column)
         return
     other = find(target)
@@ -66,25 +66,23 @@ def _add_key(table: TableDraft, key: Any, column: str) -> None:
     if not (names := _names(table, key, parts, column)):
         return
     if (where := key.args.get("where")) and not _only_skips_nulls(where, names):
-        table.leave_out(f"uniqueness among some rows: {shown(key)}")
+        table.leave_out(f"a unique index on only some of the rows: {shown(key)}")
         return
-    is_idle, place = _is_idle(table, key, column), ", ".join(names)
-    if isinstance(key, exp.PrimaryKey) and not is_idle:
+    is_unenforced, place = _is_unenforced(table, key, column), ", ".join(names)
+    if isinstance(key, exp.PrimaryKey) and not is_unenforced:
         table.primary_key(names)
     else:
-        table.unique(names, warning=is_idle)
-    if isinstance(key, exp.PrimaryKey) and is_idle:
+        table.unique(names, warning=is_unenforced)
+    if isinstance(key, exp.PrimaryKey) and is_unenforced:
         for name in names:
             table.count(table.column(name), "nullValues", warning=True)
     is_optional = isinstance(key, exp.UniqueColumnConstraint) and not all(map(table.is_required, names))
     if key.args.get("nulls") or (is_optional and not where and table.dialect == "tsql"):
-        table.leave_out("NULLS NOT DISTINCT, as a null never repeats", place)
+        table.leave_out("NULLS NOT DISTINCT, because a rule never counts nulls as duplicates", place)
     if any(each.meta.get("is_qualified") for each in parts) or not all(
         table.collation_of(each).is_exact for each in names
     ):
-        table.leave_out(
-            "repeats that only a collation or a prefix makes, as values are compared whole and exactly", place
-        )
+        table.leave_out("duplicates under a collation or a prefix, because a rule compares whole values exactly", place)
 
 
 def _names(table: TableDraft, constraint: Any, parts: list[Any], column: str) -> list[str]:
@@ -96,29 +94,29 @@ def _names(table: TableDraft, constraint: Any, parts: list[Any], column: str) ->
     if missing := next((each for each in names if not table.find(each)), None):
         if not table.is_partial:
             raise UsageError(f"line {constraint.meta.get('line', 1)}: {table.name} has no column {missing!r}")
-        table.leave_out(f"{shown(constraint)}, as {missing} is not in the draft")
+        table.leave_out(f"{shown(constraint)}, because {missing} is not in the draft")
         return []
     return names
 
 
 def _only_skips_nulls(where: Any, names: list[str]) -> bool:
-    """A null never repeats anyway."""
+    """A null is never a duplicate anyway."""
     tests = checks.conjuncts(checks.simplified(where))
     own = {name.lower() for name in names}
     return all(checks.demands_value(each) and each.find(exp.Column).name.lower() in own for each in tests)
 
 
-def _is_idle(table: TableDraft, constraint: Any, column: str) -> bool:
+def _is_unenforced(table: TableDraft, constraint: Any, column: str) -> bool:
     """Also lists what else its states say."""
     states = set(constraint.meta.get("states", ()))
     # Flink and the warehouses have no other way to declare a key, and they rely on it.
     is_declared = isinstance(constraint, exp.PrimaryKey | exp.ForeignKey) and "NOT ENFORCED" in states
     if "DISABLE" in states or ("NOT ENFORCED" in states and not is_declared):
         if not isinstance(constraint, exp.ForeignKey):
-            table.assume(f"a warning for {shown(constraint)}, which the database doesn't enforce", column)
+            table.assume(f"{shown(constraint)} is only a warning, because the database doesn't enforce it", column)
         return True
     if is_declared:
         table.assume(f"{shown(constraint)} holds, though it is NOT ENFORCED", column)
     for state in sorted(states & _SINCE_ADDED):
-        table.leave_out(f"{state}, which spares the rows that are older than {shown(constraint)}", column)
+        table.leave_out(f"{state}, which exempts the rows that are older than {shown(constraint)}", column)
     return False

@@ -1,6 +1,6 @@
 """What the statements of a script say about one table."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,8 +11,16 @@ from gatekeeper.importers.draft import Draft, Templated
 from gatekeeper.importers.elements import add_custom, stated
 from gatekeeper.importers.sql.collations import collation
 from gatekeeper.importers.sql.columns import Columns
-from gatekeeper.importers.sql.constraints import add_constraint, add_foreign_key
-from gatekeeper.importers.sql.nodes import Amendment, Change, Redefinition, Switch, Unread, shown, unread
+from gatekeeper.importers.sql.constraints import add_constraint
+from gatekeeper.importers.sql.nodes import (
+    Amendment,
+    ConstraintSwitch,
+    Redefinition,
+    Unread,
+    UnsupportedChange,
+    shown,
+    unread,
+)
 from gatekeeper.importers.sql.types import Types
 from gatekeeper.importers.table import TableDraft
 
@@ -41,7 +49,7 @@ class Definition:
 
     def alter(self, action: Any) -> None:
         match action:
-            case Change():
+            case UnsupportedChange():
                 raise outdated(action, self.name)
             case exp.Drop():
                 if self._has_constraint(action.this.name.lower()):
@@ -53,7 +61,7 @@ class Definition:
                 kept = [each for each in old.constraints if isinstance(each, _OF_THE_TABLE)]
                 old.set("kind", action.this.kind)
                 old.set("constraints", kept + action.this.constraints)
-            case Switch() if constraints := self._switched(action.this.name.lower()):
+            case ConstraintSwitch() if constraints := self._switched(action.this.name.lower()):
                 for each in constraints:
                     each.meta["states"] = [] if action.args["on"] else ["DISABLE"]
             case _:
@@ -62,8 +70,8 @@ class Definition:
     def has_index(self, name: str) -> bool:
         return any(isinstance(each, _KEYS) and each.meta.get("name") == name for each in self._clauses())
 
-    def drafted(self, draft: Draft) -> tuple[TableDraft, Callable[[Callable[[Any], TableDraft | None]], None]]:
-        """Also returns what adds its foreign keys, once every table is drafted."""
+    def drafted(self, draft: Draft) -> tuple[TableDraft, list[tuple[str, Any]]]:
+        """Also returns its foreign keys, each with its column: they can be added only once every table is drafted."""
         table = TableDraft(draft, self.name, self.types.dialect)
         columns = Columns(table, self.types)
         inherited = list(self._inherited())
@@ -76,16 +84,13 @@ class Definition:
                 columns.amend(entry.this.name, entry.expressions)
             elif not isinstance(entry, exp.ColumnDef):
                 columns.constraints.append(("", entry))
-        references = [each for each in columns.constraints if isinstance(each[1], exp.ForeignKey | exp.Reference)]
+        foreign_keys = []
         for column, constraint in columns.constraints:
-            if not isinstance(constraint, exp.ForeignKey | exp.Reference):
+            if isinstance(constraint, exp.ForeignKey | exp.Reference):
+                foreign_keys.append((column, constraint))
+            else:
                 add_constraint(table, constraint, column)
-
-        def relate(find: Callable[[Any], TableDraft | None]) -> None:
-            for column, constraint in references:
-                add_foreign_key(table, constraint, column, find)
-
-        return table, relate
+        return table, foreign_keys
 
     def _definitions(self, inherited: list[Any]) -> list[Any]:
         """A column that is inherited, and defined again, is one column."""

@@ -98,7 +98,7 @@ def _runs(tokens: list[Token], script: str) -> Iterator[tuple[str, ...]]:
 
 
 def guess_remark(dialect: str) -> str:
-    return f"the SQL is {dialect or 'standard'}, which decides what some types and checks mean; --dialect names another"
+    return f"the SQL dialect is {dialect or 'standard'}, which affects types and checks; pass --dialect to change it"
 
 
 def parses(text: str, dialect: str) -> Iterator[exp.Expr]:

@@ -3,7 +3,7 @@
 The result never rejects a row that the database takes. Where that can't be had, it is a warning or is refused.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -20,7 +20,7 @@ MATCHES = (exp.Like, exp.ILike, exp.SimilarTo, exp.Glob, exp.RegexpLike, exp.Reg
 _BEYOND_ASCII = "[^ -~]"
 _PADDED = " $"
 _SHARP_S = "ß"
-_UNJUDGED = {_BEYOND_ASCII: "goes beyond printable ASCII", _PADDED: "ends in a space", _SHARP_S: "holds ß"}
+_UNCHECKED = {_BEYOND_ASCII: "goes beyond printable ASCII", _PADDED: "ends in a space", _SHARP_S: "holds ß"}
 _EQUALITIES = (exp.EQ, exp.NEQ, exp.In, exp.NullSafeEQ, exp.NullSafeNEQ)
 _ORDERINGS = (exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Between)
 _TEXT_FUNCTIONS = (exp.Lower, exp.Upper, exp.Trim, exp.Coalesce, exp.DPipe, exp.Paren)
@@ -28,14 +28,14 @@ _BACKSLASH_ESCAPES = ("postgres", "redshift", "mysql", "bigquery", "clickhouse",
 
 
 @dataclass
-class Rewriter:
+class CheckRewriter:
     dialect: str
     describe: Callable[[Any], tuple[Element, Collation]]
     """Gives a column's property and collation."""
     doubt: str = ""
     """Why the result should only warn, if it should."""
     remarks: list[str] = field(default_factory=list)
-    _unjudged: dict[Any, dict[str, None]] = field(default_factory=dict)
+    _unchecked: dict[Any, dict[str, None]] = field(default_factory=dict)
     """For each column, patterns for the values on which a rule and the database may differ."""
 
     def rewritten(self, condition: Any) -> Any:
@@ -47,14 +47,17 @@ class Rewriter:
             if (same := self._same(node)) is not node:
                 node.replace(same)
         result = root.this
-        for column, escapes in self._unjudged.items():
+        for column, escapes in self._unchecked.items():
             if isinstance(result, exp.RegexpLike) and result.this == column and "(?=" not in result.expression.name:
                 result = _matching(column, "|".join([result.expression.name, *escapes]))
             else:
                 result = exp.or_(result, _matching(column, "|".join(escapes)))
-            kinds = map(_UNJUDGED.__getitem__, escapes)
-            self.remarks.append(f"a check passes any {column.name} that {' or '.join(kinds)}")
+            self._note_unchecked(column, escapes)
         return result
+
+    def _note_unchecked(self, column: Any, escapes: Iterable[str]) -> None:
+        kinds = " or ".join(_UNCHECKED[each] for each in escapes)
+        self.remarks.append(f"a check passes any {column.name} that {kinds}, where a rule may differ from the database")
 
     def _same(self, node: Any) -> Any:
         match node:
@@ -66,7 +69,7 @@ class Rewriter:
                 self._equality(node)
             case _ if isinstance(node, _ORDERINGS):
                 if not all(each.is_ordered and each.is_exact for each in self._collations(*node.iter_expressions())):
-                    raise UntranslatableError("the database has its own order for these values")
+                    raise UntranslatableError("the database sorts these values differently from a rule")
             case exp.Case() if node.this and not all(each.is_exact for each in self._collations(node.this)):
                 raise UntranslatableError("its CASE compares text by the column's collation")
             case exp.Lower() | exp.Upper() if self._knows_only_ascii(node.this):
@@ -86,7 +89,7 @@ class Rewriter:
             case exp.CurrentTimestamp() | exp.CurrentDate() if not self._only_bars_the_future(node):
                 self.doubt = "it depends on the database's clock and time zone"
             case exp.DPipe() if self.dialect == "oracle":
-                raise UntranslatableError("Oracle's || takes a null for empty text")
+                raise UntranslatableError("Oracle's || treats a null as empty text")
             case exp.Literal(this="") if self.dialect == "oracle":
                 return exp.Null()
         return node
@@ -111,7 +114,7 @@ class Rewriter:
     def _collations(self, *operands: Any) -> list[Collation]:
         found = [self._collation(each) for each in self._text_columns(*operands)]
         if not all(each.is_known for each in found):
-            raise UntranslatableError("the database has its own way to compare these values")
+            raise UntranslatableError("the database compares these values differently from a rule")
         return found
 
     def _knows_only_ascii(self, operand: Any) -> bool:
@@ -121,7 +124,7 @@ class Rewriter:
 
     def _pass_any(self, pattern: str, *operands: Any) -> None:
         for column in self._text_columns(*operands):
-            self._unjudged.setdefault(column.copy(), {})[pattern] = None
+            self._unchecked.setdefault(column.copy(), {})[pattern] = None
 
     def _loose_list(self, condition: Any) -> Any:
         """`status IN ('new', 'paid')` as a pattern, where the database takes `NEW` too."""
@@ -137,7 +140,7 @@ class Rewriter:
         choice = "|".join(patterns.escaped(each.rstrip(" ") if found[0].pads else each) for each in values)
         choice = patterns.in_any_case(choice) if found[0].ignores_case else f"(?:{choice})"
         if found[0].is_linguistic:
-            self.remarks.append(f"a check passes any {column.name} that {_UNJUDGED[_BEYOND_ASCII]}")
+            self._note_unchecked(column, [_BEYOND_ASCII])
         return _matching(column, f"^{choice}{' *' * found[0].pads}${f'|{_BEYOND_ASCII}' * found[0].is_linguistic}")
 
     def _is_exact_for(self, column: Any, values: list[str]) -> bool:
@@ -152,12 +155,14 @@ class Rewriter:
         if all(each.is_exact for each in found):
             return
         if _only_forbids(node):  # What is equal to a rule is equal to the database too.
-            self.remarks.append("a check forbids text only as it is spelled, where the database forbids more")
+            self.remarks.append(
+                "a check forbids only the exact text, where the column's collation forbids other spellings too"
+            )
             return
         if any(each.is_linguistic for each in found) and not all(
             each.name.isascii() for each in operands if each.is_string
         ):
-            self.doubt = "the column's collation may take other spellings of its text"
+            self.doubt = "the column's collation may accept other spellings of the text"
             return
         if any(each.is_linguistic for each in found):
             self._pass_any(_BEYOND_ASCII, *operands)
@@ -198,7 +203,7 @@ class Rewriter:
             source, escape = (*source.expressions, None)[:2]
         escape, flag = None if isinstance(escape, exp.Null) else escape, node.args.get("flag")
         if not all(each.is_string for each in (source, escape, flag) if each):
-            raise UntranslatableError("its pattern is not plain text")
+            raise UntranslatableError("its pattern is not a string literal")
         found = next(iter(self._collations(node.this)), EXACT)
         if isinstance(node, exp.SimilarTo) or call.startswith("similar"):
             pattern = patterns.similar(source.name, escape.name if escape else "\\")
@@ -238,7 +243,7 @@ class Rewriter:
             if not (ends.isascii() and (ends.isdigit() or (ends.isalpha() and found.ignores_case))):
                 raise UntranslatableError("a range in its LIKE follows the order of the column's collation")
         if found.is_linguistic and not source.isascii():
-            self.doubt = "the column's collation may take other spellings of its text"
+            self.doubt = "the column's collation may accept other spellings of the text"
         if is_tsql and not source.endswith("%"):
             self._pass_any(_PADDED, node.this)
         text = patterns.like(source, mark, sets=is_tsql).text

@@ -11,7 +11,7 @@ class Unread(exp.Expression):
     arg_types: ClassVar = {"this": False}
 
 
-class Change(exp.Expression):
+class UnsupportedChange(exp.Expression):
     """An action that drops, renames or retypes something."""
 
     arg_types: ClassVar = {"this": False}
@@ -27,7 +27,7 @@ class Redefinition(exp.Expression):
     """MySQL's MODIFY, whose definition replaces the column's."""
 
 
-class Switch(exp.Expression):
+class ConstraintSwitch(exp.Expression):
     """Turns the constraint `this` on or off."""
 
     arg_types: ClassVar = {"this": True, "on": False}

@@ -11,7 +11,15 @@ from sqlglot.tokenizer_core import Token
 from gatekeeper.contract.odcs.fields.personal import RESTRICTED
 from gatekeeper.errors import UsageError
 from gatekeeper.importers.sql.clause_parser import ClauseParser
-from gatekeeper.importers.sql.nodes import Amendment, Attachment, Change, Redefinition, Switch, Tags, Unread
+from gatekeeper.importers.sql.nodes import (
+    Amendment,
+    Attachment,
+    ConstraintSwitch,
+    Redefinition,
+    Tags,
+    Unread,
+    UnsupportedChange,
+)
 from gatekeeper.importers.sql.tokens import tokenized, word
 
 _CREATED = ("TABLE", "INDEX", "TYPE", "DOMAIN", "VIEW", "FUNCTION", "PROCEDURE", "TRIGGER", "STREAM", "PUBLICATION")
@@ -54,7 +62,7 @@ class _Parser(ClauseParser):
             "ALTER TYPE": self._parse_type_change,
             "ALTER DOMAIN": self._parse_type_change,
             "ALTER INDEX": self._parse_index_change,
-            "RENAME TABLE": lambda: self._altered(self._parse_name(), self._rest(Change(), 0)),
+            "RENAME TABLE": lambda: self._altered(self._parse_name(), self._rest(UnsupportedChange(), 0)),
             "DROP": self._parse_dropping,
             "COMMENT ON": self._parse_comment_on,
             "SET TAG ON": lambda: self._parse_about(lambda: Tags(expressions=[self._parse_setting()])),
@@ -160,7 +168,7 @@ class _Parser(ClauseParser):
             return None
         table, start = self._parse_name(), self._index
         key = exp.UniqueColumnConstraint(this=exp.Tuple(expressions=self._parse_key_columns()))
-        key.meta.update(name=name.lower(), is_index=True)
+        key.meta["name"] = name.lower()
         options: list[Any] = []
         while self._curr:
             option_start = self._index
@@ -192,7 +200,7 @@ class _Parser(ClauseParser):
                 self._retreat(start)
                 self._skip()
                 self._skip_entry()
-                found = [Change() if is_change else Unread()]
+                found = [UnsupportedChange() if is_change else Unread()]
             actions += [each if "text" in each.meta else self._noted(each, start) for each in found]
             self._match(TokenType.COMMA)
         for action in actions:
@@ -213,14 +221,14 @@ class _Parser(ClauseParser):
 
     def _parse_action(self) -> list[Any] | None:
         if phrase := self._accept("CHECK CONSTRAINT", "NOCHECK CONSTRAINT"):
-            return [Switch(this=name, on=phrase[0] == "C") for name in self._parse_csv(self._parse_name)]
+            return [ConstraintSwitch(this=name, on=phrase[0] == "C") for name in self._parse_csv(self._parse_name)]
         if phrase := self._accept("ENABLE CONSTRAINT", "ENABLE VALIDATE CONSTRAINT", "DISABLE CONSTRAINT"):
-            switch = Switch(this=self._parse_name(), on=phrase[0] == "E")
+            switch = ConstraintSwitch(this=self._parse_name(), on=phrase[0] == "E")
             self._accept("CASCADE")
             return [switch]
         if self._accept("ALTER CHECK", "ALTER CONSTRAINT", "MODIFY CONSTRAINT"):
             name, state = self._parse_name(), self._accept("ENFORCED", "ENABLE", "NOT ENFORCED", "DISABLE")
-            return [Switch(this=name, on=state[0] == "E")] if state else None
+            return [ConstraintSwitch(this=name, on=state[0] == "E")] if state else None
         if phrase := self._accept("ATTACH PARTITION", "DETACH PARTITION"):
             attachment = Attachment(this=self._parse_name(), on=phrase[0] == "A")
             self._skip_entry()
@@ -260,13 +268,15 @@ class _Parser(ClauseParser):
             self._advance()
             return exp.Alter(this=name, kind="TYPE", actions=self._parse_clauses())
         is_change = self._sees("ADD", "ALTER", "DROP", "RENAME", "SET NOT", "SET DEFAULT")
-        return exp.Alter(this=name, kind="TYPE", actions=[self._rest(Change(), start)]) if is_change else None
+        return (
+            exp.Alter(this=name, kind="TYPE", actions=[self._rest(UnsupportedChange(), start)]) if is_change else None
+        )
 
     def _parse_index_change(self) -> exp.Alter | None:
         name = self._parse_name()
         table = self._parse_name() if self._accept("ON") else None
         state = self._accept("DISABLE", "REBUILD")
-        switch = self._noted(Switch(this=name, on=state == "REBUILD"), 0)
+        switch = self._noted(ConstraintSwitch(this=name, on=state == "REBUILD"), 0)
         return self._altered(table, switch) if table and state else None
 
     def _parse_dropping(self) -> exp.Drop | None:

@@ -1,4 +1,4 @@
-"""Each dialect's regular expressions, LIKE, SIMILAR TO and GLOB, as ECMA-262. What has no equal there is refused."""
+"""Each dialect's regular expressions, LIKE, SIMILAR TO and GLOB, as ECMA-262. What that lacks is refused."""
 
 import re
 from dataclasses import dataclass, field
@@ -106,17 +106,17 @@ def regex(
 ) -> Pattern:
     """`flags` are those of REGEXP_LIKE. `forbids` is for a pattern that a row must not match."""
     if not (flavour := _FLAVOURS.get(dialect)):
-        raise UntranslatableError(f"the regular expressions of {dialect} are not known")
+        raise UntranslatableError(f"the regular expressions of {dialect} can't be translated")
     if source.startswith("(?i)"):
         source, flags = source[4:], f"{flags}i"
-    reader = _Reader(source, flavour, end=(forbids and flavour.sure_end) or flavour.end)
+    reader = _RegexReader(source, flavour, end=(forbids and flavour.sure_end) or flavour.end)
     for flag in flags:
         if flag in "ic":
             ignore_case = flag == "i"
         elif flag == _DOT_FLAGS.get(dialect, "s"):
             reader.dot = _ANY
         else:
-            raise UntranslatableError(f"a contract's pattern has no flag {flag!r}")
+            raise UntranslatableError(f"the flag {flag!r} is not supported in a contract")
     text = reader.regex()
     if ignore_case and forbids and dialect != "postgres" and ("[:upper:]" in source or "[:lower:]" in source):
         raise UntranslatableError("servers differ about [:upper:] and [:lower:] where letter case is ignored")
@@ -170,7 +170,7 @@ def ranges(source: str) -> list[str]:
 
 
 @dataclass
-class _Reader:
+class _RegexReader:
     source: str
     flavour: _Flavour
     end: str
@@ -180,12 +180,12 @@ class _Reader:
 
     def regex(self) -> str:
         if self.source.startswith("***"):
-            raise UntranslatableError("a contract's pattern has no ***")
+            raise UntranslatableError("*** in its pattern is not supported in a contract")
         parts: list[str] = []
         while self.place < len(self.source):
             part = self._part()
             if part == "+" and parts and (parts[-1] in ("*", "+", "?") or _REPEAT.fullmatch(parts[-1])):
-                raise UntranslatableError("a contract's pattern has no possessive quantifier")
+                raise UntranslatableError("a possessive quantifier is not supported in a contract")
             parts.append(part)
         return "".join(parts)
 
@@ -205,7 +205,7 @@ class _Reader:
         if group := self._take("(?:", "(?=", "(?!", "(?<=", "(?<!"):
             return group
         if other := self._take("(?", "{,"):
-            raise UntranslatableError(f"{other} in its pattern has no equal in a contract's")
+            raise UntranslatableError(f"{other} in its pattern is not supported in a contract")
         if self._take("["):
             return self._set()
         token = self._token()
@@ -223,12 +223,12 @@ class _Reader:
         """Empty for one that stands for the character after its backslash."""
         is_known = len(token) > 2 or token[1] in "tnrf"
         if token[1].isalnum() and not (is_known and self.flavour.escapes_in_sets):
-            raise UntranslatableError(f"{token} in its pattern has no equal in a contract's")
+            raise UntranslatableError(f"{token} in its pattern is not supported in a contract")
         return token if is_known else ""
 
     def _class(self, name: str) -> str:
         if name not in _ASCII or (name == "punct" and self.flavour.nests_sets):  # MySQL's lacks $ and +, MariaDB's not.
-            raise UntranslatableError(f"[:{name}:] in its pattern has no equal in a contract's")
+            raise UntranslatableError(f"[:{name}:] in its pattern is not supported in a contract")
         self.ascii_only |= name not in self.flavour.classes
         return self.flavour.classes.get(name, _ASCII[name])
 
@@ -236,12 +236,12 @@ class _Reader:
         negation, members = self._take("^"), ""
         while not (members and self._take("]")):
             if other := self._take("[.", "[=", "[:<:]", "[:>:]", *("&&", "--") * self.flavour.nests_sets):
-                raise UntranslatableError(f"{other} in a set of its pattern has no equal in a contract's")
+                raise UntranslatableError(f"{other} in a set of its pattern is not supported in a contract")
             token = (not self.flavour.escapes_in_sets and self._take("\\")) or self._token()
             if token.startswith("[:") and self.flavour.has_posix_classes:
                 members += self._whole_class(token[2:-2])
             elif token[0] == "[" and (self.flavour.nests_sets or len(token) > 1):
-                raise UntranslatableError("a contract's pattern has no set within a set")
+                raise UntranslatableError("a set within a set is not supported in a contract")
             elif len(token) == 1:
                 members += _character(token, "[]\\^")
             elif name := _SHORTHANDS.get(token[1:]):

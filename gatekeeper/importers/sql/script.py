@@ -9,12 +9,14 @@ from sqlglot.tokenizer_core import Token
 from gatekeeper.errors import UsageError
 from gatekeeper.importers.draft import Draft
 from gatekeeper.importers.sql.clients import for_server
+from gatekeeper.importers.sql.constraints import add_foreign_key
 from gatekeeper.importers.sql.definition import Definition, outdated
 from gatekeeper.importers.sql.dialects import guess_remark, guessed_dialect
-from gatekeeper.importers.sql.nodes import Attachment, Change, parts
+from gatekeeper.importers.sql.nodes import Attachment, UnsupportedChange, parts
 from gatekeeper.importers.sql.parser import parsed_statement
 from gatekeeper.importers.sql.tokens import statements, tokenized, with_versioned_comments, word
 from gatekeeper.importers.sql.types import Types
+from gatekeeper.importers.table import TableDraft
 
 _OBJECTS = ("VIEW", "INDEX", "SEQUENCE", "FUNCTION", "PROCEDURE", "TRIGGER", "EXTENSION", "LANGUAGE", "OWNER")
 _SHOWN_LINES = 5
@@ -22,7 +24,7 @@ _SHOWN_LINES = 5
 
 def sql_draft(source: str, name: str, dialect: str | None = None) -> Draft:
     script = for_server(source)
-    reader = _Script(Draft(name, []), Types(guessed_dialect(script.text) if dialect is None else dialect))
+    reader = _ScriptReader(Draft(name, []), Types(guessed_dialect(script.text) if dialect is None else dialect))
     if dialect is None:
         dialect = reader.types.dialect
         reader.draft.assumed.append(guess_remark(dialect))
@@ -44,7 +46,7 @@ def _kind(tokens: list[Token]) -> str:
     return " ".join([words[0], *([each for each in words if each in _OBJECTS] or words[1:])[:1]])
 
 
-class _Script:
+class _ScriptReader:
     def __init__(self, draft: Draft, types: Types) -> None:
         self.draft, self.types = draft, types
         self.others: dict[str, list[int]] = defaultdict(list)
@@ -66,7 +68,7 @@ class _Script:
                 return True
             case exp.Alter(), "TYPE" if defined := self.types.defined.get(statement.this.name.lower()):
                 for action in statement.actions:
-                    if isinstance(action, Change):
+                    if isinstance(action, UnsupportedChange):
                         raise outdated(statement, f"the columns of the type {statement.this.name}")
                     defined.append("constraints", action)
                 return True
@@ -82,9 +84,10 @@ class _Script:
             if names[key[-1]] > 1:  # Tables of one name in two schemas are two topics.
                 definition.name = definition.qualified_name
         drafted = {each: each.drafted(self.draft) for each in whole.values()}
-        tables = {definition: table for definition, (table, _) in drafted.items()}
-        for table, relate in drafted.values():
-            relate(lambda name: tables.get(found) if (found := self._find(name)) else None)
+        tables: dict[Definition | None, TableDraft] = {definition: table for definition, (table, _) in drafted.items()}
+        for table, foreign_keys in drafted.values():
+            for column, key in foreign_keys:
+                add_foreign_key(table, key, column, lambda name: tables.get(self._find(name)))
             table.finish()
         self.draft.left_out += [
             f"{each.name}: a partition of {each.partition_of}, with any constraints of its own"
@@ -96,7 +99,7 @@ class _Script:
             listed = ", ".join(map(str, lines[:_SHOWN_LINES]))
             self.draft.left_out.append(f"{kind}, on line{'s' * (len(lines) > 1)} {listed}{more}")
         if not self.draft.objects:
-            raise UsageError("it has no CREATE TABLE that lists its columns")
+            raise UsageError("the file has no CREATE TABLE that lists its columns")
         if len(self.draft.objects) == 1:
             self.draft.name = self.draft.objects[0]["name"]
         return self.draft
@@ -122,7 +125,7 @@ class _Script:
             elif not (parents and all(parents)):
                 definition.options.append(option)
         if name.name.startswith("#") or not (entries or definition.parents or definition.partition_of):
-            self.draft.left_out.append(f"{name.name}: the table, as it is made from another, or temporary")
+            self.draft.left_out.append(f"{name.name}: the table, because it is temporary or made from another table")
             return True
         if key in self._tables:
             self.draft.left_out.append(

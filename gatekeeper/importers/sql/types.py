@@ -45,15 +45,13 @@ _PLAIN = {
 }
 # Names that sqlglot leaves to the user, or only knows in one dialect.
 _OTHER_NAMES = {
-    "citext": "TEXT",
-    "ntext": "TEXT",
-    "nclob": "TEXT",
-    "bytes": "BLOB",
-    "bytea": "BLOB",
+    **dict.fromkeys(("citext", "ntext", "nclob", "clob", "sysname"), "TEXT"),
+    **dict.fromkeys(("bytes", "bytea"), "BLOB"),
+    **dict.fromkeys(("float64", "binary_double", "binary_float"), "DOUBLE"),
     "raw": "VARBINARY",
+    "uniqueidentifier": "UUID",
+    "number": "DECIMAL",
 }
-_OTHER_NAMES |= {"float64": "DOUBLE", "binary_double": "DOUBLE", "binary_float": "DOUBLE", "uniqueidentifier": "UUID"}
-_OTHER_NAMES |= {"sysname": "TEXT", "clob": "TEXT", "number": "DECIMAL"}
 _TEXTS = ("TEXT", "CHAR", "NCHAR", "BPCHAR", "VARCHAR", "NVARCHAR", "FIXEDSTRING")
 _LOCAL_TIMESTAMPS = ("postgres", "oracle", "snowflake", "bigquery")  # sqlglot reads BigQuery's DATETIME as TIMESTAMP.
 _WIDE_INTEGERS = ("bigquery", "snowflake", "sqlite", "oracle")
@@ -75,7 +73,7 @@ class Types:
         kind = _kind(type_)
         sizes = [int(each.name) for each in type_.expressions if each.name.removeprefix("-").isdecimal()]
         if (kind, self.dialect) == ("TIME", "mysql"):
-            assume("a string, as MySQL's TIME is a duration, from -838:59:59 to 838:59:59")
+            assume("a string, because MySQL's TIME is a duration, from -838:59:59 to 838:59:59")
             return typed("string")
         if (kind, self.dialect) == ("BIT", "mysql") and sizes > [1]:
             return typed("string", "bytes", maxLength=(sizes[0] + 7) // 8)
@@ -114,7 +112,7 @@ class Types:
         if kind == "ENUM" and (values := list(dict.fromkeys(each.name for each in type_.expressions))):
             is_legal = all(map(AVRO_NAME.fullmatch, values))
             return typed("string", "enum" if is_legal else "") | {"enum": [{"value": value} for value in values]}
-        assume(f"a string, as Avro has no {shown(type_)}")
+        assume(f"a string, because Avro has no type for {shown(type_)}")
         return typed("string")
 
     def collation(self, type_: Any) -> Collation | None:
@@ -131,7 +129,7 @@ class Types:
     def _decimal(self, kind: str, sizes: list[int], assume: Note) -> Element:
         stated = (*sizes, 0)[:2] if sizes else (76, 38) if kind == "BIGDECIMAL" else _BARE_DECIMALS.get(self.dialect)
         if not stated:
-            assume("decimal(38,9), as it states no precision")
+            assume("decimal(38,9), because the source gives no precision")
         precision, scale = stated or (38, 9)
         precision, scale = precision - min(scale, 0), max(scale, 0)  # Oracle's NUMBER(5,-2) counts hundreds.
         precision = max(precision, scale)  # Avro has no NUMBER(2,5), whose digits all lie far behind the point.
@@ -142,7 +140,7 @@ class Types:
         is_coarse = self.dialect == "mysql" or (self.dialect == "tsql" and kind.endswith("DATETIME"))
         digits = sizes[0] if sizes else 3 if is_coarse else 6
         if digits > 6:
-            assume("microseconds, as nanoseconds only reach the year 2262")
+            assume("microseconds, because nanoseconds only reach the year 2262")
         unit = "micros" if digits > 3 else "millis"
         if kind in ("TIME", "TIMETZ", "TIME_NS"):
             return typed("time", f"time-{unit}", **({"timezone": True} if kind == "TIMETZ" else {}))
