@@ -152,9 +152,7 @@ class Node:
             entry = Mapping(position, values, {named_by: position, **value.key_positions})
             entries.append(Node(self.context, entry, self.key, position))
         if entries:
-            self.warn(
-                Code.NONSTANDARD, f"{self.key} should be a list", f"give each entry a {named_by}"
-            )
+            self.warn(Code.NONSTANDARD, f"{self.key} should be a list", f"give each entry a {named_by}")
         return entries
 
     def paragraphs(self) -> str:

@@ -193,9 +193,7 @@ def _mapping(position: Position, children: Iterator[Tree]) -> Mapping:
             mapping.key_positions[key.text] = key.position
     for base in merged:
         if not isinstance(base, Mapping):
-            raise RefusalError(
-                base.position, Code.YAML_SYNTAX, "<< can only merge mappings"
-            )
+            raise RefusalError(base.position, Code.YAML_SYNTAX, "<< can only merge mappings")
         for name, value in base.values.items():
             mapping.values.setdefault(name, value)
             mapping.key_positions.setdefault(name, base.key_positions[name])
