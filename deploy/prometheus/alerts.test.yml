@@ -72,7 +72,7 @@ tests:
         alertname: GatekeeperLagGrowing
         exp_alerts:
           - exp_labels: {contract: c1, topic: orders, name: Orders, owner: checkout, severity: warning, side: gate}
-            exp_annotations: {summary: "Orders: the gate is 41k records behind on orders, and losing ground"}
+            exp_annotations: {summary: "Orders: Gatekeeper is 41k records behind on orders, and losing ground"}
       - {eval_time: 30m, alertname: GatekeeperLagGrowing, exp_alerts: []}
 
   - name: a topic is stalled only when records wait, and a paused one alerts as paused

@@ -68,7 +68,7 @@ groups:
         for: 10m
         labels: {severity: warning, side: gate}
         annotations:
-          summary: "{{ $labels.name }}: the gate is {{ $value | humanize }} records behind on {{ $labels.topic }}, and losing ground"
+          summary: "{{ $labels.name }}: Gatekeeper is {{ $value | humanize }} records behind on {{ $labels.topic }}, and losing ground"
 
       - alert: GatekeeperTopicStalled
         expr: |

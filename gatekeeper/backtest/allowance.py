@@ -1,4 +1,4 @@
-"""How many rejections a CI gate lets through."""
+"""How many rejections `--max-rejected` lets through."""
 
 import re
 from dataclasses import dataclass

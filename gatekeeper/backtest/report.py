@@ -5,7 +5,7 @@ from typing import Any
 
 from gatekeeper.backtest.comparison import Comparison
 from gatekeeper.backtest.score import RuleScore, Score
-from gatekeeper.contract.model.literals import rfc3339, shown_time
+from gatekeeper.contract.model.literals import counted, rfc3339, shown_time
 from gatekeeper.contract.model.rules import BUILT_IN_RULES
 from gatekeeper.governance.coverage import Enforcement, promises
 
@@ -71,13 +71,13 @@ def _notes(comparison: Comparison) -> list[str]:
             "so the windows from there on have no verdict"
         )
     if score.rulebook.horizons and any(sampled.is_cut and sampled.span for sampled in partitions.values()):
-        notes.append("a repeat of a record from before the sample is not seen")
+        notes.append("duplicates of records from before the sample are not found")
     if score.forgotten_keys:
-        notes.append(f"at max_remembered_keys, {score.forgotten_keys:,} key(s) were forgotten within their horizon")
+        notes.append(f"max_remembered_keys was reached, which dropped {counted(score.forgotten_keys, 'key')} early")
     if score.deleted_records:
-        notes.append(f"retention deleted {score.deleted_records:,} record(s) of the sample before they were read")
+        notes.append(f"retention deleted {counted(score.deleted_records, 'record')} of the sample while it was read")
     if score.late_records and score.rulebook.window_definitions:
-        notes.append(f"{score.late_records:,} record(s) came too late to count in their window")
+        notes.append(f"{counted(score.late_records, 'record')} came too late to count in a window")
     if comparison.sample.compacted and score.rulebook.window_definitions:
         notes.append("the topic is compacted, so older windows may lack records that they once held")
     return notes

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import typer
 
-from gatekeeper.cli.file_errors import file_errors
+from gatekeeper.cli.options import file_errors
 from gatekeeper.cli.render.output import EXIT_FINDINGS, Located, printable, remark, say_findings
 from gatekeeper.contract.model.findings import Code, RefusalError
 from gatekeeper.contract.yaml.source import LINE_END, MAX_FILE_BYTES, decode

@@ -1,6 +1,8 @@
 """Arguments that several commands share."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Literal
@@ -58,3 +60,12 @@ def time_ms(flag: str, text: str | None) -> int | None:
         raise UsageError(
             f"{flag}: {text!r} is neither a time such as 2030-01-31T09:00:00Z nor a duration such as 2h"
         ) from None
+
+
+@contextmanager
+def file_errors(verb: Literal["read", "write"], path: Path) -> Iterator[None]:
+    """A file that an argument names, and that can't be read or written, is a usage error."""
+    try:
+        yield
+    except OSError as error:
+        raise UsageError(f"can't {verb} {path}: {error.strerror}") from None

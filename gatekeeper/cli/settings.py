@@ -14,7 +14,7 @@ from pydantic_settings import (
     SettingsError,
 )
 
-from gatekeeper.cli.file_errors import file_errors
+from gatekeeper.cli.options import file_errors
 from gatekeeper.config import SECRET, ServiceSettings
 from gatekeeper.contract.model.findings import RefusalError
 from gatekeeper.contract.yaml import tree

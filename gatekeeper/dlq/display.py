@@ -4,8 +4,7 @@ from typing import Any
 
 from gatekeeper.contract.model.literals import shown_time
 from gatekeeper.dlq.privacy import Privacy
-from gatekeeper.formats.display import HIDDEN, escaped
-from gatekeeper.formats.protocol import Writers, WriterSchema
+from gatekeeper.formats.protocol import HIDDEN, Writers, WriterSchema, escaped
 from gatekeeper.formats.records import UNFRAMED, Records
 from gatekeeper.formats.supported import format_named, readable_as, why_unreadable
 from gatekeeper.kafka.dead_letters import DeadLetter

@@ -57,5 +57,5 @@ class DeadLetterReader(TopicReader):
             return [batch.records for batch in batches if batch.records]
 
     def records(self, topic: str, progress: Progress = lambda *_: None) -> Iterator[Records]:
-        batches = chain.from_iterable(self.read(topic, None, progress, BATCH_LETTERS))
+        batches = chain.from_iterable(self.scan(topic, None, progress, BATCH_LETTERS))
         return (batch.records for batch in batches if batch.records)

@@ -16,6 +16,9 @@ from gatekeeper.contract.model.fields import Path
 from gatekeeper.formats.records import Records, SchemaRef
 
 UNKNOWN_FIELD = "the contract lacks this field, and rejects unknown fields"
+HIDDEN = "(hidden)"
+"""What `display` gives in place of a classified value."""
+_SHOWN_BYTES = 256
 
 Fault = tuple[str, str, str]
 """Why a record can't be read: a built-in rule, a field and a message."""
@@ -104,3 +107,11 @@ class Format(Protocol):
 
     def display(self, body: bytes, writer: WriterSchema, place: Place, encoding: str) -> object:
         """One record as JSON's values, with what `place` classifies hidden. Raises ValueError, which quotes nothing."""
+
+
+def escaped(data: bytes) -> str:
+    """What `display` gives for bytes."""
+    start = data[:_SHOWN_BYTES]
+    text = start.decode(errors="surrogateescape")
+    shown = text if text.isprintable() and "\\" not in text else repr(start)[2:-1]
+    return shown if len(data) <= _SHOWN_BYTES else f"{shown}... ({len(data)} bytes)"

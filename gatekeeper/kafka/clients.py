@@ -64,8 +64,8 @@ _RESERVED = {
 }
 
 
-def describe(fault: KafkaException | KafkaError) -> str:
-    error = fault if isinstance(fault, KafkaError) else fault.args[0]
+def describe(fault: Exception | KafkaError) -> str:
+    error = fault.args[0] if isinstance(fault, KafkaException) else fault
     return " ".join((error.str() if isinstance(error, KafkaError) else str(error)).split())
 
 

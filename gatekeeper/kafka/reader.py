@@ -38,7 +38,7 @@ class TopicReader:
     def is_compacted(self, topic: str) -> bool:
         return "compact" in (self.cleanup_policy(topic) or "")
 
-    def read(
+    def scan(
         self,
         topic: str,
         spans: Mapping[int, range] | None = None,

@@ -7,12 +7,11 @@ from itertools import chain
 from confluent_kafka import Consumer, KafkaException, TopicPartition
 
 from gatekeeper.clock import now_ms
-from gatekeeper.config import ServiceSettings
 from gatekeeper.contract.model.rules import DEFAULT_GRACE_MS
 from gatekeeper.engine.partition import PartitionBatch
 from gatekeeper.errors import UsageError
 from gatekeeper.kafka.admin import end_offsets
-from gatekeeper.kafka.clients import REQUEST_SECONDS, Clients
+from gatekeeper.kafka.clients import REQUEST_SECONDS
 from gatekeeper.kafka.newest import newest
 from gatekeeper.kafka.reader import TopicReader, reporting_faults
 from gatekeeper.kafka.scan import Progress, Scan, committed_span
@@ -51,24 +50,21 @@ class Sample:
         return replace(self, partitions=partitions, whole_from_ms=max(whole_from_ms, self.whole_from_ms))
 
 
-class Sampler:
-    def __init__(self, clients: Clients, settings: ServiceSettings) -> None:
-        self._reader = TopicReader(clients, settings)
-
-    def partitions(self, topic: str) -> list[int]:
+class Sampler(TopicReader):
+    def existing_partitions(self, topic: str) -> list[int]:
         with reporting_faults(topic):
             # Asking by name would create it, where the operator has set allow.auto.create.topics.
-            found = self._reader.admin.list_topics(timeout=REQUEST_SECONDS).topics.get(topic)
+            found = self.admin.list_topics(timeout=REQUEST_SECONDS).topics.get(topic)
         if not found or not found.partitions:
             raise UsageError(f"the topic {topic} doesn't exist, or this login may not describe it")
         return sorted(found.partitions)
 
     def find(self, topic: str, *, since_ms: int | None = None, limit: int | None = None) -> Sample:
-        numbers = self.partitions(topic)
-        with reporting_faults(topic), self._reader.consumer() as consumer:
-            compacted = self._reader.is_compacted(topic)
+        numbers = self.existing_partitions(topic)
+        with reporting_faults(topic), self.consumer() as consumer:
+            compacted = self.is_compacted(topic)
             taken_ms = now_ms()
-            ends = end_offsets(self._reader.admin, [(topic, number) for number in numbers])
+            ends = end_offsets(self.admin, [(topic, number) for number in numbers])
             spans = {number: committed_span(consumer, topic, number) for number in numbers}
             partitions = {
                 each: SampledPartition(span, span.start, span.stop < ends[topic, each]) for each, span in spans.items()
@@ -83,7 +79,7 @@ class Sampler:
 
     def read(self, sample: Sample, progress: Progress = lambda *_: None) -> Iterator[list[PartitionBatch]]:
         with reporting_faults(sample.topic):
-            yield from self._reader.read(sample.topic, sample.spans, progress)
+            yield from self.scan(sample.topic, sample.spans, progress)
 
 
 def _stamps(consumer: Consumer, topic: str, spans: Mapping[int, range]) -> Iterator[tuple[int, list[int], list[int]]]:

@@ -23,7 +23,7 @@ class TopicContract:
     topic: str
     contract_id: str
     majors: tuple[Major, ...] = ()
-    trouble: str = ""
+    problem: str = ""
     """Why the contract can't be read, if it can't."""
     claimed_ms: int = 0
 
@@ -56,7 +56,7 @@ def topic_contracts(history: ContractHistory, histories: Sequence[ContractHistor
             history.check_readable()
             yield TopicContract(topic, first.id, tuple(_majors(history, topic, histories)), claimed_ms=first.time_ms)
         except RefusalError as refusal:
-            yield TopicContract(topic, first.id, trouble=str(refusal), claimed_ms=first.time_ms)
+            yield TopicContract(topic, first.id, problem=str(refusal), claimed_ms=first.time_ms)
 
 
 def listing_of(topic: str, histories: Iterable[ContractHistory]) -> TopicContract | None:
@@ -67,7 +67,7 @@ def listing_of(topic: str, histories: Iterable[ContractHistory]) -> TopicContrac
 
 def _by_topic(found: Iterable[TopicContract]) -> dict[str, TopicContract]:
     """Two jobs can race for one topic. A live claim beats a retired one, then the earlier wins."""
-    ranked = sorted(found, key=lambda each: (bool(each.majors or each.trouble), -each.claimed_ms))
+    ranked = sorted(found, key=lambda each: (bool(each.majors or each.problem), -each.claimed_ms))
     return {each.topic: each for each in ranked}
 
 

@@ -37,8 +37,8 @@ class ContractLookup:
 
     def live_majors(self) -> tuple[Major, ...]:
         listing = listing_of(self._topic, self._histories())
-        if listing and listing.trouble:
-            raise UsageError(f"can't read the contract of {self._topic}: {listing.trouble}")
+        if listing and listing.problem:
+            raise UsageError(f"can't read the contract of {self._topic}: {listing.problem}")
         return listing.majors if listing else ()
 
     def writers(self, schemas: Iterable[SchemaRef | None]) -> Writers:

@@ -61,7 +61,7 @@ class Route:
     valid: str | None = None
     dlq: str | None = None
     dlq_partitions: int = 0
-    trouble: str = ""
+    problem: str = ""
 
 
 def valid_config(source: Mapping[str, str]) -> dict[str, str]:
@@ -117,8 +117,8 @@ class TopicAdmin:
                     raise UsageError(
                         f"{name} needs {STATE_PARTITIONS} partitions and cleanup.policy=compact, or state is lost"
                     )
-        except TopicError as trouble:
-            raise UnavailableError(str(trouble)) from None
+        except TopicError as fault:
+            raise UnavailableError(str(fault)) from None
         except KafkaException as fault:
             raise UnavailableError(f"can't prepare the service's topics: {describe(fault)}") from None
 
@@ -134,9 +134,9 @@ class TopicAdmin:
         def route(topic: str) -> Route:
             try:
                 return self._route(cluster, topic, topics)
-            except TopicError as trouble:
+            except TopicError as fault:
                 self._configs.pop(topic, None)
-                return replace(known.get(topic, Route(topic)), trouble=str(trouble))
+                return replace(known.get(topic, Route(topic)), problem=str(fault))
 
         # A new topic takes several requests, and no window closes until the survey ends.
         with ThreadPoolExecutor(_PARALLEL_REQUESTS) as pool:

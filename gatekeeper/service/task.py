@@ -55,7 +55,7 @@ class TopicTask:
         self.contract, self.route = contract, route
         if rules_changed:
             self.rulebook = self._load()
-        if reason := contract.trouble or route.trouble:
+        if reason := contract.problem or route.problem:
             self._enter(Flow.PAUSED, reason)
         elif self.flow is Flow.PAUSED:
             self._enter(Flow.FLOWING)
@@ -90,7 +90,7 @@ class TopicTask:
 
     def _load(self) -> Rulebook:
         rulebook = Rulebook(self.contract.majors, compacted=self.route.compacted)
-        self.reporter.show_rules(rulebook, is_readable=not self.contract.trouble)
+        self.reporter.show_rules(rulebook, is_readable=not self.contract.problem)
         return rulebook
 
     def _enter(self, flow: Flow, reason: str = "") -> None:

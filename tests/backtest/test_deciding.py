@@ -104,7 +104,7 @@ def test_the_key_cap_applies_as_in_the_service_and_is_reported():
 
     assert compared(contract, values, batch=10)["candidate"]["rejected"] == 10
     assert capped["candidate"]["rejected"] == 0
-    assert capped["notes"] == ["at max_remembered_keys, 30 key(s) were forgotten within their horizon"]
+    assert capped["notes"] == ["max_remembered_keys was reached, which dropped 30 keys early"]
 
 
 @pytest.mark.parametrize(("text", "most"), [("0", 0), ("7", 7), ("0.5%", 5), (".7 %", 7), ("0%", 0), ("99.99%", 999)])

@@ -217,7 +217,7 @@ def test_it_stops_at_the_ends_that_it_found_and_blames_nobody_for_retention(stag
 
     assert (report["records"], report["candidate"]["rejected"]) == (7, 0)
     assert by_rule(report["candidate"])["rowCount"]["failed_windows"] == 0
-    assert report["notes"] == ["retention deleted 3 record(s) of the sample before they were read"]
+    assert report["notes"] == ["retention deleted 3 records of the sample while it was read"]
 
 
 def test_an_update_on_a_compacted_topic_is_no_repeat(stage, backtest):

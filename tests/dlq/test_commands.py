@@ -181,6 +181,20 @@ def test_replay_works_on_the_sandbox(cli, dlq, tmp_path):
         assert dlq(sandbox.variables, "replay", "parcels") == {"sent_before": 1}
 
 
+def test_reveal_decodes_a_json_document(cli, dlq, tmp_path):
+    servers = [{"server": "kafka", "type": "kafka", "host": "localhost:9092", "format": "json"}]
+    (tmp_path / "c.odcs.yaml").write_text(json.dumps(contract("parcels") | {"servers": servers}))
+    record = {"id": 1, "weight": 11, "email": "secret" * 100}
+    with running_sandbox() as sandbox, Producer({"bootstrap.servers": sandbox.bootstrap_servers}) as producer:
+        assert cli("register", "c.odcs.yaml", **sandbox.variables).code == 0
+        producer.produce("parcels.dlq", json.dumps(record), headers=stamps("parcels", 0))
+        eventually(lambda: producer.flush(1) == 0)
+
+        (letter,) = dlq(sandbox.variables, "show", "parcels", "--reveal")["letters"]
+
+    assert (letter["value"], letter["undecodable"]) == (record, None)
+
+
 def test_records_of_the_source_are_shown_with_what_they_would_break(stage, cli, dlq):
     topic = stage.topic()
     encode = stage.register(contract(topic))

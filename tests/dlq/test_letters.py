@@ -13,7 +13,7 @@ from gatekeeper.dlq.display import displayed
 from gatekeeper.dlq.policy import ReplayPolicy, ReplayResult, receipt_key
 from gatekeeper.dlq.privacy import Privacy
 from gatekeeper.dlq.selection import Filter, Group, by_rule
-from gatekeeper.formats.display import HIDDEN
+from gatekeeper.formats.protocol import HIDDEN
 from gatekeeper.formats.records import Records
 from gatekeeper.formats.supported import missing_schema
 from gatekeeper.kafka.dead_letters import dead_letters, read_letter

@@ -11,8 +11,7 @@ from gatekeeper import load_contract
 from gatekeeper.contract.model.contract import FORMAT_NAMES
 from gatekeeper.dlq.display import displayed
 from gatekeeper.dlq.privacy import Privacy
-from gatekeeper.formats.display import HIDDEN
-from gatekeeper.formats.protocol import Decoded, WriterSchema
+from gatekeeper.formats.protocol import HIDDEN, Decoded, WriterSchema
 from tests.dlq.test_letters import rejected, versions
 from tests.support.contracts import document, linted, prop
 from tests.support.simulation import Simulation

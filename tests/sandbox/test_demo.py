@@ -43,7 +43,7 @@ def test_the_kept_demo_serves_its_page_and_traffic_until_ctrl_c(cli):
                 os.killpg(demo.pid, signal.SIGKILL)
 
     assert "payments 1.0.0 payments checkout enforce" in page.text
-    assert "this worker holds partition(s) 0, 1, 2, 3" in page.text
+    assert "this worker holds partitions 0, 1, 2, 3" in page.text
     assert re.search(r"partition \d, offset \d+ amount must be above 0 ", page.text)
     assert re.search(r"gatekeeper dlq show payments --partition \d --offset \d+", page.text)
     assert "email must be a valid email" in page.text

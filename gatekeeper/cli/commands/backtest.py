@@ -107,7 +107,7 @@ def _reports(
     registry = settings.connect_registry()
     sampler = Sampler(settings.connect_kafka(), settings)
     for topic in contract.topics:
-        sampler.partitions(topic.name)  # Fails on a missing topic before the others are read.
+        sampler.existing_partitions(topic.name)  # Fails on a missing topic before the others are read.
     for topic in contract.topics:
         lookup = ContractLookup(registry, topic.name)
         live, versions = lookup.live_majors(), lookup.versions(contract)

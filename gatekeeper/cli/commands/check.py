@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from gatekeeper.cli.file_errors import file_errors
-from gatekeeper.cli.options import ContractFile, Variables
+from gatekeeper.cli.options import ContractFile, Variables, file_errors
 from gatekeeper.cli.render import output
 from gatekeeper.cli.render.output import EXIT_FINDINGS, remark
 from gatekeeper.clock import now_ms

@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from gatekeeper.cli.file_errors import file_errors
-from gatekeeper.cli.options import Paths, Variables
+from gatekeeper.cli.options import Paths, Variables, file_errors
 from gatekeeper.cli.render import output
 from gatekeeper.cli.render.output import EXIT_FINDINGS, remark
 from gatekeeper.errors import UsageError

@@ -117,7 +117,7 @@ def show(
         raise UsageError("--from-source needs --partition and --offset, and takes no other filter")
     settings = load_settings(config, group=group, bootstrap_servers=bootstrap_servers, registry_url=registry_url)
     lookup = ContractLookup(settings.connect_registry(), topic)
-    privacy = Privacy([] if reveal else lookup.versions(), reveal=reveal)
+    privacy = Privacy.of(lookup, reveal=reveal)
     with _dead_letter_reader(settings, topic) as reader:
         if from_source and partition is not None and wanted.offsets:
             letters = judged_from_source(reader, lookup, partition, wanted.offsets, limit)

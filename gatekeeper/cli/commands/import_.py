@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from gatekeeper.cli.file_errors import file_errors
-from gatekeeper.cli.options import BootstrapServers, ConfigFile, RegistryUrl
+from gatekeeper.cli.options import BootstrapServers, ConfigFile, RegistryUrl, file_errors
 from gatekeeper.cli.render.output import EXIT_FINDINGS, Located, remark, say_findings
 from gatekeeper.contract.model.literals import counted
 from gatekeeper.errors import UsageError

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 import polars as pl
 
-from gatekeeper.contract.model.fields import CONTAINERS, MAX_COMPARABLE_PRECISION, Field, Kind
+from gatekeeper.contract.model.fields import CONTAINERS, MAX_COMPARABLE_PRECISION, UNLISTED, Field, Kind
 from gatekeeper.contract.values.defaults import decimal_default
 from gatekeeper.engine.rules.zones import to_utc
 
@@ -47,6 +47,23 @@ def dtype_of(field: Field) -> pl.DataType:
         case Kind.TIMESTAMP:
             return pl.Datetime(TIME_UNITS[type_.scale], None if type_.local else "UTC")
     return _PLAIN[type_.kind]
+
+
+def natural_dtype(field: Field) -> pl.DataType | None:
+    """The dtype that a user would choose. None if no one dtype holds all its values, as for a union."""
+    if any(map(is_opaque, field.walk())):
+        return None
+    inner = {child.name: natural_dtype(child) or pl.Null() for child in field.children if child.name != UNLISTED}
+    match field.type.kind:
+        case Kind.RECORD:
+            return pl.Struct(inner)
+        case Kind.ARRAY:
+            return pl.List(*inner.values())
+        case Kind.MAP:  # pandera doesn't support polars' Map.
+            return pl.List(pl.Struct(dict(zip(PAIR, inner.values(), strict=True))))
+        case Kind.DECIMAL:
+            return pl.Decimal(field.type.precision, field.type.scale)
+    return {Kind.INT: pl.Int32(), Kind.TIME: pl.Time()}.get(field.type.kind) or dtype_of(field)
 
 
 def empty_frame(record: Field) -> pl.DataFrame:

@@ -7,9 +7,9 @@ import pandera.polars as pa
 from gatekeeper.contract.model.contract import Topic
 from gatekeeper.contract.model.fields import Field
 from gatekeeper.contract.model.rules import OnlyWritten, Rule
+from gatekeeper.files.columns.layout import natural_dtype
 from gatekeeper.files.not_run import NEEDS_AVRO, avro_schema_fields, beyond_files, require_skippable
 from gatekeeper.files.pandera.checks import RuleCheck, SharedTopic, why_not_run
-from gatekeeper.files.pandera.dtypes import natural_dtype
 from gatekeeper.files.pandera.schema import ContractColumn, ContractSchema, forbids_duplicates, forbids_nulls
 from gatekeeper.formats.widening import widened
 

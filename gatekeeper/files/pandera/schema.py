@@ -16,8 +16,8 @@ from pandera.errors import SchemaErrors
 
 from gatekeeper.contract.model.fields import Field
 from gatekeeper.contract.model.rules import Check, Key, Present, Rule
+from gatekeeper.files.columns.layout import natural_dtype
 from gatekeeper.files.pandera.checks import FrameJudge, RuleCheck, SharedTopic
-from gatekeeper.files.pandera.dtypes import natural_dtype
 from gatekeeper.files.pandera.failures import validate_concealing
 
 _REMOVED = "it was removed from the schema"

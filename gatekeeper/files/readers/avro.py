@@ -10,13 +10,14 @@ import cramjam
 
 from gatekeeper.contract.model.contract import Topic
 from gatekeeper.files.readers.byte_reader import ByteReader
-from gatekeeper.files.readers.decoding import CHUNK_ROWS, TableDecoder, as_records, enclosing_field, without
+from gatekeeper.files.readers.decoding import CHUNK_ROWS, TableDecoder, enclosing_field, without
 from gatekeeper.files.table import WHOLE_FILE, Fault, Table, empty_table, misfit, stacked, unreadable
 from gatekeeper.formats.avro import walker
 from gatekeeper.formats.avro.fit import misfits
 from gatekeeper.formats.avro.steps import StepBuilder, parent, replaced
 from gatekeeper.formats.avro.writer import WriterShape, parse_writer
 from gatekeeper.formats.protocol import UNKNOWN_FIELD
+from gatekeeper.formats.records import unframed
 
 MAGIC = b"Obj\x01"
 
@@ -133,6 +134,6 @@ def _parts(
             lost += count
         next_row += count
         if len(values) >= CHUNK_ROWS or reader.at == len(reader.data):
-            yield decoder.decode(as_records(values), list(range(len(values))), numbers)
+            yield decoder.decode(unframed(values), list(range(len(values))), numbers)
             values, numbers = [], []
     yield empty_table(topic.record, damage, lost)

@@ -16,12 +16,6 @@ from gatekeeper.formats.records import Records
 CHUNK_ROWS = 50_000
 
 
-def as_records(values: Sequence[bytes]) -> Records:
-    records = Records()
-    records.values, records.body_starts = list(values), [0] * len(values)
-    return records
-
-
 def without(field: Field, paths: Collection[Path]) -> Field:
     return replace(field, children=tuple(without(child, paths) for child in field.children if child.path not in paths))
 

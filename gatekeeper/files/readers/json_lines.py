@@ -10,12 +10,13 @@ import polars as pl
 from gatekeeper.contract.model.contract import Topic
 from gatekeeper.contract.model.fields import show_path
 from gatekeeper.files.columns.conform import numbered
-from gatekeeper.files.readers.decoding import CHUNK_ROWS, TableDecoder, as_records, enclosing_field, without
+from gatekeeper.files.readers.decoding import CHUNK_ROWS, TableDecoder, enclosing_field, without
 from gatekeeper.files.readers.json_fast_path import FastJsonReader
 from gatekeeper.files.table import ROW, Fault, Table, empty_table, fault_frame, stacked
 from gatekeeper.formats.json.transcoder import Transcoder
 from gatekeeper.formats.lenient import lenient
 from gatekeeper.formats.protocol import UNKNOWN_FIELD
+from gatekeeper.formats.records import unframed
 
 _MAX_REREADS = 50
 
@@ -47,7 +48,7 @@ def read_strictly(documents: pl.DataFrame, topic: Topic, encoding: str = "") -> 
 
 
 def _transcoded(documents: list[bytes], numbers: list[int], topic: Topic, encoding: str) -> Iterator[Table]:
-    records = as_records(documents)
+    records = unframed(documents)
 
     def read(rows: list[int], part: Topic) -> tuple[Table, Mapping[int, Sequence[tuple[str, str, str]]]]:
         transcoder = Transcoder(part, encoding)

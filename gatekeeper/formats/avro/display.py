@@ -14,7 +14,7 @@ from gatekeeper.contract.values import times
 from gatekeeper.formats.avro.steps import StepBuilder
 from gatekeeper.formats.avro.walker import walk
 from gatekeeper.formats.avro.writer import WriterShape
-from gatekeeper.formats.display import HIDDEN, escaped
+from gatekeeper.formats.protocol import HIDDEN, escaped
 
 
 def displayed(body: bytes, writer: WriterShape, place: Place) -> object:

@@ -1,6 +1,6 @@
 """A strict walk over Avro bytes, which builds no values.
 
-No library decoder is strict enough for a gate: each accepts some malformed records, and hangs or
+No library decoder is strict enough to judge a record: each accepts some malformed ones, and hangs or
 crashes on others. The walk checks every length, index and range, and copies out the parts that
 rules read, so the columnar decoder only ever sees well-formed data in shapes that it knows.
 

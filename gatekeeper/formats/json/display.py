@@ -4,7 +4,7 @@ from decimal import Decimal
 
 from gatekeeper.contract.model.classification import Place
 from gatekeeper.contract.model.fields import ITEM, MAP_KEY, MAP_VALUE
-from gatekeeper.formats.display import HIDDEN
+from gatekeeper.formats.protocol import HIDDEN
 
 
 def displayed(value: object, place: Place) -> object:

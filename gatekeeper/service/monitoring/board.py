@@ -1,6 +1,6 @@
 """What this worker has committed, kept small for the status page.
 
-Only the worker's loop writes, and it replaces a frozen `Standing` whole, so the HTTP thread needs no lock.
+Only the worker's loop writes, and it replaces a frozen `TopicSnapshot` whole, so the HTTP thread needs no lock.
 """
 
 from collections import Counter
@@ -79,12 +79,12 @@ class TopicSnapshot:
     """By live version and rule id."""
     disclosure: Disclosure = field(default_factory=lambda: Disclosure.of(()))
     partitions: tuple[int, ...] = ()
-    trouble: str = ""
+    pause_reason: str = ""
     paused_ms: int = 0
     judged: int = 0
     rejected: int = 0
-    breaches: Mapping[str, ViolationCount] = field(default_factory=dict)
-    series: Mapping[str, VerdictHistory] = field(default_factory=dict)
+    violations: Mapping[str, ViolationCount] = field(default_factory=dict)
+    windows: Mapping[str, VerdictHistory] = field(default_factory=dict)
 
     def demand(self, rule_id: str, version: str = "") -> str:
         """In the contract's words. With no version given, those of the newest that has the rule."""
@@ -102,7 +102,7 @@ class TopicRecorder:
         old, rules = self.snapshot, [rule for major in majors for rule in major.topic.rules]
         disclosure = Disclosure.of(majors)
         known = {*BUILT_IN_RULES, *(rule.id for rule in rules if not isinstance(rule.test, Window))}
-        windows = {(rule.id, rule.test) for rule in rules if isinstance(rule.test, Window)}
+        live_windows = {(rule.id, rule.test) for rule in rules if isinstance(rule.test, Window)}
         promised = {
             str(major.contract.version): [each for each in promises(major.contract) if each.topic in ("", old.topic)]
             for major in majors
@@ -113,23 +113,23 @@ class TopicRecorder:
             promises=tuple(next(reversed(promised.values()), [])),
             demands={(version, each.rule.id): each.detail for version, found in promised.items() for each in found},
             disclosure=disclosure,
-            breaches={rule: each for rule, each in old.breaches.items() if rule in known},
-            series={
+            violations={rule: each for rule, each in old.violations.items() if rule in known},
+            windows={
                 rule: replace(each, verdicts=tuple(map(disclosure.verdict, each.verdicts)))
-                for rule, each in old.series.items()
-                if (rule, each.verdicts[-1].rule.test) in windows
+                for rule, each in old.windows.items()
+                if (rule, each.verdicts[-1].rule.test) in live_windows
             },
         )
 
-    def set_pause(self, trouble: str, now_ms: int) -> None:
+    def set_pause(self, pause_reason: str, now_ms: int) -> None:
         old = self.snapshot
-        self.snapshot = replace(old, trouble=trouble, paused_ms=old.paused_ms if old.trouble else now_ms)
+        self.snapshot = replace(old, pause_reason=pause_reason, paused_ms=old.paused_ms if old.pause_reason else now_ms)
 
     def set_partitions(self, partitions: Iterable[int]) -> None:
         """Verdicts go with partition 0: without it, those shown here would grow stale."""
         old = self.snapshot
         if (held := tuple(sorted(partitions))) != old.partitions:
-            self.snapshot = replace(old, partitions=held, series=old.series if 0 in held else {})
+            self.snapshot = replace(old, partitions=held, windows=old.windows if 0 in held else {})
 
     def count(self, result: BatchResult, now_ms: int) -> None:
         old = self.snapshot
@@ -137,18 +137,18 @@ class TopicRecorder:
             old,
             judged=old.judged + sum(len(each.outcomes) for each in result.partitions),
             rejected=old.rejected + sum(len(each.rejections) for each in result.partitions),
-            breaches=_with_violations(old, result, now_ms) if result.violations else old.breaches,
+            violations=_with_violations(old, result, now_ms) if result.violations else old.violations,
         )
 
     def show(self, verdicts: Iterable[Verdict]) -> None:
-        series = dict(self.snapshot.series)
+        windows = dict(self.snapshot.windows)
         for verdict in map(self.snapshot.disclosure.verdict, verdicts):
-            old = series.get(verdict.rule.id, VerdictHistory())
+            old = windows.get(verdict.rule.id, VerdictHistory())
             since = verdict.start_ms if old.failing_since_ms is None else old.failing_since_ms
-            series[verdict.rule.id] = VerdictHistory(
+            windows[verdict.rule.id] = VerdictHistory(
                 (*old.verdicts[1 - VERDICTS :], verdict), None if verdict.passed else since
             )
-        self.snapshot = replace(self.snapshot, series=series)
+        self.snapshot = replace(self.snapshot, windows=windows)
 
 
 class StatusBoard:
@@ -177,10 +177,10 @@ def _with_violations(snapshot: TopicSnapshot, result: BatchResult, now_ms: int) 
         counts[rule] += count
         if severity not in PASSING_SEVERITIES:
             blocking.add(rule)
-    before = {rule: snapshot.breaches.get(rule, ViolationCount()) for rule in counts}
+    before = {rule: snapshot.violations.get(rule, ViolationCount()) for rule in counts}
     overdue = {rule for rule, old in before.items() if now_ms - old.searched_ms >= _SEARCH_EVERY_MS}
     examples = _examples(_newest_first(result), counts, overdue, snapshot.disclosure)
-    return dict(snapshot.breaches) | {
+    return dict(snapshot.violations) | {
         rule: ViolationCount(
             blocks=rule in blocking,
             count=old.count + counts[rule],

@@ -15,7 +15,7 @@ from gatekeeper.contract.model.literals import rfc3339
 from gatekeeper.governance.coverage import Enforcement, gaps, matrix
 from gatekeeper.service.monitoring import chart
 from gatekeeper.service.monitoring.board import StatusBoard
-from gatekeeper.service.monitoring.summary import Alarm, is_current, summaries
+from gatekeeper.service.monitoring.summary import is_current, summaries
 
 DETAILED_TOPICS = 10
 """The rest get a row and a link, since rendering takes its time from the worker."""
@@ -34,18 +34,18 @@ _UNITS = (("d", 86_400), ("h", 3600), ("min", 60))
 
 def render(board: StatusBoard, now_ms: int, *, topic: str = "", notice: str = "") -> str | None:
     """Every topic, or only the one named. None if this worker doesn't serve that one."""
-    cases = summaries((each for each in board.snapshots() if topic in ("", each.topic)), now_ms)
-    if topic and not cases:
+    topics = summaries((each for each in board.snapshots() if topic in ("", each.topic)), now_ms)
+    if topic and not topics:
         return None
     html = _template().render(
         board=board,
         now_ms=now_ms,
         only=topic,
         notice=notice,
-        cases=cases,
-        detailed=cases[:DETAILED_TOPICS],
-        states=Counter(case.state for case in cases),
-        troubled=sum(bool(case.problems) for case in cases),
+        summaries=topics,
+        detailed=topics[:DETAILED_TOPICS],
+        states=Counter(summary.state for summary in topics),
+        with_problems=sum(bool(summary.problems) for summary in topics),
     )
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], html)
 
@@ -63,7 +63,6 @@ def _template() -> Template:
             "is_current": is_current,
             "matrix": matrix,
             "gaps": gaps,
-            "State": Alarm,
             "enforcements": list(Enforcement),
         },
     )

@@ -32,33 +32,33 @@ class TopicSummary(NamedTuple):
     snapshot: TopicSnapshot
     state: Alarm
     problems: list[Problem]
-    breaches: list[tuple[str, ViolationCount]]
+    violations: list[tuple[str, ViolationCount]]
     """Those still going on, then the rest; the most frequent first."""
 
 
 def summaries(snapshots: Iterable[TopicSnapshot], now_ms: int) -> list[TopicSummary]:
-    cases = (_case(snapshot, now_ms) for snapshot in snapshots)
-    return sorted(cases, key=lambda case: (case.state, case.snapshot.contract_id, case.snapshot.topic))
+    found = (_summary(snapshot, now_ms) for snapshot in snapshots)
+    return sorted(found, key=lambda each: (each.state, each.snapshot.contract_id, each.snapshot.topic))
 
 
-def is_current(breach: ViolationCount, now_ms: int) -> bool:
-    return now_ms - breach.last_ms < QUIET_MS
+def is_current(violation: ViolationCount, now_ms: int) -> bool:
+    return now_ms - violation.last_ms < QUIET_MS
 
 
-def _case(snapshot: TopicSnapshot, now_ms: int) -> TopicSummary:
-    breaches = sorted(
-        snapshot.breaches.items(), key=lambda pair: (not is_current(pair[1], now_ms), -pair[1].count, pair[0])
+def _summary(snapshot: TopicSnapshot, now_ms: int) -> TopicSummary:
+    violations = sorted(
+        snapshot.violations.items(), key=lambda pair: (not is_current(pair[1], now_ms), -pair[1].count, pair[0])
     )
-    problems = [Problem(Alarm.PAUSED, snapshot.trouble, snapshot.paused_ms)] if snapshot.trouble else []
-    for rule, series in snapshot.series.items():
-        if series.failing_since_ms is not None:
-            is_mild = series.verdicts[-1].rule.severity in PASSING_SEVERITIES
-            problems.append(Problem(Alarm.WARNING if is_mild else Alarm.FAILING, rule, series.failing_since_ms))
+    problems = [Problem(Alarm.PAUSED, snapshot.pause_reason, snapshot.paused_ms)] if snapshot.pause_reason else []
+    for rule, history in snapshot.windows.items():
+        if history.failing_since_ms is not None:
+            is_mild = history.verdicts[-1].rule.severity in PASSING_SEVERITIES
+            problems.append(Problem(Alarm.WARNING if is_mild else Alarm.FAILING, rule, history.failing_since_ms))
     problems += [
-        Problem(Alarm.VIOLATED if breach.blocks else Alarm.WARNING, rule, breach.since_ms)
-        for rule, breach in breaches
-        if is_current(breach, now_ms)
+        Problem(Alarm.VIOLATED if violation.blocks else Alarm.WARNING, rule, violation.since_ms)
+        for rule, violation in violations
+        if is_current(violation, now_ms)
     ]
     problems.sort(key=lambda problem: problem.state)
     calm = Alarm.UNCHECKED if not snapshot.majors else Alarm.OK if snapshot.partitions else Alarm.ELSEWHERE
-    return TopicSummary(snapshot, problems[0].state if problems else calm, problems, breaches)
+    return TopicSummary(snapshot, problems[0].state if problems else calm, problems, violations)

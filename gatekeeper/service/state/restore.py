@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping
+from contextlib import closing
 from dataclasses import dataclass
 from itertools import chain
 
@@ -38,24 +39,25 @@ class StoredPartition:
     topic_id: str = ""
 
 
+Fetched = dict[PartitionId, StoredPartition | Exception]
+"""Each partition, or why it can't be restored."""
+
+
 def fetch_stored(
     clients: Clients, admin: AdminClient, settings: ServiceSettings, partitions: Collection[PartitionId]
-) -> dict[PartitionId, StoredPartition | Exception]:
+) -> Fetched:
     """Blocks, so it runs in a thread. Raises KafkaException, UnavailableError or ValueError if none can be restored."""
     state, keys = settings.name(settings.topic_names.state), settings.name(settings.topic_names.keys)
-    consumer = clients.consumer(settings.group)
-    try:
+    with closing(clients.consumer(settings.group)) as consumer:
         # This waits for the last owner's transaction, so the ends read after it cover all that it wrote.
         committed = consumer.committed([TopicPartition(*place) for place in partitions], timeout=_PATIENCE_SECONDS)
         ends = end_offsets(admin, [(name, each) for name in (state, keys) for each in range(layout.STATE_PARTITIONS)])
         key_ends = {each: ends[keys, each] for each in {layout.keys_partition(*place) for place in partitions}}
         chunks = _read_chunks(consumer, keys, key_ends, set(partitions))
-    finally:
-        consumer.close()
     state_ends = {partition: end for (name, partition), end in ends.items() if name == state}
     lows, highs = (ask_offsets(admin, partitions, spec) for spec in (OffsetSpec.earliest(), OffsetSpec.latest()))
     described = describe_topics(admin, (topic for topic, _ in partitions)) if settings.read_topic_configs else {}
-    stored: dict[PartitionId, StoredPartition | Exception] = {}
+    stored: Fetched = {}
     for each in committed:
         place = (each.topic, each.partition)
         try:

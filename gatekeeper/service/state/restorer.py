@@ -12,12 +12,11 @@ from gatekeeper.clock import now_ms
 from gatekeeper.config import ServiceSettings
 from gatekeeper.errors import UnavailableError
 from gatekeeper.executor import DaemonExecutor
-from gatekeeper.kafka.admin import PartitionId
 from gatekeeper.kafka.clients import Clients, describe
 from gatekeeper.service.consumer import GroupConsumer
 from gatekeeper.service.coordinator import WindowCoordinator
 from gatekeeper.service.partition import OwnedPartition
-from gatekeeper.service.state.restore import StoredPartition, fetch_stored, starting_state
+from gatekeeper.service.state.restore import Fetched, StoredPartition, fetch_stored, starting_state
 from gatekeeper.service.state.view import UNKNOWN_FORMAT, StateView
 from gatekeeper.service.task import TopicTask
 
@@ -40,9 +39,7 @@ class Restorer:
         self._view = view
         self._consumer = consumer
         self._executor = DaemonExecutor("restore")
-        self._fetching: tuple[list[OwnedPartition], Future[dict[PartitionId, StoredPartition | Exception]]] | None = (
-            None
-        )
+        self._fetching: tuple[list[OwnedPartition], Future[Fetched]] | None = None
         self._stored: dict[OwnedPartition, StoredPartition] = {}
         self._retry_at = 0.0
 
@@ -68,23 +65,18 @@ class Restorer:
     def close(self) -> None:
         self._executor.shutdown()
 
-    def _collect(
-        self,
-        partitions: list[OwnedPartition],
-        fetching: Future[dict[PartitionId, StoredPartition | Exception]],
-        tasks: dict[str, TopicTask],
-    ) -> None:
+    def _collect(self, partitions: list[OwnedPartition], fetch: Future[Fetched], tasks: dict[str, TopicTask]) -> None:
         try:
-            results = fetching.result()
+            results = fetch.result()
         except (KafkaException, UnavailableError, ValueError) as fault:
-            log.warning("partitions wait, as their state could not be restored yet: %s", _cause(fault))
+            log.warning("partitions wait, as their state could not be restored yet: %s", describe(fault))
             self._retry_at = time.monotonic() + _RETRY_SECONDS
             return
         for partition in partitions:
             if isinstance(stored := results[partition.id], StoredPartition):
                 self._stored[partition] = stored
             elif task := tasks.get(partition.topic):
-                task.wait(f"partition {partition.number} can't be restored: {_cause(stored)}")
+                task.wait(f"partition {partition.number} can't be restored: {describe(stored)}")
 
     def _start(self, partition: OwnedPartition, task: TopicTask) -> None:
         stored, windows = self._stored[partition], self._view.topics[partition.topic]
@@ -115,7 +107,3 @@ class Restorer:
             is_stored=state.checkpoint == checkpoints.get(partition.number) and state.offset == stored.committed,
         )
         del self._stored[partition]
-
-
-def _cause(fault: Exception) -> str:
-    return describe(fault) if isinstance(fault, KafkaException) else str(fault)

@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 
 from gatekeeper.dlq.display import displayed
 from gatekeeper.dlq.privacy import Privacy
-from gatekeeper.formats.display import HIDDEN
 from gatekeeper.formats.json.documents import MAX_DEPTH
+from gatekeeper.formats.protocol import HIDDEN
 from gatekeeper.formats.records import SCHEMA_HEADER
 from gatekeeper.formats.supported import missing_schema, writer_schema
 from gatekeeper.governance.coverage import Enforcement, promises

@@ -18,8 +18,8 @@ def state(desk):
     return summaries([desk.topic.snapshot], desk.now)[0].state
 
 
-def breach(desk, field):
-    (found,) = (each for rule, each in desk.topic.snapshot.breaches.items() if field in rule)
+def violations_of(desk, field):
+    (found,) = (each for rule, each in desk.topic.snapshot.violations.items() if field in rule)
     return found
 
 
@@ -56,13 +56,13 @@ def test_trouble_ends_after_a_quiet_spell_and_a_new_run_has_its_own_start():
     for minutes in (0, 4):
         desk.now = T0 + minutes * MINUTE
         desk.send(LIGHT)
-    assert (state(desk), breach(desk, "grams").since_ms) == (Alarm.VIOLATED, T0)
+    assert (state(desk), violations_of(desk, "grams").since_ms) == (Alarm.VIOLATED, T0)
 
     desk.now += boards.QUIET_MS
     assert state(desk) is Alarm.OK
 
     desk.send(LIGHT)
-    assert (breach(desk, "grams").since_ms, breach(desk, "grams").count) == (desk.now, 3)
+    assert (violations_of(desk, "grams").since_ms, violations_of(desk, "grams").count) == (desk.now, 3)
 
 
 def test_a_flood_keeps_only_the_newest_examples_and_does_not_bury_a_rare_rule():
@@ -70,8 +70,8 @@ def test_a_flood_keeps_only_the_newest_examples_and_does_not_bury_a_rare_rule():
     desk.send(LOWER, *[LIGHT] * 500)
     desk.send(LIGHT)
 
-    assert [each.offset for each in breach(desk, "grams").examples] == [501, 500, 499]
-    assert [each.offset for each in breach(desk, "code").examples] == [0]
+    assert [each.offset for each in violations_of(desk, "grams").examples] == [501, 500, 499]
+    assert [each.offset for each in violations_of(desk, "code").examples] == [0]
 
 
 def test_a_flood_is_searched_at_most_once_in_five_seconds():
@@ -79,7 +79,7 @@ def test_a_flood_is_searched_at_most_once_in_five_seconds():
     for seconds in (0, 4, 5):
         desk.now = T0 + seconds * SECOND
         desk.send(LOWER, *[LIGHT] * 199)
-        newest.append(breach(desk, "code").examples[0].offset)
+        newest.append(violations_of(desk, "code").examples[0].offset)
 
     assert newest == [0, 0, 400]
 
@@ -98,7 +98,7 @@ def test_a_failure_that_outlasts_the_chart_keeps_its_true_start():
     desk.send(GOOD, GOOD)
     desk.idle(T0 + 20 * MINUTE)
 
-    assert len(desk.topic.snapshot.series["enough"].verdicts) == boards.VERDICTS
+    assert len(desk.topic.snapshot.windows["enough"].verdicts) == boards.VERDICTS
     assert state(desk) is Alarm.FAILING
     assert "enough failing since 00:00:10 19 min ago 0 valid records > 1, every 10s" in desk.page().text
 
@@ -197,7 +197,7 @@ def test_rules_that_are_gone_are_forgotten():
 
     desk.topic.describe([])
 
-    assert (list(desk.topic.snapshot.breaches), desk.topic.snapshot.series) == (["malformed"], {})
+    assert (list(desk.topic.snapshot.violations), desk.topic.snapshot.windows) == (["malformed"], {})
     assert "records pass unchecked" in desk.page().text
 
 
