@@ -126,7 +126,7 @@ def test_unset_variables_and_other_errors_dont_stop_an_edit(add, file):
     file.write_text(old)
     result = add("--field placed_at metric=duplicateValues")
     assert result.code == 0
-    assert "1 error from before" in result.err
+    assert "the contract already had 1 error" in result.err
     assert only_gained_lines(old, file.read_text())
     assert "can't run" in add("--field status 'pattern=((a{999}){999}){999}'").err
 
