@@ -25,19 +25,14 @@ def version_error(old: DataContract, new: DataContract, changes: list[Change]) -
     position, needed = new.position("version"), required_bump(changes)
     fix = f"set version: {next_version(old.version, max(needed, Bump.PATCH))}"
     if new.version < old.version:
-        return error(
-            position, Code.VERSION_BEHIND, f"{new.version} is lower than the existing version {old.version}", fix
-        )
+        message = f"{new.version} is lower than the existing version {old.version}"
+        return error(position, Code.VERSION_BEHIND, message, fix)
     if (declared := declared_bump(old.version, new.version)) >= needed:
         return None
     causes = [change.message for change in changes if change.code.bump is needed]
     reason = causes[0] + (f" (and {len(causes) - 1} more)" if len(causes) > 1 else "")
     if new.version == old.version:
-        return error(
-            position,
-            Code.VERSION_REUSED,
-            f"the contract changed, but its version is still {old.version}: {reason}",
-            fix,
-        )
+        message = f"the contract changed, but its version is still {old.version}: {reason}"
+        return error(position, Code.VERSION_REUSED, message, fix)
     message = f"{old.version} to {new.version} is a {declared} bump, but a change needs a {needed} one: {reason}"
     return error(position, Code.BUMP_TOO_SMALL, message, fix)

@@ -84,15 +84,13 @@ def update_caveats(topic: Topic) -> list[str]:
 
 def _promise(topic: Topic, rule: Rule) -> Promise:
     test = rule.test
-    enforcement = Enforcement.BLOCKED if rule.blocks else Enforcement.COUNTED
     if isinstance(test, OnlyWritten):
-        enforcement, detail = Enforcement.WRITTEN, test.reason
-    elif topic.changelog and topic.forbids_updates(rule):
-        enforcement, detail = (
-            Enforcement.WRITTEN,
-            "the topic is a changelog, so a record with the same key is an update",
-        )
-    elif isinstance(test, Check):
+        return Promise(topic.name, rule, Enforcement.WRITTEN, test.reason)
+    if topic.changelog and topic.forbids_updates(rule):
+        reason = "the topic is a changelog, so a record with the same key is an update"
+        return Promise(topic.name, rule, Enforcement.WRITTEN, reason)
+    enforcement = Enforcement.BLOCKED if rule.blocks else Enforcement.COUNTED
+    if isinstance(test, Check):
         detail = ", but ".join(filter(None, (demand(test), narrow_type(topic, rule))))
     elif isinstance(test, Key):
         detail = "must be unique"
@@ -100,10 +98,9 @@ def _promise(topic: Topic, rule: Rule) -> Promise:
         limits = " and ".join(map(str, test.thresholds))
         enforcement = Enforcement.JUDGED
         detail = f"{measured(test.measure)} {limits}, every {show_duration(test.length_ms)}"
-    if enforcement is not Enforcement.WRITTEN and (key := key_of(rule)):
-        detail += (
-            f" within {show_duration(key.horizon_ms)} in each partition (topic-wide if producers key by {key.name})"
-        )
+    if key := key_of(rule):
+        horizon = show_duration(key.horizon_ms)
+        detail += f" within {horizon} in each partition (topic-wide if producers key by {key.name})"
     return Promise(topic.name, rule, enforcement, detail)
 
 

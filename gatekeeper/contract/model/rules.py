@@ -163,22 +163,15 @@ class Operator(StrEnum):
     NOT_BETWEEN = "mustNotBeBetween"
 
 
-SIGNS = {
-    "=": Operator.EQUAL,
-    "!=": Operator.NOT_EQUAL,
-    ">": Operator.ABOVE,
-    ">=": Operator.AT_LEAST,
-    "<": Operator.BELOW,
-    "<=": Operator.AT_MOST,
+_COMPARISONS = {
+    Operator.EQUAL: ("=", operator.eq),
+    Operator.NOT_EQUAL: ("!=", operator.ne),
+    Operator.ABOVE: (">", operator.gt),
+    Operator.AT_LEAST: (">=", operator.ge),
+    Operator.BELOW: ("<", operator.lt),
+    Operator.AT_MOST: ("<=", operator.le),
 }
-_COMPARE = {
-    Operator.EQUAL: operator.eq,
-    Operator.NOT_EQUAL: operator.ne,
-    Operator.ABOVE: operator.gt,
-    Operator.AT_LEAST: operator.ge,
-    Operator.BELOW: operator.lt,
-    Operator.AT_MOST: operator.le,
-}
+SIGNS = {sign: name for name, (sign, _) in _COMPARISONS.items()}
 
 
 @dataclass(frozen=True, order=True)
@@ -187,8 +180,9 @@ class Threshold:
     limits: tuple[Fraction, ...]
 
     def holds(self, value: Fraction) -> bool:
-        if self.operator in _COMPARE:
-            return bool(_COMPARE[self.operator](value, self.limits[0]))
+        if self.operator in _COMPARISONS:
+            _, compare = _COMPARISONS[self.operator]
+            return bool(compare(value, self.limits[0]))
         return (self.limits[0] < value < self.limits[1]) == (self.operator is Operator.BETWEEN)
 
     def __str__(self) -> str:

@@ -7,6 +7,7 @@ can't read a file, a host or another table. `check` runs the rest, if `read_only
 import logging
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import sqlglot
@@ -28,17 +29,46 @@ _FIELD = "__field__"
 _DIALECTS = ("postgres", "duckdb", "spark", "tsql")
 _AGGREGATES = {exp.Sum: "sum", exp.Min: "min", exp.Max: "max", exp.Avg: "avg"}
 _SHAPES = "only COUNT(*), SUM, MIN, MAX or AVG over the object, with an optional WHERE, can be judged on a stream"
-_UNPARSED = "the query can't be parsed as SQL"
 _SOURCES = (exp.Identifier, exp.Query, exp.Table, exp.Values, exp.Unnest, exp.Explode, exp.GenerateSeries)
 
 
+@contextmanager
+def _within_stack() -> Iterator[None]:
+    try:
+        yield
+    except RecursionError:
+        raise NotEnforceableError("the query nests too deeply") from None
+
+
+@_within_stack()
 def read_query(
     text: str, place: Node, record: Field, names: frozenset[str], field: Path
 ) -> RowCount | Check | Aggregate:
-    try:
-        return _reduce(_parse(filled_in(text, field)), place, record, names | {OBJECT}, field)
-    except RecursionError:
-        raise NotEnforceableError("the query nests too deeply") from None
+    _, statements = next(_parses(filled_in(text, field)))
+    if len(statements) != 1 or not isinstance(select := statements[0], exp.Select):
+        raise NotEnforceableError(_SHAPES)
+    names |= {OBJECT}
+    clauses = _clauses(select)
+    source = select.find(exp.From)
+    if clauses - {"expressions", "from", "where"} or len(select.expressions) != 1 or not source:
+        raise NotEnforceableError(_SHAPES)
+    table = source.this
+    is_plain = isinstance(table, exp.Table) and _clauses(table) <= {"this", "db", "catalog", "alias"}
+    if not is_plain or not {table.name.lower(), ".".join(part.name for part in table.parts).lower()} & names:
+        raise NotEnforceableError("its FROM names something other than the rule's own object")
+    translator = Translator(record, names | {table.alias.lower()}, place)
+    where = select.args["where"].this if "where" in clauses else None
+    measure = select.expressions[0].unalias()
+    if isinstance(measure, exp.Count) and isinstance(measure.this, exp.Star | exp.Literal):
+        if where is None:
+            return RowCount()
+        return Check(field, (Never(translator.predicate(where), where.sql(comments=False).replace(f"{OBJECT}.", "")),))
+    if type(measure) not in _AGGREGATES or measure.expressions:
+        raise NotEnforceableError(_SHAPES)
+    argument = translator.term(measure.this)
+    if argument.family not in (Family.EXACT, Family.FLOAT):
+        raise NotEnforceableError(f"{measure.key.upper()} of a {argument.family} is not a number")
+    return Aggregate(_AGGREGATES[type(measure)], argument, translator.predicate(where) if where else None)
 
 
 def filled_in(text: str, field: Path) -> str:
@@ -49,14 +79,10 @@ def filled_in(text: str, field: Path) -> str:
     return re.sub(r"\$?\{(property|field|column)\}", word, text) if field else text
 
 
+@_within_stack()
 def read_only_trees(text: str) -> list[exp.Query]:
     """The ways to read a query that `check` may run, likeliest first. Raises NotEnforceableError for any other SQL."""
-    try:
-        parses = list(_parses(text))
-    except RecursionError:
-        raise NotEnforceableError("the query nests too deeply") from None
-    if not parses:
-        raise NotEnforceableError(_UNPARSED)
+    parses = list(_parses(text))
     # To Spark a quoted column is a string, so it can't be a second try: a misspelled column would pass.
     tried = parses[:1] + [each for each in parses[1:] if each[0] == "duckdb"]
     return [_read_only(statements) for _, statements in tried]
@@ -73,6 +99,8 @@ def _read_only(statements: list[Any]) -> exp.Query:
 
 
 def _parses(text: str) -> Iterator[tuple[str, list[Any]]]:
+    """The statements by each dialect that can read them. Raises NotEnforceableError if none can."""
+    is_parsed = False
     for dialect in _DIALECTS:
         try:
             statements = [
@@ -81,7 +109,10 @@ def _parses(text: str) -> Iterator[tuple[str, list[Any]]]:
         except SqlglotError:
             continue
         if not any(_misreads_brackets(each, text) for each in statements):
+            is_parsed = True
             yield dialect, [_with_columns(each, text) for each in statements]
+    if not is_parsed:
+        raise NotEnforceableError("the query can't be parsed as SQL")
 
 
 def _misreads_brackets(statement: Any, text: str) -> bool:
@@ -109,40 +140,6 @@ def _column(steps: list[str]) -> exp.Expr:
     names = [exp.to_identifier(step, quoted=True) for step in steps]
     column = exp.Column(**dict(zip(("this", "table", "db", "catalog"), reversed(names[:4]), strict=False)))
     return exp.Dot.build([column, *names[4:]]) if names[4:] else column
-
-
-def _parse(text: str) -> exp.Select:
-    for _, statements in _parses(text):
-        if len(statements) != 1 or not isinstance(statements[0], exp.Select):
-            raise NotEnforceableError(_SHAPES)
-        return statements[0]
-    raise NotEnforceableError(_UNPARSED)
-
-
-def _reduce(
-    select: exp.Select, place: Node, record: Field, names: frozenset[str], field: Path
-) -> RowCount | Check | Aggregate:
-    clauses = _clauses(select)
-    source = select.find(exp.From)
-    if clauses - {"expressions", "from", "where"} or len(select.expressions) != 1 or not source:
-        raise NotEnforceableError(_SHAPES)
-    table = source.this
-    is_plain = isinstance(table, exp.Table) and _clauses(table) <= {"this", "db", "catalog", "alias"}
-    if not is_plain or not {table.name.lower(), ".".join(part.name for part in table.parts).lower()} & names:
-        raise NotEnforceableError("its FROM names something other than the rule's own object")
-    translator = Translator(record, names | {table.alias.lower()}, place)
-    where = select.args["where"].this if "where" in clauses else None
-    measure = select.expressions[0].unalias()
-    if isinstance(measure, exp.Count) and isinstance(measure.this, exp.Star | exp.Literal):
-        if where is None:
-            return RowCount()
-        return Check(field, (Never(translator.predicate(where), where.sql(comments=False).replace(f"{OBJECT}.", "")),))
-    if type(measure) not in _AGGREGATES or measure.expressions:
-        raise NotEnforceableError(_SHAPES)
-    argument = translator.term(measure.this)
-    if argument.family not in (Family.EXACT, Family.FLOAT):
-        raise NotEnforceableError(f"{measure.key.upper()} of a {argument.family} is not a number")
-    return Aggregate(_AGGREGATES[type(measure)], argument, translator.predicate(where) if where else None)
 
 
 def _clauses(node: exp.Expr) -> set[str]:

@@ -7,8 +7,8 @@ from decimal import Decimal
 from fractions import Fraction
 
 from gatekeeper.contract.model import literals
-from gatekeeper.contract.model.fields import CONTAINERS, FLOATS, MAX_COMPARABLE_PRECISION, TEXTS, TIMES, Field, Kind
-from gatekeeper.contract.values.parse import read_value
+from gatekeeper.contract.model.fields import CONTAINERS, FLOATS, MAX_COMPARABLE_PRECISION, TEXTS, Field, Kind
+from gatekeeper.contract.values.parse import read_value, ticks_per_unit
 
 
 def avro_default(field: Field, written: object) -> object:
@@ -99,9 +99,7 @@ def _integer(field: Field, text: str) -> int:
     try:
         value = literals.number(text)
     except ValueError:
-        seconds = read_value(field, text)
-        assert kind in TIMES
-        value = Fraction(seconds) / literals.DAY_SECONDS if kind is Kind.DATE else Fraction(seconds) * 10**scale
+        value = Fraction(read_value(field, text)) * ticks_per_unit(field.type)
     bits = 31 if kind in (Kind.INT, Kind.DATE) or (kind, scale) == (Kind.TIME, 3) else 63
     if value.denominator != 1 or not -(2**bits) <= value < 2**bits:
         raise ValueError(f"{text!r} doesn't fit {field.type}")

@@ -46,12 +46,8 @@ def _full_clock(text: str) -> str:
         clock = time.fromisoformat("00" + text.strip()[2:] if is_end else text.strip())
     except ValueError:
         raise ValueError(f"{text!r} is not a time of day such as 09:30:00") from None
-    return f"{24 if is_end else clock.hour:02}{clock.strftime(':%M:%S.%f')}{_offset(clock)}"
-
-
-def _offset(clock: time) -> str:
-    digits = clock.strftime("%z")[:7]
-    return f"{digits[:3]}:{digits[3:5]}:{digits[5:]}".rstrip(":")
+    written = clock.isoformat("microseconds")[: len("00:00:00.000000+00:00:00")]
+    return "24" + written[2:] if is_end else written
 
 
 def _instant(field: Field, text: str) -> Fraction:

@@ -126,8 +126,12 @@ def _demands(rules: Iterable[Rule]) -> dict[Hashable, _Demand]:
     return found
 
 
+def _blocking(rules: list[Rule]) -> dict[Hashable, _Demand]:
+    return _demands(rule for rule in rules if rule.blocks)
+
+
 def _blocking_changes(old: Topic, new: Topic, old_rules: list[Rule], new_rules: list[Rule]) -> Iterator[Change]:
-    before, after = (_demands(rule for rule in rules if rule.blocks) for rules in (old_rules, new_rules))
+    before, after = _blocking(old_rules), _blocking(new_rules)
     watched = _demands(rule for rule in new_rules if not rule.blocks)
     gone = {slot: each for slot, each in before.items() if slot not in after}
     patterns_gone = {each.rule.path: slot for slot, each in gone.items() if isinstance(each.condition, Matches)}
@@ -145,11 +149,8 @@ def _blocking_changes(old: Topic, new: Topic, old_rules: list[Rule], new_rules: 
         if isinstance(now.condition, Bound) and (now.condition.of, now.condition.side) == ("properties", "upper"):
             fields, known = new.record.at(now.rule.path).children, old.record.find(now.rule.path)
             if known and any(each.default_json and each.name not in known.by_name for each in fields):
-                yield Change(
-                    ChangeCode.RULE_TIGHTENED,
-                    position,
-                    f"{now}, and a new field with a default always counts as a property",
-                )
+                message = f"{now}, and a new field with a default always counts as a property"
+                yield Change(ChangeCode.RULE_TIGHTENED, position, message)
     for slot, was in gone.items():
         if slot in watched:
             yield Change(ChangeCode.RULE_DEMOTED, watched[slot].rule.position, f"rule no longer rejects records: {was}")
@@ -173,11 +174,6 @@ def _shown(values: frozenset[Value]) -> str:
     return ", ".join(sorted(str(value) if isinstance(value, str | bool) else show_number(value) for value in values))
 
 
-def _newly_blocking(earlier: list[Rule], later: list[Rule]) -> set[Hashable]:
-    before, after = (_demands(rule for rule in rules if rule.blocks).keys() for rules in (earlier, later))
-    return after - before
-
-
 def _only_switched(rule: Rule, switched: set[Hashable]) -> bool:
     """Whether the watch blocks in the other version, so that it is reported as a rule added or demoted."""
     return bool(slots := _slots(rule)) and slots <= switched
@@ -189,7 +185,8 @@ def _slots(rule: Rule) -> frozenset[Hashable]:
 
 def _watch_changes(new: Topic, old_rules: list[Rule], new_rules: list[Rule]) -> Iterator[Change]:
     before, after = _watches(old_rules), _watches(new_rules)
-    promoted, demoted = _newly_blocking(old_rules, new_rules), _newly_blocking(new_rules, old_rules)
+    blocked, blocks = _blocking(old_rules).keys(), _blocking(new_rules).keys()
+    promoted, demoted = blocks - blocked, blocked - blocks
     for subject in before.keys() | after.keys():
         was, now = before.get(subject, []), after.get(subject, [])
         gone = [rule for rule in was if all(rule.test != each.test for each in now)]
