@@ -1,18 +1,20 @@
 """Adding one rule to a contract."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+
+from semver import Version
 
 from gatekeeper.contract.model.contract import DataContract
 from gatekeeper.contract.model.fields import Field, show_path
 from gatekeeper.contract.model.findings import Code, Finding
 from gatekeeper.contract.model.rules import PASSING_SEVERITIES, OnlyWritten, Operator, Rule, Window
-from gatekeeper.contract.odcs.topics import TopicShape
-from gatekeeper.contract.yaml.node import Node
-from gatekeeper.edit.document import Document, EditError
-from gatekeeper.edit.outline import Outline, find_field
+from gatekeeper.contract.odcs.rules.entries import SchemaObject
+from gatekeeper.contract.odcs.rules.service_levels import read_service_levels
+from gatekeeper.contract.odcs.topics import read_objects, read_topic
+from gatekeeper.contract.yaml.node import Node, suggestion
+from gatekeeper.edit.document import Document, EditError, surplus
 from gatekeeper.edit.rule_entries import RuleEntries, rule_entries
 from gatekeeper.edit.style import Data
 from gatekeeper.errors import UsageError
@@ -20,6 +22,8 @@ from gatekeeper.governance.changes import Bump, required_bump
 from gatekeeper.governance.coverage import Promise, promises
 from gatekeeper.governance.diff.contracts import diff
 from gatekeeper.governance.lint.linter import rule_errors
+
+_MAX_LISTED = 12
 
 
 @dataclass(frozen=True)
@@ -33,17 +37,18 @@ class Addition:
 
 def add_rule(document: Document, words: dict[str, str], object_name: str | None, field_name: str | None) -> Addition:
     """Raises UsageError if the request is wrong, and EditError if this contract can't take it."""
-    outline = Outline.of(document.root)
-    shape = outline.shape(object_name)
-    target = _target(document, shape, field_name)
-    odcs_3_0 = bool(re.fullmatch(r"v?3(\.0(\.\d+)?)?", outline.root["apiVersion"].prose().lower()))
+    root = document.root
+    objects = read_objects(root)
+    chosen = _find_object(objects, object_name)
+    target = _find_field(document, chosen.record, field_name)
+    odcs_3_0 = bool(re.fullmatch(r"v?3(\.0(\.\d+)?)?", root["apiVersion"].prose().lower()))
     # As it is written, so that a variable in the name stays one.
-    element = f"{shape.declarations[()].node['name'].prose() or shape.topic}.{show_path(target.path)}"
+    element = f"{chosen.declarations[()].node['name'].prose() or chosen.topic}.{show_path(target.path)}"
     new = rule_entries(words, target, element, odcs_3_0=odcs_3_0)
-    owner = outline.root if new.key == "slaProperties" else shape.declarations[target.path].node
+    owner = root if new.key == "slaProperties" else chosen.declarations[target.path].node
     if not (new := _what_is_missing(new, owner[new.key])).entries:
         return Addition(document)
-    before = outline.alone(shape)
+    before = _alone(root, chosen)
     if "id" in words:
         _check_id(words["id"], before)
     if (path := document.path_to(owner)) is None:
@@ -51,9 +56,10 @@ def add_rule(document: Document, words: dict[str, str], object_name: str | None,
 
     edited = document.extended(path, new.key, new.entries)
     edited.check_against(document)
-    outline_after = Outline.of(edited.root)
-    after = outline_after.alone(outline_after.shapes[outline.shapes.index(shape)])
-    if not (added := _added(before, after)):
+    after = _alone(edited.root, read_objects(edited.root)[objects.index(chosen)])
+    # By what they demand, as a rule that says what another says counts once.
+    added = surplus(after.rules, before.rules, lambda rule: (rule.test, rule.severity in PASSING_SEVERITIES))
+    if not added:
         if (type_ := str(after.topics[0].record.at(target.path).type)) != str(target.type):
             raise UsageError(f"this only changes the type from {target.type} to {type_}; edit that by hand")
         return Addition(document)
@@ -74,13 +80,44 @@ def _warnings(findings: list[Finding]) -> Iterator[Finding]:
             yield finding
 
 
-def _target(document: Document, shape: TopicShape, name: str | None) -> Field:
-    try:
-        return find_field(shape.scope.record, name)
-    except UsageError as fault:
-        if any(each.code is Code.UNKNOWN_TYPE for each in document.linted.findings):
-            raise UsageError(f"{fault} (fields whose type is not known are left out: run gatekeeper lint)") from None
-        raise
+def _find_object(objects: list[SchemaObject], name: str | None) -> SchemaObject:
+    """By its topic, its name or its id. Raises UsageError unless exactly one is meant."""
+    names = [each.record.label or each.topic for each in objects]
+    found = [each for each in objects if each.topic == name]
+    found = found or [each for each in objects if name is None or name.lower() in each.names]
+    if len(found) == 1:
+        return found[0]
+    if found:
+        choices = names if name is None else [each.topic for each in found]
+        raise UsageError(f"there are several objects: pass --object with one of {_listed(choices)}")
+    if name is None or not names:
+        raise UsageError("the contract has no object under schema to add a rule to")
+    raise UsageError(f"there is no object {name!r}; {suggestion(name, names) or f'it has {_listed(names)}'}")
+
+
+def _find_field(document: Document, record: Field, name: str | None) -> Field:
+    """The record itself for no name. Raises UsageError."""
+    if name is None:
+        return record
+    fields = {show_path(each.path): each for each in record.walk() if each.path}
+    if found := fields.get(name) or (name and record.lookup(name)):
+        return found
+    deeper = [f"did you mean {path!r}?" for path, each in fields.items() if each.name.lower() == name.lower()]
+    hint = deeper[0] if deeper else suggestion(name, fields) or f"it has {_listed(list(fields))}"
+    if any(each.code is Code.UNKNOWN_TYPE for each in document.linted.findings):
+        hint += " (fields whose type is not known are left out: run gatekeeper lint)"
+    raise UsageError(f"{record.label or 'the object'} has no field {name!r}; {hint}")
+
+
+def _listed(names: list[str]) -> str:
+    more = f" and {len(names) - _MAX_LISTED} more" if len(names) > _MAX_LISTED else ""
+    return (", ".join(names[:_MAX_LISTED]) or "none") + more
+
+
+def _alone(root: Node, chosen: SchemaObject) -> DataContract:
+    """A contract of this one object, even if the file has errors. It is enough to say what a new rule does."""
+    levels, written = read_service_levels(root)
+    return DataContract("", "", Version(0), "active", "", (read_topic(chosen, levels),), tuple(written))
 
 
 def _what_is_missing(new: RuleEntries, present: Node) -> RuleEntries:
@@ -112,18 +149,6 @@ def _check_id(name: str, contract: DataContract) -> None:
             raise EditError(f"the rule {name} already exists, on line {rule.position.line}; {advice}")
     if not re.fullmatch(r"[A-Za-z0-9_-]+", name):
         raise UsageError(f"the id {name!r} is not valid in ODCS; use only letters, digits, '_' and '-'")
-
-
-def _added(before: DataContract, after: DataContract) -> list[Rule]:
-    """By what they demand, as a rule that says what another says counts once."""
-    known = Counter((rule.test, rule.severity in PASSING_SEVERITIES) for rule in before.rules)
-    added = []
-    for rule in after.rules:
-        meaning = rule.test, rule.severity in PASSING_SEVERITIES
-        known[meaning] -= 1
-        if known[meaning] < 0:
-            added.append(rule)
-    return added
 
 
 def _check_rules(added: list[Rule], contract: DataContract, new: RuleEntries, words: dict[str, str]) -> None:

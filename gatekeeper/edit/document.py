@@ -2,20 +2,21 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 from gatekeeper.contract.model.findings import Finding, RefusalError
 from gatekeeper.contract.yaml import tree
 from gatekeeper.contract.yaml.node import Context, Node
-from gatekeeper.contract.yaml.source import ContractFile
+from gatekeeper.contract.yaml.source import ContractFile, position_after
 from gatekeeper.edit import splice
 from gatekeeper.edit.layout import Layout, Span
 from gatekeeper.edit.style import Data
 from gatekeeper.governance.lint.linter import LintResult, lint
 
+T = TypeVar("T")
 TreePath = tuple[str | int, ...]
 """Keys and indexes from the top of the document."""
 
@@ -61,7 +62,7 @@ class Document:
 
     def extended(self, path: TreePath, key: str, entries: splice.Entries) -> "Document":
         """With more entries in a list or a mapping, which is made if need be."""
-        expected = _data(self.tree)
+        expected = tree.plain(self.tree)
         owner = _at(expected, path)
         present: Any = owner.get(key) or type(entries)()
         ancestors = self._spans((*path, key))[:-1] if key in owner else self._spans(path)
@@ -74,7 +75,7 @@ class Document:
 
     def replaced(self, path: TreePath, old: str, new: str) -> "Document":
         """With part of a scalar replaced, in the same quotes."""
-        span, expected, text = self._spans(path)[-1], _data(self.tree), self.layout.text
+        span, expected, text = self._spans(path)[-1], tree.plain(self.tree), self.layout.text
         before, found, after = text[span.start : span.end].rpartition(old)
         written = before + new + after
         if not found or (self.layout.is_json and not before):
@@ -83,13 +84,7 @@ class Document:
         return self._verified(text[: span.start] + written + text[span.end :], expected, path)
 
     def new_findings(self, earlier: "Document") -> list[Finding]:
-        known = Counter(map(_identity, earlier.linted.findings))
-        found = []
-        for finding in self.linted.findings:
-            known[_identity(finding)] -= 1
-            if known[_identity(finding)] < 0:
-                found.append(finding)
-        return found
+        return surplus(self.linted.findings, earlier.linted.findings, _identity)
 
     def check_against(self, earlier: "Document") -> None:
         """Raises EditError for an error that the earlier text didn't have."""
@@ -118,7 +113,7 @@ class Document:
     def _verified(self, text: str, expected: Data, path: TreePath) -> "Document":
         with suppress(RefusalError):
             edited = Document(self.source.with_text(text), self.variables)
-            if _data(edited.tree) == expected:
+            if tree.plain(edited.tree) == expected:
                 return edited
         spans = self._spans(path)
         for span in reversed(spans):
@@ -132,7 +127,18 @@ class Document:
 
     def _line(self, span: Span | None) -> int:
         assert span
-        return self.layout.line_number(span.start)
+        return position_after(self.layout.text[: span.start]).line
+
+
+def surplus(later: Iterable[T], earlier: Iterable[T], identity: Callable[[T], Hashable]) -> list[T]:
+    """What is left of the later items once each earlier one has cancelled its like."""
+    known = Counter(map(identity, earlier))
+    found = []
+    for item in later:
+        known[identity(item)] -= 1
+        if known[identity(item)] < 0:
+            found.append(item)
+    return found
 
 
 def _identity(finding: Finding) -> tuple[object, str]:
@@ -152,15 +158,6 @@ def _paths(here: tree.Tree, node: Node, path: TreePath) -> Iterator[TreePath]:
             if here.key_positions[key] == node.position and isinstance(value, tree.Mapping) and node["name"]:
                 yield (*path, key)
             yield from _paths(value, node, (*path, key))
-
-
-def _data(here: tree.Tree) -> Any:
-    """With each alias as a copy of its own, and text exact to the last line end."""
-    if isinstance(here, tree.Mapping):
-        return {key: _data(value) for key, value in here.values.items()}
-    if isinstance(here, tree.Sequence):
-        return [_data(item) for item in here.items]
-    return None if here.is_null else here.text
 
 
 def _at(data: Any, path: TreePath) -> Any:

@@ -27,11 +27,6 @@ class Span:
     keys: list["Span"] = field(default_factory=list)
     values: list["Span"] = field(default_factory=list)
 
-    @property
-    def entries(self) -> list["Span"]:
-        """What each entry starts with."""
-        return self.keys or self.values
-
     def child(self, step: str | int) -> "Span | None":
         if isinstance(step, int):
             return self.values[step] if self.kind == "list" else None
@@ -59,9 +54,6 @@ class Layout:
     def line_end(self, index: int) -> int:
         found = LINE_END.search(self.text, index)
         return found.start() if found else len(self.text)
-
-    def line_number(self, index: int) -> int:
-        return len(LINE_END.findall(self.text, 0, index)) + 1
 
     def before(self, index: int) -> str:
         """What precedes the index on its line."""

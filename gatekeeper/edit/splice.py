@@ -77,7 +77,7 @@ def _lines(layout: Layout, index: int, column: int, lines: list[str]) -> str:
 def _add_to_flow(layout: Layout, style: Style, collection: Span, entries: Entries, unit: str) -> str:
     if not collection.values:
         return _fill_brackets(layout, style, collection, entries)
-    text, start, end = layout.text, collection.entries[-1].start, collection.values[-1].end
+    text, start, end = layout.text, (collection.keys or collection.values)[-1].start, collection.values[-1].end
     if not layout.starts_line(start):
         return text[:end] + "".join(f", {each}" for each in style.flow_entries(entries, "")) + text[end:]
     if collection.kind == "list" and not LINE_END.search(text, start, end):

@@ -207,6 +207,13 @@ def test_a_service_level_goes_to_the_object_that_it_names():
     assert [[rule.id for rule in topic.rules] for topic in model(contract).topics] == [[], ["at.freshness"]]
 
 
+def test_a_service_level_on_a_whole_object_is_not_taken_for_a_field_without_a_name():
+    nameless = {"physicalName": "born_at", "logicalType": "timestamp"}
+    (rule,) = model(document(nameless, sla=[{"property": "freshness", "value": "1h", "element": "Parcel"}])).rules
+
+    assert (rule.id, rule.test.reads) == ("freshness", ())
+
+
 def test_coverage_lists_each_promise_and_the_gaps(cli):
     result = cli("coverage", ROOT / "contracts/orders.odcs.yaml", "--format", "json")
 

@@ -8,9 +8,9 @@ import pytest
 from semver import Version
 
 from gatekeeper.contract.model.fields import show_path
+from gatekeeper.contract.odcs.topics import read_objects
 from gatekeeper.edit import splice
 from gatekeeper.edit.add_rule import add_rule
-from gatekeeper.edit.outline import Outline
 from gatekeeper.edit.style import Bare
 from gatekeeper.edit.version import set_version
 from tests.edit.support import data, only_gained_lines, opened
@@ -62,18 +62,18 @@ def test_the_last_field_takes_a_rule_even_in_a_contract_with_errors(corpus):
     """On a third of the files, as each edit lints twice."""
     with_errors = 0
     for name, document, text, old in corpus[::3]:
-        shapes = Outline.of(document.root).shapes if len(text) < LONG else []
-        if not shapes or not shapes[-1].scope.record.children:
+        objects = read_objects(document.root) if len(text) < LONG else []
+        if not objects or not objects[-1].record.children:
             continue
-        shape, field = shapes[-1], shapes[-1].scope.record.children[-1]
+        chosen, field = objects[-1], objects[-1].record.children[-1]
         words = {"id": "new", "metric": "nullValues", "mustBeLessThan": "77"}
-        addition = add_rule(document, words, shape.topic, show_path(field.path))
+        addition = add_rule(document, words, chosen.topic, show_path(field.path))
         new = addition.document.source.text
         assert [(each.rule.path, each.enforcement) for each in addition.promises] == [(field.path, "judged per window")]
         assert only_gained_lines(text, new), name
         rule = {"id": "new", "rule" if "3.0" in old["apiVersion"] else "metric": "nullValues", "mustBeLessThan": 77}
         found = data(new)
-        assert found == with_rule(old, document.path_to(shape.declarations[field.path].node), rule, found), name
+        assert found == with_rule(old, document.path_to(chosen.declarations[field.path].node), rule, found), name
         with_errors += document.linted.contract is None
     assert with_errors
 

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
 from gatekeeper.contract.model.findings import Code
 from gatekeeper.contract.model.literals import duration_ms, epoch_ms, flag
@@ -21,26 +21,26 @@ AVRO_HINTS = EXACT_AVRO_HINTS | frozenset(
 )
 
 
-def span_ms(text: str) -> int:
+def _span_ms(text: str) -> int:
     length = duration_ms(text)
     if length < 1000:
         raise ValueError(f"{text!r} is shorter than a second")
     return length
 
 
-def rejects(text: str) -> bool:
+def _rejects(text: str) -> bool:
     if text.strip().lower() not in ("allow", "reject"):
         raise ValueError(f"{text!r} is neither allow nor reject")
     return text.strip().lower() == "reject"
 
 
 _ANYWHERE: tuple[Level, ...] = ("contract", "object", "field", "rule")
-SETTINGS: dict[str, tuple[Callable[[str], object], tuple[Level, ...]]] = {
-    "gatekeeper.window": (span_ms, _ANYWHERE),
+SETTINGS: dict[str, tuple[Callable[[str], Any], tuple[Level, ...]]] = {
+    "gatekeeper.window": (_span_ms, _ANYWHERE),
     "gatekeeper.grace": (duration_ms, _ANYWHERE),
-    "gatekeeper.duplicateHorizon": (span_ms, _ANYWHERE),
+    "gatekeeper.duplicateHorizon": (_span_ms, _ANYWHERE),
     "gatekeeper.changelog": (flag, ("contract", "object")),
-    "gatekeeper.unknownFields": (rejects, ("contract", "object")),
+    "gatekeeper.unknownFields": (_rejects, ("contract", "object")),
     "gatekeeper.meaning": (str, ("field",)),
     "gatekeeper.severity": (str, ("rule",)),
     "gatekeeper.noticePeriod": (duration_ms, ("contract", "object")),
@@ -62,8 +62,9 @@ class CustomProperties:
     def nearest(self, name: str) -> Node:
         return self.parent.nearest(name) if self.parent and name not in self.own else self[name]
 
-    def setting(self, name: str, parse: Callable[[str], T], default: T) -> T:
-        value = self.nearest(f"gatekeeper.{name}").parsed(parse)
+    def setting(self, name: str, default: T) -> T:
+        parse, _ = SETTINGS[f"gatekeeper.{name}"]
+        value: T | None = self.nearest(f"gatekeeper.{name}").parsed(parse)
         return default if value is None else value
 
     def notes(self, without: frozenset[str]) -> str:

@@ -14,7 +14,7 @@ from gatekeeper.contract.odcs.recognition import not_odcs_shaped, other_format, 
 from gatekeeper.contract.odcs.rules.service_levels import read_service_levels
 from gatekeeper.contract.odcs.rules.unenforced import unknown_promises
 from gatekeeper.contract.odcs.servers import file_server_promises
-from gatekeeper.contract.odcs.topics import read_shapes, read_topic, settle_ids
+from gatekeeper.contract.odcs.topics import read_objects, read_topic, settle_ids
 from gatekeeper.contract.yaml import tree
 from gatekeeper.contract.yaml.node import Context, Node, suggestion
 
@@ -63,12 +63,11 @@ def _contract(root: Node) -> DataContract:
     if info:
         info.warn(Code.NONSTANDARD, "info is not an ODCS key", "use the top-level id, name, version and team instead")
     custom = read_custom(root, "contract", None)
-    shapes = read_shapes(root, custom)
-    levels, promises = read_service_levels(root, custom)
-    scopes = [shape.scope for shape in shapes]
+    objects = read_objects(root)
+    levels, promises = read_service_levels(root)
     # A major's timing is the whole contract's, so the most cautious object decides.
-    notices = [shape.custom.nearest("gatekeeper.noticePeriod") for shape in shapes]
-    starts = [node for shape in shapes if (node := shape.custom.nearest("gatekeeper.effectiveFrom"))]
+    notices = [each.custom.nearest("gatekeeper.noticePeriod") for each in objects]
+    starts = [node for each in objects if (node := each.custom.nearest("gatekeeper.effectiveFrom"))]
     version = root["version"] or info["version"]
     name = (root["name"] or info["title"]).text()
     identity = _id(root, name)
@@ -78,7 +77,7 @@ def _contract(root: Node) -> DataContract:
         version=_version(version),
         status=_status(root["status"]),
         owner=_owner(root["team"]) or _owner_name(info["owner"]) or "unowned",
-        topics=tuple(read_topic(shape, scopes, levels) for shape in shapes),
+        topics=tuple(read_topic(each, levels) for each in objects),
         promises=settle_ids([*promises, *ignored, *file_server_promises(root)], root.context),
         notice_ms=max((node.parsed(literals.duration_ms) or 0 for node in notices), default=0),
         effective_from_ms=max((node.parsed(literals.epoch_ms) or 0 for node in starts), default=None),

@@ -13,26 +13,18 @@ from gatekeeper.contract.yaml.node import Node
 _ASCII = bytes(range(32, 127)).replace(b"\\", b"").replace(b"~", b"")
 
 
-def kafka_servers(root: Node) -> list[Node]:
-    return [server for server in _servers(root) if _is_kafka(server)]
-
-
-def has_only_other_servers(root: Node) -> bool:
-    """Such a contract is for files or tables, and need not keep to the names that Kafka and Avro allow."""
-    return bool(_servers(root)) and not kafka_servers(root)
-
-
-def _servers(root: Node) -> list[Node]:
+def split_servers(root: Node) -> tuple[list[Node], list[Node]]:
+    """The Kafka servers, and the others."""
     node = root["servers"]
-    return node.mappings("" if node["type"].prose() else "server")
-
-
-def _is_kafka(server: Node) -> bool:
-    return server["type"].prose().lower() == "kafka"
+    kafka: list[Node] = []
+    others: list[Node] = []
+    for server in node.mappings("" if node["type"].prose() else "server"):
+        (kafka if server["type"].prose().lower() == "kafka" else others).append(server)
+    return kafka, others
 
 
 def server_topic(servers: list[Node]) -> Node | None:
-    places = [place for server in servers if (place := server["topic"].unless_blank())]
+    places = _stated(servers, "topic")
     for other in places[1:]:
         if other.prose() != places[0].prose():
             message = f"the Kafka servers disagree on the topic, so the first, {places[0].prose()!r}, is used"
@@ -62,7 +54,7 @@ def server_format(servers: list[Node]) -> str:
 def server_encoding(servers: list[Node], format_: str) -> tuple[str, list[Rule]]:
     """The codec that records are held to, if one is stated, and each stated encoding that is only written."""
     chosen, written = "", []
-    for place in (place for server in servers if (place := server["encoding"].unless_blank())):
+    for place in _stated(servers, "encoding"):
         codec = _codec(place.prose())
         if format_ == "avro" and codec != "utf-8":
             reason = "Avro's strings are always UTF-8"
@@ -86,8 +78,9 @@ def _codec(name: str) -> str:
 
 def file_server_promises(root: Node) -> list[Rule]:
     reason = "only a Kafka server's encoding is enforced; for a file, pass --encoding to `gatekeeper check`"
-    return [
-        written_promise(place, (), "server.encoding", reason)
-        for server in _servers(root)
-        if not _is_kafka(server) and (place := server["encoding"].unless_blank())
-    ]
+    _, others = split_servers(root)
+    return [written_promise(place, (), "server.encoding", reason) for place in _stated(others, "encoding")]
+
+
+def _stated(servers: list[Node], key: str) -> list[Node]:
+    return [place for server in servers if (place := server[key].unless_blank())]

@@ -9,8 +9,16 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from gatekeeper.contract.model import literals
-from gatekeeper.contract.model.findings import Code, Finding, Position, error, warning
-from gatekeeper.contract.yaml.tree import Mapping, Scalar, Sequence, Tree
+from gatekeeper.contract.model.findings import (
+    AlreadyReportedError,
+    Code,
+    Finding,
+    Position,
+    RefusalError,
+    error,
+    warning,
+)
+from gatekeeper.contract.yaml.tree import Mapping, Scalar, Sequence, Tree, plain
 from gatekeeper.contract.yaml.variables import WITHHELD, withheld_error
 
 T = TypeVar("T")
@@ -50,10 +58,6 @@ class Context:
     findings: list[Finding] = field(default_factory=list)
     withheld: list[Finding] = field(default_factory=list)
     """Uses of variables that the caller didn't name. They count even where other findings are set aside."""
-
-
-class _WithheldError(Exception):
-    pass
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:
@@ -178,14 +182,14 @@ class Node:
             name = unset.args[0]
             self.error(Code.UNSET_VARIABLE, f"${{{name}}} is not set", f"pass --var {name}=VALUE")
             return None
-        except _WithheldError as withheld:
-            self.context.withheld.append(withheld_error(self.position, withheld.args[0]))
+        except RefusalError as withheld:
+            self.context.withheld.append(withheld.finding)
             return None
 
     def _variable(self, found: re.Match[str]) -> str:
         name, default = found.groups()
         if self.context.variables.get(name) == WITHHELD:
-            raise _WithheldError(name)
+            raise RefusalError.of(withheld_error(self.position, name))
         if default is not None and not self.context.variables.get(name):
             return default
         self.context.used_variables[name] = self.context.variables[name]
@@ -217,12 +221,18 @@ class Node:
             self.error(Code.INVALID_VALUE, f"{self.key}: {fault}")
             return None
 
+    def needed(self, parse: Callable[[str], T]) -> T:
+        """A value that its rule can't be read without."""
+        if (value := self.parsed(parse)) is None:
+            raise AlreadyReportedError
+        return value
+
     def flag(self) -> bool | None:
         return self.unless_blank().parsed(literals.flag)
 
     def data(self) -> object:
         """The subtree as plain data, with every scalar as text."""
-        return _data(self.tree)
+        return self.tree and plain(self.tree, strip=True)
 
     def json(self) -> object:
         """The subtree as the JSON that it spells."""
@@ -238,11 +248,3 @@ class Node:
         """All but the named keys, in a form that is equal however it was spelled."""
         rest = {key: self[key].data() for key in self.names() if key not in without and self[key]}
         return json.dumps(rest, sort_keys=True)
-
-
-def _data(tree: Tree | None) -> object:
-    if isinstance(tree, Mapping):
-        return {key: _data(value) for key, value in tree.values.items()}
-    if isinstance(tree, Sequence):
-        return [_data(item) for item in tree.items]
-    return None if tree is None or tree.is_null else tree.text.strip()

@@ -51,6 +51,15 @@ class Mapping:
 Tree = Scalar | Sequence | Mapping
 
 
+def plain(tree: Tree, *, strip: bool = False) -> Any:
+    """As dicts, lists, text and None, with each alias as a copy of its own."""
+    if isinstance(tree, Mapping):
+        return {key: plain(value, strip=strip) for key, value in tree.values.items()}
+    if isinstance(tree, Sequence):
+        return [plain(item, strip=strip) for item in tree.items]
+    return None if tree.is_null else tree.text.strip() if strip else tree.text
+
+
 def parse(text: str) -> Tree:
     yaml = YAML(typ="safe", pure=True)
     yaml.Scanner = _ShallowScanner

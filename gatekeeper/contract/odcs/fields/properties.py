@@ -63,8 +63,8 @@ def listed(node: Node) -> list[Node]:
     return [replace(item, position=node.position) for item in inner.items()]
 
 
-def allowed_values(node: Node, custom: CustomProperties) -> list[Node]:
-    entries = listed(node["enum"] or custom["enum"])
+def allowed_values(declared: Declaration) -> list[Node]:
+    entries = listed(declared.node["enum"] or declared.custom["enum"])
     return [entry["value"] if entry.is_mapping else entry for entry in entries]
 
 
@@ -135,7 +135,7 @@ class FieldReader:
             field = replace(field, children=children or (), type=type_)
         _check_contents(node, found)
         if found.kind is Kind.ENUM:
-            field = _enum(node, custom, field)
+            field = _enum(self.declarations[path], field)
         return _with_default(with_avro_detail(field, custom, avro_topic=self._is_avro), custom["avroDefault"])
 
     def _described(self, node: Node, custom: CustomProperties, field: Field, name: str) -> Field:
@@ -143,6 +143,7 @@ class FieldReader:
         is_personal = bool(field.path) and (is_covered or is_marked_personal(node))
         options = node["logicalTypeOptions"]
         zone, has_offset = options["defaultTimezone"].parsed(_zone_name), options["timezone"].prose().lower()
+        enum_notes = [entry.notes({"value"}) for entry in listed(node["enum"]) if set(entry.names()) - {"value"}]
         return replace(
             field,
             label=node["name"].text(),
@@ -157,8 +158,7 @@ class FieldReader:
             meaning=custom["gatekeeper.meaning"].text(),
             hidden=field.hidden or is_personal or is_classified(node, custom["mask"]),
             deprecated=bool(node["deprecated"].flag()),
-            notes=custom.notes(_MODELLED)
-            + json.dumps([_enum_notes(entry) for entry in listed(node["enum"]) if _enum_notes(entry)]),
+            notes=custom.notes(_MODELLED) + json.dumps(enum_notes),
             position=node.position,
         )
 
@@ -230,10 +230,6 @@ def _stand_in(place: Node, key: str, value: tree.Tree) -> Node:
     return Node(place.context, mapping, "items", place.position)
 
 
-def _enum_notes(entry: Node) -> str:
-    return entry.notes({"value"}) if set(entry.names()) - {"value"} else ""
-
-
 def _implied(node: Node, physical_type: str) -> Node:
     """Stands in for contents that only a type name such as array<string> describes."""
     found = parse_physical(physical_type)
@@ -281,8 +277,8 @@ def _aliases(node: Node) -> tuple[str, ...]:
     return tuple(entry.text() for entry in entries)
 
 
-def _enum(node: Node, custom: CustomProperties, field: Field) -> Field:
-    entries = allowed_values(node, custom)
+def _enum(declared: Declaration, field: Field) -> Field:
+    node, entries = declared.node, allowed_values(declared)
     for rule in node["quality"].mappings():
         entries = entries or listed(rule["arguments"]["validValues"] or rule["validValues"])
     symbols = tuple(dict.fromkeys(entry.text() for entry in entries if entry))

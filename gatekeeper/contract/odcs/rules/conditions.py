@@ -1,6 +1,6 @@
 """Building blocks of record rules, shared by `logicalTypeOptions` and `quality`."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from fractions import Fraction
 from functools import partial
@@ -18,13 +18,15 @@ from gatekeeper.contract.model.fields import (
     is_repeated,
     show_path,
 )
-from gatekeeper.contract.model.findings import AlreadyReportedError, Code, NotEnforceableError
+from gatekeeper.contract.model.findings import AlreadyReportedError, Code, NotEnforceableError, RefusalError
 from gatekeeper.contract.model.literals import DAY_SECONDS
 from gatekeeper.contract.model.rules import Bound, Key, Matches, OneOf, OnlyWritten, Rule, Side, Test
+from gatekeeper.contract.odcs.custom import CustomProperties
 from gatekeeper.contract.operands import checked_pattern
 from gatekeeper.contract.values.parse import day_start, read_value
 from gatekeeper.contract.yaml.node import Node
 
+DEFAULT_HORIZON_MS = 3_600_000
 _SHOWN_VALUES = 8
 
 
@@ -38,6 +40,19 @@ def only_written(node: Node, reason: object, *, expected: bool = False) -> OnlyW
 def not_runnable(node: Node, reason: object, *, warns: bool = True) -> OnlyWritten:
     """A rule about values that can't be run as it stands. `check` doesn't pass while one of these blocks."""
     return replace(only_written(node, reason, expected=not warns), on_files=str(reason))
+
+
+def read_test(node: Node, read: Callable[[], Test | None]) -> Test | None:
+    """What can't be enforced is only written. None for no rule, and for one with a fault, which is reported."""
+    try:
+        return read()
+    except NotEnforceableError as reason:
+        return not_runnable(node, reason)
+    except RefusalError as refusal:
+        node.context.findings.append(refusal.finding)
+        return None
+    except AlreadyReportedError:
+        return None
 
 
 def require_kind(field: Field, kinds: Collection[Kind], what: str) -> None:
@@ -66,9 +81,7 @@ def matches(field: Field, node: Node, pattern: str | None) -> Matches:
 
 def value_bound(field: Field, node: Node, side: Side, *, inclusive: bool) -> Bound:
     require_kind(field, NUMBERS | TIMES, "a bound")
-    limit = node.parsed(partial(read_value, field))
-    if not isinstance(limit, Fraction):
-        raise AlreadyReportedError
+    limit = Fraction(node.needed(partial(read_value, field)))
     shown = literals.show_number(limit) if field.type.kind in NUMBERS else node.text()
     if field.type.kind is Kind.TIME and (start := day_start(shown, field.timezone)):
         own = Fraction(DAY_SECONDS) if shown.startswith("24") else (limit - start) % DAY_SECONDS
@@ -94,13 +107,13 @@ def is_empty(low: Bound, high: Bound) -> bool:
     return low.limit > high.limit or (low.limit == high.limit and not (low.inclusive and high.inclusive))
 
 
-def key(fields: list[Field], horizon_ms: int) -> Key:
+def key(fields: list[Field], custom: CustomProperties) -> Key:
     for field in fields:
         if is_repeated(field.path):
             raise NotEnforceableError("a field inside an array or a map can't be a key, as one record has many of it")
         if field.children or field.type.kind in UNREADABLE or field.type.precision > MAX_COMPARABLE_PRECISION:
             raise NotEnforceableError(f"a {field.type} can't be a key")
-    return Key(tuple(sorted({field.path for field in fields})), horizon_ms)
+    return Key(tuple(sorted({field.path for field in fields})), custom.setting("duplicateHorizon", DEFAULT_HORIZON_MS))
 
 
 def implied_rule(node: Node, path: Path, kind: str, test: Test, dimension: str) -> Rule:

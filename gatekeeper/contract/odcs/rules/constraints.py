@@ -15,7 +15,7 @@ from gatekeeper.contract.model.fields import (
     Field,
     Kind,
 )
-from gatekeeper.contract.model.findings import AlreadyReportedError, Code, NotEnforceableError
+from gatekeeper.contract.model.findings import Code, NotEnforceableError
 from gatekeeper.contract.model.rules import (
     Bound,
     Check,
@@ -32,15 +32,13 @@ from gatekeeper.contract.model.rules import (
     UniqueItems,
 )
 from gatekeeper.contract.odcs import vocabulary
-from gatekeeper.contract.odcs.custom import CustomProperties, span_ms
 from gatekeeper.contract.odcs.fields.properties import Declaration, allowed_values
 from gatekeeper.contract.odcs.rules import conditions
-from gatekeeper.contract.odcs.rules.conditions import implied_rule, not_runnable, only_written, require_kind
+from gatekeeper.contract.odcs.rules.conditions import implied_rule, only_written, require_kind
 from gatekeeper.contract.odcs.rules.unenforced import written_promise
 from gatekeeper.contract.values.string_formats import INTEGER_FORMATS, STRING_FORMATS
 from gatekeeper.contract.yaml.node import Node
 
-DEFAULT_HORIZON_MS = 3_600_000
 TIME_FORMAT_IS_NO_RULE = (
     "a time's format only says how to read it in JSON and CSV; RFC 3339 is accepted too, and Avro stores a number"
 )
@@ -63,27 +61,17 @@ _LIMITS: dict[str, Side] = {
 _FLAGS = ("true", "false")
 
 
-def horizon_ms(custom: CustomProperties) -> int:
-    return custom.setting("duplicateHorizon", span_ms, DEFAULT_HORIZON_MS)
-
-
 def read_constraints(field: Field, declared: Declaration) -> list[Rule]:
     node, options = declared.node, declared.node["logicalTypeOptions"]
     rules = list(_implied(field, declared))
 
     def add(place: Node, kind: str, dimension: str, read: Callable[[], Test | None]) -> None:
-        try:
-            test = read()
-        except NotEnforceableError as reason:
-            test = not_runnable(place, reason)
-        except AlreadyReportedError:
-            return
-        if test:
+        if test := conditions.read_test(place, read):
             rules.append(implied_rule(place, field.path, kind, test, dimension))
 
     if node["unique"].flag():
-        add(node["unique"], "unique", "uniqueness", lambda: conditions.key([field], horizon_ms(declared.custom)))
-    if values := allowed_values(node, declared.custom):
+        add(node["unique"], "unique", "uniqueness", lambda: conditions.key([field], declared.custom))
+    if values := allowed_values(declared):
         if node["enum"]:
             node["enum"].needs_api((3, 2), "enum")
         place = node["enum"] or declared.custom["enum"]
@@ -140,7 +128,7 @@ def _conditions(field: Field, options: Node, name: str) -> tuple[Condition, ...]
     if name in _SIZES:
         of, side = _SIZES[name]
         require_kind(field, _SIZED_KINDS[of], name)
-        return (_bound(of, side, _count(node)),)
+        return (_bound(of, side, node.needed(literals.count)),)
     if name in _LIMITS:
         return _limits(field, options, name)
     if name == "pattern":
@@ -149,7 +137,7 @@ def _conditions(field: Field, options: Node, name: str) -> tuple[Condition, ...]
         return _format(field, node.word())
     if name == "multipleOf":
         require_kind(field, NUMBERS, name)
-        return (MultipleOf(step),) if (step := node.parsed(_positive)) else ()
+        return (MultipleOf(node.needed(_positive)),)
     if name == "uniqueItems" and node.flag():
         require_kind(field, {Kind.ARRAY}, name)
         for type_ in (each.type for each in field.walk()):
@@ -158,18 +146,13 @@ def _conditions(field: Field, options: Node, name: str) -> tuple[Condition, ...]
         return (UniqueItems(),)
     if name == "dimensions":
         require_kind(field, {Kind.ARRAY}, name)
-        return _bound("items", "lower", _count(node)), _bound("items", "upper", _count(node))
+        size = node.needed(literals.count)
+        return _bound("items", "lower", size), _bound("items", "upper", size)
     if name == "normalized" and node.flag():
         raise NotEnforceableError("whether a vector is normalized is not checked")
     if name == "required":
         require_kind(field, {Kind.RECORD}, name)
     return ()
-
-
-def _count(node: Node) -> int:
-    if (value := node.parsed(literals.count)) is None:
-        raise AlreadyReportedError
-    return value
 
 
 def _positive(text: str) -> Fraction:

@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from gatekeeper.contract.model import literals
-from gatekeeper.contract.model.fields import INSTANTS, Field, is_repeated
+from gatekeeper.contract.model.fields import INSTANTS, Field, Path, is_repeated
 from gatekeeper.contract.model.findings import Code, NotEnforceableError
 from gatekeeper.contract.model.rules import (
     DEFAULT_GRACE_MS,
@@ -16,8 +15,8 @@ from gatekeeper.contract.model.rules import (
     Threshold,
     Window,
 )
-from gatekeeper.contract.odcs.custom import CustomProperties, span_ms
-from gatekeeper.contract.odcs.rules.references import References
+from gatekeeper.contract.odcs.custom import CustomProperties
+from gatekeeper.contract.odcs.fields.properties import Declaration
 from gatekeeper.contract.odcs.rules.unenforced import unenforced_parts
 from gatekeeper.contract.yaml.node import Node, suggestion
 
@@ -25,21 +24,37 @@ DEFAULT_WINDOW_MS = 3_600_000
 MAX_AGE_WINDOW_MS = 60_000
 
 
-@dataclass(frozen=True)
-class Scope:
-    """The object that a rule is about."""
+@dataclass(frozen=True, eq=False)
+class SchemaObject:
+    """An object under `schema`, whose fields are read, and whose rules are not yet."""
 
-    record: Field
+    topic: str
+    format: str
+    servers: list[Node]
     names: frozenset[str]
-    """What SQL and service levels may call it, in lower case."""
-    references: References
+    """What SQL, references and service levels may call it, in lower case."""
+    record: Field
+    declarations: dict[Path, Declaration]
+    siblings: list["SchemaObject"]
+    """All of the contract's objects, this one too."""
     frequency_ms: int | None = None
 
+    @property
+    def custom(self) -> CustomProperties:
+        return self.declarations[()].custom
+
+    def after_name(self, text: str) -> str | None:
+        """What follows the object's name in `object.field`, or None if the text names another."""
+        for name in sorted(self.names, key=len, reverse=True):
+            if text.lower().startswith(f"{name}."):
+                return text[len(name) + 1 :]
+        return None
+
     def window(self, custom: CustomProperties, measure: Measure, thresholds: tuple[Threshold, ...]) -> Window:
-        length = custom.setting("window", span_ms, self.frequency_ms or DEFAULT_WINDOW_MS)
+        length = custom.setting("window", self.frequency_ms or DEFAULT_WINDOW_MS)
         if isinstance(measure, Age):
             length = min(length, MAX_AGE_WINDOW_MS)
-        grace = custom.setting("grace", literals.duration_ms, DEFAULT_GRACE_MS)
+        grace = custom.setting("grace", DEFAULT_GRACE_MS)
         return Window(measure, thresholds, length, min(grace, length))
 
     def freshness(

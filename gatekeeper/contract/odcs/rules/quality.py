@@ -23,12 +23,11 @@ from gatekeeper.contract.model.rules import (
 )
 from gatekeeper.contract.odcs import vocabulary
 from gatekeeper.contract.odcs.custom import CustomProperties, read_custom
-from gatekeeper.contract.odcs.fields.properties import Declaration, allowed_values, listed
+from gatekeeper.contract.odcs.fields.properties import allowed_values, listed
 from gatekeeper.contract.odcs.rules import conditions
-from gatekeeper.contract.odcs.rules.conditions import implied_rule, not_runnable, only_written
-from gatekeeper.contract.odcs.rules.constraints import horizon_ms
-from gatekeeper.contract.odcs.rules.entries import Scope, labelled, with_unit
-from gatekeeper.contract.odcs.rules.references import RUN_BY_CHECK, TARGET_KEYS
+from gatekeeper.contract.odcs.rules.conditions import implied_rule, only_written
+from gatekeeper.contract.odcs.rules.entries import SchemaObject, labelled, with_unit
+from gatekeeper.contract.odcs.rules.references import RUN_BY_CHECK, TARGET_KEYS, integrity
 from gatekeeper.contract.odcs.rules.thresholds import (
     PERCENT_UNITS,
     file_thresholds,
@@ -68,39 +67,24 @@ _ARGUMENTS = {
 _SQL_PLACEHOLDERS = ("object", "model", "table", "property", "field", "column")
 
 
-def read_quality(scope: Scope, field: Field, declared: Declaration) -> list[Rule]:
-    rules = []
+def read_quality(owner: SchemaObject, field: Field) -> list[Rule]:
+    declared, rules = owner.declarations[field.path], []
     for node in declared.node["quality"].mappings():
-        entry = _QualityEntry(scope, field, declared, node, read_custom(node, "rule", declared.custom))
-        known = vocabulary.RULE.union(TARGET_KEYS if entry.kind == "referentialIntegrity" else ())
-        node.unknown_keys(known)
-        try:
-            test = entry.test()
-            if typo := _unknown_operator(node, known):  # Enforcing the rest would pass for the whole promise.
-                raise NotEnforceableError(f"the operator {typo!r} is not known")
-        except NotEnforceableError as reason:
-            test = not_runnable(node, reason)
-        except RefusalError as refusal:
-            node.context.findings.append(refusal.finding)
-            continue
-        except AlreadyReportedError:
+        entry = _QualityEntry(owner, field, node, read_custom(node, "rule", declared.custom))
+        node.unknown_keys(entry.known_keys)
+        if not (test := conditions.read_test(node, entry.test)):
             continue
         counts_rows = isinstance(test, Window) and isinstance(test.measure, RowCount)
         kind = "rowCount" if counts_rows else entry.kind
         rule = implied_rule(node, field.path, kind, test, METRIC_DIMENSIONS.get(kind, "consistency"))
-        rules.append(labelled(rule, node, entry.custom, vocabulary.RULE_MEANING, known))
+        rules.append(labelled(rule, node, entry.custom, vocabulary.RULE_MEANING, entry.known_keys))
     return rules
-
-
-def _unknown_operator(node: Node, known: frozenset[str]) -> str:
-    return next((key for key in node.names() if key.lower().startswith("must") and key not in known), "")
 
 
 @dataclass(frozen=True)
 class _QualityEntry:
-    scope: Scope
+    owner: SchemaObject
     field: Field
-    declared: Declaration
     node: Node
     custom: CustomProperties
 
@@ -113,7 +97,22 @@ class _QualityEntry:
             return _METRICS.get(metric.lower().replace("_", ""), metric)
         return "sql" if self.node["query"] else "custom" if self.node["engine"] else "rule"
 
+    @property
+    def known_keys(self) -> frozenset[str]:
+        return vocabulary.RULE.union(TARGET_KEYS if self.kind == "referentialIntegrity" else ())
+
+    @property
+    def _unknown_operator(self) -> str:
+        stated = (key for key in self.node.names() if key.lower().startswith("must"))
+        return next((key for key in stated if key not in self.known_keys), "")
+
     def test(self) -> Test:
+        test = self._by_kind()
+        if typo := self._unknown_operator:  # Enforcing the rest would pass for the whole promise.
+            raise NotEnforceableError(f"the operator {typo!r} is not known")
+        return test
+
+    def _by_kind(self) -> Test:
         node, kind = self.node, self.kind
         if kind == "text":
             return only_written(node, "it is text, for people to read", expected=True)
@@ -124,7 +123,7 @@ class _QualityEntry:
         if kind == "rule":
             raise NotEnforceableError("it names no metric or query, so there is nothing to measure")
         if kind == "referentialIntegrity":
-            return self.scope.references.integrity(node, self.scope.record, self.field)
+            return integrity(node, self.owner, self.field)
         if kind not in METRIC_DIMENSIONS:
             raise NotEnforceableError(
                 f"the metric {kind!r} is not known; {suggestion(kind, METRIC_DIMENSIONS)}".rstrip("; ")
@@ -144,7 +143,7 @@ class _QualityEntry:
             limits = tuple(
                 replace(each, operator=Operator.AT_MOST) if each.operator is Operator.EQUAL else each for each in limits
             )
-            return self.scope.freshness(self.node, self.custom, self.field, limits)
+            return self.owner.freshness(self.node, self.custom, self.field, limits)
         if kind == "duplicateValues":
             return self._counted(self._key())
         if not self.field.path:
@@ -182,7 +181,7 @@ class _QualityEntry:
         pattern = self.node["arguments"]["pattern"]
         values = listed(self._valid_values())
         if not values and not pattern:
-            values = allowed_values(self.declared.node, self.declared.custom)
+            values = allowed_values(self.owner.declarations[self.field.path])
         found: list[Condition] = [conditions.one_of(self.field, values)] if values else []
         if pattern:
             found.append(conditions.matches(self.field, pattern, pattern.exact_text()))
@@ -202,11 +201,11 @@ class _QualityEntry:
 
     def _key(self) -> Key:
         named = listed(self.node["arguments"]["properties"])
-        within = self.field if self.field.children else self.scope.record
+        within = self.field if self.field.children else self.owner.record
         fields = [named_field(within, entry, entry.text()) for entry in named]
         if not fields and not self.field.path:
             raise NotEnforceableError("on an object, duplicateValues needs arguments.properties")
-        return conditions.key(fields or [self.field], horizon_ms(self.custom))
+        return conditions.key(fields or [self.field], self.custom)
 
     def _is_percent(self) -> bool:
         unit = self.node["unit"].word()
@@ -218,16 +217,16 @@ class _QualityEntry:
         percent, limits = self._is_percent(), read_counts(self.node)
         if tolerates_none(limits, percent=percent):
             return test
-        return self.scope.window(self.custom, Offenders(test, percent), limits)
+        return self.owner.window(self.custom, Offenders(test, percent), limits)
 
     def _row_count(self) -> Window:
         if self._is_percent():
             raise NotEnforceableError("a row count can't be a percentage")
         limits = read_thresholds(self.node, literals.number)
-        if not self.custom.nearest("gatekeeper.window") and not self.scope.frequency_ms:
+        if not self.custom.nearest("gatekeeper.window") and not self.owner.frequency_ms:
             fix = "set the custom property gatekeeper.window, or a frequency under slaProperties"
             self.node.warn(Code.ASSUMED_WINDOW, "no window is stated, so rows are counted per hour", fix)
-        return self.scope.window(self.custom, RowCount(), limits)
+        return self.owner.window(self.custom, RowCount(), limits)
 
     def _seconds(self, text: str) -> Fraction:
         return Fraction(literals.duration_ms(with_unit(text, self.node["unit"].text())), 1000)
@@ -255,15 +254,15 @@ class _QualityEntry:
         if is_repeated(self.field.path):
             raise NotEnforceableError("SQL can't read the fields of an array's items")
         try:
-            query = sql.read_query(text, place, self.scope.record, self.scope.names, self.field.path)
+            query = sql.read_query(text, place, self.owner.record, self.owner.names, self.field.path)
             if isinstance(query, RowCount):
                 return self._row_count()
             if isinstance(query, Check):
                 return self._counted(query)
-            return self.scope.window(self.custom, query, read_thresholds(self.node, literals.number))
+            return self.owner.window(self.custom, query, read_thresholds(self.node, literals.number))
         except NotEnforceableError as reason:
             # A misspelled operator is reported by the caller, and must not leave half of a rule to run.
-            if _unknown_operator(self.node, vocabulary.RULE):
+            if self._unknown_operator:
                 raise
             return self._for_files(sql.filled_in(text, self.field.path), reason)
 

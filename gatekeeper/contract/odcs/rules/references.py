@@ -1,14 +1,14 @@
 """`relationships` and `referentialIntegrity`: only written on a topic, and run by `check` on files."""
 
 import re
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import replace
 
 from gatekeeper.contract.model.fields import ITEM, Field, Kind, Path
 from gatekeeper.contract.model.findings import NotEnforceableError
 from gatekeeper.contract.model.rules import OnlyWritten, Reference
-from gatekeeper.contract.odcs.fields.properties import Declaration
 from gatekeeper.contract.odcs.rules.conditions import only_written
+from gatekeeper.contract.odcs.rules.entries import SchemaObject
 from gatekeeper.contract.odcs.rules.thresholds import file_thresholds, has_threshold, without_findings
 from gatekeeper.contract.yaml.node import Node
 
@@ -18,99 +18,89 @@ TARGET_KEYS = ("to", "references", "mustExistIn")
 _DOTTED = re.compile(r"[^\W\d][\w-]*(\.[\w-]+)+")
 
 
-@dataclass(frozen=True)
-class SchemaObject:
-    topic: str
-    names: frozenset[str]
-    record: Field
-    declarations: Mapping[Path, Declaration]
+def relationship(node: Node, owner: SchemaObject, field: Field) -> OnlyWritten:
+    def read() -> Reference:
+        if (kind := node["type"].prose()).lower() not in ("", "foreignkey"):
+            raise NotEnforceableError(f"the relationship type {kind!r} is not known")
+        return _reference(owner, field, node["from"], node["to"])
 
-    def path(self, steps: list[str], *, ids_first: bool = False) -> Path:
-        """Each step is a property's name or its id."""
-        found = self.record
-        for step in steps:
-            found = found.by_name[ITEM] if found.type.kind is Kind.ARRAY and step != ITEM else found
-            by_id = (each for each in found.children if self.declarations[each.path].node["id"].prose() == step)
-            named, identified = found.lookup(step), next(by_id, None)
-            if not (child := (identified or named) if ids_first else (named or identified)):
-                raise NotEnforceableError(f"{self.topic} has no field {'.'.join(steps)!r}")
-            found = child
-        return found.path
+    return _written(node, read)
 
 
-@dataclass(frozen=True)
-class References:
-    """A contract's objects, as references name them."""
+def integrity(node: Node, owner: SchemaObject, field: Field) -> OnlyWritten:
+    def read() -> Reference:
+        arguments = node["arguments"]
+        source = arguments["properties"] or arguments["from"]
+        if _DOTTED.fullmatch(node["mustBe"].prose()):
+            return _reference(owner, field, source, node["mustBe"])
+        target = next((each[key] for each in (arguments, node) for key in TARGET_KEYS if each[key]), None)
+        if not target:
+            raise NotEnforceableError("it names no field to look in; set arguments.to to one, such as customers.id")
+        reference = _reference(owner, field, source, target)
+        thresholds, percent = file_thresholds(node) if has_threshold(node) else ((), False)
+        return replace(reference, thresholds=thresholds, percent=percent)
 
-    objects: list[SchemaObject]
+    return _written(node, read)
 
-    def relationship(self, node: Node, record: Field, field: Field) -> OnlyWritten:
-        def read() -> Reference:
-            if (kind := node["type"].prose()).lower() not in ("", "foreignkey"):
-                raise NotEnforceableError(f"the relationship type {kind!r} is not known")
-            return self._reference(record, field, node["from"], node["to"])
 
-        return _written(node, read)
+def slashed_element(objects: list[SchemaObject], text: str) -> tuple[SchemaObject | None, Field | None]:
+    """The object and the field that `schema/orders/properties/placed_at` names by their ids, or their names."""
+    name, *steps = _slashed_steps(text.removeprefix("#"))
+    owners = [each for each in objects if each.declarations[()].node["id"].prose() == name]
+    owners += [each for each in objects if name.lower() in each.names]
+    if not owners:
+        return None, None
+    try:
+        return owners[0], _field_at(owners[0], steps, ids_first=True)
+    except NotEnforceableError:
+        return owners[0], None
 
-    def integrity(self, node: Node, record: Field, field: Field) -> OnlyWritten:
-        def read() -> Reference:
-            arguments = node["arguments"]
-            source = arguments["properties"] or arguments["from"]
-            if _DOTTED.fullmatch(node["mustBe"].prose()):
-                return self._reference(record, field, source, node["mustBe"])
-            target = next((each[key] for each in (arguments, node) for key in TARGET_KEYS if each[key]), None)
-            if not target:
-                raise NotEnforceableError("it names no field to look in; set arguments.to to one, such as customers.id")
-            reference = self._reference(record, field, source, target)
-            thresholds, percent = file_thresholds(node) if has_threshold(node) else ((), False)
-            return replace(reference, thresholds=thresholds, percent=percent)
 
-        return _written(node, read)
+def _reference(owner: SchemaObject, field: Field, source: Node, target: Node) -> Reference:
+    reads = [_own_path(owner, text) for text in _texts(source)] or [field.path] * bool(field.path)
+    places = [_place(owner.siblings, text) for text in _texts(target)]
+    if not reads or len(reads) != len(places) or len({name for name, _ in places}) != 1:
+        raise NotEnforceableError(
+            "from and to must name the same number of fields, and those of to must be in one object"
+        )
+    return Reference(tuple(reads), places[0][0], tuple(path for _, path in places))
 
-    def element(self, text: str) -> tuple[Field | None, Field | None]:
-        """The object and the field that `schema/orders/properties/placed_at` names by their ids, or their names."""
-        name, *steps = _slashed_steps(text.removeprefix("#"))
-        owners = [each for each in self.objects if each.declarations[()].node["id"].prose() == name]
-        owners += [each for each in self.objects if name.lower() in each.names]
-        if not owners:
-            return None, None
-        try:
-            return owners[0].record, owners[0].record.at(owners[0].path(steps, ids_first=True))
-        except NotEnforceableError:
-            return owners[0].record, None
 
-    def _reference(self, record: Field, field: Field, source: Node, target: Node) -> Reference:
-        own = next(each for each in self.objects if each.record is record)
-        reads = [self._own_path(own, text) for text in _texts(source)] or [field.path] * bool(field.path)
-        places = [self._place(text) for text in _texts(target)]
-        if not reads or len(reads) != len(places) or len({name for name, _ in places}) != 1:
-            raise NotEnforceableError(
-                "from and to must name the same number of fields, and those of to must be in one object"
-            )
-        return Reference(tuple(reads), places[0][0], tuple(path for _, path in places))
+def _own_path(owner: SchemaObject, text: str) -> Path:
+    if field := owner.record.lookup(text):
+        return field.path
+    name, path = _place(owner.siblings, text)
+    if name != owner.topic:
+        raise NotEnforceableError(f"from names {text!r}, which is not a field of this object")
+    return path
 
-    def _own_path(self, own: SchemaObject, text: str) -> Path:
-        if field := own.record.lookup(text):
-            return field.path
-        name, path = self._place(text)
-        if name != own.topic:
-            raise NotEnforceableError(f"from names {text!r}, which is not a field of this object")
-        return path
 
-    def _place(self, text: str) -> tuple[str, Path]:
-        """Reads `customers.id` and `schema/customers/properties/id`. A file or URL before `#` is never opened."""
-        elsewhere, _, text = text.rpartition("#")
-        is_slashed = "/" in text
-        text = ".".join(_slashed_steps(text)) if is_slashed else text
-        for known in () if elsewhere else self.objects:
-            for name in sorted(known.names, key=len, reverse=True):
-                if text.lower().startswith(f"{name}."):
-                    steps = text[len(name) + 1 :].replace(ITEM, f".{ITEM}").split(".")
-                    return known.topic, known.path(steps, ids_first=is_slashed)
-        name, *steps = text.split(".")
-        if not steps:
-            raise NotEnforceableError(f"{text!r} must name an object and a field, such as customers.id")
-        return name, tuple(steps)
+def _place(objects: list[SchemaObject], text: str) -> tuple[str, Path]:
+    """Reads `customers.id` and `schema/customers/properties/id`. A file or URL before `#` is never opened."""
+    elsewhere, _, text = text.rpartition("#")
+    is_slashed = "/" in text
+    text = ".".join(_slashed_steps(text)) if is_slashed else text
+    for known in () if elsewhere else objects:
+        if (dotted := known.after_name(text)) is not None:
+            steps = dotted.replace(ITEM, f".{ITEM}").split(".")
+            return known.topic, _field_at(known, steps, ids_first=is_slashed).path
+    name, *steps = text.split(".")
+    if not steps:
+        raise NotEnforceableError(f"{text!r} must name an object and a field, such as customers.id")
+    return name, tuple(steps)
+
+
+def _field_at(owner: SchemaObject, steps: list[str], *, ids_first: bool) -> Field:
+    """Each step is a property's name or its id."""
+    found = owner.record
+    for step in steps:
+        found = found.by_name[ITEM] if found.type.kind is Kind.ARRAY and step != ITEM else found
+        by_id = (each for each in found.children if owner.declarations[each.path].node["id"].prose() == step)
+        named, identified = found.lookup(step), next(by_id, None)
+        if not (child := (identified or named) if ids_first else (named or identified)):
+            raise NotEnforceableError(f"{owner.topic} has no field {'.'.join(steps)!r}")
+        found = child
+    return found
 
 
 def _slashed_steps(text: str) -> list[str]:

@@ -10,9 +10,10 @@ from gatekeeper.contract.model.fields import Field
 from gatekeeper.contract.model.findings import Code, NotEnforceableError
 from gatekeeper.contract.model.rules import Age, Operator, Rule, Test, Threshold
 from gatekeeper.contract.odcs import vocabulary
-from gatekeeper.contract.odcs.custom import CustomProperties, read_custom
+from gatekeeper.contract.odcs.custom import read_custom
 from gatekeeper.contract.odcs.rules.conditions import implied_rule, only_written
-from gatekeeper.contract.odcs.rules.entries import Scope, labelled, with_unit
+from gatekeeper.contract.odcs.rules.entries import SchemaObject, labelled, with_unit
+from gatekeeper.contract.odcs.rules.references import slashed_element
 from gatekeeper.contract.yaml.node import Node
 
 _ENFORCED = {
@@ -33,38 +34,32 @@ class ServiceLevel:
     limit_ms: int
     elements: tuple[str, ...]
 
-    def fields_in(self, scope: Scope, others: list[Scope]) -> list[Field | None]:
+    def fields_in(self, owner: SchemaObject) -> list[Field | None]:
         """The fields of this object that it is about; None stands for the object as a whole."""
         if not self.elements:
             return [None]
         found: list[Field | None] = []
         for element in self.elements:
             if "/" in element:
-                owner, field = scope.references.element(element)
-                if owner is scope.record or not owner:
+                named, field = slashed_element(owner.siblings, element)
+                if named is owner or not named:
                     found.append(field)
-            elif (rest := _within(scope, element)) is not None:
-                found.append(scope.record.lookup(rest))
-            elif all(_within(other, element) is None for other in others):
-                field = scope.record.lookup(element)
-                if field or not any(other.record.lookup(element) for other in others):
+            elif element.lower() in owner.names:
+                found.append(None)
+            elif (dotted := owner.after_name(element)) is not None:
+                found.append(owner.record.lookup(dotted))
+            elif all(other.after_name(f"{element}.") is None for other in owner.siblings):
+                field = owner.record.lookup(element)
+                if field or not any(other.record.lookup(element) for other in owner.siblings):
                     found.append(field)
         return found
 
 
-def _within(scope: Scope, element: str) -> str | None:
-    """What follows the object's name in `object.field`, or None if the element names another."""
-    for name in sorted(scope.names, key=len, reverse=True):
-        if f"{element.lower()}.".startswith(f"{name}."):
-            return element[len(name) + 1 :]
-    return None
-
-
-def read_service_levels(root: Node, custom: CustomProperties) -> tuple[list[ServiceLevel], list[Rule]]:
+def read_service_levels(root: Node) -> tuple[list[ServiceLevel], list[Rule]]:
     enforced, written = [], []
     for node in root["slaProperties"].mappings():
         node.unknown_keys(vocabulary.SERVICE_LEVEL)
-        own = read_custom(node, "rule", custom)
+        own = read_custom(node, "rule", None)
         name = node["property"].prose()
         if kind := _ENFORCED.get(name.lower()):
             try:
@@ -97,15 +92,15 @@ def _level(root: Node, node: Node, kind: str) -> ServiceLevel:
     return ServiceLevel(node, kind, limit_ms, tuple(filter(None, map(str.strip, element.split(",")))))
 
 
-def service_level_rule(level: ServiceLevel, scope: Scope, field: Field | None, outer: CustomProperties) -> Rule:
-    custom = read_custom(level.node, "rule", outer)
+def service_level_rule(level: ServiceLevel, owner: SchemaObject, field: Field | None) -> Rule:
+    custom = read_custom(level.node, "rule", owner.custom)
     seconds = Fraction(level.limit_ms, 1000)
     test: Test
     if level.kind == "frequency":
-        test = scope.window(custom, Age(), (Threshold(Operator.AT_MOST, (seconds * _FREQUENCY_SLACK,)),))
+        test = owner.window(custom, Age(), (Threshold(Operator.AT_MOST, (seconds * _FREQUENCY_SLACK,)),))
     else:
         try:
-            test = scope.freshness(level.node, custom, field, (Threshold(Operator.AT_MOST, (seconds,)),))
+            test = owner.freshness(level.node, custom, field, (Threshold(Operator.AT_MOST, (seconds,)),))
         except NotEnforceableError as reason:
             test = only_written(level.node, reason)
     path = test.reads[0] if test.reads else ()

@@ -1,6 +1,5 @@
 """The `mustBe...` operators of a rule, in the standard's spelling and in the shorthand."""
 
-import re
 from collections.abc import Callable
 from dataclasses import replace
 from fractions import Fraction
@@ -13,7 +12,6 @@ from gatekeeper.contract.yaml.node import Node
 
 PERCENT_UNITS = ("percent", "percentage", "pct", "%")
 
-_SHORTHAND = re.compile(r"\s*(<=|>=|==|!=|<>|<|>|=|)\s*(.*?)\s*", re.DOTALL)
 _SIGNS = SIGNS | {"": Operator.EQUAL, "==": Operator.EQUAL, "<>": Operator.NOT_EQUAL}
 
 
@@ -53,21 +51,17 @@ def file_thresholds(rule: Node) -> tuple[tuple[Threshold, ...], bool]:
 def _threshold(node: Node, operator: Operator, parse: Callable[[str], Fraction]) -> Threshold:
     if operator in (Operator.BETWEEN, Operator.NOT_BETWEEN):
         return _range(node, operator, parse)
-    sign = ""
-
-    def signed(text: str) -> Fraction:
-        nonlocal sign
-        written = _SHORTHAND.fullmatch(text)
-        assert written
-        sign = written[1]
-        return parse(written[2])
-
-    shorthand = operator is Operator.EQUAL
-    if (limit := node.parsed(signed if shorthand else parse)) is None:
-        raise AlreadyReportedError
+    if operator is not Operator.EQUAL:
+        return Threshold(operator, (node.needed(parse),))
+    sign, limit = node.needed(lambda text: _signed(text.strip(), parse))
     if sign:
         node.warn(Code.NONSTANDARD, f"ODCS allows no {sign!r} inside mustBe", f"write {_SIGNS[sign]} instead")
-    return Threshold(_SIGNS[sign] if shorthand else operator, (limit,))
+    return Threshold(_SIGNS[sign], (limit,))
+
+
+def _signed(text: str, parse: Callable[[str], Fraction]) -> tuple[str, Fraction]:
+    sign = max(filter(text.startswith, _SIGNS), key=len)
+    return sign, parse(text.removeprefix(sign).strip())
 
 
 def _range(node: Node, operator: Operator, parse: Callable[[str], Fraction]) -> Threshold:
