@@ -3,8 +3,7 @@
 import re
 
 from gatekeeper.contract.odcs.fields.personal import marked
-from gatekeeper.importers.draft import AboutTopic, Draft, Element, Templated
-from gatekeeper.importers.elements import add_custom, classify, stated
+from gatekeeper.importers.draft import AboutTopic, Draft, Element, Templated, add_custom, classify, stated
 from gatekeeper.importers.entry import SourceEntry
 from gatekeeper.importers.sql.columns import Columns, hide
 from gatekeeper.importers.sql.dialects import parses

@@ -8,7 +8,7 @@ from decimal import Decimal
 from gatekeeper.contract.model import literals
 from gatekeeper.contract.model.findings import Code, Position, RefusalError
 from gatekeeper.contract.yaml.tree import Mapping, Scalar, Sequence, Tree
-from gatekeeper.importers.elements import number
+from gatekeeper.importers.draft import number
 
 
 @dataclass

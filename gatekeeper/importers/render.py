@@ -15,10 +15,9 @@ from ruamel.yaml.scalarstring import DoubleQuotedScalarString, LiteralScalarStri
 
 from gatekeeper.contract.model.literals import escape_unprintable
 from gatekeeper.contract.odcs.custom import AVRO_HINTS
-from gatekeeper.importers.draft import Draft, Element, Remarked, Templated
+from gatekeeper.importers.draft import Draft, Element, Remarked, Templated, stated
 
 _INDENT = 2
-_LAST = ("schema", "slaProperties")
 # Where the reader resolves no variables, so that text needs no protection.
 _PROSE = frozenset(
     "description businessName classification tags examples implementation authoritativeDefinitions relationships "
@@ -67,12 +66,10 @@ def caveats(draft: Draft) -> Iterator[str]:
 
 
 def _document(draft: Draft) -> Element:
-    stated = {key: value for key, value in draft.header.items() if value} | {"schema": draft.objects}
     top = {"apiVersion": "v3.2.0", "kind": "DataContract", "id": draft.name, "name": None, "version": "1.0.0"}
-    whole = top | {"status": "active"} | stated
-    return {
-        key: whole[key] for key in sorted(whole, key=lambda key: key in _LAST and 1 + _LAST.index(key)) if whole[key]
-    }
+    header = top | {"status": "active"} | stated(**draft.header)
+    service_levels = header.pop("slaProperties", None)
+    return stated(**header, schema=draft.objects, slaProperties=service_levels)
 
 
 def _node(value: Any, column: int, *, prose: bool | None) -> Any:

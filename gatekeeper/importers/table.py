@@ -1,13 +1,20 @@
 """An object of a draft, built from a table's columns and constraints. SQL, dbt and Delta sources all end here."""
 
+from collections.abc import Collection
 from typing import Any
 
 from sqlglot import exp
 
+from gatekeeper.contract.model.findings import Code
+from gatekeeper.contract.model.names import legal_name
 from gatekeeper.contract.odcs.fields.personal import PUBLIC
+from gatekeeper.contract.odcs.read import read_contract
+from gatekeeper.contract.odcs.rules.references import RUN_BY_CHECK
 from gatekeeper.errors import UsageError
-from gatekeeper.importers.draft import Draft, Element, Remarked
-from gatekeeper.importers.elements import (
+from gatekeeper.importers.draft import (
+    Draft,
+    Element,
+    Remarked,
     add_custom,
     allowed,
     named_object,
@@ -15,9 +22,9 @@ from gatekeeper.importers.elements import (
     stated,
     typed,
     value_of,
-    why_unenforceable,
     wire_name,
 )
+from gatekeeper.importers.render import render
 from gatekeeper.importers.sql import checks as sql_checks
 from gatekeeper.importers.sql.collations import EXACT, Collation, collation
 from gatekeeper.importers.sql.dialects import parses
@@ -183,6 +190,15 @@ class TableDraft:
         if not (reason := why_unenforceable(read.values(), rule=rule)):
             self.element.setdefault("quality", []).append(rule)
         return reason
+
+
+def why_unenforceable(properties: Collection[Element], *, rule: Element | None = None) -> str:
+    """Why these properties, or a rule on them, couldn't be enforced. Empty if they could."""
+    legal = [each | {"physicalName": legal_name(wire_name(each))} for each in properties]
+    trial = {"name": "trial", "properties": legal or [{"name": "_", "logicalType": "string"}]}
+    found = read_contract(render(Draft("trial", [trial | stated(quality=rule and [rule])])), {}).findings
+    blocking = (each for each in found if each.severity == "error" or each.code is Code.NOT_ENFORCED)
+    return next((each.message.rpartition("not enforced: ")[2].removesuffix(RUN_BY_CHECK) for each in blocking), "")
 
 
 def _dotted(column: Any) -> str:

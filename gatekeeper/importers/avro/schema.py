@@ -15,8 +15,7 @@ from gatekeeper.errors import UsageError
 from gatekeeper.formats.avro.schema.flat import branches, fields_of, is_name, names_in, nest
 from gatekeeper.formats.avro.schema.types import logical_type, model_type, spelled_out
 from gatekeeper.importers.avro.source import AvroSource, read_source
-from gatekeeper.importers.draft import Draft, Element
-from gatekeeper.importers.elements import stated
+from gatekeeper.importers.draft import Draft, Element, stated
 
 # Beyond these, a type is carried as Avro. Each use of a record is written out, which can multiply without end.
 _MAX_LEVELS = 20

@@ -10,8 +10,7 @@ from gatekeeper.contract.odcs.fields.personal import marked
 from gatekeeper.contract.yaml.node import suggestion
 from gatekeeper.errors import UsageError
 from gatekeeper.importers.avro.schema import avro_draft
-from gatekeeper.importers.draft import AboutTopic, Draft, Element
-from gatekeeper.importers.elements import classify
+from gatekeeper.importers.draft import AboutTopic, Draft, Element, classify
 from gatekeeper.registry.client import Registry, RegistryError, is_avro
 from gatekeeper.registry.entries import value_subject
 

@@ -5,8 +5,7 @@ from dataclasses import replace
 
 from gatekeeper.contract.odcs.fields.personal import RESTRICTED, mark, marked
 from gatekeeper.importers.dbt.tests import add_constraint, add_test
-from gatekeeper.importers.draft import Draft, Element
-from gatekeeper.importers.elements import add_custom, classify, named_property, stated, typed
+from gatekeeper.importers.draft import Draft, Element, add_custom, classify, named_property, stated, typed
 from gatekeeper.importers.entry import SourceEntry
 from gatekeeper.importers.sql.columns import Columns
 from gatekeeper.importers.sql.dialects import guess_remark, guessed_dialect

@@ -4,11 +4,11 @@ import re
 
 from sqlglot import exp
 
-from gatekeeper.importers.elements import allowed, why_unenforceable
+from gatekeeper.importers.draft import allowed
 from gatekeeper.importers.entry import SourceEntry
 from gatekeeper.importers.sql.checks import literal
 from gatekeeper.importers.sql.dialects import parses
-from gatekeeper.importers.table import TableDraft
+from gatekeeper.importers.table import TableDraft, why_unenforceable
 
 # The settings of a test that don't change which rows break it. Any other may hold a condition.
 _HARMLESS = {"tags", "meta", "store_failures", "store_failures_as", "limit", "alias", "database", "schema", "warn_if"}

@@ -8,7 +8,7 @@ from gatekeeper.contract.model.classification import Place
 from gatekeeper.contract.model.fields import ITEM, MAP_KEY, MAP_VALUE, MAX_LEVELS, Kind, Path, Type, show_path
 from gatekeeper.contract.values.string_formats import STRING_FORMATS
 from gatekeeper.formats.json.scalars import scalar
-from gatekeeper.importers.draft import Element, Remarked
+from gatekeeper.importers.draft import Element, Remarked, typed
 from gatekeeper.importers.live.looks import is_data
 
 _MAX_FIELDS = 500
@@ -30,11 +30,7 @@ _READERS = {
     },
 }
 _TEXTS = {"string", "uuid", "timestamp", "date"}
-_SPELLINGS: dict[str, Element] = {
-    "long": {"logicalType": "integer", "physicalType": "bigint"},
-    "double": {"logicalType": "number"},
-    "uuid": {"logicalType": "string", "physicalType": "uuid"},
-}
+_SPELLINGS = {"long": ("integer", "bigint"), "double": ("number", ""), "uuid": ("string", "uuid")}
 
 
 class Seen:
@@ -118,9 +114,9 @@ def properties(seen: Seen, left_out: list[str], path: Path = ()) -> list[Element
     for name, member in seen.members.items():
         if _UNNAMEABLE.fullmatch(name) or not name.isprintable():
             left_out.append(f"The field {show_path((*path, name))!r}: a contract can't use that name.")
-        elif typed := _typed(member, left_out, (*path, name)):
-            element = {"name": name} | typed
-            found.append(Remarked(element, typed.remark) if isinstance(typed, Remarked) else element)
+        elif keys := _typed(member, left_out, (*path, name)):
+            element = {"name": name} | keys
+            found.append(Remarked(element, keys.remark) if isinstance(keys, Remarked) else element)
     return found
 
 
@@ -164,10 +160,10 @@ def _container(seen: Seen, left_out: list[str], path: Path) -> Element | None:
 
 
 def _contents(seen: Seen, left_out: list[str], path: Path) -> Element | None:
-    typed = _typed(seen, left_out, path)
-    if typed and seen.kinds["null"]:
-        typed["required"] = False
-    return typed
+    keys = _typed(seen, left_out, path)
+    if keys and seen.kinds["null"]:
+        keys["required"] = False
+    return keys
 
 
 def _widened(kinds: Counter[str]) -> Counter[str]:
@@ -183,7 +179,7 @@ def _widened(kinds: Counter[str]) -> Counter[str]:
 
 
 def _spelled(kind: str) -> Element:
-    return dict(_SPELLINGS.get(kind, {"logicalType": kind}))
+    return typed(*_SPELLINGS.get(kind, (kind, "")))
 
 
 def _mixture(kinds: Counter[str]) -> str:

@@ -10,8 +10,7 @@ import polars as pl
 
 from gatekeeper.contract.model.fields import INTEGERS, NUMBERS, REPEATED_STEPS, Field, Kind, is_repeated, show_path
 from gatekeeper.contract.odcs.fields.personal import RESTRICTED
-from gatekeeper.importers.draft import Element, Remarked
-from gatekeeper.importers.elements import classify
+from gatekeeper.importers.draft import Element, Remarked, classify, wire_name
 from gatekeeper.importers.live import looks
 from gatekeeper.importers.live.profile import Profile
 
@@ -37,7 +36,7 @@ class Proposer:
         element = copy(element)  # One element may stand for every use of a named type.
         if field.type.kind is Kind.RECORD and "properties" in element:
             element["properties"] = [
-                self.annotated(each, child) if (child := field.by_name.get(_wire_name(each))) else each
+                self.annotated(each, child) if (child := field.by_name.get(wire_name(each))) else each
                 for each in element["properties"]
             ]
         elif field.children and "items" in element:
@@ -104,10 +103,6 @@ class Proposer:
             name = f"{stem}_{(number := number + 1)}"
         self.ids.add(name)
         return name
-
-
-def _wire_name(element: Element) -> str:
-    return str(element.get("physicalName") or element["name"])
 
 
 def _few_values(field: Field, values: pl.Series) -> dict[str, int]:

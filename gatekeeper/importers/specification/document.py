@@ -5,8 +5,7 @@ import re
 from semver import Version
 
 from gatekeeper.contract.model import literals
-from gatekeeper.importers.draft import Draft, Element, Templated
-from gatekeeper.importers.elements import add_custom, stated
+from gatekeeper.importers.draft import Draft, Element, Templated, add_custom, stated
 from gatekeeper.importers.entry import SourceEntry
 from gatekeeper.importers.specification.models import Models, links
 

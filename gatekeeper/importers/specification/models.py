@@ -2,8 +2,17 @@
 
 from gatekeeper.contract.odcs.custom import AVRO_HINTS
 from gatekeeper.contract.odcs.fields.personal import PUBLIC, mark, marked
-from gatekeeper.importers.draft import Draft, Element
-from gatekeeper.importers.elements import add_custom, allowed, named_property, reference, stated, typed, value_of
+from gatekeeper.importers.draft import (
+    Draft,
+    Element,
+    add_custom,
+    allowed,
+    named_property,
+    reference,
+    stated,
+    typed,
+    value_of,
+)
 from gatekeeper.importers.entry import SourceEntry
 from gatekeeper.importers.specification.quality import add_quality
 from gatekeeper.importers.table import TableDraft

@@ -6,8 +6,7 @@ from sqlglot.dialects import DIALECT_MODULE_NAMES
 
 from gatekeeper.contract.model.rules import Operator
 from gatekeeper.contract.sql.query import filled_in
-from gatekeeper.importers.draft import Element
-from gatekeeper.importers.elements import stated
+from gatekeeper.importers.draft import Element, stated
 from gatekeeper.importers.entry import SourceEntry
 from gatekeeper.importers.sql.dialects import parses
 from gatekeeper.importers.sql.meaning import MATCHES

@@ -8,8 +8,7 @@ from sqlglot import exp
 
 from gatekeeper.contract.odcs.fields.personal import RESTRICTED, marked
 from gatekeeper.errors import UsageError
-from gatekeeper.importers.draft import Element
-from gatekeeper.importers.elements import add_custom, classify, named_property, stated, typed
+from gatekeeper.importers.draft import Element, add_custom, classify, named_property, stated, typed
 from gatekeeper.importers.sql.collations import UNKNOWN, collation
 from gatekeeper.importers.sql.constraints import add_constraint, classified
 from gatekeeper.importers.sql.nodes import Amendment, Tags, Unread, shown

@@ -7,7 +7,7 @@ from sqlglot import exp
 
 from gatekeeper.contract.odcs.fields.personal import mark, marked
 from gatekeeper.errors import UsageError
-from gatekeeper.importers.elements import stated
+from gatekeeper.importers.draft import stated
 from gatekeeper.importers.sql import checks
 from gatekeeper.importers.sql.nodes import Tags, Unread, shown
 from gatekeeper.importers.table import TableDraft

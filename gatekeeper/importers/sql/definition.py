@@ -7,8 +7,7 @@ from typing import Any
 from sqlglot import exp
 
 from gatekeeper.errors import UsageError
-from gatekeeper.importers.draft import Draft, Templated
-from gatekeeper.importers.elements import add_custom, stated
+from gatekeeper.importers.draft import Draft, Templated, add_custom, stated
 from gatekeeper.importers.sql.collations import collation
 from gatekeeper.importers.sql.columns import Columns
 from gatekeeper.importers.sql.constraints import add_constraint

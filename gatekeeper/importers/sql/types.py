@@ -7,8 +7,7 @@ from typing import Any
 from sqlglot import Dialect, exp
 
 from gatekeeper.contract.model.names import AVRO_NAME
-from gatekeeper.importers.draft import Element
-from gatekeeper.importers.elements import typed
+from gatekeeper.importers.draft import Element, typed
 from gatekeeper.importers.sql.collations import CITEXT, UNKNOWN, UNORDERED, Collation
 from gatekeeper.importers.sql.dialects import FALLBACKS
 from gatekeeper.importers.sql.nodes import shown
