@@ -9,7 +9,8 @@ from gatekeeper.contract.model.contract import Topic
 from gatekeeper.contract.model.fields import Kind, Type
 from gatekeeper.contract.values.physical_types import PRIMITIVES
 from gatekeeper.formats.avro.schema.compiler import avro_schema
-from gatekeeper.formats.avro.schema.types import logical_type
+from gatekeeper.formats.avro.schema.flat import CONTENTS_KEYS, NAMED_KINDS
+from gatekeeper.formats.avro.schema.types import model_type
 
 _MAX_NESTING = 200
 # Java's parser allows comments, and some registries keep a schema's text as it came.
@@ -68,30 +69,23 @@ def _shape(schema: Any, namespace: str, names: dict[str, WriterShape], depth: in
     kind = schema["type"]
     if not isinstance(kind, str):
         return inner(kind)
-    if kind in ("array", "map"):
-        return WriterShape(Type(Kind(kind)), {"": inner(schema["items" if kind == "array" else "values"])})
+    if kind in CONTENTS_KEYS:
+        return WriterShape(model_type(schema), {"": inner(schema[CONTENTS_KEYS[kind]])})
     if kind in PRIMITIVES:
-        return WriterShape(None if kind == "null" else logical_type(schema) or Type(Kind(kind)))
-    if kind not in ("record", "error", "enum", "fixed"):
+        return WriterShape(model_type(schema))
+    if kind not in NAMED_KINDS:
         if not (known := names.get(f"{namespace}.{kind}") or names.get(kind) or names.get(f".{kind}")):
             raise ValueError(f"it uses the undefined type {kind[:100]!r}")
         return known
     qualifier, _, name = schema["name"].rpartition(".")
     namespace = qualifier or schema.get("namespace", namespace) or ""
-    shape = names[f"{namespace}.{name}"] = _named(schema)
-    shape.name = name[:100]
+    shape = names[f"{namespace}.{name}"] = WriterShape(model_type(schema), name=name[:100])
+    if kind == "fixed":
+        shape.size = schema["size"]
+        if not isinstance(shape.size, int) or not 0 <= shape.size < 2**31:
+            raise ValueError("a fixed type has an impossible size")
     if kind in ("record", "error"):
         shape.children = {str(each["name"]): inner(each["type"]) for each in schema["fields"]}
         if len(shape.children) != len(schema["fields"]):
             raise ValueError(f"the record {name[:100]!r} repeats a field name")
     return shape
-
-
-def _named(schema: Any) -> WriterShape:
-    if schema["type"] == "enum":
-        return WriterShape(Type(Kind.ENUM, symbols=tuple(map(str, schema["symbols"]))))
-    if schema["type"] != "fixed":
-        return WriterShape(Type(Kind.RECORD))
-    if not isinstance(schema["size"], int) or not 0 <= schema["size"] < 2**31:
-        raise ValueError("a fixed type has an impossible size")
-    return WriterShape(logical_type(schema) or Type(Kind.BYTES), size=schema["size"])

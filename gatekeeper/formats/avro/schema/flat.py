@@ -12,8 +12,8 @@ Definitions = dict[str, dict[str, Any]]
 """Each named type by its full name. The types of a record's fields are flat too."""
 
 CONTENTS_KEYS = {"array": "items", "map": "values"}
+NAMED_KINDS = ("record", "error", "enum", "fixed")
 
-_NAMED = ("record", "error", "enum", "fixed")
 _NEEDS = {"record": ("fields", list), "error": ("fields", list), "enum": ("symbols", list), "fixed": ("size", int)}
 
 
@@ -40,9 +40,9 @@ def flatten(schema: Any, namespace: str, definitions: Definitions) -> Any:
     if not isinstance(schema, dict) or "type" not in schema:
         raise ValueError(f"{str(schema)[:60]} is not a type")
     kind = schema["type"]
-    if kind in _NAMED:
+    if kind in NAMED_KINDS:
         return _flatten_named(schema, namespace, definitions)
-    key = CONTENTS_KEYS.get(kind, "type") if isinstance(kind, str) else "type"
+    key = _inner_key(schema)
     if key not in schema:
         raise ValueError(f"a type {kind!r} has no {key}")
     inner = flatten(schema[key], namespace, definitions)

@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-_NAMED = ("record", "error", "enum", "fixed")
+from gatekeeper.formats.avro.schema.flat import NAMED_KINDS
 
 
 def inline(text: str, references: Sequence[str]) -> str:
@@ -32,7 +32,7 @@ class _Inliner:
         if isinstance(schema, str):
             known = self.definitions.get(f"{namespace}.{schema}") or self.definitions.get(schema)
             return self.expand(known, namespace) if known else schema
-        if schema["type"] not in _NAMED:
+        if schema["type"] not in NAMED_KINDS:
             nested = {key: self.expand(schema[key], namespace) for key in ("type", "items", "values") if key in schema}
             return schema | nested
         qualifier, _, name = schema["name"].rpartition(".")

@@ -42,7 +42,7 @@ def model_type(schema: dict[str, Any]) -> Type | None:
     """Takes a type that is spelled out. None is Avro's null."""
     kind = schema["type"]
     if kind == "enum":
-        return Type(Kind.ENUM, symbols=tuple(schema["symbols"]))
+        return Type(Kind.ENUM, symbols=tuple(map(str, schema["symbols"])))
     if kind == "null":
         return None
     return logical_type(schema) or Type(Kind({"fixed": "bytes", "error": "record"}.get(kind, kind)))
