@@ -81,7 +81,7 @@ def test_an_avro_topic_gives_its_schema_and_rules_that_its_sample_keeps(stage, a
     topic, dice, start = stage.topic(partitions=2), random.Random(1), now_ms() - 1_000_000
     schema_id = Registry(stage.registry_url, {}).register(f"{topic}-value", json.dumps(ORDER))
     text, tried = adopt(topic, stage.variables)
-    assert "Rules: none was proposed; the sample has 0 readable record(s)" in text
+    assert "Rules: none was proposed; the sample has 0 readable records" in text
     assert ("order_id" in text, ids(tried)) == (True, set())
 
     encode = partial(framed, schema_id, fastavro.parse_schema(ORDER))

@@ -127,9 +127,7 @@ def test_freshness_allows_for_the_time_before_a_field_had_values():
 
 def test_a_small_sample_supports_less():
     assert proposed("id", lambda step, _: step, 99)[1] == set()
-    assert (
-        "none was proposed; the sample has 5 readable record(s), and a rule needs 30" in proposed("a", among(1), 5)[0]
-    )
+    assert "none was proposed; the sample has 5 readable records, and a rule needs 30" in proposed("a", among(1), 5)[0]
 
 
 def test_a_topic_that_has_fallen_silent_gets_no_freshness_rule():

@@ -9,7 +9,7 @@ from gatekeeper.contract.model.fields import ITEM, MAP_KEY, MAP_VALUE, MAX_LEVEL
 from gatekeeper.contract.values.string_formats import STRING_FORMATS
 from gatekeeper.formats.json.scalars import scalar
 from gatekeeper.importers.draft import Element, Remarked, typed
-from gatekeeper.importers.live.looks import is_data
+from gatekeeper.importers.live.heuristics import is_data
 
 _MAX_FIELDS = 500
 _SPARSE_FIELDS = 20

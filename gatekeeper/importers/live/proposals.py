@@ -11,7 +11,7 @@ import polars as pl
 from gatekeeper.contract.model.fields import INTEGERS, NUMBERS, REPEATED_STEPS, Field, Kind, is_repeated, show_path
 from gatekeeper.contract.odcs.fields.personal import RESTRICTED
 from gatekeeper.importers.draft import Element, Remarked, classify, wire_name
-from gatekeeper.importers.live import looks
+from gatekeeper.importers.live import heuristics
 from gatekeeper.importers.live.profile import Profile
 
 MIN_VALUES = 30
@@ -60,7 +60,7 @@ class Proposer:
             yield self._rule(field, "never_null", f"no null in {among}", metric="nullValues")
         if self._is_key(field, values):
             yield self._rule(field, "unique", f"no repeat in {among}", metric="duplicateValues")
-        if field.hidden or looks.names_personal(field.path):
+        if field.hidden or heuristics.names_personal(field.path):
             return
         if counts := _few_values(field, values):
             evidence = f"only these in {among}; the rarest came {min(counts.values()):,} times"
@@ -73,7 +73,7 @@ class Proposer:
         """On a changelog an update repeats the key, and every field that it leaves as it was."""
         if self.is_changelog or is_repeated(field.path) or field.type.kind not in INTEGERS | {Kind.STRING}:
             return False
-        identifies = field.type.uuid or looks.names_identifier(field.path)
+        identifies = field.type.uuid or heuristics.names_identifier(field.path)
         return identifies and values.n_unique() == len(values) >= _MIN_UNIQUE_VALUES
 
     def _range(self, field: Field, values: pl.Series, among: str) -> Iterator[Remarked]:
@@ -107,18 +107,23 @@ class Proposer:
 
 def _few_values(field: Field, values: pl.Series) -> dict[str, int]:
     """Empty unless each was seen several times: a rare value suggests others that were not seen at all."""
-    if field.type.kind is not Kind.STRING or field.type.uuid or field.type.json or looks.names_identifier(field.path):
+    if (
+        field.type.kind is not Kind.STRING
+        or field.type.uuid
+        or field.type.json
+        or heuristics.names_identifier(field.path)
+    ):
         return {}
     if values.n_unique() > min(_MAX_LISTED, len(values) // 10):
         return {}
     counts: dict[str, int] = dict(values.value_counts().iter_rows())
     is_closed = min(counts.values()) >= _MIN_SIGHTINGS
-    return counts if is_closed and all(looks.is_code(each, field.path) for each in counts) else {}
+    return counts if is_closed and all(heuristics.is_code(each, field.path) for each in counts) else {}
 
 
 def _is_quantity(field: Field, column: pl.DataFrame) -> bool:
     """Not an id, a time or a counter, any of which outgrows every range."""
-    if field.type.kind not in NUMBERS or not field.type.comparable or looks.names_no_quantity(field.path):
+    if field.type.kind not in NUMBERS or not field.type.comparable or heuristics.names_no_quantity(field.path):
         return False
     values = column.get_column("value")
     if not values.is_between(-_MAX_QUANTITY, _MAX_QUANTITY).all() or values.n_unique() == 1:

@@ -9,6 +9,7 @@ from itertools import chain
 from gatekeeper.config import ServiceSettings
 from gatekeeper.contract.model.classification import classified, root
 from gatekeeper.contract.model.contract import Topic
+from gatekeeper.contract.model.literals import counted
 from gatekeeper.contract.model.major import Major
 from gatekeeper.engine.partition import PartitionBatch
 from gatekeeper.engine.rulebook import Rulebook
@@ -127,7 +128,7 @@ def propose(draft: Draft, model: Topic, profile: Profile, sample: Sample) -> Non
         draft.header["slaProperties"] = [level]
     if not proposer.ids:
         needed = f", and a rule needs {MIN_VALUES}" if profile.records < MIN_VALUES else ""
-        cause = f"the sample has {profile.records:,} readable record(s){needed}"
+        cause = f"the sample has {counted(profile.records, 'readable record')}{needed}"
         draft.left_out.append(f"Rules: none was proposed; {cause}.")
 
 

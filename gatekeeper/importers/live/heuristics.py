@@ -4,25 +4,22 @@ import re
 
 from gatekeeper.contract.model.fields import REPEATED_STEPS, Path
 
-
-def _set(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
-_IDENTIFIERS = _set("id ids uuid guid key ref reference number no nr num")
-_LABELS = _IDENTIFIERS | _set("code zip postcode port status type version year hash")
-_COUNTERS = _set("counter seq sequence offset index position serial lsn revision")
-_TIMES = _set("at ts time timestamp date datetime epoch")
-_CATEGORIES = _set("status state type kind category level tier stage channel method mode priority severity plan")
-_PERSONAL = _set(
+_IDENTIFIERS = frozenset("id ids uuid guid key ref reference number no nr num".split())
+_LABELS = _IDENTIFIERS | frozenset("code zip postcode port status type version year hash".split())
+_COUNTERS = frozenset("counter seq sequence offset index position serial lsn revision".split())
+_TIMES = frozenset("at ts time timestamp date datetime epoch".split())
+_CATEGORIES = frozenset(
+    "status state type kind category level tier stage channel method mode priority severity plan".split()
+)
+_PERSONAL = frozenset(
     "name names firstname lastname fullname surname nickname username login handle email emails mail phone telephone "
     "tel mobile msisdn fax address street city zip postcode postal ip ssn passport iban pan cvv pin password secret "
     "token birth birthday birthdate dob age gender sex race ethnicity religion diagnosis salary income wage "
-    "lat latitude lon lng longitude"
+    "lat latitude lon lng longitude".split()
 )
-_PEOPLE = _set(
+_PEOPLE = frozenset(
     "user customer client person member owner author assignee employee manager agent driver courier patient doctor "
-    "sender recipient buyer seller contact operator reviewer approver actor who by first last"
+    "sender recipient buyer seller contact operator reviewer approver actor who by first last".split()
 )
 _CODE = re.compile(r"\w[\w/+-]{0,31}(?:[.:][\w-]{1,31}){0,3}|[a-z]{1,12} [a-z]{1,12}|[A-Z]{1,12} [A-Z]{1,12}", re.ASCII)
 _PRIVATE = re.compile(r".@|(?:\d\D{0,2}){5}|\d+\.\d+\.\d+\.\d+|(?i:[0-9a-f]{12})")
