@@ -7,7 +7,6 @@ from gatekeeper.importers.draft import AboutTopic, Draft, Element, Templated, ad
 from gatekeeper.importers.entry import SourceEntry
 from gatekeeper.importers.sql.columns import Columns, hide
 from gatekeeper.importers.sql.dialects import parses
-from gatekeeper.importers.sql.types import Types
 from gatekeeper.importers.table import TableDraft
 
 _DIALECT = "databricks"
@@ -24,7 +23,7 @@ def delta_draft(source: SourceEntry) -> Draft:
     if _PLACEHOLDER.search(name):
         table.element["physicalName"] = _topic(name, draft)
     table.element.update(stated(description=source["comment"].word()))
-    columns = Columns(table, Types(_DIALECT))
+    columns = Columns(table)
     for column in source["columns"].items():
         _column(column, columns)
     columns.constrain_spelled()

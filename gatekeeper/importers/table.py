@@ -77,9 +77,6 @@ class TableDraft:
             raise UsageError(f"{self.name} has no column {name!r}")
         return found
 
-    def is_required(self, name: str) -> bool:
-        return bool(self.column(name).keys() & {"required", "primaryKey"})
-
     def collation_of(self, name: str) -> Collation:
         column = self.find(name) or {}
         is_text = column.get("logicalType") == "string" and column.get("physicalType") != "bytes"
@@ -97,6 +94,12 @@ class TableDraft:
         self.key = list(dict.fromkeys(self.key + names))
         for position, name in enumerate(self.key, 1):
             self.column(name).update(stated(primaryKey=True, primaryKeyPosition=len(self.key) > 1 and position))
+
+    def not_null(self, name: str, *, warning: bool = False) -> None:
+        if warning:
+            self.count(self.column(name), "nullValues", warning=True)
+        else:
+            self.column(name)["required"] = True
 
     def unique(self, names: list[str], *, warning: bool = False) -> None:
         columns = [self.column(name) for name in names]

@@ -12,9 +12,9 @@ from gatekeeper.contract.model.fields import CONTAINERS, FLOATS, INTEGERS, TEXTS
 from gatekeeper.contract.odcs.fields.personal import marked
 from gatekeeper.contract.odcs.fields.properties import type_name
 from gatekeeper.errors import UsageError
-from gatekeeper.formats.avro.schema.flat import branches, fields_of, is_name, names_in, nest
+from gatekeeper.formats.avro.schema.flat import Definitions, branches, fields_of, is_name, names_in, nest
 from gatekeeper.formats.avro.schema.types import logical_type, model_type, spelled_out
-from gatekeeper.importers.avro.source import AvroSource, read_source
+from gatekeeper.importers.avro.source import read_source
 from gatekeeper.importers.draft import Draft, Element, stated
 
 # Beyond these, a type is carried as Avro. Each use of a record is written out, which can multiply without end.
@@ -43,10 +43,10 @@ _IMPLIED = ("string", "boolean", "int", "double", "date", "time-millis", "timest
 def avro_draft(schema_text: str, *, topic: str | None = None) -> Draft:
     """Raises UsageError for text that is not the schema of a record."""
     try:
-        source = read_source(schema_text)
-        name = source.root.rpartition(".")[2]
+        root, definitions, repairs = read_source(schema_text)
+        name = root.rpartition(".")[2]
         topic = topic or re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "-", name).lower()[:249]
-        return Draft(topic, [_Drafter(source).object(topic)], left_out=source.left_out)
+        return Draft(topic, [_Drafter(root, definitions).object(topic)], left_out=repairs)
     except RecursionError:
         raise UsageError("the schema nests too deeply to be imported") from None
 
@@ -64,10 +64,10 @@ class _Nesting:
 
 
 class _Drafter:
-    def __init__(self, source: AvroSource) -> None:
-        self._root, self._definitions = source.root, source.definitions
-        types = [field["type"] for each in source.definitions.values() for field in fields_of(each)]
-        self._uses = Counter(names_in([source.root, *types]))
+    def __init__(self, root: str, definitions: Definitions) -> None:
+        self._root, self._definitions = root, definitions
+        types = [field["type"] for each in definitions.values() for field in fields_of(each)]
+        self._uses = Counter(names_in([root, *types]))
         self._written: set[str] = set()
         self._repeated_properties = 0
 

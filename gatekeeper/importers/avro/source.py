@@ -5,7 +5,6 @@ Registries and Java's parser let through some faults that stricter libraries ref
 
 import json
 from collections import defaultdict
-from dataclasses import dataclass
 from typing import Any
 
 from gatekeeper.contract.model.names import AVRO_NAME, legal_name
@@ -15,21 +14,14 @@ from gatekeeper.formats.avro.schema.compatibility import refusal
 from gatekeeper.formats.avro.schema.flat import CONTENTS_KEYS, Definitions, fields_of, flatten, is_name, names_in, nest
 from gatekeeper.formats.avro.schema.types import holds, logical_type
 from gatekeeper.formats.avro.writer import without_comments
+from gatekeeper.importers.draft import first_few
 
 # Often many times longer than the rest of the schema.
 _TEST_DATA = "arg.properties"
-_SHOWN_PLACES = 5
 
 
-@dataclass(frozen=True)
-class AvroSource:
-    root: str
-    definitions: Definitions
-    left_out: list[str]
-
-
-def read_source(text: str) -> AvroSource:
-    """Raises UsageError, and RecursionError for a schema that is too deep."""
+def read_source(text: str) -> tuple[str, Definitions, list[str]]:
+    """The record's name, its types and a note on each repair. Raises UsageError, or RecursionError if too deep."""
     definitions: Definitions = {}
     try:
         root = flatten(_parsed(text), "", definitions)
@@ -40,7 +32,7 @@ def read_source(text: str) -> AvroSource:
     root = _legal(root)
     if cause := refusal(json.dumps(nest(root, "", repairer.definitions, set()))):
         raise UsageError(f"the schema is not valid Avro: {cause}")
-    return AvroSource(root, repairer.definitions, repairer.notes())
+    return root, repairer.definitions, repairer.notes()
 
 
 def _parsed(text: str) -> Any:
@@ -87,7 +79,7 @@ class _Repairer:
                     self._drop(field, "default", f"{_short(name)}.{field['name']}", "it doesn't fit the field's type")
 
     def notes(self) -> list[str]:
-        return [sentence.replace("{}", _listed(places), 1) for sentence, places in self._places.items()]
+        return [note.replace("{}", first_few(list(dict.fromkeys(places))), 1) for note, places in self._places.items()]
 
     def _drop(self, element: dict[str, Any], key: str, place: str, reason: str) -> None:
         del element[key]
@@ -139,9 +131,3 @@ class _Repairer:
 
 def _short(full_name: str) -> str:
     return full_name.rpartition(".")[2]
-
-
-def _listed(places: list[str]) -> str:
-    places = list(dict.fromkeys(places))
-    more = f" and {len(places) - _SHOWN_PLACES} more" if len(places) > _SHOWN_PLACES else ""
-    return ", ".join(places[:_SHOWN_PLACES]) + more

@@ -8,21 +8,19 @@ from gatekeeper.importers.dbt.tests import add_constraint, add_test
 from gatekeeper.importers.draft import Draft, Element, add_custom, classify, named_property, stated, typed
 from gatekeeper.importers.entry import SourceEntry
 from gatekeeper.importers.sql.columns import Columns
-from gatekeeper.importers.sql.dialects import guess_remark, guessed_dialect
-from gatekeeper.importers.sql.types import Types
+from gatekeeper.importers.sql.dialects import guessed_dialect
 from gatekeeper.importers.table import TableDraft
 
 _CONTAINERS = ("", "struct", "record", "row", "object", "array", "json", "jsonb", "variant", "super")
 _MASKS = {"policy_tags", "column_mask", "masking_policy"}
 
 
-def dbt_draft(source: SourceEntry, name: str, dialect: str | None = None) -> Draft:
+def dbt_draft(source: SourceEntry, name: str, dialect: str | None) -> Draft:
     draft = Draft(name, [])
     source["version"]  # Of the file's format.
     if dialect is None:
         columns = (column for model in source["models"].items() for column in model["columns"].items())
-        dialect = guessed_dialect("".join(f" c {column['data_type'].word()}," for column in columns))
-        draft.assumed.append(guess_remark(dialect))
+        dialect = guessed_dialect("".join(f" c {column['data_type'].word()}," for column in columns), draft)
     versions = [_model(model, draft, dialect) for model in source["models"].items()]
     draft.left_out += [f"the {key}, because only models are read" for key in source.rest()]
     if not draft.objects:
@@ -57,7 +55,7 @@ def _model(model: SourceEntry, draft: Draft, dialect: str) -> str:
     table = TableDraft(draft, name, dialect)
     table.classification = mark(_classification(model), inherited)
     _annotate(table.element, model, table, "")
-    reader = Columns(table, Types(dialect))
+    reader = Columns(table)
     named = _readable(columns, table)
     parents = {path.rpartition(".")[0] for path, _ in named}
     for path, column in list(named):
@@ -166,7 +164,7 @@ def _annotate(element: Element, source: SourceEntry, table: TableDraft, column: 
     if "{{" in source["description"].word():
         table.leave_out("the text that the Jinja in its description stands for", column)
     for key, value in config["meta"].over(source["meta"]).pairs():
-        if key == "owner" and not column and _own(table.draft, value):
+        if key == "owner" and not column and _names_team(table.draft, value):
             continue
         if key not in ("pii", "contains_pii", "classification") or not column or not marked(key, value.data()):
             # The prefix keeps a team's own keys, such as `precision`, from being read as settings.
@@ -178,7 +176,7 @@ def _annotate(element: Element, source: SourceEntry, table: TableDraft, column: 
         table.leave_out(f"the config {key}", column)
 
 
-def _own(draft: Draft, owner: SourceEntry) -> bool:
+def _names_team(draft: Draft, owner: SourceEntry) -> bool:
     """A contract has one team, which the first owner names."""
     name = owner["name"].word() if owner.is_mapping else ", ".join(owner.texts())
     is_team = bool(name) and draft.header.setdefault("team", {"name": name})["name"] == name

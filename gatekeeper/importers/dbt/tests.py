@@ -42,7 +42,7 @@ def add_constraint(table: TableDraft, constraint: SourceEntry, column: str) -> N
         table.leave_out(f"the {kind} constraint, because it only holds {expression}", column)
     elif kind == "not_null":
         for name in names:
-            table.column(name)["required"] = True
+            table.not_null(name)
     elif kind == "primary_key":
         table.primary_key(names)
     elif kind == "unique":
@@ -114,10 +114,8 @@ def _add(table: TableDraft, kind: str, settings: SourceEntry, column: str, warni
         _check(table, settings["expression"].needed(), column, warning=warning)
     elif not column:
         return False
-    elif kind == "not_null" and warning:
-        table.count(table.column(column), "nullValues", warning=True)
     elif kind == "not_null":
-        table.column(column)["required"] = True
+        table.not_null(column, warning=warning)
     elif kind == "unique":
         table.unique([column], warning=warning)
     elif kind == "accepted_values":
@@ -131,8 +129,6 @@ def _add(table: TableDraft, kind: str, settings: SourceEntry, column: str, warni
         for key, sign in (("min_value", ">"), ("max_value", "<")):
             if limit := settings[key].word():
                 _check(table, f"{sign}{equal} {limit}", column, warning=warning)
-    else:
-        return False
     return True
 
 

@@ -1,5 +1,6 @@
 """A CHECK's condition, freed of what databases add when they print it, and its parts that ODCS has keys for."""
 
+from collections.abc import Callable
 from typing import Any
 
 from sqlglot import exp
@@ -15,11 +16,16 @@ _MIRRORED = {exp.GT: exp.LT, exp.GTE: exp.LTE, exp.LT: exp.GT, exp.LTE: exp.GTE}
 
 def simplified(node: Any) -> Any:
     """pg_dump writes `x IN ('a')` as `((x)::text = ANY ((ARRAY['a'::character varying])::text[]))`."""
+    return transformed(node, _plain).unnest()
+
+
+def transformed(node: Any, change: Callable[[Any], Any]) -> Any:
+    """A copy, changed from the leaves up. sqlglot's own `transform` starts at the root."""
     root = exp.Paren(this=node.copy())
     for each in reversed(list(root.this.walk())):
-        if (plain := _plain(each)) is not each:
-            each.replace(plain)
-    return root.unnest()
+        if (changed := change(each)) is not each:
+            each.replace(changed)
+    return root.this
 
 
 def _plain(node: Any) -> Any:

@@ -13,7 +13,7 @@ from sqlglot.errors import TokenError
 from sqlglot.tokenizer_core import Token
 
 from gatekeeper.importers.sql.dialects import parses
-from gatekeeper.importers.sql.nodes import Amendment, Tags, Unread, unread
+from gatekeeper.importers.sql.nodes import Amendment, Tags, Unread, parts, unread
 from gatekeeper.importers.sql.tokens import word
 
 _SHOWN_CHARACTERS = 160
@@ -136,8 +136,8 @@ class ClauseParser(Parser):
         if isinstance(type_, exp.DataType) and type_.this is not exp.DType.USERDEFINED and not self._sees("(", "<"):
             return self._noted(type_, start)
         self._retreat(start)
-        if self._accept("BIT VARYING", "INTERVAL") or self._sees("BIT VARYING"):
-            self._retreat(start + 1)
+        if self._sees("BIT VARYING", "INTERVAL"):
+            self._advance()
             name = self._prev.text
             while self._sees(*_INTERVAL_WORDS):
                 self._skip()
@@ -325,18 +325,15 @@ class ClauseParser(Parser):
     def _parse_settings(self) -> exp.Properties:
         return exp.Properties(expressions=self._parse_wrapped_csv(self._parse_setting))
 
-    def _parse_setting(self) -> exp.Property:
+    def _parse_setting(self) -> Any:
         """`key = value`. A value that is more than one token is kept as its text."""
-        start, key = self._index, ".".join(each.name for each in self._parse_name().parts)
+        start, key = self._index, ".".join(parts(self._parse_name()))
         self._match(TokenType.EQ)
         first, value_start = self._curr, self._index
         self._skip_entry()
         count = self._index - value_start
         value = first.text if count == 1 else self.sql[first.start : self._prev.end + 1] if count else ""
-        setting: exp.Property = self._noted(
-            exp.Property(this=exp.Var(this=key), value=exp.Literal.string(value)), start
-        )
-        return setting
+        return self._noted(exp.Property(this=exp.Var(this=key), value=exp.Literal.string(value)), start)
 
 
 def _is_name_part(token: Token) -> bool:

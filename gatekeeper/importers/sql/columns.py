@@ -13,7 +13,7 @@ from gatekeeper.importers.sql.collations import UNKNOWN, collation
 from gatekeeper.importers.sql.constraints import add_constraint, classified
 from gatekeeper.importers.sql.nodes import Amendment, Tags, Unread, shown
 from gatekeeper.importers.sql.parser import parsed_type
-from gatekeeper.importers.sql.types import Types, own_name
+from gatekeeper.importers.sql.types import is_padded, own_name, scalar_keys, type_collation
 from gatekeeper.importers.table import TableDraft
 
 _SERIALS = (exp.DType.SMALLSERIAL, exp.DType.SERIAL, exp.DType.BIGSERIAL)
@@ -23,14 +23,15 @@ _DEFERRED = (exp.CheckColumnConstraint, exp.PrimaryKey, exp.UniqueColumnConstrai
 @dataclass
 class Columns:
     table: TableDraft
-    types: Types
+    named_types: dict[str, Any] = field(default_factory=dict)
+    """What CREATE TYPE has named, in lower case."""
     avro: bool = True
     constraints: list[tuple[str, Any]] = field(default_factory=list)
     """Those that may name other columns or tables, with their own column. They wait until all are known."""
 
     def add_spelled(self, name: str, spelling: str, siblings: list[Element] | None = None, within: str = "") -> Element:
         """For sources that give a name and a type apart."""
-        if not (definition := parsed_type(spelling, self.types.dialect)):
+        if not (definition := parsed_type(spelling, self.table.dialect)):
             self.table.assume(f"a string, because {spelling!r} can't be read as a SQL type", f"{within}{name}")
             self.table.collations[f"{within}{name}".lower()] = UNKNOWN
             definition = exp.ColumnDef(kind=exp.DataType.build("text"))
@@ -44,9 +45,8 @@ class Columns:
 
     def add_defined(self, definition: Any) -> None:
         if any(isinstance(each, exp.EphemeralColumnConstraint) for each in definition.constraints):
-            self.table.leave_out(
-                f"the column, which is not part of a record's value: {shown(definition)}", definition.name
-            )
+            what = f"the column, which is not part of a record's value: {shown(definition)}"
+            self.table.leave_out(what, definition.name)
             self.table.is_partial = True
         else:
             self._add(definition, self.table.columns, "")
@@ -75,13 +75,13 @@ class Columns:
         siblings.append(element)
         for constraint in (*inherited, *definition.constraints):
             self._constrain(element, constraint, path)
-        if self.types.is_padded(type_):
+        if is_padded(type_, self.table.dialect):
             self.table.collations[path.lower()] = replace(self.table.collation_of(path), pads=True)
         return element
 
     def _resolved(self, type_: Any, column: Sequence[str] = ("",), depth: int = 0) -> tuple[Any, list[Any]]:
         """A domain's constraints call the column VALUE."""
-        if depth > len(self.types.defined) or not (defined := self.types.defined.get(own_name(type_))):
+        if depth > len(self.named_types) or not (defined := self.named_types.get(own_name(type_))):
             return type_, []
         base, inherited = self._resolved(defined.kind, column, depth + 1)
         own = [each.copy() for each in defined.constraints]
@@ -105,8 +105,8 @@ class Columns:
         if type_.is_type("array", "list", "struct", "object", "map"):
             self.table.assume("a string holding JSON, because the source doesn't say what it contains", path)
             return typed("string", "json")
-        element = self.types.single(type_, lambda what: self.table.assume(what, path))
-        if element["logicalType"] == "string" and (own := self.types.collation(type_)):
+        element = scalar_keys(type_, self.table.dialect, lambda what: self.table.assume(what, path))
+        if element["logicalType"] == "string" and (own := type_collation(type_, self.table.dialect)):
             self.table.collations.setdefault(path.lower(), own)
         return element
 
@@ -117,7 +117,7 @@ class Columns:
         base, constraints = self._resolved(type_)
         if constraints:
             self.table.leave_out(f"the constraints of the domain {own_name(type_)}", path)
-        return self._typed(base, path) | ({} if self.types.dialect == "bigquery" else {"required": False})
+        return self._typed(base, path) | ({} if self.table.dialect == "bigquery" else {"required": False})
 
     def _constrain(self, element: Element, constraint: Any, path: str) -> None:
         # The fields of a struct come from sqlglot's own parser, which wraps their clauses.
@@ -157,7 +157,7 @@ class Columns:
 
     def _collate(self, name: str, path: str) -> None:
         if (self.table.collations.get(path.lower()) or self.table.collation).is_known:
-            self.table.collations[path.lower()] = collation(name, self.types.dialect)
+            self.table.collations[path.lower()] = collation(name, self.table.dialect)
 
     def _option(self, element: Element, name: str, value: str, path: str) -> None:
         if name.lower() == "description":

@@ -22,10 +22,8 @@ def add_constraint(table: TableDraft, constraint: Any, column: str) -> None:
             table.condition(constraint.this, warning=_is_unenforced(table, constraint, column))
         case exp.CheckColumnConstraint():
             table.leave_out(f"{shown(constraint)}, which can't be parsed", column)
-        case exp.NotNullColumnConstraint() if column and _is_unenforced(table, constraint, column):
-            table.count(table.column(column), "nullValues", warning=True)
         case exp.NotNullColumnConstraint() if column:
-            table.column(column)["required"] = True
+            table.not_null(column, warning=_is_unenforced(table, constraint, column))
         case exp.PrimaryKey() | exp.UniqueColumnConstraint():
             _add_key(table, constraint, column)
         case exp.CommentColumnConstraint():
@@ -75,13 +73,13 @@ def _add_key(table: TableDraft, key: Any, column: str) -> None:
         table.unique(names, warning=is_unenforced)
     if isinstance(key, exp.PrimaryKey) and is_unenforced:
         for name in names:
-            table.count(table.column(name), "nullValues", warning=True)
-    is_optional = isinstance(key, exp.UniqueColumnConstraint) and not all(map(table.is_required, names))
+            table.not_null(name, warning=True)
+    is_required = all(table.column(name).keys() & {"required", "primaryKey"} for name in names)
+    is_optional = isinstance(key, exp.UniqueColumnConstraint) and not is_required
     if key.args.get("nulls") or (is_optional and not where and table.dialect == "tsql"):
         table.leave_out("NULLS NOT DISTINCT, because a rule never counts nulls as duplicates", place)
-    if any(each.meta.get("is_qualified") for each in parts) or not all(
-        table.collation_of(each).is_exact for each in names
-    ):
+    is_exact = all(table.collation_of(name).is_exact for name in names)
+    if not is_exact or any(each.meta.get("is_qualified") for each in parts):
         table.leave_out("duplicates under a collation or a prefix, because a rule compares whole values exactly", place)
 
 

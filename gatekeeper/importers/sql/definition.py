@@ -7,7 +7,7 @@ from typing import Any
 from sqlglot import exp
 
 from gatekeeper.errors import UsageError
-from gatekeeper.importers.draft import Draft, Templated, add_custom, stated
+from gatekeeper.importers.draft import Templated, add_custom, stated
 from gatekeeper.importers.sql.collations import collation
 from gatekeeper.importers.sql.columns import Columns
 from gatekeeper.importers.sql.constraints import add_constraint
@@ -20,8 +20,6 @@ from gatekeeper.importers.sql.nodes import (
     shown,
     unread,
 )
-from gatekeeper.importers.sql.types import Types
-from gatekeeper.importers.table import TableDraft
 
 _KEYS = (exp.PrimaryKey, exp.UniqueColumnConstraint)
 _OF_THE_TABLE = (*_KEYS, exp.ForeignKey, exp.CheckColumnConstraint)
@@ -39,7 +37,6 @@ class Definition:
 
     name: str
     qualified_name: str
-    types: Types
     entries: list[Any] = field(default_factory=list)
     """Columns, constraints and whatever else was said of it."""
     options: list[Any] = field(default_factory=list)
@@ -69,10 +66,9 @@ class Definition:
     def has_index(self, name: str) -> bool:
         return any(isinstance(each, _KEYS) and each.meta.get("name") == name for each in self._clauses())
 
-    def drafted(self, draft: Draft) -> tuple[TableDraft, list[tuple[str, Any]]]:
-        """Also returns its foreign keys, each with its column: they can be added only once every table is drafted."""
-        table = TableDraft(draft, self.name, self.types.dialect)
-        columns = Columns(table, self.types)
+    def add_to(self, columns: Columns) -> list[tuple[str, Any]]:
+        """Returns its foreign keys, each with its column: they can be added only once every table is drafted."""
+        table = columns.table
         inherited = list(self._inherited())
         entries = [*inherited, *self._options(columns), *self.entries]
         table.is_partial = any(isinstance(each, exp.LikeProperty | exp.InheritsProperty | Unread) for each in entries)
@@ -89,7 +85,7 @@ class Definition:
                 foreign_keys.append((column, constraint))
             else:
                 add_constraint(table, constraint, column)
-        return table, foreign_keys
+        return foreign_keys
 
     def _definitions(self, inherited: list[Any]) -> list[Any]:
         """A column that is inherited, and defined again, is one column."""

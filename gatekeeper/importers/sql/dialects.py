@@ -13,6 +13,7 @@ from sqlglot.tokenizer_core import Token
 
 from gatekeeper.contract.yaml.node import suggestion
 from gatekeeper.errors import UsageError
+from gatekeeper.importers.draft import Draft
 
 # It warns of what it can't parse, which the draft already lists.
 logging.getLogger("sqlglot").setLevel(logging.ERROR)
@@ -60,7 +61,8 @@ def named_dialect(name: str) -> str:
     return dialect
 
 
-def guessed_dialect(script: str) -> str:
+def guessed_dialect(script: str, draft: Draft) -> str:
+    """Also notes the guess in the draft."""
     runs = set(_runs(_any_tokens(script), script))
     scores = {name: sum(tuple(sign.split()) in runs for sign in signs.split(";")) for name, signs in _SIGNS.items()}
     if runs & {("_", "STRING"), ("ARRAY", "<")}:
@@ -68,7 +70,10 @@ def guessed_dialect(script: str) -> str:
     elif runs >= {("_", "NUMBER"), ("_", "LONG")}:
         scores["oracle"] += 1
     best = max(scores, key=scores.__getitem__)
-    return best if scores[best] else "databricks" if ("`",) in runs else STANDARD
+    dialect = best if scores[best] else "databricks" if ("`",) in runs else STANDARD
+    advice = "which affects types and checks; pass --dialect to change it"
+    draft.assumed.append(f"the SQL dialect is {dialect or 'standard'}, {advice}")
+    return dialect
 
 
 def _any_tokens(script: str) -> list[Token]:
@@ -95,10 +100,6 @@ def _runs(tokens: list[Token], script: str) -> Iterator[tuple[str, ...]]:
         starts = {(), *(run for run in ending if len(run) < 3), *([("^",)] if token.line > line else [])}
         ending, line = {(*run, each) for run in starts for each in spellings}, token.line
         yield from ending
-
-
-def guess_remark(dialect: str) -> str:
-    return f"the SQL dialect is {dialect or 'standard'}, which affects types and checks; pass --dialect to change it"
 
 
 def parses(text: str, dialect: str) -> Iterator[exp.Expr]:

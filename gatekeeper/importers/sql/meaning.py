@@ -42,11 +42,7 @@ class CheckRewriter:
         """Raises UntranslatableError."""
         if listed := self._loose_list(condition):
             return listed
-        root = exp.Paren(this=condition.copy())
-        for node in reversed(list(root.this.walk())):
-            if (same := self._same(node)) is not node:
-                node.replace(same)
-        result = root.this
+        result = checks.transformed(condition, self._same)
         for column, escapes in self._unchecked.items():
             if isinstance(result, exp.RegexpLike) and result.this == column and "(?=" not in result.expression.name:
                 result = _matching(column, "|".join([result.expression.name, *escapes]))

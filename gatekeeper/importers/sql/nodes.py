@@ -1,26 +1,20 @@
 """Nodes that sqlglot's tree lacks, and what the parser notes on every clause."""
 
-from typing import Any, ClassVar
+from typing import Any
 
 from sqlglot import exp
 
 
 class Unread(exp.Expression):
-    """Text that the parser has no node for. It can only be listed."""
-
-    arg_types: ClassVar = {"this": False}
+    """Text that the parser has no node for. It can only be listed, with the hint `this` if there is one."""
 
 
 class UnsupportedChange(exp.Expression):
     """An action that drops, renames or retypes something."""
 
-    arg_types: ClassVar = {"this": False}
-
 
 class Amendment(exp.Expression):
-    """More clauses for the column `this`, or for the table if there is none."""
-
-    arg_types: ClassVar = {"this": False, "expressions": True}
+    """More clauses, in `expressions`, for the column `this`."""
 
 
 class Redefinition(exp.Expression):
@@ -28,21 +22,15 @@ class Redefinition(exp.Expression):
 
 
 class ConstraintSwitch(exp.Expression):
-    """Turns the constraint `this` on or off."""
-
-    arg_types: ClassVar = {"this": True, "on": False}
+    """Turns the constraint `this` on or off, as `on` says."""
 
 
 class Attachment(exp.Expression):
-    """Makes the table `this` a partition, or a table of its own again."""
-
-    arg_types: ClassVar = {"this": True, "on": False}
+    """Makes the table `this` a partition if `on`, or else a table of its own again."""
 
 
 class Tags(exp.Expression):
-    """Labels, each a `Property`."""
-
-    arg_types: ClassVar = {"expressions": True}
+    """Labels: each of `expressions` is a `Property`."""
 
 
 def shown(node: Any) -> str:

@@ -267,10 +267,9 @@ class _Parser(ClauseParser):
         if self._sees("ADD CONSTRAINT", "ADD CHECK"):
             self._advance()
             return exp.Alter(this=name, kind="TYPE", actions=self._parse_clauses())
-        is_change = self._sees("ADD", "ALTER", "DROP", "RENAME", "SET NOT", "SET DEFAULT")
-        return (
-            exp.Alter(this=name, kind="TYPE", actions=[self._rest(UnsupportedChange(), start)]) if is_change else None
-        )
+        if not self._sees("ADD", "ALTER", "DROP", "RENAME", "SET NOT", "SET DEFAULT"):
+            return None
+        return exp.Alter(this=name, kind="TYPE", actions=[self._rest(UnsupportedChange(), start)])
 
     def _parse_index_change(self) -> exp.Alter | None:
         name = self._parse_name()

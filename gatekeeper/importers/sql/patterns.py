@@ -1,7 +1,7 @@
 """Each dialect's regular expressions, LIKE, SIMILAR TO and GLOB, as ECMA-262. What that lacks is refused."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from gatekeeper.importers.sql.dialects import SPARKS, STANDARD
 
@@ -176,7 +176,7 @@ class _RegexReader:
     end: str
     dot: str = ""
     ascii_only: bool = False
-    place: int = field(default=0, init=False)
+    place: int = 0
 
     def regex(self) -> str:
         if self.source.startswith("***"):

@@ -7,27 +7,24 @@ from sqlglot import exp
 from sqlglot.tokenizer_core import Token
 
 from gatekeeper.errors import UsageError
-from gatekeeper.importers.draft import Draft
+from gatekeeper.importers.draft import Draft, first_few
 from gatekeeper.importers.sql.clients import for_server
+from gatekeeper.importers.sql.columns import Columns
 from gatekeeper.importers.sql.constraints import add_foreign_key
 from gatekeeper.importers.sql.definition import Definition, outdated
-from gatekeeper.importers.sql.dialects import guess_remark, guessed_dialect
+from gatekeeper.importers.sql.dialects import guessed_dialect
 from gatekeeper.importers.sql.nodes import Attachment, UnsupportedChange, parts
 from gatekeeper.importers.sql.parser import parsed_statement
 from gatekeeper.importers.sql.tokens import statements, tokenized, with_versioned_comments, word
-from gatekeeper.importers.sql.types import Types
 from gatekeeper.importers.table import TableDraft
 
 _OBJECTS = ("VIEW", "INDEX", "SEQUENCE", "FUNCTION", "PROCEDURE", "TRIGGER", "EXTENSION", "LANGUAGE", "OWNER")
-_SHOWN_LINES = 5
 
 
-def sql_draft(source: str, name: str, dialect: str | None = None) -> Draft:
-    script = for_server(source)
-    reader = _ScriptReader(Draft(name, []), Types(guessed_dialect(script.text) if dialect is None else dialect))
-    if dialect is None:
-        dialect = reader.types.dialect
-        reader.draft.assumed.append(guess_remark(dialect))
+def sql_draft(source: str, name: str, dialect: str | None) -> Draft:
+    script, draft = for_server(source), Draft(name, [])
+    dialect = guessed_dialect(script.text, draft) if dialect is None else dialect
+    reader = _ScriptReader(draft, dialect)
     for command, line in script.commands:
         reader.others[command].append(line)
     text = with_versioned_comments(script.text) if dialect == "mysql" else script.text
@@ -47,8 +44,9 @@ def _kind(tokens: list[Token]) -> str:
 
 
 class _ScriptReader:
-    def __init__(self, draft: Draft, types: Types) -> None:
-        self.draft, self.types = draft, types
+    def __init__(self, draft: Draft, dialect: str) -> None:
+        self.draft, self._dialect = draft, dialect
+        self._types: dict[str, Any] = {}
         self.others: dict[str, list[int]] = defaultdict(list)
         self._tables: dict[tuple[str, ...], Definition] = {}
 
@@ -59,14 +57,14 @@ class _ScriptReader:
                 return self._create_table(statement)
             case exp.Create(), "TYPE" if statement.expression.kind:
                 definition = statement.expression
-                return self.types.defined.setdefault(statement.this.name.lower(), definition) is definition
+                return self._types.setdefault(statement.this.name.lower(), definition) is definition
             case exp.Alter(), "TABLES":
                 return all([self.read(each) for each in statement.actions])  # noqa: C419 (each must be read)
             case exp.Alter(), "TABLE" if definition := self._find(statement.this):
                 for action in statement.actions:
                     self._alter(definition, action)
                 return True
-            case exp.Alter(), "TYPE" if defined := self.types.defined.get(statement.this.name.lower()):
+            case exp.Alter(), "TYPE" if defined := self._types.get(statement.this.name.lower()):
                 for action in statement.actions:
                     if isinstance(action, UnsupportedChange):
                         raise outdated(statement, f"the columns of the type {statement.this.name}")
@@ -80,13 +78,15 @@ class _ScriptReader:
     def finished(self) -> Draft:
         whole = {key: each for key, each in self._tables.items() if not each.partition_of}
         names = Counter(key[-1] for key in whole)
-        for key, definition in whole.items():
-            if names[key[-1]] > 1:  # Tables of one name in two schemas are two topics.
+        tables: dict[Definition | None, TableDraft] = {}
+        foreign_keys = {}
+        for path, definition in whole.items():
+            if names[path[-1]] > 1:  # Tables of one name in two schemas are two topics.
                 definition.name = definition.qualified_name
-        drafted = {each: each.drafted(self.draft) for each in whole.values()}
-        tables: dict[Definition | None, TableDraft] = {definition: table for definition, (table, _) in drafted.items()}
-        for table, foreign_keys in drafted.values():
-            for column, key in foreign_keys:
+            table = tables[definition] = TableDraft(self.draft, definition.name, self._dialect)
+            foreign_keys[table] = definition.add_to(Columns(table, self._types))
+        for table, keys in foreign_keys.items():
+            for column, key in keys:
                 add_foreign_key(table, key, column, lambda name: tables.get(self._find(name)))
             table.finish()
         self.draft.left_out += [
@@ -95,9 +95,7 @@ class _ScriptReader:
             if each.partition_of
         ]
         for kind, lines in self.others.items():
-            more = f" and {len(lines) - _SHOWN_LINES} more" if len(lines) > _SHOWN_LINES else ""
-            listed = ", ".join(map(str, lines[:_SHOWN_LINES]))
-            self.draft.left_out.append(f"{kind}, on line{'s' * (len(lines) > 1)} {listed}{more}")
+            self.draft.left_out.append(f"{kind}, on line{'s' * (len(lines) > 1)} {first_few(lines)}")
         if not self.draft.objects:
             raise UsageError("the file has no CREATE TABLE that lists its columns")
         if len(self.draft.objects) == 1:
@@ -113,10 +111,10 @@ class _ScriptReader:
     def _create_table(self, statement: Any) -> bool:
         name, entries = statement.this.this, statement.this.expressions
         key = tuple(part.lower() for part in parts(name))
-        is_internal = self.types.dialect == "sqlite" and key[-1].startswith("sqlite_")
+        is_internal = self._dialect == "sqlite" and key[-1].startswith("sqlite_")
         if is_internal or (statement.args.get("exists") and key in self._tables):
             return False
-        definition = Definition(name.name, "_".join(parts(name)[-2:]), self.types, list(entries))
+        definition = Definition(name.name, "_".join(parts(name)[-2:]), list(entries))
         for option in statement.args["properties"].expressions:
             parents = [self._find(each) for each in option.expressions if isinstance(option, exp.InheritsProperty)]
             definition.parents += filter(None, parents)
@@ -147,7 +145,7 @@ class _ScriptReader:
             if owner := next((each for each in self._tables.values() if each.has_index(name.name.lower())), None):
                 raise outdated(statement, owner.name)
         elif statement.args["kind"] != "TABLE":
-            self.types.defined.pop(name.name.lower(), None)
+            self._types.pop(name.name.lower(), None)
         elif dropped := self._find(name):
             self._tables = {key: each for key, each in self._tables.items() if each is not dropped}
             self.draft.left_out.append(f"{dropped.name}: the table that line {statement.meta['line']} drops")
