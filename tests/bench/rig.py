@@ -21,6 +21,7 @@ from tests.support.cli import command, environment
 from tests.support.contracts import framed, model
 from tests.support.tools import ROOT, cached
 
+_TICK_SECONDS = 0.01
 _PATIENCE_SECONDS = 1800
 
 
@@ -142,7 +143,8 @@ class Rig:
                     samples.append((time.monotonic(), done, [cpu_seconds(each) for each in processes]))
                     memory.append(psutil.Process(processes[0].pid).memory_info().rss / 1e6)
         (began, first, before), (ended, last, after) = samples[min(1, len(samples) - 2)], samples[-1]
-        used = [end - start for start, end in zip(before, after, strict=True)]
+        # The system counts CPU time in ticks, and a very short run may fall between two.
+        used = [max(end - start, _TICK_SECONDS) for start, end in zip(before, after, strict=True)]
         return Measurement((last - first) / (ended - began), sum(used) / (last - first) * 1e6, used, memory)
 
     def reader(self, topics, partitions):

@@ -47,7 +47,7 @@ def test_updates_pass_on_a_compacted_topic_and_the_cap_shortens_the_horizon(stag
     stage.until(lambda: service.metric("gatekeeper_records_total", topic=events, outcome="valid") == 25)
     stage.until(lambda: service.metric("gatekeeper_keys_forgotten_early_total", topic=events) >= 15)
     stage.until(lambda: 0 < service.metric("gatekeeper_remembered_keys") <= 10)
-    assert "the duplicate horizon is shorter than promised" in service.log
+    assert "keys are forgotten early" in service.log
     stage.send(events, event({"id": "24"}), event({"id": "0"}))
     stage.read_at_least(f"{events}.valid", 26)
     assert (rejected_offsets(stage, events), rejected_offsets(stage, table)) == ([25], [])

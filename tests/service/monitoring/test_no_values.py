@@ -26,16 +26,16 @@ AGGREGATES = ("MIN", "MAX", "SUM", "AVG")
 
 CRASHES_ON_A_RECORD = """
 from gatekeeper.cli.main import main
-from gatekeeper.stream import work
+from gatekeeper.service import batch
 
-judge = work.judge
+judge = batch.judge
 
-def faulty(rulebook, runs, *rest):
-    for run in runs:
-        list(map(float, run.records.values))
-    return judge(rulebook, runs, *rest)
+def faulty(rulebook, states, batches, *rest):
+    for each in batches:
+        list(map(float, each.records.values))
+    return judge(rulebook, states, batches, *rest)
 
-work.judge = faulty
+batch.judge = faulty
 main()
 """
 
@@ -148,5 +148,5 @@ def test_a_crash_is_logged_without_the_text_of_its_exception(stage):
     service = stage.start(command=lambda *arguments: [sys.executable, "-c", CRASHES_ON_A_RECORD, *arguments])
 
     stage.until(lambda: service.process.poll() == 1)
-    assert re.search(r"(?s)Traceback .* in decide\n.*\nValueError: ", service.log)
+    assert re.search(r"(?s)Traceback .* in judge\n.*\nValueError: ", service.log)
     assert TEXT not in service.log
