@@ -251,6 +251,7 @@ def test_nothing_passes_the_gate_untested(stage, backtest, monkeypatch):
     assert backtest(contract, stage.variables, "--max-rejected=0", code=3).out == ""
 
 
+@pytest.mark.slow
 def test_it_works_on_the_sandbox_with_a_progress_bar_on_a_terminal(backtest, tmp_path):
     contract, start = weighed("parcels"), now_ms() - 100 * MINUTE + 30 * SECOND
     with running_sandbox() as sandbox, Producer({"bootstrap.servers": sandbox.bootstrap_servers}) as producer:

@@ -1,8 +1,12 @@
 import subprocess
 import sys
 
+import pytest
+
 from tests.support.servers import KAFKA_VERSION
 from tests.support.tools import ROOT, classpath
+
+pytestmark = pytest.mark.slow
 
 
 def test_the_benchmark_runs_and_its_contenders_agree_on_the_counts():

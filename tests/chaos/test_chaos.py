@@ -15,7 +15,7 @@ from tests.support.tools import ROOT
 SEED = int(os.environ.get("GATEKEEPER_TEST_CHAOS_SEED", "1"))
 MORE_FAULTS = int(os.environ.get("GATEKEEPER_TEST_CHAOS_FAULTS", "0"))
 
-pytestmark = pytest.mark.timeout(600 + 60 * MORE_FAULTS)
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(600 + 60 * MORE_FAULTS)]
 
 
 @pytest.fixture

@@ -19,6 +19,8 @@ from gatekeeper.governance.lint.registrable import kafka_name_errors
 from tests.support.contracts import document, linted, model, prop
 from tests.support.tools import ROOT, classpath, java, shared
 
+pytestmark = pytest.mark.slow
+
 # No topic or fields, a name or type that Avro lacks, or SQL on a column that isn't there.
 FAIR_REFUSALS = {Code.MISSING_KEY, Code.INVALID_NAME, Code.UNKNOWN_TYPE, Code.UNKNOWN_FIELD}
 NAME = re.compile(r'"name":"([^"]+)"')

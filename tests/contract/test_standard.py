@@ -176,6 +176,7 @@ def test_every_key_of_the_standard_has_an_example_or_is_declared_to_promise_noth
     assert EXAMPLES.keys() <= keys
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("place", "key"), EXAMPLES)
 def test_a_key_is_acted_on_or_listed(place, key):
     path, value = EXAMPLES[place, key]

@@ -13,6 +13,8 @@ from gatekeeper.cli.commands.run import build_description
 from tests.deploy.files import IMAGE, IMAGE_COMMAND, SERVICES, STAGES, parse_command, settings_in_container
 from tests.support.tools import ROOT, program
 
+pytestmark = pytest.mark.slow
+
 PULLED = {name: service for name, service in SERVICES.items() if "image" in service}
 
 

@@ -3,6 +3,7 @@
 import re
 import runpy
 
+import pytest
 from ruamel.yaml import YAML
 
 from gatekeeper.contract.model.rules import PASSING_SEVERITIES
@@ -43,6 +44,7 @@ def test_alerts_and_dashboards_use_only_metrics_that_exist():
         assert used <= exported().keys(), file
 
 
+@pytest.mark.slow
 def test_the_alerts_fire_and_resolve_as_their_own_tests_say():
     promtool("check", "config", "--syntax-only", "prometheus.yml")
     promtool("check", "rules", "alerts.yml")

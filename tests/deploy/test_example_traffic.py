@@ -6,6 +6,7 @@ import sys
 from collections import Counter
 from contextlib import closing
 
+import pytest
 from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
 
 from deploy import example_traffic
@@ -13,6 +14,8 @@ from gatekeeper.sandbox.servers import running_sandbox
 from tests.deploy.files import SERVICES
 from tests.support.cli import command, environment
 from tests.support.tools import ROOT, eventually
+
+pytestmark = pytest.mark.slow
 
 TOPICS = ("orders", "sales", "customers")
 COUNT = 300

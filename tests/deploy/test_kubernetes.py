@@ -12,6 +12,8 @@ from gatekeeper.kafka.clients import Clients
 from gatekeeper.registry.client import Registry
 from tests.deploy.files import KUBERNETES, parse_command, read_yaml, settings_in_container
 
+pytestmark = pytest.mark.slow
+
 KUSTOMIZATION = read_yaml(KUBERNETES / "kustomization.yaml")
 FILES = [*KUSTOMIZATION["resources"], "secret.example.yaml"]
 MANIFESTS = {each["kind"]: each for each in (read_yaml(KUBERNETES / name) for name in FILES)}

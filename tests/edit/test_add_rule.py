@@ -43,6 +43,7 @@ RULES = {
 }
 
 
+@pytest.mark.slow
 def test_each_kind_of_rule_is_standard_explained_and_added_once(add, file):
     for line, (effect, bump) in RULES.items():
         result = add(line)

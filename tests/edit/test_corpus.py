@@ -16,6 +16,8 @@ from gatekeeper.edit.version import set_version
 from tests.edit.support import data, only_gained_lines, opened
 from tests.support.tools import shared
 
+pytestmark = pytest.mark.slow
+
 # Two files hold over half of the corpus's text. They get one insertion, as each edit parses the file again.
 LONG = 20_000
 

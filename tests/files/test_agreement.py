@@ -49,6 +49,7 @@ def fits_csv(record):
     return "" not in record.values() and fits_json([each for each in record.values() if isinstance(each, dict | list)])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("suffix", ["avro", "parquet", "jsonl", "csv"])
 def test_every_kind_of_rule_breaks_on_the_same_records(check, suffix):
     contract, writer, judged = all_examples()

@@ -10,6 +10,8 @@ from tests.engine.rules.examples import EXAMPLES, SQL_FIELDS
 from tests.files import samples
 from tests.support.contracts import document, model, prop
 
+pytestmark = pytest.mark.slow
+
 
 def time_field(name, logical="timestamp", physical=None, zone=None):
     more = {"physicalType": physical} if physical else {}

@@ -119,6 +119,7 @@ def test_sql_that_reaches_beyond_the_objects_is_refused_twice_over(check, put):
     assert not Path("written.csv").exists()
 
 
+@pytest.mark.slow
 def test_an_endless_query_is_stopped_and_the_next_still_runs(check, monkeypatch):
     monkeypatch.setattr(queries, "LIMIT_SECONDS", 1)
     endless = "WITH RECURSIVE r(i) AS (SELECT 1 UNION ALL SELECT i FROM r) SELECT COUNT(*) FROM r"

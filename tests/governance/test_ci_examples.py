@@ -12,6 +12,8 @@ from tests.support.cli import environment
 from tests.support.contracts import document, prop
 from tests.support.tools import ROOT, program
 
+pytestmark = pytest.mark.slow
+
 WORKFLOW = ROOT / "deploy/ci/github-actions.yml"
 
 

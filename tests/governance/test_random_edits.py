@@ -28,6 +28,8 @@ from gatekeeper.governance.diff.contracts import diff
 from tests.support.contracts import document, framed
 from tests.support.tools import classpath, java
 
+pytestmark = pytest.mark.slow
+
 CONTRACTS, EDITS = 60, 8
 # Few values, close to the limits, so that a record often stands on either side of a rule.
 TEXTS, NUMBERS = ["a", "b", "ab", "abc"], [0, 1, 2, 3, 4]

@@ -151,6 +151,7 @@ def test_a_producer_that_lacks_the_defaulted_fields_passes(kind):
     assert_existing_records_pass(drafted(record("Parcel", *fields)), older, Random(1))
 
 
+@pytest.mark.slow
 def test_every_public_schema_compiles_back_through_the_command_line(cli, tmp_path):
     paths = sorted(shared("corpus/avsc").rglob("*.avsc"))
     assert len(paths) > 20
@@ -163,6 +164,7 @@ def test_every_public_schema_compiles_back_through_the_command_line(cli, tmp_pat
         assert_existing_records_pass(draft.out, schema, Random(1))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(40))
 def test_a_random_schema_compiles_back_and_its_records_pass(seed):
     random = Random(seed)

@@ -82,6 +82,7 @@ def test_wrong_usage_is_one_line_that_names_the_cause(cli, content, arguments, c
     assert cause in result.err
 
 
+@pytest.mark.slow
 @settings(max_examples=150)
 @given(texts, texts, st.floats(allow_nan=False, allow_infinity=False))
 @example("a\n", "b", 1e20)

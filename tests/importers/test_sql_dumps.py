@@ -211,6 +211,7 @@ def test_an_upsert_topic_may_repeat_its_key():
     assert result.broken({"a": 1}, {"a": 1}) == [[], []]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("script", [ORACLE, SQL_SERVER, MYSQL, POSTGRES], ids=["oracle", "tsql", "mysql", "postgres"])
 def test_a_damaged_script_gives_a_draft_or_a_message(script):
     dice, words, drafts = random.Random(1), script.split(" "), 0

@@ -159,6 +159,7 @@ def test_a_field_that_its_avro_schema_tags_is_not_copied(stage, adopt):
     assert ("north" in text, "oncology" in text) == (True, False)
 
 
+@pytest.mark.slow
 def test_json_documents_plain_and_framed_on_the_sandbox(adopt):
     with running_sandbox() as sandbox, Producer({"bootstrap.servers": sandbox.bootstrap_servers}) as producer:
         schema_id = Registry(sandbox.registry_url, {}).register("clicks-value", Schema("{}", "JSON"))

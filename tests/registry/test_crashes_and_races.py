@@ -14,6 +14,8 @@ from tests.support.cli import command, environment
 from tests.support.contracts import linted, prop
 from tests.support.proxy import Reply, Request
 
+pytestmark = pytest.mark.slow
+
 STEPS = {
     "first": ("1.0.0", [ID], "FULL_TRANSITIVE"),
     "minor": ("1.1.0", [ID, NOTE], "FULL_TRANSITIVE"),

@@ -17,6 +17,8 @@ from tests.service.monitoring.browser import Page, browse
 from tests.support.cli import command, environment
 from tests.support.tools import eventually
 
+pytestmark = pytest.mark.slow
+
 
 def rejected(url):
     with urllib.request.urlopen(url, timeout=30) as response:

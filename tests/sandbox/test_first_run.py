@@ -13,6 +13,8 @@ from ruamel.yaml import YAML
 from tests.support.cli import command, environment, spawn
 from tests.support.tools import ROOT, free_port
 
+pytestmark = pytest.mark.slow
+
 EXAMPLES = [*sorted((ROOT / "contracts").glob("*.yaml")), ROOT / "gatekeeper/sandbox/payments.odcs.yaml"]
 
 

@@ -3,6 +3,7 @@
 import signal
 from contextlib import closing
 
+import pytest
 from confluent_kafka import TopicPartition
 from confluent_kafka.admin import NewTopic
 
@@ -13,6 +14,8 @@ from gatekeeper.registry.registrar import Registrar
 from tests.support.contracts import document, framed, linted, prop
 from tests.support.servers import Kafka
 from tests.support.stage import Stage, rules
+
+pytestmark = pytest.mark.slow
 
 SCHEMA = {"type": "record", "name": "Parcel", "fields": [{"name": "id", "type": "string"}]}
 ID = prop("id", required=True, unique=True)

@@ -20,6 +20,8 @@ from tests.support.servers import Kafka
 from tests.support.stage import Stage, rules
 from tests.support.tools import ROOT, free_port
 
+pytestmark = pytest.mark.slow
+
 PASSWORD = "correct-horse"
 
 

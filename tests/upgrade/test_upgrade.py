@@ -17,6 +17,8 @@ from tests.upgrade.builds import WORKING_TREE, install_release
 from tests.upgrade.deployment import deployed
 from tests.upgrade.traffic import HERE, KEYS, PARCEL_TOPICS, PARTITIONS, WINDOW_RULES, rounds
 
+pytestmark = pytest.mark.slow
+
 
 def history(deployment, start_ms, release, during, after):
     """All that a user sees, by name. The builds in `during` serve one round together, and `after` does the rest."""

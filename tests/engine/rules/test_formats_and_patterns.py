@@ -106,6 +106,7 @@ def test_another_dialects_pattern_is_reported_and_never_misread(pattern):
     assert (finding.severity, finding.code.name) == ("warning", "NOT_ENFORCED")
 
 
+@pytest.mark.slow
 @given(
     st.sampled_from(
         [r"^\p{L}{2,40}$", r"^é\P{Lu}{33,}.$", r"\p{Lu}{1,6}[^\p{L}٣]{2,6}\b", r"(?i)^(\p{Ll}{1,9}Ω?){2,4}$"]

@@ -13,6 +13,7 @@ from tests.formats.avro.reference import agree, interpreted, trial, write
 from tests.support.tools import shared
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("first_seed", range(0, 500, 100))
 def test_sound_records_pass_beside_damaged_ones_and_read_as_fastavro_reads_them(first_seed):
     tried, passed = map(sum, zip(*map(trial, range(first_seed, first_seed + 100)), strict=True))

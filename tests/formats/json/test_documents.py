@@ -159,6 +159,7 @@ ANY_JSON = st.recursive(
 EVERY_TYPE = Simulation(contract(*(field | {"name": str(index)} for index, (field, _, _) in enumerate(TYPES.values()))))
 
 
+@pytest.mark.slow
 @settings(max_examples=150)
 @given(ANY_JSON, st.integers(0, 60), st.binary(max_size=2))
 def test_no_document_disturbs_its_neighbours(value, place, damage):

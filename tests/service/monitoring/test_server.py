@@ -63,6 +63,7 @@ def test_the_page_is_read_only_and_may_load_nothing(site):
     assert {site.ask("/", method)[0] for method in ("POST", "PUT", "DELETE")} == {501}
 
 
+@pytest.mark.slow
 def test_in_chromium_markup_stays_text_and_values_never_show(site):
     places = ("name", "owner", "rule", "window", "value", "reason")
     markup = {place: f"\"'></td><script>{place}()</script><img src=x>" for place in places}
