@@ -65,4 +65,5 @@ def test_help_explains_each_parameter_and_shows_no_python_type(cli, path):
     assert [parameter.name for parameter in COMMANDS[path].params if not parameter.help] == []
     shown = cli(*path, "--help", COLUMNS="200")
     assert shown.code == 0
+    assert "…" not in cli(*path, "--help", COLUMNS="80").out
     assert re.findall(r"<(?:bool|str|int|path|list)\b.*?>|Usage:.*[{}]", shown.out) == []

@@ -40,7 +40,7 @@ BootstrapServers = Annotated[
 ]
 GuaranteeOption = Annotated[
     Literal["exactly-once", "at-least-once"] | None,
-    typer.Option(help="Use at-least-once with brokers that have no transactions. Default: exactly-once."),
+    typer.Option(metavar="NAME", help="exactly-once (the default), or at-least-once for brokers without transactions."),
 ]
 ConfigFile = Annotated[
     Path | None,

@@ -15,6 +15,7 @@ from gatekeeper.contract.model.rules import (
     Measure,
     Offenders,
     OnlyWritten,
+    RowCount,
     Rule,
 )
 from gatekeeper.engine.rules.violations import demand
@@ -90,10 +91,8 @@ def _promise(topic: Topic, rule: Rule) -> Promise:
         reason = "the topic is a changelog, so a record with the same key is an update"
         return Promise(topic.name, rule, Enforcement.WRITTEN, reason)
     enforcement = Enforcement.BLOCKED if rule.blocks else Enforcement.COUNTED
-    if isinstance(test, Check):
+    if isinstance(test, Check | Key):
         detail = ", but ".join(filter(None, (demand(test), narrow_type(topic, rule))))
-    elif isinstance(test, Key):
-        detail = "must be unique"
     else:
         limits = " and ".join(map(str, test.thresholds))
         enforcement = Enforcement.JUDGED
@@ -123,4 +122,5 @@ def measured(measure: Measure) -> str:
             return f"{'percent of ' * percent}records that {offence}"
         case Aggregate():
             return f"{measure.function} of {', '.join(map(show_path, measure.argument.reads))}"
-    return "valid records"
+        case RowCount():
+            return "valid records"

@@ -163,7 +163,7 @@ def test_it_compares_with_the_registered_version_and_hides_what_either_classifie
         assert value not in text.out + json.dumps(report)
     lines = [" ".join(line.split()) for line in text.out.splitlines()]
     assert {"weight.maximum 1 rejected 3 rejected", "city_known 2 warnings -"} <= set(lines)
-    assert "Not tested: 1 promise that can't be enforced (prose)." in lines
+    assert "Not tested: 1 promise only written (prose)." in lines
     assert text.err == f"--max-rejected: {topic}: 3 of 9 would be rejected, which is more than 2\n"
     assert backtest(candidate, stage.variables, "--max-rejected=33.4%").err == ""
 

@@ -33,7 +33,8 @@ def run(
     mode: Annotated[
         Literal["enforce", "audit", "observe"] | None,
         typer.Option(
-            help="enforce (the default) routes every record, audit only copies bad ones, observe only counts."
+            metavar="NAME",
+            help="enforce (the default) routes every record, audit only copies bad ones, observe only counts.",
         ),
     ] = None,
     guarantee: GuaranteeOption = None,
@@ -42,7 +43,11 @@ def run(
     ] = None,
     start_from: Annotated[
         Literal["earliest", "latest"] | None,
-        typer.Option("--from", help="Where to start a topic that the group has not read before. Default: earliest."),
+        typer.Option(
+            "--from",
+            metavar="END",
+            help="Where to start a topic that is new to the group: earliest (the default) or latest.",
+        ),
     ] = None,
     listen: Annotated[
         str | None,
@@ -51,14 +56,14 @@ def run(
         ),
     ] = None,
     log_format: Annotated[
-        Literal["text", "json"] | None, typer.Option(help="json writes one object a line. Default: text.")
+        Literal["text", "json"] | None, typer.Option(metavar="NAME", help="text (the default) or json.")
     ] = None,
     until_caught_up: Annotated[
         bool, typer.Option("--until-caught-up", help="Exit after the records that were there at the start.")
     ] = False,
     create_topics: Annotated[
         bool | None,
-        typer.Option("--create-topics/--no-create-topics", help="Create missing output and state topics. Default: on."),
+        typer.Option(help="Create missing output and state topics. Default: on.", rich_help_panel="Topics"),
     ] = None,
     bootstrap_servers: BootstrapServers = None,
     registry_url: RegistryUrl = None,

@@ -23,7 +23,7 @@ def say_topic(report: Report, scope: str) -> None:
         say(line.rstrip())
     say()
     if written := [each["rule"] for each in candidate["rules"] if each["enforcement"] is Enforcement.WRITTEN]:
-        say(f"Not tested: {counted(len(written), 'promise')} that can't be enforced ({', '.join(written)}).")
+        say(f"Not tested: {counted(len(written), 'promise')} only written ({', '.join(written)}).")
     for note in report["notes"]:
         say(f"Note: {note}.")
     say(_conclusion(report))

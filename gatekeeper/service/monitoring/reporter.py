@@ -4,7 +4,7 @@ import logging
 from collections.abc import Collection
 
 from gatekeeper.clock import now_ms
-from gatekeeper.contract.model.literals import rfc3339
+from gatekeeper.contract.model.literals import counted, rfc3339
 from gatekeeper.engine.judge import BatchResult
 from gatekeeper.engine.partition import PartitionResult, PartitionState
 from gatekeeper.engine.rulebook import Rulebook
@@ -34,8 +34,9 @@ class TopicReporter:
         self._metrics.describe(rulebook)
         self._recorder.describe(rulebook.majors)
         if rulebook.majors:
-            contract, written = f"{self._contract_id} {', '.join(rulebook.versions)}", only_written(rulebook.majors[-1])
-            log.info("%s: judged by %s; promises only written: %d", self._topic, contract, written)
+            written = only_written(rulebook.majors[-1])
+            unenforced = f", with {counted(written, 'promise')} only written (see gatekeeper coverage)" * bool(written)
+            log.info("%s: judged by %s %s%s", self._topic, self._contract_id, ", ".join(rulebook.versions), unenforced)
         elif is_readable:
             log.warning("%s: no major of %s is live, so records pass unchecked", self._topic, self._contract_id)
 
