@@ -17,7 +17,7 @@ demo: .venv/runtime ## Watch a contract being enforced; needs no Docker and no J
 	$(BIN)/gatekeeper demo
 
 quick: install ## Run the tests that need no servers, in about a minute
-	$(BIN)/pytest -q -m 'not slow' -n auto --dist worksteal
+	POLARS_MAX_THREADS=1 $(BIN)/pytest -q -m 'not slow' -n auto --dist worksteal
 
 test: install ## Run every test; those on real servers need Java and Maven
 	$(BIN)/pytest -q $(PYTEST_ARGS)

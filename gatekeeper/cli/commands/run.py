@@ -46,7 +46,7 @@ def run(
         typer.Option(
             "--from",
             metavar="END",
-            help="Where to start a topic that is new to the group: earliest (the default) or latest.",
+            help="earliest (the default) or latest, for a topic new to the group.",
         ),
     ] = None,
     listen: Annotated[
