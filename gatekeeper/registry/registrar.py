@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
 
 from gatekeeper.clock import now_ms
 from gatekeeper.contract.model.findings import Code, Position, RefusalError
@@ -23,6 +22,8 @@ class Registrar:
         self._store = ContractStore(registry)
         # A wrong URL answers 404 to everything, which must not pass for an empty registry.
         self._contract_subjects = self._store.contract_subjects()
+        # Not a cached_property: on Python 3.11 its lock is shared by all instances, and would be held during requests.
+        self._all_owners: dict[str, str] | None = None
 
     def history(self, contract_id: str) -> ContractHistory:
         return self._store.history(contract_subject(contract_id))
@@ -128,13 +129,12 @@ class Registrar:
 
     def _owners(self, submission: Submission, history: ContractHistory) -> dict[str, str]:
         """Reading every contract is only worth it for a topic that this one doesn't hold yet."""
-        holds_all = all(topic.name in history.live_topics for topic in submission.contract.topics)
-        return {} if holds_all else self._all_owners
-
-    @cached_property
-    def _all_owners(self) -> dict[str, str]:
-        histories = map(self._store.history, self._contract_subjects)
-        return {topic: history.entries[0].id for history in histories for topic in history.live_topics}
+        if all(topic.name in history.live_topics for topic in submission.contract.topics):
+            return {}
+        if self._all_owners is None:
+            histories = map(self._store.history, self._contract_subjects)
+            self._all_owners = {topic: each.entries[0].id for each in histories for topic in each.live_topics}
+        return self._all_owners
 
 
 def _as_if_written(

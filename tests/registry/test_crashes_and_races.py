@@ -11,7 +11,7 @@ from gatekeeper.registry.planning import Submission
 from gatekeeper.registry.registrar import Registrar
 from tests.registry.desk import ID, NOTE, NUMERIC_ID, is_write
 from tests.support.cli import command, environment
-from tests.support.contracts import linted, prop
+from tests.support.contracts import document, linted, prop
 from tests.support.proxy import Reply, Request
 
 pytestmark = pytest.mark.slow
@@ -160,6 +160,22 @@ def test_of_two_jobs_with_different_contents_for_one_version_exactly_one_succeed
         assert (json.loads(release.text), release.schema_ids) == (winner, {desk.name: desk.look_up(winner)}), point
         assert desk.level in ("FULL", "FULL_TRANSITIVE"), point
     assert point > 6
+
+
+def test_a_job_that_waits_for_the_registry_holds_up_no_other_in_its_process(sandbox_desk):
+    desk = sandbox_desk
+    direct, proxied = job(desk.proxy.upstream), job(desk.proxy.url)
+    direct(document(ID, topic="earlier"))
+
+    def hook(request):
+        if request.path.startswith("/subjects/gatekeeper.contract.earlier/"):
+            direct(document(ID, topic="meanwhile"))
+        return request.forward()
+
+    desk.proxy.hook = hook
+
+    assert proxied(desk.contract("1.0.0")).action == "registered"
+    assert "gatekeeper.contract.meanwhile" in desk.ask("GET", "/subjects")
 
 
 def overtaken_at_commit(desk, rival):
