@@ -27,7 +27,7 @@ def opened(path: Path, values: Mapping[str, str]) -> Iterator[Document]:
         document = Document(decode(_read(path)), values)
         for finding in document.linted.findings:
             if finding.code is Code.NOT_ODCS:
-                raise RefusalError(finding.position, finding.code, finding.message, finding.fix)
+                raise RefusalError.of(finding)
         yield document
     except RefusalError as refusal:
         say_findings([Located(str(path), refusal.finding)], err=True)

@@ -9,6 +9,7 @@ from semver import Version
 from gatekeeper.contract.model.contract import DataContract
 from gatekeeper.contract.model.fields import Field, show_path
 from gatekeeper.contract.model.findings import Code, Finding
+from gatekeeper.contract.model.literals import first_few
 from gatekeeper.contract.model.rules import PASSING_SEVERITIES, OnlyWritten, Operator, Rule, Window
 from gatekeeper.contract.odcs.rules.entries import SchemaObject
 from gatekeeper.contract.odcs.rules.service_levels import read_service_levels
@@ -110,8 +111,7 @@ def _find_field(document: Document, record: Field, name: str | None) -> Field:
 
 
 def _listed(names: list[str]) -> str:
-    more = f" and {len(names) - _MAX_LISTED} more" if len(names) > _MAX_LISTED else ""
-    return (", ".join(names[:_MAX_LISTED]) or "none") + more
+    return first_few(names, _MAX_LISTED) or "none"
 
 
 def _alone(root: Node, chosen: SchemaObject) -> DataContract:

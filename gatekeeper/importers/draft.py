@@ -1,7 +1,7 @@
 """What every importer returns, and the parts of it that several of them write."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any
@@ -14,7 +14,6 @@ Element = dict[str, Any]
 """One mapping of an ODCS document, as plain data. A number that must stay exact is a `Decimal`."""
 
 _REFERENCE_STEP = re.compile(r"[A-Za-z_][A-Za-z0-9_-]*")
-_SHOWN_PLACES = 5
 
 
 class Remarked(dict[str, Any]):
@@ -105,8 +104,3 @@ def allowed(element: Element, texts: Collection[str]) -> list[Element]:
 def classify(element: Element, classification: str) -> None:
     if found := mark(element.get("classification", ""), classification):
         element["classification"] = found
-
-
-def first_few(places: Sequence[object]) -> str:
-    more = f" and {len(places) - _SHOWN_PLACES} more" if len(places) > _SHOWN_PLACES else ""
-    return ", ".join(map(str, places[:_SHOWN_PLACES])) + more

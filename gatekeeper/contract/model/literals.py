@@ -2,6 +2,7 @@
 
 import re
 import sys
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta, tzinfo
 from decimal import Context, Decimal
 from fractions import Fraction
@@ -64,6 +65,12 @@ def show_number(value: Fraction) -> str:
 def counted(amount: int, noun: str) -> str:
     """Such as "1 record" and "1,200 records"."""
     return f"{amount:,} {noun}{'s' * (amount != 1)}"
+
+
+def first_few(items: Sequence[object], most: int = 5) -> str:
+    """Such as "a, b and 3 more"."""
+    more = f" and {len(items) - most} more" if len(items) > most else ""
+    return ", ".join(map(str, items[:most])) + more
 
 
 def escape_unprintable(text: str) -> str:

@@ -7,6 +7,7 @@ import json
 from collections import defaultdict
 from typing import Any
 
+from gatekeeper.contract.model.literals import first_few
 from gatekeeper.contract.model.names import AVRO_NAME, legal_name
 from gatekeeper.contract.values.physical_types import PRIMITIVES
 from gatekeeper.errors import UsageError
@@ -14,7 +15,6 @@ from gatekeeper.formats.avro.schema.compatibility import refusal
 from gatekeeper.formats.avro.schema.flat import CONTENTS_KEYS, Definitions, fields_of, flatten, is_name, names_in, nest
 from gatekeeper.formats.avro.schema.types import holds, logical_type
 from gatekeeper.formats.avro.writer import without_comments
-from gatekeeper.importers.draft import first_few
 
 # Often many times longer than the rest of the schema.
 _TEST_DATA = "arg.properties"

@@ -6,8 +6,9 @@ from typing import Any
 from sqlglot import exp
 from sqlglot.tokenizer_core import Token
 
+from gatekeeper.contract.model.literals import first_few
 from gatekeeper.errors import UsageError
-from gatekeeper.importers.draft import Draft, first_few
+from gatekeeper.importers.draft import Draft
 from gatekeeper.importers.sql.clients import for_server
 from gatekeeper.importers.sql.columns import Columns
 from gatekeeper.importers.sql.constraints import add_foreign_key
