@@ -6,8 +6,6 @@ from gatekeeper.contract.model.classification import Place, Versions, root
 from gatekeeper.contract.model.contract import Topic
 from gatekeeper.contract.model.fields import Path
 from gatekeeper.contract.model.rules import Check
-from gatekeeper.errors import UsageError
-from gatekeeper.registry.lookup import ContractLookup
 
 
 class Privacy:
@@ -16,16 +14,6 @@ class Privacy:
         self.is_guarded = self.root.is_guarded
         self.formats = {topic.format for number, topic in versions if number}
         self._versions = versions
-
-    @classmethod
-    def of(cls, lookup: ContractLookup, *, reveal: bool) -> "Privacy":
-        """The versions also say how to decode a record. If one can't be read, `reveal` shows the rest anyway."""
-        try:
-            return cls(lookup.versions(), reveal=reveal)
-        except UsageError:
-            if not reveal:
-                raise
-            return cls([], reveal=True)
 
     def hides_message(self, version: str, rule_id: str) -> bool:
         """A message may quote a value that the judging version left public, and a later one classified."""

@@ -13,7 +13,7 @@ from gatekeeper.dlq.producer import ReplayProducer
 from gatekeeper.sandbox.servers import running_sandbox
 from tests.support.cli import environment
 from tests.support.contracts import document, framed, prop
-from tests.support.tools import eventually
+from tests.support.tools import eventually, free_port
 
 KILLED_BEFORE_ITS_SECOND_COMMIT = """
 import os, signal
@@ -181,7 +181,7 @@ def test_replay_works_on_the_sandbox(cli, dlq, tmp_path):
         assert dlq(sandbox.variables, "replay", "parcels") == {"sent_before": 1}
 
 
-def test_reveal_decodes_a_json_document(cli, dlq, tmp_path):
+def test_reveal_decodes_a_json_document_and_without_a_registry_shows_its_bytes(cli, dlq, tmp_path):
     servers = [{"server": "kafka", "type": "kafka", "host": "localhost:9092", "format": "json"}]
     (tmp_path / "c.odcs.yaml").write_text(json.dumps(contract("parcels") | {"servers": servers}))
     record = {"id": 1, "weight": 11, "email": "secret" * 100}
@@ -191,8 +191,13 @@ def test_reveal_decodes_a_json_document(cli, dlq, tmp_path):
         eventually(lambda: producer.flush(1) == 0)
 
         (letter,) = dlq(sandbox.variables, "show", "parcels", "--reveal")["letters"]
+        no_registry = sandbox.variables | {"GATEKEEPER_REGISTRY_URL": f"http://127.0.0.1:{free_port()}"}
+        (undecoded,) = dlq(no_registry, "show", "parcels", "--reveal")["letters"]
+        guarded = cli("dlq", "show", "parcels", **no_registry)
 
     assert (letter["value"], letter["undecodable"]) == (record, None)
+    assert undecoded["value"].startswith('{"id": 1, "weight": 11, "email": "secret')
+    assert (guarded.code, guarded.out) == (3, "")
 
 
 def test_records_of_the_source_are_shown_with_what_they_would_break(stage, cli, dlq):

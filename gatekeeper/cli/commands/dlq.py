@@ -21,7 +21,7 @@ from gatekeeper.cli.options import (
 )
 from gatekeeper.cli.render.output import remark
 from gatekeeper.contract.model.literals import counted
-from gatekeeper.errors import UsageError
+from gatekeeper.errors import UnavailableError, UsageError
 
 if TYPE_CHECKING:
     from gatekeeper.cli.settings import Settings
@@ -117,7 +117,13 @@ def show(
         raise UsageError("--from-source needs --partition and --offset, and takes no other filter")
     settings = load_settings(config, group=group, bootstrap_servers=bootstrap_servers, registry_url=registry_url)
     lookup = ContractLookup(settings.connect_registry(), topic)
-    privacy = Privacy.of(lookup, reveal=reveal)
+    try:
+        versions = lookup.versions()  # They say what to hide, and also how to decode a record.
+    except (UsageError, UnavailableError):
+        if not reveal:
+            raise
+        versions = []
+    privacy = Privacy(versions, reveal=reveal)
     with _dead_letter_reader(settings, topic) as reader:
         if from_source and partition is not None and wanted.offsets:
             letters = judged_from_source(reader, lookup, partition, wanted.offsets, limit)
