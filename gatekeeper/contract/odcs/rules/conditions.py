@@ -67,9 +67,8 @@ def one_of(field: Field, entries: list[Node]) -> OneOf:
     values = [entry.parsed(partial(read_value, field)) for entry in entries if entry]
     if None in values:
         raise AlreadyReportedError
-    texts = [entry.text() for entry in entries if entry]
-    more = f" and {len(texts) - _SHOWN_VALUES} more" if len(texts) > _SHOWN_VALUES else ""
-    return OneOf(frozenset(value for value in values if value is not None), ", ".join(texts[:_SHOWN_VALUES]) + more)
+    shown = literals.first_few([entry.text() for entry in entries if entry], _SHOWN_VALUES)
+    return OneOf(frozenset(value for value in values if value is not None), shown)
 
 
 def matches(field: Field, node: Node, pattern: str | None) -> Matches:
