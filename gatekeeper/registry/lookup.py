@@ -22,9 +22,12 @@ _MAX_CACHED_WRITERS = 10_000
 
 
 class ContractLookup:
+    """For one run of a command: it reads the contracts once, and doesn't see later registrations."""
+
     def __init__(self, registry: Registry, topic: str) -> None:
         self._topic = topic
         self._store = ContractStore(registry)
+        self._known_histories: list[ContractHistory] | None = None
         self._resolver = SchemaResolver(registry)
         self._writers = LRUCache[SchemaRef, WriterSchema](_MAX_CACHED_WRITERS)  # Garbage can name any id.
 
@@ -49,4 +52,6 @@ class ContractLookup:
         return writers
 
     def _histories(self) -> list[ContractHistory]:
-        return [self._store.history(subject) for subject in self._store.contract_subjects()]
+        if self._known_histories is None:
+            self._known_histories = [self._store.history(subject) for subject in self._store.contract_subjects()]
+        return self._known_histories
