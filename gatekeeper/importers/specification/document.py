@@ -5,7 +5,7 @@ import re
 from semver import Version
 
 from gatekeeper.contract.model import literals
-from gatekeeper.importers.draft import Draft, Element, Templated, add_custom, stated
+from gatekeeper.importers.draft import Draft, Element, Templated, add_custom, stated, wire_name
 from gatekeeper.importers.entry import SourceEntry
 from gatekeeper.importers.specification.models import Models, links
 
@@ -32,7 +32,7 @@ def specification_draft(source: SourceEntry, name: str) -> Draft:
     Models(source, draft, avro=all(each["format"] != "json" for each in servers)).read()
     if len(draft.objects) == 1 and topics:
         draft.objects[0] = {"name": draft.objects[0]["name"], "physicalName": topics.pop(0)} | draft.objects[0]
-    named = {each.get("physicalName", each["name"]) for each in draft.objects}
+    named = set(map(wire_name, draft.objects))
     draft.left_out += [f"the topic {each}: set it as its object's physicalName" for each in topics if each not in named]
     draft.header["slaProperties"] = [_level(*each, draft) for each in source["servicelevels"].pairs() if each[1]]
     source["definitions"]  # They are written out where they are used.
