@@ -71,6 +71,7 @@ class ServiceSettings(Strict):
     create_topics: bool = True
     read_topic_configs: bool = True
     max_remembered_keys: int = Field(default=2_000_000, gt=0)
+    state_dir: str = ""
     topic_names: TopicNames = TopicNames()
     topics: dict[str, TopicSettings] = {}
 

@@ -73,6 +73,19 @@ class Metrics:
         self.enforced = gauge("live_majors", "Live majors of the topic's contract. With none, records pass unchecked.")
         self.only_written = gauge("unenforced_promises", "Promises of the newest version that are only written.")
         self.paused = gauge("topic_paused", "1 while the topic is in trouble and waits; the log says why.")
+        self.not_judging = gauge("topic_not_judging", "1 while the topic's records are not judged, whatever the cause.")
+        self.skipped_checks = Gauge(
+            "gatekeeper_check_skipped", "1 for a safety check that the worker can't make.", ["check"], registry=registry
+        )
+        self.clock_skew = Gauge(
+            "gatekeeper_clock_skew_seconds", "How far the worker's clock is ahead of the broker's.", registry=registry
+        )
+        self.disk = Gauge(
+            "gatekeeper_state_dir_bytes",
+            "The space that remembered keys use on disk, and the space that is free for more.",
+            ["space"],
+            registry=registry,
+        )
         self.batch_seconds = Histogram(
             "gatekeeper_batch_seconds",
             "Time to judge and commit a batch.",
