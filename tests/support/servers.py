@@ -4,10 +4,11 @@ import socket
 import subprocess
 import tarfile
 import urllib.request
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 from confluent_kafka import KafkaException
-from confluent_kafka.admin import AdminClient
+from confluent_kafka.admin import AdminClient, NewTopic
 
 from tests.support.tools import cached, classpath, eventually, free_port, java, maven
 
@@ -15,16 +16,17 @@ KAFKA_VERSION = "4.4.0"
 _APICURIO_VERSION = "2.3.1.Final"
 # The quick compiler alone: these JVMs live for minutes, and share the machine with what is being tested.
 QUICK_JVM = ("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xmx1g")
+_SMALL_JVM = (*QUICK_JVM[:-1], "-Xmx384m")
 
 
 class Kafka:
     """One broker with its defaults, but for what a single node needs. It can be stopped and started again."""
 
-    def __init__(self, folder, properties=None, format_arguments=(), jvm=QUICK_JVM):
+    def __init__(self, folder, properties=None, format_arguments=(), jvm=QUICK_JVM, ports=None):
         jars = classpath(f"org.apache.kafka:kafka_2.13:{KAFKA_VERSION}", "org.slf4j:slf4j-simple:1.7.36")
         self._java = [java(), *jvm, "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-cp", jars]
         self._folder = folder
-        self.port, controller = free_port(), free_port()
+        self.port, controller = ports or (free_port(), free_port())
         self.address = f"127.0.0.1:{self.port}"
         settings = {
             "process.roles": "broker,controller",
@@ -77,8 +79,9 @@ class Kafka:
         self._process.send_signal(number)
 
     def kill(self):
-        self._process.kill()
-        self._process.wait()
+        if self._process:
+            self._process.kill()
+            self._process.wait()
 
     def admin(self):
         return AdminClient({"bootstrap.servers": self.address, "log_level": 0})
@@ -89,6 +92,76 @@ class Kafka:
             return self.admin().list_topics(timeout=2).brokers
         except (OSError, KafkaException):
             return False
+
+
+class Cluster:
+    """Three brokers, each a controller too. A write needs two of its three replicas, so any one broker may be lost."""
+
+    GROUP_LOG, TRANSACTION_LOG = "__consumer_offsets", "__transaction_state"
+
+    def __init__(self, folder):
+        free = set()
+        while len(free) < 6:
+            free.add(free_port())
+        ports = {node: (free.pop(), free.pop()) for node in (1, 2, 3)}
+        shared = {
+            "controller.quorum.voters": ",".join(f"{node}@127.0.0.1:{port}" for node, (_, port) in ports.items()),
+            "default.replication.factor": 3,
+            "min.insync.replicas": 2,
+            "transaction.state.log.min.isr": 2,
+            # So that a role moves only when its broker is lost.
+            "auto.leader.rebalance.enable": "false",
+            # A dead broker is noticed in 4 s and not 9, only to shorten the run.
+            "broker.heartbeat.interval.ms": 500,
+            "broker.session.timeout.ms": 4000,
+            # The default is a third of the heap.
+            "log.cleaner.dedupe.buffer.size": 2**23,
+        }
+
+        def formatted(node):
+            (home := folder / f"broker-{node}").mkdir()
+            return Kafka(home, shared | {"node.id": node}, jvm=_SMALL_JVM, ports=ports[node])
+
+        with ThreadPoolExecutor() as threads:
+            self.brokers = dict(zip(ports, threads.map(formatted, ports), strict=True))
+        self.address = ",".join(broker.address for broker in self.brokers.values())
+
+    def __enter__(self):
+        try:
+            # Together, since none answers until a majority of the controllers is up.
+            with ThreadPoolExecutor() as threads:
+                list(threads.map(Kafka.start, self.brokers.values()))
+            eventually(lambda: len(self.admin().list_topics(timeout=30).brokers) == len(self.brokers))
+            self._place_coordinators()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_):
+        for broker in self.brokers.values():
+            broker.kill()
+
+    def admin(self):
+        return AdminClient({"bootstrap.servers": self.address, "log_level": 0})
+
+    def partitions(self):
+        """Each partition's leader, replicas and in-sync replicas, by its topic and number."""
+        topics = self.admin().list_topics(timeout=30).topics
+        return {(name, number): each for name, topic in topics.items() for number, each in topic.partitions.items()}
+
+    def is_in_sync(self):
+        return all({*each.isrs} == self.brokers.keys() for each in self.partitions().values())
+
+    def _place_coordinators(self):
+        """On brokers 2 and 3, and each fails over to broker 1, so that one can be lost without the other."""
+        admin, config = self.admin(), {"cleanup.policy": "compact"}
+        logs = [
+            NewTopic(name, 1, replica_assignment=[replicas], config=config)
+            for name, replicas in ((self.GROUP_LOG, [2, 1, 3]), (self.TRANSACTION_LOG, [3, 1, 2]))
+        ]
+        for created in admin.create_topics(logs).values():
+            created.result()
 
 
 @contextmanager

@@ -115,7 +115,7 @@ class Stage:
         """Creates a topic. `max_message_bytes=1` sets max.message.bytes."""
         name = self.name + suffix
         config = {key.replace("_", "."): str(value) for key, value in config.items()}
-        self.admin.create_topics([NewTopic(name, partitions, 1, config=config)])[name].result()
+        self.admin.create_topics([NewTopic(name, partitions, -1, config=config)])[name].result()
         eventually(lambda: len(self.admin.list_topics(name, timeout=10).topics[name].partitions) == partitions)
         return name
 

@@ -1,0 +1,98 @@
+"""On three brokers, losing a leader or a coordinator stops no worker, and changes no record or verdict."""
+
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from threading import Event
+
+import pytest
+
+from tests.chaos.storm import Storm
+from tests.support.proxy import Proxy
+from tests.support.servers import Cluster
+from tests.support.stage import Stage
+
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]
+
+WORKERS = 2
+# The storm shortens these to hurry its kills of workers. Here they must outlast an election, as they do for users.
+SHIPPED_TIMEOUTS = {
+    "GATEKEEPER_KAFKA__SESSION_TIMEOUT_MS": "10000",
+    "GATEKEEPER_KAFKA__TRANSACTION_TIMEOUT_MS": "15000",
+}
+
+
+class BrokerLoss(Storm):
+    """Each fault kills the broker that has one role, and keeps it down until the workers have done without it."""
+
+    def _lose_leader(self, feeding):
+        coordinators = {self._group_coordinator(), self._transaction_coordinator()}
+        leaders = {key: each.leader for key, each in self._stage.kafka.partitions().items() if key[0] in self._topics}
+        partition = min(leaders, key=lambda key: leaders[key] in coordinators)
+        self._lose(lambda: self._stage.kafka.partitions()[partition].leader, feeding)
+
+    def _lose_group_coordinator(self, feeding):
+        self._lose(self._group_coordinator, feeding)
+
+    def _lose_transaction_coordinator(self, feeding):
+        self._lose(self._transaction_coordinator, feeding)
+
+    def _group_coordinator(self):
+        admin, group = self._stage.kafka.admin(), self._stage.name
+        return admin.describe_consumer_groups([group], request_timeout=60)[group].result().coordinator.id
+
+    def _transaction_coordinator(self):
+        """The log has one partition, so its leader coordinates every transaction."""
+        return self._stage.kafka.partitions()[Cluster.TRANSACTION_LOG, 0].leader
+
+    def _lose(self, holder, feeding):
+        stage, cluster = self._stage, self._stage.kafka
+        with self._flowing(feeding):
+            stage.until(cluster.is_in_sync)
+            victim = holder()
+            cluster.brokers[victim].kill()
+            stage.until(lambda: self._none_exited() and holder() in cluster.brokers.keys() - {victim})
+        stage.until(lambda: self._none_exited() and all(map(self._is_routed, self._topics)))
+        cluster.brokers[victim].start()
+        stage.until(lambda: self._none_exited() and cluster.is_in_sync())
+
+    @contextmanager
+    def _flowing(self, feeding):
+        """The storm's own feed is short. This one lasts through the fault, and sends more once it is over."""
+        is_over = Event()
+
+        def feed():
+            feeding.result()
+            while not is_over.is_set():
+                self._feed(1)
+            self._feed(1)
+
+        with ThreadPoolExecutor(1) as background:
+            fed = background.submit(feed)
+            try:
+                yield
+            finally:
+                is_over.set()
+            fed.result()
+
+    def _is_routed(self, topic):
+        read = self._stage.read
+        return len(read(f"{topic}.valid")) + len(read(f"{topic}.dlq")) >= len(self._stage.read_all(topic))
+
+    def _none_exited(self):
+        assert [each.process.poll() for each in self._stage.services] == [None] * WORKERS, self._stage.logs()
+        return True
+
+
+def test_exactly_once_while_a_leader_and_each_coordinator_is_lost(sandbox_url, tmp_path):
+    with (
+        Cluster(tmp_path) as cluster,
+        closing(Stage(cluster, sandbox_url, tmp_path)) as stage,
+        Proxy(sandbox_url) as proxy,
+    ):
+        storm = BrokerLoss(stage, proxy, seed=1, records=20_000, workers=WORKERS, **SHIPPED_TIMEOUTS)
+
+        storm.run(["lose_leader", "lose_group_coordinator", "lose_transaction_coordinator"])
+
+        # The storm would have replaced a worker that exited. It adds only the one that waits for the end.
+        assert [each.process.returncode for each in stage.services] == [0] * (WORKERS + 1), stage.logs()
+        storm.audit()
