@@ -77,6 +77,7 @@ services:
       GATEKEEPER_BOOTSTRAP_SERVERS: kafka:19092
       GATEKEEPER_REGISTRY_URL: http://registry:8081
       GATEKEEPER_MODE: enforce
+    volumes: ["state:/var/lib/gatekeeper"]
     healthcheck:
       <<: *patience
       test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:9464/readyz')"]
@@ -121,3 +122,4 @@ services:
 volumes:
   kafka:
   prometheus:
+  state:

@@ -18,8 +18,10 @@ RUN python -m venv /opt/gatekeeper \
 
 FROM base
 COPY --from=builder /opt/gatekeeper /opt/gatekeeper
-ENV PATH=/opt/gatekeeper/bin:$PATH PYTHONUNBUFFERED=1 GATEKEEPER_LISTEN=0.0.0.0:9464
-RUN useradd --uid 10001 --user-group --no-create-home gatekeeper
+ENV PATH=/opt/gatekeeper/bin:$PATH PYTHONUNBUFFERED=1 GATEKEEPER_LISTEN=0.0.0.0:9464 GATEKEEPER_STATE_DIR=/var/lib/gatekeeper
+# A new named volume takes its owner from the folder that it is mounted on.
+RUN useradd --uid 10001 --user-group --no-create-home gatekeeper \
+ && install --directory --owner=10001 --group=10001 /var/lib/gatekeeper
 # A gatekeeper.yaml that is mounted here is read.
 WORKDIR /etc/gatekeeper
 # By number, so that Kubernetes can verify runAsNonRoot.

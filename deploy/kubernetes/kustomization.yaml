@@ -2,9 +2,9 @@
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
-  - deployment.yaml
   - disruption-budget.yaml
   - service.yaml
+  - stateful-set.yaml
 images:
   - name: gatekeeper
     newName: registry.example.com/gatekeeper

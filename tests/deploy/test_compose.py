@@ -64,6 +64,14 @@ def test_the_service_is_given_what_it_accepts_and_pointed_at_its_neighbours():
     assert settings.listen_address == ("0.0.0.0", int(service["ports"][0].rpartition(":")[2]))
 
 
+def test_the_service_keeps_its_keys_on_a_named_volume_in_a_folder_that_its_user_owns():
+    service = SERVICES["gatekeeper"]
+    folder, (user, group) = settings_in_container(service["environment"]).state_dir, IMAGE["USER"][0].split(":")
+
+    assert service["volumes"] == [f"state:{folder}"]
+    assert f"install --directory --owner={user} --group={group} {folder}" in IMAGE["RUN"][0]
+
+
 def test_registration_succeeds_at_every_start(cli, sandbox_url):
     service = SERVICES["register"]
     source, target, _ = service["volumes"][0].split(":")

@@ -10,14 +10,15 @@ from gatekeeper.cli.commands.run import _SHUTDOWN_SECONDS
 from gatekeeper.cli.settings import load_settings
 from gatekeeper.kafka.clients import Clients
 from gatekeeper.registry.client import Registry
-from tests.deploy.files import KUBERNETES, parse_command, read_yaml, settings_in_container
+from tests.deploy.files import IMAGE, KUBERNETES, parse_command, read_yaml, settings_in_container
 
 pytestmark = pytest.mark.slow
 
 KUSTOMIZATION = read_yaml(KUBERNETES / "kustomization.yaml")
 FILES = [*KUSTOMIZATION["resources"], "secret.example.yaml"]
 MANIFESTS = {each["kind"]: each for each in (read_yaml(KUBERNETES / name) for name in FILES)}
-TEMPLATE = MANIFESTS["Deployment"]["spec"]["template"]
+WORKERS = MANIFESTS["StatefulSet"]["spec"]
+TEMPLATE = WORKERS["template"]
 POD = TEMPLATE["spec"]
 (CONTAINER,) = POD["containers"]
 SECRETS = MANIFESTS["Secret"]["stringData"]
@@ -27,7 +28,7 @@ def pod_settings():
     return settings_in_container(SECRETS, KUBERNETES / "gatekeeper.yaml")
 
 
-@pytest.mark.parametrize("kind", ["Deployment", "Service", "PodDisruptionBudget", "Secret"])
+@pytest.mark.parametrize("kind", ["StatefulSet", "Service", "PodDisruptionBudget", "Secret"])
 def test_a_manifest_fits_the_schema_and_has_no_unknown_field(kind):
     kubernetes_validate.validate(MANIFESTS[kind], "1.34", strict=True)
     with pytest.raises(kubernetes_validate.ValidationError):
@@ -39,8 +40,9 @@ def test_the_manifests_name_one_another():
     (port,), (served,), (image,) = CONTAINER["ports"], MANIFESTS["Service"]["spec"]["ports"], KUSTOMIZATION["images"]
 
     assert MANIFESTS["Service"]["spec"]["selector"] == labels
-    for kind in ("Deployment", "PodDisruptionBudget"):
+    for kind in ("StatefulSet", "PodDisruptionBudget"):
         assert MANIFESTS[kind]["spec"]["selector"]["matchLabels"] == labels
+    assert WORKERS["serviceName"] == MANIFESTS["Service"]["metadata"]["name"]
     assert served["targetPort"] == port["name"]
     assert CONTAINER["envFrom"] == [{"secretRef": {"name": MANIFESTS["Secret"]["metadata"]["name"]}}]
     assert (image["name"], image["newTag"]) == (CONTAINER["image"], __version__)
@@ -72,11 +74,21 @@ def test_variables_that_kubernetes_sets_for_a_service_change_nothing(monkeypatch
     assert load_settings(KUBERNETES / "gatekeeper.yaml").model_dump() == before
 
 
-def test_a_worker_has_the_memory_for_its_keys_and_the_time_to_leave():
-    needed = 200e6 + 170 * pod_settings().max_remembered_keys
+def test_each_worker_keeps_its_keys_on_a_volume_of_its_own_that_it_may_write():
+    (mount,) = (each for each in CONTAINER["volumeMounts"] if each["mountPath"] == str(pod_settings().state_dir))
+    (claim,) = WORKERS["volumeClaimTemplates"]
+    size = int(claim["spec"]["resources"]["requests"]["storage"].removesuffix("Gi")) * 2**30
+
+    assert mount == {"name": claim["metadata"]["name"], "mountPath": mount["mountPath"]}
+    assert POD["securityContext"]["fsGroup"] == int(IMAGE["USER"][0].split(":")[1])
+    assert WORKERS["podManagementPolicy"] == "Parallel"
+    assert 0.8 * size >= 150 * 110e6, "the guide promises room for 110 million keys before the alert"
+
+
+def test_a_worker_has_the_memory_that_it_needs_and_the_time_to_leave():
     request, limit = (int(CONTAINER["resources"][each]["memory"].removesuffix("Mi")) for each in ("requests", "limits"))
 
-    assert needed <= request * 2**20 <= limit * 2**20
+    assert 500e6 <= request * 2**20 <= limit * 2**20
     assert POD["terminationGracePeriodSeconds"] > _SHUTDOWN_SECONDS + 2
 
 

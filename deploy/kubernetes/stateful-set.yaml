@@ -1,15 +1,18 @@
+# Each worker keeps its volume through a restart, and so reads only the keys that it missed.
 apiVersion: apps/v1
-kind: Deployment
+kind: StatefulSet
 metadata:
   name: gatekeeper
   labels:
     app.kubernetes.io/name: gatekeeper
 spec:
   replicas: 2
-  # An old worker leaves only once a new one has joined the group and restored its state.
-  strategy:
+  serviceName: gatekeeper
+  # A worker that is restoring its state must not hold up the start of the others.
+  podManagementPolicy: Parallel
+  # One at a time: the next worker stops only once the last has rejoined the group and restored its state.
+  updateStrategy:
     type: RollingUpdate
-    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
   # Partitions move in a second rebalance, so a new worker is briefly ready with none.
   minReadySeconds: 15
   selector:
@@ -27,6 +30,9 @@ spec:
       terminationGracePeriodSeconds: 30
       securityContext:
         runAsNonRoot: true
+        # The image's group, since a new volume belongs to root.
+        fsGroup: 10001
+        fsGroupChangePolicy: OnRootMismatch
         seccompProfile: {type: RuntimeDefault}
       topologySpreadConstraints:
         - maxSkew: 1
@@ -57,7 +63,7 @@ spec:
             httpGet: {path: /readyz, port: http}
             periodSeconds: 5
             timeoutSeconds: 5
-          # About 200 MB, plus 180 MB for each million of max_remembered_keys. A worker needs one core
+          # A worker needs about 500 MB at most, however many keys there are. It needs one core
           # at most, so a CPU limit could only throttle it in mid-transaction.
           resources:
             requests: {cpu: 500m, memory: 640Mi}
@@ -68,9 +74,19 @@ spec:
             capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: settings, mountPath: /etc/gatekeeper, readOnly: true}
+            - {name: state, mountPath: /var/lib/gatekeeper}
             - {name: scratch, mountPath: /tmp}
       volumes:
         - name: settings
           configMap: {name: gatekeeper}
         - name: scratch
           emptyDir: {sizeLimit: 16Mi}
+  # Not an emptyDir: a worker can't see its sizeLimit, and would be evicted with no alert.
+  volumeClaimTemplates:
+    - metadata:
+        name: state
+      spec:
+        accessModes: [ReadWriteOnce]
+        # At 150 bytes a key, with a fifth left free: 110 million keys, or 180 a second for 7 days.
+        resources:
+          requests: {storage: 20Gi}
