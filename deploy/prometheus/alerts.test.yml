@@ -54,6 +54,169 @@ tests:
           - exp_labels: {contract: c1, topic: orders, name: Orders, owner: checkout, severity: error, side: producer}
             exp_annotations: {summary: "Orders: 10% of orders is rejected, most often by amount.minimum"}
 
+  - name: a batch that is rejected before the first scrape alerts, until good records follow
+    interval: 1m
+    input_series:
+      - *info0
+      - series: process_start_time_seconds{job="gatekeeper",instance="a"}
+        values: _x5 290x30
+      - series: gatekeeper_records_total{contract="c1",topic="orders",job="gatekeeper",instance="a",outcome="rejected"}
+        values: _x5 200x30
+      - series: gatekeeper_records_total{contract="c1",topic="orders",job="gatekeeper",instance="a",outcome="valid"}
+        values: _x5 0x9 50+50x20
+      - series: gatekeeper_violations_total{contract="c1",topic="orders",job="gatekeeper",instance="a",rule="amount.minimum",severity="error"}
+        values: _x5 150x30
+      - series: gatekeeper_violations_total{contract="c1",topic="orders",job="gatekeeper",instance="a",rule="id.unique",severity="error"}
+        values: _x5 50x30
+    alert_rule_test:
+      - {eval_time: 6m, alertname: GatekeeperHighRejectionRatio, exp_alerts: []}
+      - eval_time: 8m
+        alertname: GatekeeperHighRejectionRatio
+        exp_alerts:
+          - exp_labels: {contract: c1, topic: orders, name: Orders, owner: checkout, severity: error, side: producer}
+            exp_annotations: {summary: "Orders: 100% of orders is rejected, most often by amount.minimum"}
+      - eval_time: 14m
+        alertname: GatekeeperHighRejectionRatio
+        exp_alerts:
+          - exp_labels: {contract: c1, topic: orders, name: Orders, owner: checkout, severity: error, side: producer}
+            exp_annotations: {summary: "Orders: 100% of orders is rejected, most often by amount.minimum"}
+      - {eval_time: 16m, alertname: GatekeeperHighRejectionRatio, exp_alerts: []}
+
+  - name: so does the first batch of a topic that an old worker takes on
+    interval: 1m
+    input_series:
+      - *info0
+      - series: process_start_time_seconds{job="gatekeeper",instance="a"}
+        values: 0x140
+      - series: gatekeeper_records_total{contract="c1",topic="orders",job="gatekeeper",instance="a",outcome="rejected"}
+        values: _x130 200x10
+      - series: gatekeeper_records_total{contract="c1",topic="orders",job="gatekeeper",instance="a",outcome="valid"}
+        values: _x130 600x10
+      - series: gatekeeper_violations_total{contract="c1",topic="orders",job="gatekeeper",instance="a",rule="amount.minimum",severity="error"}
+        values: _x130 200x10
+    alert_rule_test:
+      - {eval_time: 129m, alertname: GatekeeperHighRejectionRatio, exp_alerts: []}
+      - eval_time: 133m
+        alertname: GatekeeperHighRejectionRatio
+        exp_alerts:
+          - exp_labels: {contract: c1, topic: orders, name: Orders, owner: checkout, severity: error, side: producer}
+            exp_annotations: {summary: "Orders: 25% of orders is rejected, most often by amount.minimum"}
+      - {eval_time: 137m, alertname: GatekeeperHighRejectionRatio, exp_alerts: []}
+
+  - name: a worker that restarts under the same labels counts anew, though no counter falls
+    interval: 1m
+    input_series:
+      - *info0
+      - series: process_start_time_seconds{job="gatekeeper",instance="a"}
+        values: 0x79 4790x20
+      - series: gatekeeper_records_total{contract="c1",topic="orders",job="gatekeeper",instance="a",outcome="rejected"}
+        values: 200x100
+      - series: gatekeeper_records_total{contract="c1",topic="orders",job="gatekeeper",instance="a",outcome="valid"}
+        values: 200x100
+      - series: gatekeeper_violations_total{contract="c1",topic="orders",job="gatekeeper",instance="a",rule="amount.minimum",severity="error"}
+        values: 190x79 stale
+      - series: gatekeeper_violations_total{contract="c1",topic="orders",job="gatekeeper",instance="a",rule="id.unique",severity="error"}
+        values: 10x79 200x20
+    alert_rule_test:
+      - {eval_time: 79m, alertname: GatekeeperHighRejectionRatio, exp_alerts: []}
+      - eval_time: 83m
+        alertname: GatekeeperHighRejectionRatio
+        exp_alerts:
+          - exp_labels: {contract: c1, topic: orders, name: Orders, owner: checkout, severity: error, side: producer}
+            exp_annotations: {summary: "Orders: 50% of orders is rejected, most often by id.unique"}
+      - {eval_time: 87m, alertname: GatekeeperHighRejectionRatio, exp_alerts: []}
+
+  - name: what a worker counted stays counted when it is gone
+    interval: 1m
+    input_series:
+      - *info0
+      - series: process_start_time_seconds{job="gatekeeper",instance="a"}
+        values: 0x10 stale
+      - series: gatekeeper_records_total{contract="c1",topic="orders",job="gatekeeper",instance="a",outcome="rejected"}
+        values: 0x9 30 stale
+      - series: gatekeeper_records_total{contract="c1",topic="orders",job="gatekeeper",instance="a",outcome="valid"}
+        values: 0x9 70 stale
+      - series: gatekeeper_violations_total{contract="c1",topic="orders",job="gatekeeper",instance="a",rule="id.unique",severity="error"}
+        values: 0x9 30 stale
+    alert_rule_test:
+      - eval_time: 13m
+        alertname: GatekeeperHighRejectionRatio
+        exp_alerts:
+          - exp_labels: {contract: c1, topic: orders, name: Orders, owner: checkout, severity: error, side: producer}
+            exp_annotations: {summary: "Orders: 30% of orders is rejected, most often by id.unique"}
+      - {eval_time: 17m, alertname: GatekeeperHighRejectionRatio, exp_alerts: []}
+
+  - name: a worker that exports no start time counts anew when a counter falls
+    interval: 1m
+    input_series:
+      - *info0
+      - series: gatekeeper_records_total{contract="c1",topic="orders",job="gatekeeper",instance="a",outcome="rejected"}
+        values: 500x19 30x10
+      - series: gatekeeper_records_total{contract="c1",topic="orders",job="gatekeeper",instance="a",outcome="valid"}
+        values: 500x19 70x10
+      - series: gatekeeper_violations_total{contract="c1",topic="orders",job="gatekeeper",instance="a",rule="id.unique",severity="error"}
+        values: 500x19 30x10
+    alert_rule_test:
+      - {eval_time: 19m, alertname: GatekeeperHighRejectionRatio, exp_alerts: []}
+      - eval_time: 23m
+        alertname: GatekeeperHighRejectionRatio
+        exp_alerts:
+          - exp_labels: {contract: c1, topic: orders, name: Orders, owner: checkout, severity: error, side: producer}
+            exp_annotations: {summary: "Orders: 30% of orders is rejected, most often by id.unique"}
+      - {eval_time: 27m, alertname: GatekeeperHighRejectionRatio, exp_alerts: []}
+
+  - name: old counts don't alert again after failed scrapes
+    interval: 1m
+    input_series:
+      - *info0
+      - series: process_start_time_seconds{job="gatekeeper",instance="a"}
+        values: 0x79 stale _x19 0x20
+      - series: gatekeeper_records_total{contract="c1",topic="orders",job="gatekeeper",instance="a",outcome="rejected"}
+        values: 200x79 stale _x19 200x20
+      - series: gatekeeper_records_total{contract="c1",topic="orders",job="gatekeeper",instance="a",outcome="valid"}
+        values: 200x79 stale _x19 200x20
+      - series: gatekeeper_unread_records_total{contract="c1",topic="orders",job="gatekeeper",instance="a"}
+        values: 40x79 stale _x19 40x20
+    alert_rule_test:
+      - {eval_time: 103m, alertname: GatekeeperHighRejectionRatio, exp_alerts: []}
+      - {eval_time: 103m, alertname: GatekeeperRecordsDeletedUnread, exp_alerts: []}
+
+  - name: a quiet topic whose few records are all rejected alerts between them too, and for an hour after the last
+    interval: 1m
+    input_series:
+      - *info0
+      - series: process_start_time_seconds{job="gatekeeper",instance="a"}
+        values: 0x120
+      - series: gatekeeper_records_total{contract="c1",topic="orders",job="gatekeeper",instance="a",outcome="rejected"}
+        values: 0x9 1x19 2x19 3x70
+      - series: gatekeeper_records_total{contract="c1",topic="orders",job="gatekeeper",instance="a",outcome="valid"}
+        values: 0x120
+      - series: gatekeeper_violations_total{contract="c1",topic="orders",job="gatekeeper",instance="a",rule="amount.minimum",severity="error"}
+        values: 0x9 1x19 2x19 3x70
+    alert_rule_test:
+      - {eval_time: 9m, alertname: GatekeeperHighRejectionRatio, exp_alerts: []}
+      - eval_time: 13m
+        alertname: GatekeeperHighRejectionRatio
+        exp_alerts:
+          - exp_labels: {contract: c1, topic: orders, name: Orders, owner: checkout, severity: error, side: producer}
+            exp_annotations: {summary: "Orders: 100% of orders is rejected, most often by amount.minimum"}
+      - eval_time: 25m
+        alertname: GatekeeperHighRejectionRatio
+        exp_alerts:
+          - exp_labels: {contract: c1, topic: orders, name: Orders, owner: checkout, severity: error, side: producer}
+            exp_annotations: {summary: "Orders: 100% of orders is rejected, most often by amount.minimum"}
+      - eval_time: 31m
+        alertname: GatekeeperHighRejectionRatio
+        exp_alerts:
+          - exp_labels: {contract: c1, topic: orders, name: Orders, owner: checkout, severity: error, side: producer}
+            exp_annotations: {summary: "Orders: 100% of orders is rejected, most often by amount.minimum"}
+      - eval_time: 105m
+        alertname: GatekeeperHighRejectionRatio
+        exp_alerts:
+          - exp_labels: {contract: c1, topic: orders, name: Orders, owner: checkout, severity: error, side: producer}
+            exp_annotations: {summary: "Orders: 100% of orders is rejected, most often by amount.minimum"}
+      - {eval_time: 112m, alertname: GatekeeperHighRejectionRatio, exp_alerts: []}
+
   - name: lag alerts while it grows, counts a partition once, and is quiet while a backlog shrinks
     interval: 1m
     input_series:
@@ -111,6 +274,8 @@ tests:
       - *info0
       - *info1
       - *info2
+      - series: gatekeeper_records_total{contract="c1",topic="orders",instance="a",outcome="valid"}
+        values: _x5 0x135
       - series: gatekeeper_unread_records_total{contract="c1",topic="orders",instance="a"}
         values: _x5 40x64 65x70
     alert_rule_test:
@@ -128,22 +293,151 @@ tests:
             exp_annotations: {summary: "Orders: retention deleted about 25 unread records of orders"}
       - {eval_time: 135m, alertname: GatekeeperRecordsDeletedUnread, exp_alerts: []}
 
-  - name: a shortened horizon alerts until keys are no longer forgotten
+  - name: records deleted unread alert again when a restarted worker finds as many
     interval: 1m
     input_series:
       - *info0
-      - *info1
-      - *info2
-      - series: gatekeeper_keys_forgotten_early_total{contract="c1",topic="orders",instance="a"}
-        values: 0x20 500x30
+      - series: process_start_time_seconds{job="gatekeeper",instance="a"}
+        values: 0x79 4790x20
+      - series: gatekeeper_records_total{contract="c1",topic="orders",job="gatekeeper",instance="a",outcome="valid"}
+        values: 0x100
+      - series: gatekeeper_unread_records_total{contract="c1",topic="orders",job="gatekeeper",instance="a"}
+        values: 40x100
     alert_rule_test:
-      - {eval_time: 20m, alertname: GatekeeperDuplicateHorizonShortened, exp_alerts: []}
-      - eval_time: 22m
-        alertname: GatekeeperDuplicateHorizonShortened
+      - {eval_time: 79m, alertname: GatekeeperRecordsDeletedUnread, exp_alerts: []}
+      - eval_time: 81m
+        alertname: GatekeeperRecordsDeletedUnread
         exp_alerts:
-          - exp_labels: {contract: c1, topic: orders, name: Orders, owner: checkout, severity: warning, side: gate}
-            exp_annotations: {summary: "Orders: keys of orders are forgotten early, so repeats may pass"}
-      - {eval_time: 40m, alertname: GatekeeperDuplicateHorizonShortened, exp_alerts: []}
+          - exp_labels: {contract: c1, topic: orders, name: Orders, owner: checkout, severity: error, side: gate}
+            exp_annotations: {summary: "Orders: retention deleted about 40 unread records of orders"}
+
+  - name: a topic whose only batch came before the first scrape is not stalled yet
+    interval: 1m
+    input_series:
+      - *info0
+      - series: process_start_time_seconds{job="gatekeeper",instance="a"}
+        values: 0x10
+      - series: gatekeeper_records_total{contract="c1",topic="orders",job="gatekeeper",instance="a",outcome="valid"}
+        values: 200x10
+      - series: gatekeeper_consumer_lag_records{contract="c1",topic="orders",job="gatekeeper",instance="a",partition="0"}
+        values: 7x10
+    alert_rule_test:
+      - {eval_time: 4m, alertname: GatekeeperTopicStalled, exp_alerts: []}
+
+  - name: a topic that any worker can't judge alerts once, and a paused one alerts only as paused
+    interval: 1m
+    input_series:
+      - *info0
+      - series: gatekeeper_topic_not_judging{contract="c1",topic="orders",instance="a"}
+        values: 0x4 1 0x3 1x19 0x5
+      - series: gatekeeper_topic_not_judging{contract="c1",topic="orders",instance="b"}
+        values: 0x14 1x14 0x5
+      - series: gatekeeper_topic_paused{contract="c1",topic="orders",instance="a"}
+        values: 0x19 1x9 0x5
+    alert_rule_test:
+      - {eval_time: 6m, alertname: GatekeeperNotJudging, exp_alerts: []}
+      - eval_time: 13m
+        alertname: GatekeeperNotJudging
+        exp_alerts:
+          - exp_labels: {contract: c1, topic: orders, name: Orders, owner: checkout, severity: error, side: gate}
+            exp_annotations: {summary: "Orders: orders is not being judged; the status page says why"}
+      - eval_time: 18m
+        alertname: GatekeeperNotJudging
+        exp_alerts:
+          - exp_labels: {contract: c1, topic: orders, name: Orders, owner: checkout, severity: error, side: gate}
+            exp_annotations: {summary: "Orders: orders is not being judged; the status page says why"}
+      - {eval_time: 25m, alertname: GatekeeperNotJudging, exp_alerts: []}
+      - {eval_time: 31m, alertname: GatekeeperNotJudging, exp_alerts: []}
+
+  - name: a disk alerts with under a fifth free, until it is enlarged
+    interval: 1m
+    input_series:
+      - series: gatekeeper_state_dir_bytes{instance="a",space="used"}
+        values: 17e9x40
+      - series: gatekeeper_state_dir_bytes{instance="a",space="free"}
+        values: 3e9x19 23e9x20
+    alert_rule_test:
+      - {eval_time: 5m, alertname: GatekeeperDiskFilling, exp_alerts: []}
+      - eval_time: 15m
+        alertname: GatekeeperDiskFilling
+        exp_alerts:
+          - exp_labels: {instance: a, severity: warning, side: gate, owner: gatekeeper}
+            exp_annotations: {summary: "a has 2.794GiB left for unique keys; their topics pause at 256MiB"}
+      - {eval_time: 21m, alertname: GatekeeperDiskFilling, exp_alerts: []}
+
+  - name: a disk that others have filled alerts, however few the keys
+    interval: 1m
+    input_series:
+      - series: gatekeeper_state_dir_bytes{instance="a",space="used"}
+        values: 1e6x20
+      - series: gatekeeper_state_dir_bytes{instance="a",space="free"}
+        values: 4e8x20
+    alert_rule_test:
+      - eval_time: 15m
+        alertname: GatekeeperDiskFilling
+        exp_alerts:
+          - exp_labels: {instance: a, severity: warning, side: gate, owner: gatekeeper}
+            exp_annotations: {summary: "a has 381.5MiB left for unique keys; their topics pause at 256MiB"}
+
+  - name: a disk that will be full within a day alerts while most of it is free, and one that fills slowly does not
+    interval: 1m
+    input_series:
+      - series: gatekeeper_state_dir_bytes{instance="a",space="used"}
+        values: 0+2e7x150
+      - series: gatekeeper_state_dir_bytes{instance="a",space="free"}
+        values: 20000000000-20000000x150
+      - series: gatekeeper_state_dir_bytes{instance="b",space="used"}
+        values: 0+2e6x150
+      - series: gatekeeper_state_dir_bytes{instance="b",space="free"}
+        values: 20000000000-2000000x150
+    alert_rule_test:
+      - {eval_time: 30m, alertname: GatekeeperDiskFilling, exp_alerts: []}
+      - eval_time: 150m
+        alertname: GatekeeperDiskFilling
+        exp_alerts:
+          - exp_labels: {instance: a, severity: warning, side: gate, owner: gatekeeper}
+            exp_annotations: {summary: "a has 15.83GiB left for unique keys; their topics pause at 256MiB"}
+
+  - name: a restore that takes half of the disk and then stops is no trend
+    interval: 1m
+    input_series:
+      - series: gatekeeper_state_dir_bytes{instance="a",space="used"}
+        values: 0+1e9x10 1e10x140
+      - series: gatekeeper_state_dir_bytes{instance="a",space="free"}
+        values: 20000000000-1000000000x10 1e10x140
+      - series: gatekeeper_state_dir_bytes{instance="b",space="used"}
+        values: 0x69 0+1e9x10 1e10x70
+      - series: gatekeeper_state_dir_bytes{instance="b",space="free"}
+        values: 2e10x69 20000000000-1000000000x10 1e10x70
+    alert_rule_test:
+      - {eval_time: 15m, alertname: GatekeeperDiskFilling, exp_alerts: []}
+      - {eval_time: 65m, alertname: GatekeeperDiskFilling, exp_alerts: []}
+      - {eval_time: 70m, alertname: GatekeeperDiskFilling, exp_alerts: []}
+      - {eval_time: 72m, alertname: GatekeeperDiskFilling, exp_alerts: []}
+      - {eval_time: 75m, alertname: GatekeeperDiskFilling, exp_alerts: []}
+      - {eval_time: 85m, alertname: GatekeeperDiskFilling, exp_alerts: []}
+      - {eval_time: 130m, alertname: GatekeeperDiskFilling, exp_alerts: []}
+      - {eval_time: 135m, alertname: GatekeeperDiskFilling, exp_alerts: []}
+      - {eval_time: 140m, alertname: GatekeeperDiskFilling, exp_alerts: []}
+      - {eval_time: 145m, alertname: GatekeeperDiskFilling, exp_alerts: []}
+
+  - name: a skipped check is one alert for all workers, until the grant is given
+    interval: 1m
+    input_series:
+      - series: gatekeeper_check_skipped{instance="a",check="claims"}
+        values: 1x9 0x5
+      - series: gatekeeper_check_skipped{instance="b",check="claims"}
+        values: 1x9 0x5
+      - series: gatekeeper_check_skipped{instance="a",check="clock"}
+        values: 0x15
+    alert_rule_test:
+      - {eval_time: 3m, alertname: GatekeeperCheckSkipped, exp_alerts: []}
+      - eval_time: 8m
+        alertname: GatekeeperCheckSkipped
+        exp_alerts:
+          - exp_labels: {check: claims, severity: warning, side: gate, owner: gatekeeper}
+            exp_annotations: {summary: "A worker may not make the safety check claims; its log names the grant"}
+      - {eval_time: 11m, alertname: GatekeeperCheckSkipped, exp_alerts: []}
 
   - name: a contract whose last major is retired still has its name and owner
     interval: 1m

@@ -20,8 +20,36 @@ groups:
       - record: topic:gatekeeper_consumer_lag_records:sum
         expr: sum by (contract, topic) (max by (contract, topic, partition) (gatekeeper_consumer_lag_records))
 
-      - record: topic:gatekeeper_records:rate5m
-        expr: sum by (contract, topic) (rate(gatekeeper_records_total[5m]))
+      # rate() and increase() miss what a counter holds at its first scrape, and a restart after which it is no lower.
+      # So each process gets series of its own, by its start time, which only a worker on Linux exports.
+      - record: process:gatekeeper_counted:total
+        expr: |
+          (
+            label_replace(gatekeeper_records_total > 0, "counter", "records", "", "")
+            or label_replace(gatekeeper_violations_total > 0, "counter", "violations", "", "")
+            or label_replace(gatekeeper_unread_records_total > 0, "counter", "unread_records", "", "")
+          )
+          * on (job, instance) group_left (started) (
+            count_values by (job, instance) ("started", process_start_time_seconds{job="gatekeeper"})
+            or on (job, instance) group by (job, instance) (gatekeeper_records_total)
+          )
+
+      # A series with no earlier value counts in full. That value is sought for an hour, to bridge failed scrapes.
+      - record: topic:gatekeeper_counted:increase5m
+        expr: |
+          sum by (contract, topic, counter, outcome, rule, severity) (
+            last_over_time(process:gatekeeper_counted:total[5m])
+            - last_over_time(process:gatekeeper_counted:total[1h] offset 5m) >= 0
+            or last_over_time(process:gatekeeper_counted:total[5m])
+          ) > 0
+
+      - record: topic:gatekeeper_counted:increase1h
+        expr: |
+          sum by (contract, topic, counter, outcome, rule, severity) (
+            last_over_time(process:gatekeeper_counted:total[1h])
+            - last_over_time(process:gatekeeper_counted:total[1h] offset 1h) >= 0
+            or last_over_time(process:gatekeeper_counted:total[1h])
+          ) > 0
 
       # The severity is the rule's own, from the contract.
       - alert: GatekeeperWindowFailed
@@ -32,12 +60,15 @@ groups:
         annotations:
           summary: "{{ $labels.name }}: {{ $labels.topic }} failed {{ $labels.rule }} in its last window"
 
+      # The hour is for a quiet topic, whose alert would otherwise resolve between one bad record and the next.
       # The rule is looked up in the summary: as a label, each change of the leading rule would restart the alert.
       - alert: GatekeeperHighRejectionRatio
         expr: |
           (
-            sum by (contract, topic) (rate(gatekeeper_records_total{outcome="rejected"}[5m]))
-            / topic:gatekeeper_records:rate5m > 0.05
+            sum by (contract, topic) (topic:gatekeeper_counted:increase5m{outcome="rejected"})
+            / sum by (contract, topic) (topic:gatekeeper_counted:increase5m{counter="records"}) > 0.05
+            or sum by (contract, topic) (topic:gatekeeper_counted:increase1h{outcome="rejected"})
+            / sum by (contract, topic) (topic:gatekeeper_counted:increase1h{counter="records"}) == 1
           )
           * on (contract, topic) group_left (name, owner) topic:gatekeeper_contract:info
         for: 2m
@@ -45,8 +76,10 @@ groups:
         annotations:
           summary: >-
             {{ $labels.name }}: {{ $value | humanizePercentage }} of {{ $labels.topic }} is rejected
-            {{- range printf `topk(1, sum by (rule) (rate(gatekeeper_violations_total{topic=%q,
-            severity!~"info|warning|warn|low|minor|trivial"}[5m])) > 0)` $labels.topic | query }},
+            {{- $broken := printf `{counter="violations", topic=%q, severity!~"info|warning|warn|low|minor|trivial"}`
+            $labels.topic }}
+            {{- range printf `topk(1, sum by (rule) (topic:gatekeeper_counted:increase5m%s))
+            or on () topk(1, sum by (rule) (topic:gatekeeper_counted:increase1h%s))` $broken $broken | query }},
             most often by {{ .Labels.rule }}{{ end }}
 
       - alert: GatekeeperNoLiveMajor
@@ -70,10 +103,12 @@ groups:
         annotations:
           summary: "{{ $labels.name }}: Gatekeeper is {{ $value | humanize }} records behind on {{ $labels.topic }}, and losing ground"
 
+      # Also sees what a worker takes for a quiet topic, such as records behind a producer's open transaction.
       - alert: GatekeeperTopicStalled
         expr: |
           (
-            topic:gatekeeper_consumer_lag_records:sum > 0 and topic:gatekeeper_records:rate5m == 0
+            topic:gatekeeper_consumer_lag_records:sum > 0
+            unless on (contract, topic) topic:gatekeeper_counted:increase5m{counter="records"}
             unless on (contract, topic) gatekeeper_topic_paused == 1
           )
           * on (contract, topic) group_left (name, owner) topic:gatekeeper_contract:info
@@ -81,6 +116,18 @@ groups:
         labels: {severity: error, side: gate}
         annotations:
           summary: "{{ $labels.name }}: {{ $value | humanize }} records wait in {{ $labels.topic }}, and none is being judged"
+
+      - alert: GatekeeperNotJudging
+        expr: |
+          (
+            max by (contract, topic) (gatekeeper_topic_not_judging) == 1
+            unless on (contract, topic) gatekeeper_topic_paused == 1
+          )
+          * on (contract, topic) group_left (name, owner) topic:gatekeeper_contract:info
+        for: 2m
+        labels: {severity: error, side: gate}
+        annotations:
+          summary: "{{ $labels.name }}: {{ $labels.topic }} is not being judged; the status page says why"
 
       - alert: GatekeeperTopicPaused
         expr: |
@@ -91,28 +138,36 @@ groups:
         annotations:
           summary: "{{ $labels.name }}: {{ $labels.topic }} is paused; the worker's log says why"
 
-      # A worker finds such a gap as it starts, before its first scrape, where increase() alone would miss it.
       - alert: GatekeeperRecordsDeletedUnread
         expr: |
-          sum by (contract, topic) (
-            (gatekeeper_unread_records_total > 0 unless gatekeeper_unread_records_total offset 1h)
-            or increase(gatekeeper_unread_records_total[1h]) > 0
-          )
+          sum by (contract, topic) (topic:gatekeeper_counted:increase1h{counter="unread_records"})
           * on (contract, topic) group_left (name, owner) topic:gatekeeper_contract:info
         labels: {severity: error, side: gate}
         annotations:
           summary: '{{ $labels.name }}: retention deleted about {{ printf "%.0f" $value }} unread records of {{ $labels.topic }}'
 
-      - alert: GatekeeperDuplicateHorizonShortened
+      # Topics with unique keys pause under 256 MiB. The share says nothing of a disk that others fill, hence the floor.
+      # The trend must hold in two hours running, since a restore takes its space in one step and then stops.
+      - alert: GatekeeperDiskFilling
         expr: |
-          sum by (contract, topic) (
-            (gatekeeper_keys_forgotten_early_total > 0 unless gatekeeper_keys_forgotten_early_total offset 15m)
-            or increase(gatekeeper_keys_forgotten_early_total[15m]) > 0
+          min by (instance) (
+            gatekeeper_state_dir_bytes{space="free"} < ignoring (space) (0.2 * sum without (space) (gatekeeper_state_dir_bytes))
+            or gatekeeper_state_dir_bytes{space="free"} < 512 * 2^20
+            or gatekeeper_state_dir_bytes{space="free"} < 256 * 2^20 - 86400 * deriv(gatekeeper_state_dir_bytes[1h])
+            and gatekeeper_state_dir_bytes{space="free"} < 256 * 2^20 - 86400 * deriv(gatekeeper_state_dir_bytes[1h] offset 1h)
           )
-          * on (contract, topic) group_left (name, owner) topic:gatekeeper_contract:info
-        labels: {severity: warning, side: gate}
+        for: 10m
+        labels: {severity: warning, side: gate, owner: gatekeeper}
         annotations:
-          summary: "{{ $labels.name }}: keys of {{ $labels.topic }} are forgotten early, so repeats may pass"
+          summary: "{{ $labels.instance }} has {{ $value | humanize1024 }}B left for unique keys; their topics pause at 256MiB"
+
+      # Workers share a login, so one alert for each check is enough.
+      - alert: GatekeeperCheckSkipped
+        expr: max by (check) (gatekeeper_check_skipped) == 1
+        for: 5m
+        labels: {severity: warning, side: gate, owner: gatekeeper}
+        annotations:
+          summary: "A worker may not make the safety check {{ $labels.check }}; its log names the grant"
 
       # Also true when the workers have vanished from service discovery.
       - alert: GatekeeperDown
