@@ -23,6 +23,7 @@ HEALTH = (
     ("Unchecked", "blue"),
     ("Rejecting", "orange"),
     ("Breached", "red"),
+    ("Not judging", "dark-red"),
     ("Paused", "purple"),
 )
 VERDICTS = (("Failed", "red"), ("Passed", "green"))
@@ -33,13 +34,23 @@ def named(query: str) -> str:
     return f"({query}) * on (contract, topic) group_left (name, owner) {CONTRACTS}"
 
 
-def rate(counter: str, by: str = "", where: str = "", over: str = "$__rate_interval") -> str:
-    return f"sum by ({by}) (rate(gatekeeper_{counter}_total{{{where}}}[{over}]))"
+def throughput(by: str, where: str) -> str:
+    """Without what a worker judged before its first scrape, which would show as a speed that it never had."""
+    return f"sum by ({by}) (rate(gatekeeper_records_total{{{where}}}[$__rate_interval]))"
 
 
-def rejected_share(by: str, where: str = "", over: str = "$__rate_interval") -> str:
+def rate(counter: str, by: str = "", where: str = "", minutes: int = 0) -> str:
+    """rate() misses what a counter holds at its first scrape, so a new series or process counts in full."""
+    over, seconds = (f"{minutes}m", minutes * 60) if minutes else ("$__rate_interval", "($__rate_interval_ms / 1000)")
+    series, started = f"gatekeeper_{counter}_total{{{where}}}", 'process_start_time_seconds{job="gatekeeper"}'
+    born = f"max_over_time({series}[{over}]) unless last_over_time({series}[1h] offset {over})"
+    restarted = f"{series} > 0 and on (job, instance) {started} != last_over_time({started}[1h] offset {over})"
+    return f"sum by ({by}) ((({born}) or ({restarted})) / {seconds} or rate({series}[{over}]))"
+
+
+def rejected_share(by: str, where: str = "", minutes: int = 0) -> str:
     rejected = ", ".join(filter(None, (where, 'outcome="rejected"')))
-    return f"{rate('records', by, rejected, over)} / ({rate('records', by, where, over)} > 0)"
+    return f"{rate('records', by, rejected, minutes)} / ({rate('records', by, where, minutes)} > 0)"
 
 
 def described(panel: Any, title: str, description: str, unit: str, span: int, height: int = 8) -> Any:
@@ -137,9 +148,11 @@ def fleet() -> dashboard.Dashboard:
     passed = f"min by ({topic}, rule, severity) (gatekeeper_window_passed)"
     # The first that holds wins. The numbers index HEALTH.
     health = named(
-        f"4 * (max by ({topic}) (gatekeeper_topic_paused) == 1)"
+        f"5 * (max by ({topic}) (gatekeeper_topic_paused) == 1)"
+        f" or 4 * (max by ({topic}) (gatekeeper_topic_not_judging) == 1)"
         f" or 3 * group by ({topic}) (gatekeeper_window_passed == 0)"
-        f" or 2 * group by ({topic}) ({rejected_share(topic, over='5m')} > 0.05)"
+        f" or 2 * group by ({topic}) ({rejected_share(topic, minutes=5)} > 0.05)"
+        f" or 2 * group by ({topic}) ({rejected_share(topic, minutes=60)} == 1)"
         f" or max by ({topic}) (gatekeeper_live_majors) == bool 0"
     )
     opens_contract = {
@@ -150,7 +163,8 @@ def fleet() -> dashboard.Dashboard:
     by_health = (
         listing(
             "Contracts by health",
-            "Each topic's worst state. Rejecting is over 5% in five minutes; unchecked has no live major.",
+            "Each topic's worst state. Rejecting is over 5% in five minutes, or every record in an hour;"
+            " unchecked has no live major.",
             f"sort_desc({health})",
             "name topic owner",
             "health",
@@ -285,25 +299,43 @@ def service() -> dashboard.Dashboard:
     lag = f"max by (topic, partition) (gatekeeper_consumer_lag_records{{{both}}})"
     batches = f"sum by (le) (rate(gatekeeper_batch_seconds_bucket{{{worker}}}[$__rate_interval]))"
     paused = f"sum(max by (topic) (gatekeeper_topic_paused{{{both}}}))"
+    not_judging = f"max by (topic) (gatekeeper_topic_not_judging{{{both}}})"
 
     def by_worker(title: str, description: str, unit: str, expression: str) -> Any:
         return chart(title, description, unit, {"{{instance}}": expression}, 8)
 
     panels = [
         number("Workers", "Workers that answer a scrape.", "short", f"sum(up{{{process}}}) or vector(0)"),
-        number("Throughput", "Records judged and committed a second.", "recps", rate("records", where=both)),
+        number("Throughput", "Records judged and committed a second.", "recps", throughput("", both)),
         number("Lag", "Offsets not yet committed, over all partitions.", "short", f"sum({lag})"),
         number("Paused topics", "Topics in trouble on any worker. The log says why.", "short", paused, 1),
         chart(
-            "Throughput by topic", "Records committed a second.", "recps", {"{{topic}}": rate("records", "topic", both)}
+            "Not judging",
+            "1 while a worker can't judge the topic, whatever the cause. Its status page says why.",
+            "short",
+            {"{{topic}}": not_judging},
+            8,
         ),
+        by_worker(
+            "Skipped safety checks",
+            "Checks that a worker's login may not make. Its log names the grants.",
+            "short",
+            f"sum by (instance) (gatekeeper_check_skipped{{{worker}}}) or 0 * sum by (instance) (up{{{process}}} == 1)",
+        ),
+        by_worker(
+            "Clock skew",
+            "How far a worker's clock is ahead of the broker's. The worker corrects for it.",
+            "s",
+            f"gatekeeper_clock_skew_seconds{{{worker}}}",
+        ),
+        chart("Throughput by topic", "Records committed a second.", "recps", {"{{topic}}": throughput("topic", both)}),
         chart(
             "Lag by partition",
             "The 20 partitions furthest behind.",
             "short",
             {"{{topic}} [{{partition}}]": f"topk(20, {lag})"},
         ),
-        by_worker("Throughput by worker", "Records committed a second.", "recps", rate("records", "instance", both)),
+        by_worker("Throughput by worker", "Records committed a second.", "recps", throughput("instance", both)),
         chart(
             "Batch time",
             "The time to judge and commit a batch.",
@@ -318,19 +350,25 @@ def service() -> dashboard.Dashboard:
             {"aborts": rate("aborts", where=worker), "registry errors": rate("registry_errors", where=worker)},
             8,
         ),
-        by_worker(
+        chart(
             "Remembered keys",
-            "Keys held to catch repeats. At max_remembered_keys the horizon shortens.",
+            "Keys held to catch repeats.",
             "short",
-            f"sum by (instance) (gatekeeper_remembered_keys{{{both}}})",
+            {"{{instance}}": f"sum by (instance) (gatekeeper_remembered_keys{{{both}}})"},
         ),
-        by_worker(
+        chart(
+            "Disk",
+            "The space that keys use, and the space that is free. Topics with unique keys pause under 256 MiB free.",
+            "bytes",
+            {"{{instance}} {{space}}": f"gatekeeper_state_dir_bytes{{{worker}}}"},
+        ),
+        chart(
             "CPU",
             "Of one core. Near 100%, add a worker.",
             "percentunit",
-            f"rate(process_cpu_seconds_total{{{process}}}[$__rate_interval])",
+            {"{{instance}}": f"rate(process_cpu_seconds_total{{{process}}}[$__rate_interval])"},
         ),
-        by_worker("Memory", "Resident memory.", "bytes", f"process_resident_memory_bytes{{{process}}}"),
+        chart("Memory", "Resident memory.", "bytes", {"{{instance}}": f"process_resident_memory_bytes{{{process}}}"}),
     ]
     variables = [
         variable("worker", "Worker", 'up{job="gatekeeper"}', "instance", several=True),
