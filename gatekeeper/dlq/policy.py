@@ -13,6 +13,9 @@ from gatekeeper.engine.windows.timeline import REJECTED
 from gatekeeper.formats.protocol import Writers
 from gatekeeper.kafka.dead_letters import DeadLetter
 
+_OVERTAKEN = "overtaken"
+"""The built-in rule by which the service refuses a replay that arrives behind a newer record."""
+
 
 class ReplayResult(StrEnum):
     SENT = "sent"
@@ -21,6 +24,8 @@ class ReplayResult(StrEnum):
     DUPLICATE = "duplicate"
     AUDIT_COPY = "audit_copy"
     CHANGELOG = "changelog"
+    NO_KEY = "no_key"
+    UNCHECKED_REPLAY = "unchecked_replay"
     REJECTED_AGAIN = "rejected_again"
     EXPIRED = "expired"
     REFUSED = "refused"
@@ -39,11 +44,17 @@ class ReplayPolicy:
     included: Collection[ReplayResult] = ()
     """The reasons for skipping that the operator has waived."""
 
+    @property
+    def is_changelog(self) -> bool:
+        """Compaction lets an old record replace a newer one, whatever the contract says."""
+        return self.compacted or any(major.topic.changelog for major in self.rulebook.majors)
+
     def reason_to_skip(self, letter: DeadLetter, receipts: Container[bytes]) -> ReplayResult | None:
         if receipt_key(letter) in receipts:
             return ReplayResult.SENT_BEFORE
+        if _OVERTAKEN in letter.rules:
+            return ReplayResult.CHANGELOG
         reasons = {
-            ReplayResult.CHANGELOG: self.compacted or any(major.topic.changelog for major in self.rulebook.majors),
             ReplayResult.AUDIT_COPY: letter.is_audit_copy,
             ReplayResult.DUPLICATE: self._is_duplicate(letter),
             # The service can refuse what passes here, such as a record too large. Each run would then send it again.

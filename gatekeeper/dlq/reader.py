@@ -1,6 +1,6 @@
 """Reading a topic's dead letters, and the source records that they point to."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import chain
 
@@ -28,10 +28,17 @@ class DeadLetterReader(TopicReader):
         if not self.partitions(self.dlq):
             raise UsageError(f"{self.dlq} doesn't exist: name the source topic, and use the service's settings")
 
-    def batches(self, wanted: Filter, progress: Progress = lambda *_: None) -> Iterator[list[DeadLetter]]:
-        """Those committed when reading starts. Later ones are left, so a replay never meets its own."""
+    def committed_spans(self, topic: str) -> dict[int, range]:
+        with self.consumer() as consumer:
+            return {number: committed_span(consumer, topic, number) for number in self.partitions(topic)}
+
+    def batches(
+        self, wanted: Filter, progress: Progress = lambda *_: None, spans: Mapping[int, range] | None = None
+    ) -> Iterator[list[DeadLetter]]:
+        """With no spans, those committed when reading starts. Later ones are left, so a replay never meets its own."""
         self.require_dlq()
-        for records in self.records(self.dlq, progress=progress):
+        self.strays = 0
+        for records in self.records(self.dlq, progress, spans):
             letters = [read_letter(self.topic, records, row) for row in range(len(records))]
             self.strays += letters.count(None)
             yield [letter for letter in letters if letter and wanted.takes(letter)]
@@ -42,7 +49,8 @@ class DeadLetterReader(TopicReader):
             return letter
         for records in self.source_records(letter.partition, range(letter.offset, letter.offset + 1), limit=1):
             # A recreated topic has another record at that offset.
-            if (records.offsets[0], records.timestamps[0]) == (letter.offset, letter.timestamp_ms):
+            is_in_place = (records.offsets[0], records.timestamps[0]) == (letter.offset, letter.timestamp_ms)
+            if is_in_place and letter.key in (None, records.keys[0]):  # A pointer leaves out a long key.
                 headers = records.headers[0]
                 whole = replace(letter, key=records.keys[0], value=records.values[0], is_pointer=False)
                 return replace(whole, headers=own_headers(headers), replay_of=replay_of(headers))
@@ -56,6 +64,8 @@ class DeadLetterReader(TopicReader):
             batches = chain.from_iterable(Scan(consumer, self.topic, {partition: span}))
             return [batch.records for batch in batches if batch.records]
 
-    def records(self, topic: str, progress: Progress = lambda *_: None) -> Iterator[Records]:
-        batches = chain.from_iterable(self.scan(topic, None, progress, BATCH_LETTERS))
+    def records(
+        self, topic: str, progress: Progress = lambda *_: None, spans: Mapping[int, range] | None = None
+    ) -> Iterator[Records]:
+        batches = chain.from_iterable(self.scan(topic, spans, progress, BATCH_LETTERS))
         return (batch.records for batch in batches if batch.records)

@@ -9,6 +9,8 @@ from gatekeeper.formats.records import REPLAYED_HEADER, Headers, Records
 from gatekeeper.kafka.admin import PartitionId
 from gatekeeper.kafka.commit import OutgoingRecord
 
+CHECKED_HEADER = "gatekeeper.checked"
+"""On a replay to a changelog: no later record had its key in its partition before this offset, a decimal number."""
 MAX_VIOLATIONS_BYTES = 16_000
 _MAX_POINTER_KEY_BYTES = 1_000
 _quote = json.encoder.encode_basestring_ascii

@@ -6,11 +6,11 @@ import signal
 import subprocess
 import sys
 
-import pytest
 from confluent_kafka import Consumer, Producer, TopicPartition
 
 from gatekeeper.dlq.producer import ReplayProducer
 from gatekeeper.sandbox.servers import running_sandbox
+from tests.dlq.letters import stamps
 from tests.support.cli import environment
 from tests.support.contracts import document, framed, prop
 from tests.support.tools import eventually, free_port
@@ -42,22 +42,6 @@ def contract(topic, maximum=10, version="1.0.0"):
         topic=topic,
         version=version,
     )
-
-
-def stamps(topic, offset, timestamp=5, **more):
-    violations = json.dumps([{"rule": "old", "field": "weight", "message": "too heavy"}])
-    found = {"topic": topic, "partition": 0, "offset": offset, "timestamp": timestamp, "version": "1.0.0"}
-    return [(f"gatekeeper.{name}", str(value)) for name, value in (found | {"violations": violations} | more).items()]
-
-
-@pytest.fixture
-def dlq(cli):
-    def run(variables, *arguments):
-        result = cli("dlq", *arguments, "--format=json", **variables)
-        assert result.code == 0, result.err
-        return {name: value for name, value in json.loads(result.out).items() if value and name != "topic"}
-
-    return run
 
 
 def test_rejected_records_are_listed_shown_and_got_back_after_the_fix(stage, cli, dlq):
@@ -145,7 +129,7 @@ def test_no_record_is_sent_twice_through_a_kill_and_a_race(stage, cli, dlq, monk
 
 
 def test_pointers_are_fetched_and_a_refused_record_holds_up_no_other(stage, cli, dlq):
-    topic = stage.topic(max_message_bytes=5000, cleanup_policy="compact,delete", retention_ms=-1)
+    topic = stage.topic(max_message_bytes=5000, retention_ms=-1)
     dead, encode = stage.topic(".dlq"), stage.register(contract(topic))
     values = [encode({"id": number, "weight": 1}) for number in range(4)]
     stage.send(topic, *values[:3], key=b"k", timestamp=5, headers=[("trace", b"t")])
@@ -159,8 +143,7 @@ def test_pointers_are_fetched_and_a_refused_record_holds_up_no_other(stage, cli,
 
     gone, kept = dlq(stage.variables, "show", topic, "--offset=0-1")["letters"]
     assert (gone["pointer"], kept["value"]["id"]) == (True, 1)
-    assert dlq(stage.variables, "replay", topic) == {"changelog": 5}
-    assert dlq(stage.variables, "replay", topic, "--include-changelog") == {"sent": 2, "expired": 2, "refused": 1}
+    assert dlq(stage.variables, "replay", topic) == {"sent": 2, "expired": 2, "refused": 1, "behind_newer": 1}
     fetched, last = stage.read_all(topic)[2:]
     assert (fetched.key(), fetched.value(), fetched.headers()[0]) == (b"k", values[1], ("trace", b"t"))
     assert last.value() == values[3]

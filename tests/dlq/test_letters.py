@@ -13,6 +13,7 @@ from gatekeeper.dlq.display import displayed
 from gatekeeper.dlq.policy import ReplayPolicy, ReplayResult, receipt_key
 from gatekeeper.dlq.privacy import Privacy
 from gatekeeper.dlq.selection import Filter, Group, by_rule
+from gatekeeper.engine.rules.violations import RuleViolation
 from gatekeeper.formats.protocol import HIDDEN
 from gatekeeper.formats.records import Records
 from gatekeeper.formats.supported import missing_schema
@@ -196,7 +197,7 @@ def test_each_reason_to_skip_has_its_own_waiver_and_a_receipt_has_none():
     (letter,) = rejected(Simulation(unique), {"weight": 1}, {"weight": 1}, headers=headers, audit=True)
     later = document(weight(), version="2.0.0")
     triage = ReplayPolicy(Simulation(later).rulebook, versions(unique, later), compacted=True)
-    reasons = [ReplayResult.CHANGELOG, ReplayResult.AUDIT_COPY, ReplayResult.DUPLICATE, ReplayResult.REJECTED_AGAIN]
+    reasons = [ReplayResult.AUDIT_COPY, ReplayResult.DUPLICATE, ReplayResult.REJECTED_AGAIN]
     for reason in reasons:
         assert replace(triage, included=set(reasons) - {reason}).reason_to_skip(letter, ()) is reason
     lenient = replace(triage, included=reasons)
@@ -204,10 +205,18 @@ def test_each_reason_to_skip_has_its_own_waiver_and_a_receipt_has_none():
     assert lenient.reason_to_skip(letter, {receipt_key(letter)}) is ReplayResult.SENT_BEFORE
 
 
-def test_a_declared_changelog_is_skipped_though_its_topic_is_not_compacted():
-    simulation = Simulation(document(weight(primaryKey=True), settings={"changelog": True}))
+@pytest.mark.parametrize(("declared", "compacted"), [(True, False), (False, True), (False, False)])
+def test_a_topic_is_a_changelog_if_it_is_declared_one_or_compacted(declared, compacted):
+    simulation = Simulation(document(weight(primaryKey=True), settings={"changelog": declared}))
+    assert ReplayPolicy(simulation.rulebook, [], compacted).is_changelog is (declared or compacted)
+
+
+def test_nothing_waives_being_overtaken():
+    simulation = Simulation(PLAIN)
     (letter,) = rejected(simulation, {"weight": 11})
-    assert ReplayPolicy(simulation.rulebook, [], compacted=False).reason_to_skip(letter, ()) is ReplayResult.CHANGELOG
+    overtaken = replace(letter, violations=[RuleViolation("overtaken", "", "")])
+    lenient = ReplayPolicy(simulation.rulebook, [], compacted=False, included=list(ReplayResult))
+    assert lenient.reason_to_skip(overtaken, ()) is ReplayResult.CHANGELOG
 
 
 @pytest.mark.parametrize("flag", ["--since=soon", "--until=2030-13-01", "--offset=9-1", "--offset=-1"])

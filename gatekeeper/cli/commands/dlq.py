@@ -4,6 +4,7 @@ import heapq
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from itertools import chain
 from typing import TYPE_CHECKING, Annotated
 
@@ -152,9 +153,6 @@ def replay(
     include_audit: Annotated[
         bool, typer.Option("--include-audit", help="Copies made in audit mode.", rich_help_panel=_SKIPPED)
     ] = False,
-    include_changelog: Annotated[
-        bool, typer.Option("--include-changelog", help="A changelog topic's records.", rich_help_panel=_SKIPPED)
-    ] = False,
     include_replayed: Annotated[
         bool, typer.Option("--include-replayed", help="Replays that were rejected again.", rich_help_panel=_SKIPPED)
     ] = False,
@@ -180,7 +178,6 @@ def replay(
     included = {
         ReplayResult.DUPLICATE: include_duplicates,
         ReplayResult.AUDIT_COPY: include_audit,
-        ReplayResult.CHANGELOG: include_changelog,
         ReplayResult.REJECTED_AGAIN: include_replayed,
     }
     lookup = ContractLookup(settings.connect_registry(), topic)
@@ -189,14 +186,15 @@ def replay(
             reader, lookup, [reason for reason, is_included in included.items() if is_included], dry_run=dry_run
         )
         try:
-            with progress_bar(reader.dlq, stays=True) as progress:
-                work.run(wanted, progress)
+            work.run(wanted, partial(progress_bar, stays=True))
         except BaseException:
             if not dry_run:
                 sent = counted(work.results[ReplayResult.SENT], "record")
                 remark(f"Stopped after sending at least {sent}; run the command again to send the rest.")
             raise
-        say_replay(topic, work.results, output, dry_run=dry_run)
+        say_replay(topic, work.results, work.behind_newer, output, dry_run=dry_run)
+        if work.why_uncounted:
+            remark(f"Could not read {topic} to look for newer records: {work.why_uncounted}")
 
 
 @contextmanager

@@ -15,9 +15,11 @@ _NOT_SENT = {
     ReplayResult.STILL_INVALID: "still invalid",
     ReplayResult.DUPLICATE: "skipped as duplicates (--include-duplicates)",
     ReplayResult.AUDIT_COPY: "skipped as audit copies, which consumers already received (--include-audit)",
-    ReplayResult.CHANGELOG: "skipped, as they could overwrite a changelog's newer records (--include-changelog)",
+    ReplayResult.CHANGELOG: "skipped, as a newer record in the changelog has the same key",
+    ReplayResult.NO_KEY: "skipped, as without a Kafka key nothing shows whether the changelog has a newer record",
+    ReplayResult.UNCHECKED_REPLAY: "skipped, as an earlier replay to the changelog did not look for newer records",
     ReplayResult.REJECTED_AGAIN: "skipped as replays that were rejected again (--include-replayed)",
-    ReplayResult.EXPIRED: "pointing to records that the source topic no longer holds",
+    ReplayResult.EXPIRED: "skipped, as the source topic no longer holds the record",
     ReplayResult.REFUSED: "refused by the source topic: too large, lacking a key, or for a partition that is gone",
 }
 
@@ -67,12 +69,20 @@ def say_letters(topic: str, letters: list[dict[str, Any]], output: OutputFormat,
     say(f"{topic}: {counted(len(letters), 'record' if from_source else 'dead letter')} shown")
 
 
-def say_replay(topic: str, results: Counter[ReplayResult], output: OutputFormat, *, dry_run: bool) -> None:
+def say_replay(
+    topic: str, results: Counter[ReplayResult], behind_newer: int | None, output: OutputFormat, *, dry_run: bool
+) -> None:
     if output is OutputFormat.JSON:
-        say_json({"topic": topic, "dry_run": dry_run, **{result.value: results[result] for result in ReplayResult}})
+        counts = {result.value: results[result] for result in ReplayResult}
+        say_json({"topic": topic, "dry_run": dry_run, **counts, "behind_newer": behind_newer})
         return
     sent = f"{'would send' if dry_run else 'sent'} {results[ReplayResult.SENT]}"
     say(f"{topic}: {sent} of {counted(results.total(), 'dead letter')}")
     for result, reason in _NOT_SENT.items():
         if results[result]:
             say(f"  {results[result]} {reason}")
+    behind = f"{'would' if dry_run else 'will'} arrive behind a newer record with the same key"
+    if behind_newer is None:
+        say(f"Could not count how many {behind}.")
+    elif behind_newer:
+        say(f"{counted(behind_newer, 'record')} {behind}.")
