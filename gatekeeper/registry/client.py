@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from confluent_kafka.schema_registry import Schema, SchemaRegistryClient, SchemaRegistryError
 
@@ -38,6 +38,8 @@ class RegisteredSchema:
     guid: str | None = None
     is_avro: bool = True
     has_references: bool = False
+    number: int = 0
+    """Its version in the subject."""
 
 
 class Registry:
@@ -68,12 +70,20 @@ class Registry:
     def versions(self, subject: str, *, deleted: bool = False) -> list[int]:
         return sorted(self._optional(lambda: self._client.get_versions(subject, deleted=deleted, limit=_ALL)) or [])
 
-    def version(self, subject: str, number: int, *, deleted: bool = False) -> RegisteredSchema:
+    def version(self, subject: str, number: int | Literal["latest"], *, deleted: bool = False) -> RegisteredSchema:
         found = self._call(lambda: self._client.get_version(subject, number, deleted=deleted))
-        schema = found.schema
+        schema, has_references = found.schema, bool(found.schema.references)
         return RegisteredSchema(
-            found.schema_id or 0, self.text(schema), found.guid, is_avro(schema), bool(schema.references)
+            found.schema_id or 0, self.text(schema), found.guid, is_avro(schema), has_references, found.version or 0
         )
+
+    def find_version(self, subject: str, number: int | Literal["latest"]) -> RegisteredSchema | None:
+        try:
+            return self.version(subject, number)
+        except RegistryError as fault:
+            if fault.status == 404:
+                return None
+            raise
 
     def schema(self, reference: int | str) -> Schema:
         if isinstance(reference, int):
