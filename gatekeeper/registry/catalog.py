@@ -66,7 +66,7 @@ def listing_of(topic: str, histories: Iterable[ContractHistory]) -> TopicContrac
 
 
 def _by_topic(found: Iterable[TopicContract]) -> dict[str, TopicContract]:
-    """Two jobs can race for one topic. A live claim beats a retired one, then the earlier wins."""
+    """Jobs that write no claims can both register a topic. A live claim beats a retired one, then the earlier wins."""
     ranked = sorted(found, key=lambda each: (bool(each.majors or each.problem), -each.claimed_ms))
     return {each.topic: each for each in ranked}
 

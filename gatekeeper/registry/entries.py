@@ -108,6 +108,8 @@ class ContractHistory:
     """Those that count, oldest first."""
     last_number: int = 0
     unreadable: tuple[int, ...] = ()
+    accepted_number: int = 0
+    """That of the last entry that counts. An entry that was checked before it is void."""
 
     @classmethod
     def of(cls, subject: str, numbered: Iterable[tuple[int, Entry | None]]) -> "ContractHistory":
@@ -122,7 +124,7 @@ class ContractHistory:
             ):
                 entries.append(entry)
                 accepted_number = number
-        return cls(subject, tuple(entries), number, tuple(unreadable))
+        return cls(subject, tuple(entries), number, tuple(unreadable), accepted_number)
 
     def check_readable(self) -> None:
         if self.unreadable:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from gatekeeper.contract.model.contract import DataContract
+from gatekeeper.contract.model.contract import DataContract, Topic
 from gatekeeper.contract.model.findings import Code, Position, RefusalError
 from gatekeeper.contract.model.literals import rfc3339, show_duration
 from gatekeeper.contract.yaml.source import ContractFile
@@ -129,14 +129,18 @@ def plan_retirement(
     return Registration("retired", entry)
 
 
+def topic_taken(topic: Topic, owner: str) -> RefusalError:
+    message = f"{topic.name} belongs to the contract {owner}"
+    return RefusalError(topic.position, Code.TOPIC_TAKEN, message, "change that contract, or retire it first")
+
+
 def _check_topics(contract: DataContract, owners: Mapping[str, str]) -> None:
     for topic in contract.topics:
         if topic.name.startswith(_SERVICE_PREFIXES) or topic.name.endswith(_SERVICE_SUFFIXES):
             message = f"the name {topic.name} is reserved for Gatekeeper's or Kafka's own topics"
             raise RefusalError(topic.position, Code.TOPIC_TAKEN, message, "describe the topic that producers write to")
         if owners.get(topic.name, contract.id) != contract.id:
-            message = f"{topic.name} belongs to the contract {owners[topic.name]}"
-            raise RefusalError(topic.position, Code.TOPIC_TAKEN, message, "change that contract, or retire it first")
+            raise topic_taken(topic, owners[topic.name])
 
 
 def _effective_ms(contract: DataContract, history: ContractHistory, now_ms: int) -> int:

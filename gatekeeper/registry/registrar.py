@@ -5,8 +5,10 @@ from contextlib import suppress
 from dataclasses import replace
 
 from gatekeeper.clock import now_ms
+from gatekeeper.contract.model.contract import Topic
 from gatekeeper.contract.model.findings import Code, Position, RefusalError
 from gatekeeper.formats.avro.schema.compiler import schema_text
+from gatekeeper.registry.claiming import Claimant, ClaimLog
 from gatekeeper.registry.client import RegisteredSchema, Registry, RegistryError
 from gatekeeper.registry.entries import ContractHistory, Entry, contract_subject, value_subject
 from gatekeeper.registry.planning import Registration, Submission, plan_registration, plan_retirement
@@ -17,11 +19,13 @@ _ATTEMPTS = 4
 
 
 class Registrar:
-    def __init__(self, registry: Registry) -> None:
+    def __init__(self, registry: Registry, clock: Callable[[], int] = now_ms) -> None:
         self._registry = registry
+        self._clock = clock
         self._store = ContractStore(registry)
+        self._claims = ClaimLog(registry, clock)
         # A wrong URL answers 404 to everything, which must not pass for an empty registry.
-        self._contract_subjects = self._store.contract_subjects()
+        self._store.contract_subjects()
         # Not a cached_property: on Python 3.11 its lock is shared by all instances, and would be held during requests.
         self._all_owners: dict[str, str] | None = None
 
@@ -37,9 +41,9 @@ class Registrar:
         for submission in submissions:
             contract = submission.contract
             history = histories.get(contract.id) or self.history(contract.id)
-            subjects, owners = self._subjects(submission) | planned, self._owners(submission, history) | claimed
+            owners, subjects = self._owners(submission, history) | claimed, self._subjects(submission) | planned
             try:
-                plan = plan_registration(submission, history, subjects, owners, now_ms())
+                plan = self._plan(submission, history, subjects, owners)
             except RefusalError as refusal:
                 results.append(refusal)
                 continue
@@ -53,22 +57,41 @@ class Registrar:
     def register(self, submission: Submission) -> Registration:
         def plan(history: ContractHistory) -> Registration:
             owners = self._owners(submission, history)
-            return plan_registration(submission, history, self._subjects(submission), owners, now_ms())
+            return self._plan(submission, history, self._subjects(submission), owners)
 
-        return self._commit(submission.contract.id, plan)
+        return self._commit(submission.contract.id, plan, submission.contract.topics)
 
     def retire(self, contract_id: str, major: str, *, force: bool) -> Registration:
-        return self._commit(
-            contract_id, lambda history: plan_retirement(history, major, now_ms(), force=force, position=Position())
-        )
+        def plan(history: ContractHistory) -> Registration:
+            return plan_retirement(history, major, self._clock(), force=force, position=Position())
 
-    def _commit(self, contract_id: str, plan: Callable[[ContractHistory], Registration]) -> Registration:
+        return self._commit(contract_id, plan)
+
+    def _plan(
+        self, submission: Submission, history: ContractHistory, subjects: dict[str, Subject], owners: dict[str, str]
+    ) -> Registration:
+        try:
+            return plan_registration(submission, history, subjects, owners, self._clock())
+        except RefusalError as refusal:
+            if refusal.finding.code is Code.ADOPTION_REFUSED:  # The schema in the way may be a racing contract's.
+                contract = submission.contract
+                Claimant(self._claims, self.history, history, contract.id, contract.topics).check_free()
+            raise
+
+    def _commit(
+        self, contract_id: str, plan: Callable[[ContractHistory], Registration], topics: Sequence[Topic] = ()
+    ) -> Registration:
         """Reads back what it wrote. The loser of a race plans again, against the winner's version."""
         history = self.history(contract_id)
         for attempt in range(1, _ATTEMPTS + 1):
             registration = plan(history)
+            taken = topics if registration.action == "registered" else ()
+            claimant = Claimant(self._claims, self.history, history, contract_id, taken)
+            ids = {}
             try:
-                ids = {each.topic: self._write_schema(each) for each in registration.subjects}
+                for each in registration.subjects:
+                    claimant.hold()
+                    ids[each.topic] = self._write_schema(each)
             except RegistryError as fault:
                 if fault.status != 409:
                     raise
@@ -79,10 +102,15 @@ class Registrar:
             if not registration.entry:
                 return registration
             entry = registration.entry.model_copy(update={"schema_ids": ids})
+            claimant.hold()
             self._registry.register(history.subject, entry.to_schema())
             history = self.history(contract_id)
             if any(each.to_schema() == entry.to_schema() for each in history.entries):
-                return replace(registration, entry=entry)
+                claimant.confirm()
+                subjects = [
+                    replace(each, notes=each.notes + claimant.notes(each.topic)) for each in registration.subjects
+                ]
+                return replace(registration, entry=entry, subjects=subjects)
         raise RegistryError(f"another job keeps changing {history.subject}, or the registry drops writes; run again")
 
     def _write_schema(self, plan: SubjectPlan) -> int | None:
@@ -132,9 +160,12 @@ class Registrar:
         if all(topic.name in history.live_topics for topic in submission.contract.topics):
             return {}
         if self._all_owners is None:
-            histories = map(self._store.history, self._contract_subjects)
+            self._claims.catch_up()  # First, so that whoever takes a topic from now on is among the claims.
+            histories = map(self._store.history, self._store.contract_subjects())
             self._all_owners = {topic: each.entries[0].id for each in histories for topic in each.live_topics}
-        return self._all_owners
+        # An owner may have been retired since.
+        owners = {each.name: self._all_owners.get(each.name) for each in submission.contract.topics}
+        return {topic: owner for topic, owner in owners.items() if owner and topic in self.history(owner).live_topics}
 
 
 def _as_if_written(

@@ -4,6 +4,7 @@ import json
 import uuid
 
 from gatekeeper.formats.avro.schema.compiler import schema_text
+from gatekeeper.registry.claims import CLAIMS_SUBJECT
 from gatekeeper.registry.entries import ContractHistory, Entry, contract_subject
 from tests.support.contracts import document, model, prop
 from tests.support.proxy import Request
@@ -11,6 +12,7 @@ from tests.support.proxy import Request
 ID = prop("id", required=True)
 NOTE = prop("note")
 NUMERIC_ID = prop("id", "integer", required=True)
+CLAIM = ("POST", "/subjects/gatekeeper.claims/versions")
 
 
 def compiled(contract):
@@ -30,7 +32,7 @@ class Desk:
     def start_over(self):
         """Takes a new name, and keeps a shared registry small."""
         for subject in self.ask("GET", "/subjects") if self.name else ():
-            if self.name in subject:
+            if self.name in subject or subject == CLAIMS_SUBJECT:
                 self.ask("DELETE", f"/subjects/{subject}")
         self.name = f"t{uuid.uuid4().hex[:8]}"
         self.subject = f"{self.name}-value"

@@ -69,7 +69,7 @@ def test_a_run_that_fails_at_any_call_is_finished_by_the_next(desk, step, reques
 
     proxied(prepare())
     calls = list(desk.proxy.requests)
-    assert len(desk.writes) == {"first": 3, "minor": 2, "major": 4}[step]
+    assert len(desk.writes) == {"first": 4, "minor": 2, "major": 4}[step]
     # A read has no effect to come before or after, and its failure is the same on every registry.
     at_a_read = ["killed before", "5xx before"] if request.node.callspec.params["registry_url"] == "sandbox" else []
     for point, call in enumerate(calls):
