@@ -39,7 +39,7 @@ class SchemaResolver:
         self, references: Collection[SchemaRef], cancelled: threading.Event | None = None
     ) -> dict[SchemaRef, Answer]:
         """Blocks. Raises RegistryError when the registry can't say, and CancelledError once `cancelled` is set."""
-        lookup = _Lookup(self._registry, self._pacer, cancelled, is_slow=self._pacer.clock() < self._slow_until)
+        lookup = _Resolution(self._registry, self._pacer, cancelled, is_slow=self._pacer.clock() < self._slow_until)
         try:
             return lookup.answers(references)
         finally:
@@ -47,7 +47,7 @@ class SchemaResolver:
                 self._slow_until = max(self._slow_until, self._pacer.clock() + SLOW_SECONDS)
 
 
-class _Lookup:
+class _Resolution:
     def __init__(self, registry: Registry, pacer: Pacer, cancelled: threading.Event | None, *, is_slow: bool) -> None:
         self._registry = registry
         self._pacer = pacer
