@@ -42,6 +42,8 @@ class ChangeCode(Enum):
     PATTERN_CHANGED = Bump.MAJOR, "Values that matched can be rejected, and consumers get new shapes."
     RULE_REMOVED = Bump.MAJOR, "Consumers that rely on it get records that break it."
     RULE_DEMOTED = Bump.MAJOR, "Records that break it now reach consumers."
+    UNIQUE_SCOPE_WIDENED = Bump.MAJOR, "Records that repeat a key of another partition are rejected."
+    UNIQUE_SCOPE_NARROWED = Bump.MAJOR, "Consumers get records that repeat a key of another partition."
     NOTICE_SHORTENED = Bump.MAJOR, "Consumers get less warning of a break than they were promised."
     SCHEMA_INCOMPATIBLE = Bump.MAJOR, "Old and new readers can't read each other's records."
     OBJECT_ADDED = Bump.MINOR, "Nobody: the topic is new."
@@ -76,6 +78,7 @@ def required_bump(changes: list[Change]) -> Bump:
 
 
 def needs_notice(changes: list[Change]) -> bool:
-    """A major that only removes or demotes rules takes effect at once."""
+    """A major that only removes, demotes or narrows rules takes effect at once."""
     breaking = {change.code for change in changes if change.code.bump is Bump.MAJOR}
-    return not breaking or bool(breaking - {ChangeCode.RULE_REMOVED, ChangeCode.RULE_DEMOTED})
+    loosening = {ChangeCode.RULE_REMOVED, ChangeCode.RULE_DEMOTED, ChangeCode.UNIQUE_SCOPE_NARROWED}
+    return not breaking or bool(breaking - loosening)

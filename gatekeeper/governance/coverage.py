@@ -66,21 +66,15 @@ def gaps(found: list[Promise]) -> list[str]:
 
 def update_caveats(topic: Topic) -> list[str]:
     """When an update to a key's earlier record would be rejected as a duplicate."""
-    blocking = [rule for rule in topic.rules if rule.blocks and isinstance(rule.test, Key)]
-    caveats = []
-    for rule in blocking:
-        if not topic.forbids_updates(rule):
-            if topic.changelog or (topic.changelog is None and topic.primary_key):
-                caveats.append(
-                    f"an update that doesn't change {rule.field_name} is rejected as a duplicate by {rule.id}"
-                )
-        elif topic.changelog is None:
-            caveats.append(
-                f"updates are rejected by {rule.id}, unless the topic is compacted or gatekeeper.changelog is true"
-            )
-        elif not topic.changelog:
-            caveats.append(f"updates are rejected by {rule.id}, as gatekeeper.changelog is false")
-    return [f"{topic.name}: {caveat}" for caveat in caveats]
+    if topic.changelog:
+        return []
+    why = (
+        "unless the topic is compacted or gatekeeper.changelog is true"
+        if topic.changelog is None
+        else "as gatekeeper.changelog is false"
+    )
+    blocking = (rule for rule in topic.rules if rule.blocks and topic.forbids_updates(rule))
+    return [f"{topic.name}: updates are rejected by {rule.id}, {why}" for rule in blocking]
 
 
 def _promise(topic: Topic, rule: Rule) -> Promise:
@@ -98,9 +92,18 @@ def _promise(topic: Topic, rule: Rule) -> Promise:
         enforcement = Enforcement.JUDGED
         detail = f"{measured(test.measure)} {limits}, every {show_duration(test.length_ms)}"
     if key := key_of(rule):
-        horizon = show_duration(key.horizon_ms)
-        detail += f" within {horizon} in each partition (topic-wide if producers key by {key.name})"
+        detail += f" {_scope(topic)}, within {show_duration(key.horizon())}"
+        detail += "" if key.horizon_ms else " (the default) or the topic's retention, if that is shorter"
+        detail += "; a row may keep its own value" * bool(topic.changelog)
     return Promise(topic.name, rule, enforcement, detail)
+
+
+def _scope(topic: Topic) -> str:
+    if topic.is_unique_by_partition:
+        return "in each partition (gatekeeper.uniqueScope)"
+    if topic.is_topic_wide(compacted=False):
+        return "across the topic"
+    return "in each partition (no key of this topic rejects records)"
 
 
 def narrow_type(topic: Topic, rule: Rule) -> str:

@@ -18,6 +18,7 @@ from gatekeeper.contract.model.rules import (
 from gatekeeper.contract.odcs.rules.quality import METRIC_DIMENSIONS
 from gatekeeper.contract.odcs.vocabulary import OPTIONS
 from gatekeeper.contract.values.string_formats import STRING_FORMATS
+from gatekeeper.governance.coverage import promises
 from tests.support.contracts import custom, document, linted, model, prop
 from tests.support.tools import ROOT
 
@@ -225,13 +226,38 @@ def test_coverage_lists_each_promise_and_the_gaps(cli):
         "judged per window",
         "only written",
     ]
-    assert "in each partition" in found["order_id.primaryKey"]["detail"]
+    assert "across the topic, within 7d (the default)" in found["order_id.primaryKey"]["detail"]
     assert sum(sum(row.values()) for row in report["matrix"].values()) == len(found)
     assert report["gaps"] == []
     assert "updates are rejected" in report["notes"][0]
     text = cli("coverage", ROOT / "contracts/customers.odcs.yaml").out
     assert re.search(r"customer_id.primaryKey +only written +the topic is a changelog", text)
     assert "Gaps: nothing is enforced for accuracy, consistency, coverage, timeliness, uniqueness." in text
+
+
+@pytest.mark.parametrize(
+    ("key", "settings", "said"),
+    [
+        ({"unique": True}, {"duplicateHorizon": "2h"}, "must be unique across the topic, within 2h"),
+        (
+            {"unique": True},
+            {"uniqueScope": " Partition", "duplicateHorizon": "2h"},
+            "must be unique in each partition (gatekeeper.uniqueScope), within 2h",
+        ),
+        (
+            {"quality": [{"metric": "duplicateValues", "mustBe": 0, "severity": "warning"}]},
+            {"duplicateHorizon": "2h"},
+            "must be unique in each partition (no key of this topic rejects records), within 2h",
+        ),
+    ],
+)
+def test_coverage_says_where_and_for_how_long_a_key_is_unique(key, settings, said):
+    assert [each.detail for each in promises(model(document(prop("id", **key), settings=settings)))] == [said]
+
+
+def test_an_unknown_scope_is_an_error_that_names_the_known_ones():
+    (finding,) = linted(document(prop("id", unique=True), settings={"uniqueScope": "cluster"})).findings
+    assert "'cluster' is neither topic nor partition" in finding.message
 
 
 def test_the_rule_reference_names_all_that_the_code_knows():

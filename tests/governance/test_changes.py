@@ -103,6 +103,7 @@ FIELD_EDITS = [
     ("DESCRIPTION_CHANGED", x(description="Net"), x(description="Gross")),
     ("DOCUMENTATION_CHANGED", x(), x(tags=["finance"])),
 ]
+BY_PARTITION = {"uniqueScope": "partition"}
 CONTRACT_EDITS = [
     ("ID_CHANGED", document(ID), document(ID, id="other")),
     ("OBJECT_REMOVED", objects(("A", "a"), ("B", "b")), objects(("A", "a"))),
@@ -131,6 +132,10 @@ CONTRACT_EDITS = [
         document(ID, x("timestamp", customProperties=avro(default=0)), quality=never("x < CURRENT_TIMESTAMP")),
     ),
     ("SCHEMA_ADJUSTED", document(ID, x()), document(x(), ID)),
+    ("UNIQUE_SCOPE_NARROWED", document(x(unique=True)), document(x(unique=True), settings=BY_PARTITION)),
+    ("UNIQUE_SCOPE_WIDENED", document(x(unique=True), settings=BY_PARTITION), document(x(unique=True))),
+    ("DOCUMENTATION_CHANGED", document(ID), document(ID, settings=BY_PARTITION)),
+    ("BOUND_RELAXED", document(x(unique=True)), document(x(unique=True), settings={"duplicateHorizon": "1h"})),
     ("WATCH_ADDED", document(ID), document(ID, quality=rows(1))),
     ("THRESHOLD_MOVED", document(ID, quality=rows(1)), document(ID, quality=rows(9))),
     ("DEPRECATED", document(ID), document(ID, status="deprecated")),

@@ -33,6 +33,7 @@ class Topic:
     primary_key: tuple[Path, ...] = ()
     changelog: bool | None = None
     """None leaves it to the topic's cleanup policy."""
+    is_unique_by_partition: bool = False
     rejects_unknown_fields: bool = False
     encoding: str = ""
     """Python's name for the one that its server states. With none, it is UTF-8."""
@@ -48,9 +49,18 @@ class Topic:
         key = key_of(rule)
         return key is not None and set(key.reads) == set(self.primary_key)
 
+    def is_changelog(self, *, compacted: bool) -> bool:
+        return compacted if self.changelog is None else self.changelog
+
     def active_rules(self, *, compacted: bool) -> tuple[Rule, ...]:
-        changelog = compacted if self.changelog is None else self.changelog
+        changelog = self.is_changelog(compacted=compacted)
         return tuple(rule for rule in self.rules if not (changelog and self.forbids_updates(rule)))
+
+    def is_topic_wide(self, *, compacted: bool) -> bool:
+        """Whether keys are compared across partitions. That takes one worker, which a mere warning is not worth."""
+        return not self.is_unique_by_partition and any(
+            rule.blocks and isinstance(rule.test, Key) for rule in self.active_rules(compacted=compacted)
+        )
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,9 @@ from gatekeeper.contract.model.terms import Term
 DIMENSIONS = ("accuracy", "completeness", "conformity", "consistency", "coverage", "timeliness", "uniqueness")
 DIMENSION_SYNONYMS = dict(zip(("ac", "cp", "cf", "cs", "cv", "tm", "uq"), DIMENSIONS, strict=True))
 PASSING_SEVERITIES = ("info", "warning", "warn", "low", "minor", "trivial")
-BUILT_IN_RULES = ("malformed", "schema", "notice", "too-large")
+OVERTAKEN = "overtaken"
+BUILT_IN_RULES = ("malformed", "schema", "notice", "too-large", OVERTAKEN)
+DEFAULT_HORIZON_MS = 7 * 86_400_000
 DEFAULT_GRACE_MS = 30_000
 
 Quantity = Literal["value", "length", "items", "properties"]
@@ -101,11 +103,15 @@ class Key:
     """Fields whose values, taken together, must be unique."""
 
     reads: tuple[Path, ...]
-    horizon_ms: int
+    horizon_ms: int | None = None
+    """None for the default, which the topic's retention can shorten."""
 
     @property
     def name(self) -> str:
         return ",".join(map(show_path, self.reads))
+
+    def horizon(self, retention_ms: int | None = None) -> int:
+        return self.horizon_ms or min(DEFAULT_HORIZON_MS, retention_ms or DEFAULT_HORIZON_MS)
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal, TypeVar
 
 from gatekeeper.contract.model.findings import Code
@@ -28,10 +29,10 @@ def _span_ms(text: str) -> int:
     return length
 
 
-def _rejects(text: str) -> bool:
-    if text.strip().lower() not in ("allow", "reject"):
-        raise ValueError(f"{text!r} is neither allow nor reject")
-    return text.strip().lower() == "reject"
+def _is_second(first: str, second: str, text: str) -> bool:
+    if text.strip().lower() not in (first, second):
+        raise ValueError(f"{text!r} is neither {first} nor {second}")
+    return text.strip().lower() == second
 
 
 _ANYWHERE: tuple[Level, ...] = ("contract", "object", "field", "rule")
@@ -39,8 +40,9 @@ SETTINGS: dict[str, tuple[Callable[[str], Any], tuple[Level, ...]]] = {
     "gatekeeper.window": (_span_ms, _ANYWHERE),
     "gatekeeper.grace": (duration_ms, _ANYWHERE),
     "gatekeeper.duplicateHorizon": (_span_ms, _ANYWHERE),
+    "gatekeeper.uniqueScope": (partial(_is_second, "topic", "partition"), ("contract", "object")),
     "gatekeeper.changelog": (flag, ("contract", "object")),
-    "gatekeeper.unknownFields": (_rejects, ("contract", "object")),
+    "gatekeeper.unknownFields": (partial(_is_second, "allow", "reject"), ("contract", "object")),
     "gatekeeper.meaning": (str, ("field",)),
     "gatekeeper.severity": (str, ("rule",)),
     "gatekeeper.noticePeriod": (duration_ms, ("contract", "object")),

@@ -89,6 +89,7 @@ def read_topic(owner: SchemaObject, levels: list[ServiceLevel]) -> Topic:
         rules=settle_ids([*with_unenforced_parts(settle_ids(rules, node.context)), *unenforced], node.context),
         primary_key=tuple(field.path for field in key_fields),
         changelog=owner.custom.nearest("gatekeeper.changelog").flag(),
+        is_unique_by_partition=owner.custom.setting("uniqueScope", default=False),
         rejects_unknown_fields=owner.custom.setting("unknownFields", default=False),
         encoding=encoding,
         position=node.position,

@@ -79,7 +79,8 @@ def _topic_changes(old: Topic, new: Topic) -> list[Change]:
             add(ChangeCode.SCHEMA_INCOMPATIBLE, f"the schema changed, and {reasons[0]}")
         elif required_bump(changes) < Bump.MINOR:
             add(ChangeCode.SCHEMA_ADJUSTED, "the schema's order, aliases or defaults changed")
-    if not changes and (rule_labels(old.rules), old.changelog) != (rule_labels(new.rules), new.changelog):
+    was, now = ((rule_labels(each.rules), each.changelog, each.is_unique_by_partition) for each in (old, new))
+    if not changes and was != now:
         add(ChangeCode.DOCUMENTATION_CHANGED, "a rule's description or labels changed, or an unenforced rule did")
     return changes
 

@@ -34,7 +34,7 @@ class _Demand:
 
     def __str__(self) -> str:
         if isinstance(self.condition, Key):
-            return f"{self.condition.name} must be unique within {show_duration(self.condition.horizon_ms)}"
+            return f"{self.condition.name} must be unique within {show_duration(self.condition.horizon())}"
         return f"{self.rule.field_name or 'a record'} {demand(Check((), (self.condition,)))}"
 
 
@@ -50,6 +50,7 @@ def rule_changes(old: Topic, new: Topic) -> Iterator[Change]:
             for topic in (old, new)
         )
         yield from _blocking_changes(old, new, before, after)
+        yield from _scope_changes(old, new, before, after)
         yield from _watch_changes(new, before, after)
 
 
@@ -98,7 +99,7 @@ def _slot(path: Path, condition: Condition | Key) -> Hashable:
 def _strictness(condition: Condition | Key) -> tuple[object, ...]:
     if isinstance(condition, Bound):
         return condition.limit if condition.side == "lower" else -condition.limit, not condition.inclusive
-    return (condition.horizon_ms,) if isinstance(condition, Key) else ()
+    return (condition.horizon(),) if isinstance(condition, Key) else ()
 
 
 def _parts(rule: Rule) -> Iterator[Condition | Key]:
@@ -157,6 +158,18 @@ def _blocking_changes(old: Topic, new: Topic, old_rules: list[Rule], new_rules: 
         else:
             position = (new.record.find(was.rule.path) or new.record).position
             yield Change(ChangeCode.RULE_REMOVED, position, f"rule removed: {was}")
+
+
+def _scope_changes(old: Topic, new: Topic, old_rules: list[Rule], new_rules: list[Rule]) -> Iterator[Change]:
+    """Only for keys that reject records in both versions. The others are reported as added or removed."""
+    before, after = _blocking(old_rules), _blocking(new_rules)
+    if old.is_unique_by_partition != new.is_unique_by_partition and any(
+        isinstance(now.condition, Key) and slot in before for slot, now in after.items()
+    ):
+        if new.is_unique_by_partition:
+            yield Change(ChangeCode.UNIQUE_SCOPE_NARROWED, new.position, "keys are now unique only in each partition")
+        else:
+            yield Change(ChangeCode.UNIQUE_SCOPE_WIDENED, new.position, "keys must now be unique across the topic")
 
 
 def _adjustments(was: _Demand, now: _Demand) -> Iterator[tuple[ChangeCode, str]]:

@@ -26,7 +26,6 @@ from gatekeeper.contract.operands import checked_pattern
 from gatekeeper.contract.values.parse import day_start, read_value
 from gatekeeper.contract.yaml.node import Node
 
-DEFAULT_HORIZON_MS = 3_600_000
 _SHOWN_VALUES = 8
 
 
@@ -112,7 +111,7 @@ def key(fields: list[Field], custom: CustomProperties) -> Key:
             raise NotEnforceableError("a field inside an array or a map can't be a key, as one record has many of it")
         if field.children or field.type.kind in UNREADABLE or field.type.precision > MAX_COMPARABLE_PRECISION:
             raise NotEnforceableError(f"a {field.type} can't be a key")
-    return Key(tuple(sorted({field.path for field in fields})), custom.setting("duplicateHorizon", DEFAULT_HORIZON_MS))
+    return Key(tuple(sorted({field.path for field in fields})), custom.setting("duplicateHorizon", None))
 
 
 def implied_rule(node: Node, path: Path, kind: str, test: Test, dimension: str) -> Rule:
