@@ -7,10 +7,10 @@ from typing import Any
 
 from gatekeeper.clock import now_ms
 from gatekeeper.contract.model.contract import Topic
+from gatekeeper.engine.duplicates.detect import KeyTable, Positions
 from gatekeeper.engine.plan import Plan
 from gatekeeper.engine.rules.violations import RuleViolation
 from gatekeeper.engine.screening import Screening
-from gatekeeper.engine.windows.timeline import Timeline
 from gatekeeper.formats.protocol import UnwritableError
 from gatekeeper.formats.records import unframed
 from gatekeeper.formats.supported import format_named
@@ -53,7 +53,9 @@ class Validator:
         with self._lock:
             screening.apply(self._plan, [row for row in rows if row not in refusals])
         screening.explain()  # Each violation is worded whatever the record's outcome, so duplicates can come last.
-        screening.find_duplicates(slice(0, len(rows)), rows, Timeline.at_once(len(rows)), {}, original="row {}")
+        tables = {key.name: KeyTable() for key in self._plan.keys}
+        held = [key.name for key in self._plan.keys if key.is_held_by_rows]
+        screening.find_duplicates(Positions.at_once(rows), rows.copy, tables, held, original="row {}")
         return [
             Violation(row, *each, blocks=each.rule not in self._warnings)
             for row, violations, _ in screening.violations_in(slice(0, len(rows)))

@@ -12,24 +12,34 @@ from gatekeeper.engine.rulebook import Rulebook
 from gatekeeper.engine.windows.timeline import REJECTED, TOMBSTONE, UNKNOWN
 from gatekeeper.formats.protocol import Writers
 from gatekeeper.kafka.sample import Sample
+from gatekeeper.keystore.store import KeyStore
 
 
 class Comparison:
     def __init__(
-        self, sample: Sample, candidate: Major, live: Sequence[Major], versions: Versions, key_cap: int
+        self,
+        sample: Sample,
+        candidate: Major,
+        live: Sequence[Major],
+        versions: Versions,
+        store: KeyStore,
+        *,
+        may_be_topic_wide: bool = True,
     ) -> None:
         """The candidate judges alone, as if it had always been in effect. The live majors judge as they do now.
 
         `versions` includes the candidate, so neither side quotes what the other classifies.
         """
 
-        def backtest(majors: Sequence[Major]) -> Backtest:
+        def backtest(side: str, majors: Sequence[Major]) -> Backtest:
             hiding = [replace(major, topic=classified(major.topic, versions)) for major in majors]
-            return Backtest(Rulebook(hiding, compacted=sample.compacted), sample, key_cap)
+            rulebook = Rulebook(hiding, compacted=sample.compacted, retention_ms=sample.retention_ms)
+            return Backtest(rulebook, sample, store.open(side), may_be_topic_wide=may_be_topic_wide)
 
         self.sample = sample
-        self.candidate = backtest([candidate])
-        self.registered = backtest(live) if live else None
+        self._store = store
+        self.candidate = backtest("candidate", [candidate])
+        self.registered = backtest("registered", live) if live else None
         self.records = 0
         self.tombstones = 0
         self.newly_rejected = 0
@@ -45,6 +55,8 @@ class Comparison:
             changes = Counter(zip(self.registered.add(batches, writers, now_ms), outcomes, strict=True))
             self.newly_rejected += sum(count for (old, new), count in changes.items() if old != new == REJECTED)
             self.newly_accepted += sum(count for (old, new), count in changes.items() if new != old == REJECTED)
+        while excess := self._store.excess():
+            self._store.open(excess[0]).move_some(excess[1])
         times = [self.first_ms, self.last_ms, *(time for each in batches for time in each.records.timestamps)]
         if known := [time for time in times if time >= 0]:
             self.first_ms, self.last_ms = min(known), max(known)

@@ -8,8 +8,11 @@ from gatekeeper.backtest.score import RuleScore, Score
 from gatekeeper.contract.model.literals import counted, rfc3339, shown_time
 from gatekeeper.contract.model.rules import BUILT_IN_RULES
 from gatekeeper.governance.coverage import Enforcement, promises
+from gatekeeper.keystore.store import BYTES_PER_KEY
 
 Report = dict[str, Any]
+
+_SHORTEST_SAMPLE_MS = 1_000
 
 
 def topic_report(comparison: Comparison) -> Report:
@@ -24,8 +27,19 @@ def topic_report(comparison: Comparison) -> Report:
         "registered": _side(registered.score, compacted=sample.compacted) if registered else None,
         "newly_rejected": comparison.newly_rejected if registered else None,
         "newly_accepted": comparison.newly_accepted if registered else None,
+        "key_storage": _key_storage(comparison),
         "notes": _notes(comparison),
     }
+
+
+def _key_storage(comparison: Comparison) -> Report | None:
+    """What the candidate would remember once its horizons are full, if keys go on coming at the sample's rate."""
+    score, sampled_ms = comparison.candidate.score, comparison.last_ms - comparison.first_ms
+    if not score.new_keys or sampled_ms < _SHORTEST_SAMPLE_MS:
+        return None
+    horizons = score.rulebook.horizons
+    keys = sum(count * horizons[name] // sampled_ms for name, count in score.new_keys.items())
+    return {"horizon_ms": max(horizons.values()), "keys": keys, "disk_bytes": keys * BYTES_PER_KEY}
 
 
 def _side(score: Score, *, compacted: bool) -> Report:
@@ -72,8 +86,8 @@ def _notes(comparison: Comparison) -> list[str]:
         )
     if score.rulebook.horizons and any(sampled.is_cut and sampled.span for sampled in partitions.values()):
         notes.append("duplicates of records from before the sample are not found")
-    if score.forgotten_keys:
-        notes.append(f"max_remembered_keys was reached, which dropped {counted(score.forgotten_keys, 'key')} early")
+    if score.rulebook.is_topic_wide and not comparison.candidate.is_topic_wide:
+        notes.append("the setting unique_by_partition names this topic, so keys were compared in each partition")
     if score.deleted_records:
         notes.append(f"retention deleted {counted(score.deleted_records, 'record')} of the sample while it was read")
     if score.late_records and score.rulebook.window_definitions:

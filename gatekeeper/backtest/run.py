@@ -1,26 +1,31 @@
-"""One rulebook over one sample, with the state that a worker would keep in Kafka held in memory."""
+"""One rulebook over one sample, with the state that a worker would keep in Kafka held here."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from gatekeeper.backtest.score import Score
+from gatekeeper.engine.duplicates.chunks import key_count
 from gatekeeper.engine.judge import BatchResult, judge
-from gatekeeper.engine.partition import KeyBudget, PartitionBatch, PartitionState
+from gatekeeper.engine.partition import PartitionBatch, PartitionState
 from gatekeeper.engine.rulebook import Rulebook
 from gatekeeper.engine.windows.emission import WindowKey, emit_windows
 from gatekeeper.engine.windows.stored import Checkpoint, ClosedWindow, EmittedWindows, OpenWindows
 from gatekeeper.formats.protocol import Writers
 from gatekeeper.formats.records import Records
 from gatekeeper.kafka.sample import Sample, SampledPartition
+from gatekeeper.keystore.topic import CachedPartition, TopicKeys
 
 _CLOSED_BEFORE_EMITTING = 1_000
 
 
 class Backtest:
-    def __init__(self, rulebook: Rulebook, sample: Sample, key_cap: int) -> None:
+    def __init__(self, rulebook: Rulebook, sample: Sample, keys: TopicKeys, *, may_be_topic_wide: bool = True) -> None:
         self.score = Score(rulebook)
         self._rulebook = rulebook
         self._sample = sample
-        self._key_cap = key_cap
+        self._keys = keys
+        self.is_topic_wide = rulebook.is_topic_wide and may_be_topic_wide
+        keys.partitions = {number: CachedPartition("") for number in sample.partitions}
         self._states = {number: self._first_state(each) for number, each in sample.partitions.items()}
         self._closed: dict[WindowKey, ClosedWindow] = {}
         self._emitted = EmittedWindows()
@@ -30,9 +35,14 @@ class Backtest:
 
     def add(self, batches: Sequence[PartitionBatch], writers: Writers, now_ms: int) -> list[int]:
         """Returns each record's outcome."""
-        room, explained = KeyBudget(self._key_cap, self._states.values()).room, self.score.lacking_examples()
-        result = judge(self._rulebook, self._states, batches, writers, now_ms, room, explained)
+        rulebook, states, explained = self._rulebook, self._states, self.score.lacking_examples()
+        result = judge(
+            rulebook, states, batches, writers, now_ms, self._keys, topic_wide=self.is_topic_wide, explained=explained
+        )
         self.score.add(result)
+        cutoff = partial(rulebook.keys_expire_before, min(state.checkpoint.stream_time_ms for state in states.values()))
+        added = sum(map(key_count, result.keys.chunks.values()))
+        self._keys.commit(result.keys, self._keys.expired(dict.fromkeys(states, cutoff), added), {})
         self._advance(result)
         for batch in batches:
             self._end_if_read(batch.partition)

@@ -1,12 +1,13 @@
 """What one rulebook made of a sample: counts by rule, and a few cases of each."""
 
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from heapq import merge
 from itertools import islice
 from typing import NamedTuple
 
+from gatekeeper.engine.duplicates.chunks import key_count
 from gatekeeper.engine.judge import BatchResult
 from gatekeeper.engine.rulebook import Rulebook
 from gatekeeper.engine.windows.emission import Verdict
@@ -39,7 +40,8 @@ class Score:
         self.rejected = 0
         self.late_records = 0
         self.deleted_records = 0
-        self.forgotten_keys = 0
+        self.new_keys: Counter[str] = Counter()
+        """By key name."""
 
     def lacking_examples(self) -> set[str]:
         ids = {rule.id for rules in self.rulebook.rules for rule in rules}
@@ -50,7 +52,8 @@ class Score:
             self.rejected += len(each.rejections)
             self.late_records += each.late
             self.deleted_records += each.unread
-            self.forgotten_keys += each.forgotten_keys
+        for chunk, entries in result.keys.chunks.items():
+            self.new_keys[chunk.key_name] += key_count(entries)
         for (rule_id, *_), count in result.violations.items():
             score = self.rules[rule_id]
             score.violations += count

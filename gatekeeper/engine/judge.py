@@ -2,14 +2,16 @@
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Callable, Container, Mapping, Sequence
-from itertools import accumulate
+from collections.abc import Container, Mapping, Sequence
+from functools import partial
+from itertools import accumulate, chain
 from typing import NamedTuple
 
-from gatekeeper.engine.duplicates.detect import Entries
-from gatekeeper.engine.duplicates.store import DuplicateStore
+from gatekeeper.contract.model.rules import OVERTAKEN
+from gatekeeper.engine.duplicates.chunks import NewKeys, RememberedKeys, chunks_of
+from gatekeeper.engine.duplicates.detect import KeyTable, Positions
 from gatekeeper.engine.partition import PartitionBatch, PartitionResult, PartitionState
-from gatekeeper.engine.rulebook import NEVER, Rulebook
+from gatekeeper.engine.rulebook import Rulebook
 from gatekeeper.engine.rules.violations import RuleViolation
 from gatekeeper.engine.screening import Label, Screening, screen
 from gatekeeper.engine.windows import aggregation
@@ -18,11 +20,13 @@ from gatekeeper.formats.protocol import Writers
 from gatekeeper.formats.records import bodies
 
 _TOO_LARGE = RuleViolation("too-large", "", "the record is too large for its output topic")
+_OVERTAKEN = RuleViolation(OVERTAKEN, "", "the record is a replay, and a newer one with its key may have come first")
 
 
 class BatchResult(NamedTuple):
     partitions: list[PartitionResult]
     violations: Counter[Label]
+    keys: NewKeys
 
 
 def judge(
@@ -31,10 +35,15 @@ def judge(
     batches: Sequence[PartitionBatch],
     writers: Writers,
     now_ms: int,
-    key_room: Callable[[PartitionState], int] = lambda _: NEVER,
+    keys: RememberedKeys | None = None,
+    *,
+    topic_wide: bool = False,
     explained: Container[str] = (),
 ) -> BatchResult:
-    """`writers` holds each schema that the records name. Rules in `explained` are worded for records that pass, too."""
+    """`writers` holds each schema that the records name. Rules in `explained` are worded for records that pass, too.
+
+    Keys are compared across partitions only if `topic_wide` says that `keys` holds those of every partition.
+    """
     # Record rules run on all the partitions at once, since each query has a cost of its own.
     records = batches[0].records if len(batches) == 1 else bodies([batch.records for batch in batches])
     screening = screen(rulebook, records, writers, now_ms, explained)
@@ -43,12 +52,27 @@ def judge(
         _Partition(rulebook, states[batch.partition], batch, slice(end - len(batch.records), end), now_ms)
         for batch, end in zip(batches, ends, strict=True)
     ]
-    new_keys = [each.find_duplicates(screening) for each in partitions]
+    for each in partitions:
+        each.reject_unsendable(screening)
+    tables = {name: KeyTable(partial(keys.look_up, name) if keys else None, topic_wide) for name in rulebook.horizons}
+    if tables:
+        positions = Positions()
+        for each in partitions:
+            each.add_to(positions)
+        screening.find_duplicates(positions, partial(_as_written, batches), tables, rulebook.held_keys)
     screening.explain()
-    results = [
-        each.result(screening, added, key_room(each.state)) for each, added in zip(partitions, new_keys, strict=True)
-    ]
-    return BatchResult(results, screening.counts)
+    new_keys = NewKeys(
+        {chunk: entries for name, table in tables.items() for chunk, entries in chunks_of(name, table.added).items()},
+        {name: table.index for name, table in tables.items() if table.added},
+        keys.revision if keys else 0,
+    )
+    return BatchResult([each.result(screening) for each in partitions], screening.counts, new_keys)
+
+
+def _as_written(batches: Sequence[PartitionBatch]) -> list[int]:
+    """All the rows, with each partition's in its own order."""
+    rows, times = range(sum(len(batch.records) for batch in batches)), [*chain(*(each.written_ms for each in batches))]
+    return sorted(rows, key=times.__getitem__) if times else list(rows)
 
 
 class _Partition:
@@ -57,20 +81,26 @@ class _Partition:
     def __init__(
         self, rulebook: Rulebook, state: PartitionState, batch: PartitionBatch, rows: slice, now_ms: int
     ) -> None:
-        self.state = state
-        self._rulebook, self._batch, self._rows, self._now_ms = rulebook, batch, rows, now_ms
+        self._rulebook, self._state, self._batch, self._rows, self._now_ms = rulebook, state, batch, rows, now_ms
         self._timeline: Timeline = aggregation.follow(rulebook, state.checkpoint, batch.records, batch.quiet_ms, now_ms)
 
-    def find_duplicates(self, screening: Screening) -> dict[str, Entries]:
-        """Returns the keys to remember."""
-        if self._batch.is_oversized and self._batch.is_forwarded and screening.outcomes[self._rows.start] != REJECTED:
-            screening.reject(self._rows.start, [_TOO_LARGE])
-        offsets = self._batch.records.offsets
-        reread = bisect_left(offsets, self.state.checkpoint.next_offset)
-        return screening.find_duplicates(self._rows, offsets, self._timeline, self.state.stores, reread)
+    def reject_unsendable(self, screening: Screening) -> None:
+        batch, first_row = self._batch, self._rows.start
+        for offset in batch.overtaken:
+            screening.reject(first_row + bisect_left(batch.records.offsets, offset), [_OVERTAKEN])
+        if batch.is_oversized and batch.is_forwarded and screening.outcomes[first_row] != REJECTED:
+            screening.reject(first_row, [_TOO_LARGE])
 
-    def result(self, screening: Screening, added: dict[str, Entries], key_room: int) -> PartitionResult:
-        state, batch, timeline = self.state, self._batch, self._timeline
+    def add_to(self, positions: Positions) -> None:
+        records = self._batch.records
+        positions.extend(self._batch.partition, records.offsets, self._timeline, self._now_ms)
+        reread = bisect_left(records.offsets, self._state.checkpoint.next_offset)
+        positions.reread.update(enumerate(records.timestamps[:reread], self._rows.start))
+        if self._rulebook.held_keys:
+            positions.keys.extend(records.keys)
+
+    def result(self, screening: Screening) -> PartitionResult:
+        state, batch, timeline = self._state, self._batch, self._timeline
         outcomes, offsets, checkpoint = screening.outcomes[self._rows], batch.records.offsets, state.checkpoint
         if unread := state.unread_before(batch):
             checkpoint = aggregation.with_gap(checkpoint, min(batch.log_start, batch.next_offset))
@@ -79,14 +109,6 @@ class _Partition:
             timeline.times[bisect_left(offsets, offset)] = UNKNOWN  # A replayed record counts in no window.
         contributions = {name: values[self._rows] for name, values in screening.contributions.items()}
         windows = aggregation.aggregate(self._rulebook, checkpoint, timeline, outcomes, contributions, self._now_ms)
-        key_changes = {
-            name: state.stores.get(name, DuplicateStore()).change(
-                added.get(name, {}),
-                self._rulebook.keys_expire_before(name, timeline.stream_time),
-                0 if state.keys_are_stale else key_room,
-            )
-            for name in added.keys() | state.stores.keys()
-        }
         found = screening.violations_in(self._rows)
         return PartitionResult(
             batch=batch,
@@ -94,12 +116,10 @@ class _Partition:
             rejections=[each for each in found if outcomes[each.row] == REJECTED],
             warnings=[each for each in found if outcomes[each.row] != REJECTED],
             checkpoint=windows.checkpoint.model_copy(
-                update={"next_offset": max(batch.next_offset, checkpoint.next_offset)}
+                update={"next_offset": max(batch.next_offset, checkpoint.next_offset), "overrides_offsets": False}
             ),
             closed_windows=windows.closed,
-            key_changes=key_changes,
             late=timeline.late,
             future=max(timeline.ahead, windows.future_values),
             unread=unread,
-            forgotten_keys=0 if state.keys_are_stale else sum(each.dropped_early for each in key_changes.values()),
         )

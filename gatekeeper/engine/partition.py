@@ -6,13 +6,10 @@ state.advance(result)
 """
 
 from bisect import bisect_left
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from gatekeeper.engine.duplicates.store import DuplicateStore, StoreChange
-from gatekeeper.engine.rulebook import Rulebook
 from gatekeeper.engine.screening import RecordViolations
-from gatekeeper.engine.windows.aggregation import closes_a_window
 from gatekeeper.engine.windows.stored import Checkpoint, ClosedWindow
 from gatekeeper.engine.windows.timeline import UNKNOWN
 from gatekeeper.formats.records import Records
@@ -34,6 +31,10 @@ class PartitionBatch:
     """Whether it is one record, which an output topic has refused for its size."""
     is_forwarded: bool = True
     """False where there is no valid topic, so that size alone rejects no record."""
+    written_ms: Sequence[int] = ()
+    """By row, where partitions are read in step: the times by which they are merged."""
+    overtaken: Collection[int] = ()
+    """The offsets of replays that would undo a changelog's newer record."""
 
 
 @dataclass(frozen=True)
@@ -47,46 +48,23 @@ class PartitionResult:
     checkpoint: Checkpoint
     closed_windows: dict[tuple[str, int], ClosedWindow]
     """By rule signature and window start."""
-    key_changes: dict[str, StoreChange]
-    """By key name."""
     late: int
     future: int
     unread: int
     """Records that retention deleted before they were read."""
-    forgotten_keys: int
-    """Keys dropped within their horizon, to stay under the cap."""
 
 
 class PartitionState:
-    """A partition's checkpoint, with its open windows, and the keys that it has seen. Only `advance` changes it."""
+    """A partition's checkpoint, with its open windows, and the offset to read next. Only `advance` changes it."""
 
-    def __init__(
-        self,
-        checkpoint: Checkpoint,
-        offset: int | None = None,
-        stores: Mapping[str, DuplicateStore] | None = None,
-        *,
-        keys_are_stale: bool = False,
-    ) -> None:
+    def __init__(self, checkpoint: Checkpoint, offset: int | None = None) -> None:
         self.checkpoint = checkpoint
         self.offset = checkpoint.next_offset if offset is None else offset
-        """The next to read. It is not the checkpoint's if an operator has moved the group's offsets."""
-        self.stores = dict(stores or {})
-        """By key name."""
-        self.keys_are_stale = keys_are_stale
-        """Whether they were seen in a log that is gone. The next batch drops them, and must hold no record."""
+        """It is not the checkpoint's if an operator has moved the group's offsets."""
 
     def advance(self, result: PartitionResult) -> None:
         """Only after the result is committed: until then, a retry needs everything as it was."""
-        for name, change in result.key_changes.items():
-            self.stores.setdefault(name, DuplicateStore()).apply(change)
-        self.checkpoint, self.offset, self.keys_are_stale = result.checkpoint, result.batch.next_offset, False
-
-    def changes_by(self, rulebook: Rulebook, time_ms: int) -> bool:
-        """Whether silence until this time closes a window or lets keys expire."""
-        return closes_a_window(rulebook, self.checkpoint, time_ms) or any(
-            store.has_expired(rulebook.keys_expire_before(name, time_ms)) for name, store in self.stores.items()
-        )
+        self.checkpoint, self.offset = result.checkpoint, result.batch.next_offset
 
     def unread_before(self, batch: PartitionBatch) -> int:
         """How many offsets retention deleted before they could be read."""
@@ -94,18 +72,3 @@ class PartitionState:
         if (deleted_until := min(batch.log_start, batch.next_offset)) <= first_new:
             return 0
         return deleted_until - first_new - (bisect_left(offsets, deleted_until) - bisect_left(offsets, first_new))
-
-
-class KeyBudget:
-    """Shares `max_remembered_keys` among the duplicate stores of one process."""
-
-    def __init__(self, cap: int, states: Iterable[PartitionState] = ()) -> None:
-        self._cap = cap
-        self._sizes = [len(store) for state in states for store in state.stores.values()]
-
-    def room(self, state: PartitionState) -> int:
-        """For each of the partition's stores: an equal share, or more while others leave theirs unused."""
-        if not state.stores:
-            return self._cap
-        count, spare = len(self._sizes), self._cap - sum(self._sizes)
-        return max(self._cap // count, max(map(len, state.stores.values())) + spare // count)

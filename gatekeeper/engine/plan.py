@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from gatekeeper.contract.model.contract import key_of
+from gatekeeper.contract.model.contract import Topic, key_of
 from gatekeeper.contract.model.rules import Bound, Check, Key, Present, Rule, Window
 from gatekeeper.engine.duplicates.keys import key_bytes
 from gatekeeper.engine.rules.columns import CLOCK_COLUMN
@@ -16,6 +16,8 @@ from gatekeeper.engine.rules.violations import Explainer, RuleViolation
 from gatekeeper.engine.windows.measures import contribution, listed, measured_values
 from gatekeeper.formats.protocol import Fault, Reader
 from gatekeeper.formats.records import Records
+
+PRIMARY_KEY = ""
 
 _FITS_INT = (
     Bound("value", "lower", Fraction(-(2**31)), inclusive=True, shown=str(-(2**31))),
@@ -27,6 +29,9 @@ _FITS_INT = (
 class KeyPlan:
     name: str
     horizon_ms: int
+    is_topic_wide: bool
+    is_held_by_rows: bool
+    """On a changelog, a value belongs to the row that has it now."""
     rules: list[Rule]
     """Those that a duplicate violates."""
     signatures: list[str]
@@ -41,14 +46,22 @@ class PlanResult(NamedTuple):
     failures: list[tuple[Rule, list[int]]]
     """The rules that failed, and at which positions."""
     keys: dict[str, list[bytes | None]]
-    """By key name."""
+    """By key name. On a changelog the primary key is among them, as PRIMARY_KEY."""
     contributions: dict[str, list[Any]]
     """By window rule signature."""
     frame: pl.DataFrame
 
 
 class Plan:
-    def __init__(self, reader: Reader, rules: Iterable[Rule], windows: Mapping[str, Rule]) -> None:
+    def __init__(
+        self,
+        reader: Reader,
+        rules: Iterable[Rule],
+        windows: Mapping[str, Rule],
+        *,
+        compacted: bool = False,
+        retention_ms: int | None = None,
+    ) -> None:
         """`windows` holds the window rules, by signature, that these records count in."""
         record = reader.topic.record
         # A producer may write longs where the contract has an int, while each value fits.
@@ -62,8 +75,10 @@ class Plan:
             if isinstance(check := rule.test, Check)
             and not (check.conditions == (Present(),) and check.path in reader.never_null)
         ]
-        self.keys = _key_plans(rules, windows)
+        self.keys = _key_plans(reader.topic, rules, windows, compacted, retention_ms)
         keys = {key.name: key for rule in (*rules, *windows.values()) if (key := key_of(rule))}
+        if reader.topic.primary_key and any(key.is_held_by_rows for key in self.keys):
+            keys[PRIMARY_KEY] = Key(reader.topic.primary_key)
         measures = {name: rule.test.measure for name, rule in windows.items() if isinstance(rule.test, Window)}
         contributions = {name: contribution(measure, record) for name, measure in measures.items()}
         contributed = {name: each for name, each in contributions.items() if each is not None}
@@ -99,15 +114,19 @@ class Plan:
         return [explainer.explain(each) for each in evidence.to_list()]
 
 
-def _key_plans(rules: list[Rule], windows: Mapping[str, Rule]) -> list[KeyPlan]:
+def _key_plans(
+    topic: Topic, rules: list[Rule], windows: Mapping[str, Rule], compacted: bool, retention_ms: int | None
+) -> list[KeyPlan]:
     """Rules on the same fields share one store, with the longest of their horizons."""
     horizons: dict[str, int] = {}
     for key in filter(None, map(key_of, (*rules, *windows.values()))):
-        horizons[key.name] = max(key.horizon_ms, horizons.get(key.name, 0))
+        horizons[key.name] = max(key.horizon(retention_ms), horizons.get(key.name, 0))
     return [
         KeyPlan(
             name,
             horizon_ms,
+            topic.is_topic_wide(compacted=compacted),
+            topic.is_changelog(compacted=compacted),
             [rule for rule in rules if isinstance(rule.test, Key) and rule.test.name == name],
             [signature for signature, rule in windows.items() if (counted := key_of(rule)) and counted.name == name],
         )

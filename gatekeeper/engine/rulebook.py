@@ -49,12 +49,19 @@ class _Candidates(NamedTuple):
     """By the index of each major that may judge one schema's records, oldest first."""
     misfits: list[list[tuple[str, str]]]
     """For each major, what keeps the schema from fitting."""
+    writer: WriterSchema
 
 
 class Rulebook:
-    def __init__(self, majors: Sequence[Major], *, compacted: bool) -> None:
+    def __init__(self, majors: Sequence[Major], *, compacted: bool, retention_ms: int | None = None) -> None:
         """The majors come oldest first. With none, records pass unchecked."""
         self.majors = majors
+        self._compacted, self._retention_ms = compacted, retention_ms
+        self.is_changelog = compacted or any(major.topic.changelog for major in majors)
+        """Whether a record may replace an earlier one with its Kafka key."""
+        self.is_topic_wide = any(major.topic.is_topic_wide(compacted=compacted) for major in majors)
+        self.held_keys: set[str] = set()
+        """The names of the keys whose values belong to a changelog's rows."""
         self.versions = [str(major.contract.version) for major in majors]
         self.rules = [major.topic.active_rules(compacted=compacted) for major in majors]
         self.windows: list[dict[str, list[Rule]]] = [{} for _ in majors]
@@ -68,7 +75,9 @@ class Rulebook:
                     windows.setdefault(name, []).append(rule)
                     self.window_definitions[name] = WindowDefinition(rule, rule.test, major.topic.record)
                 if key := key_of(rule):
-                    self.horizons[key.name] = max(key.horizon_ms, self.horizons.get(key.name, 0))
+                    self.horizons[key.name] = max(key.horizon(retention_ms), self.horizons.get(key.name, 0))
+                    if major.topic.is_changelog(compacted=compacted):
+                        self.held_keys.add(key.name)
         self._formats = {major.topic.format for major in majors}
         self._candidates = LRUCache[SchemaRef | None, _Candidates](_MAX_CACHED_SCHEMAS)
 
@@ -77,7 +86,7 @@ class Rulebook:
         among = among or range(len(self.majors))
         return max((index for index in among if self.majors[index].effective_ms <= time_ms), default=among[0])
 
-    def keys_expire_before(self, key_name: str, stream_time_ms: int) -> int:
+    def keys_expire_before(self, stream_time_ms: int, key_name: str) -> int:
         """All of them, if no live major has that key."""
         return stream_time_ms - self.horizons[key_name] if key_name in self.horizons else NEVER
 
@@ -92,7 +101,7 @@ class Rulebook:
             rule, why = "malformed" if schema == UNFRAMED else "schema", why_unreadable(schema, writer, self._formats)
             yield Assignment(rows, objections=[RuleViolation(rule, "", why)])
             return
-        plans, misfits = self._candidates_for(schema, writer, formats)
+        plans, misfits, _ = self._candidates_for(schema, writer, formats)
         if not plans:
             index = self.in_effect(now_ms)
             title = f"{writer.name} (schema {schema})" if writer.name else f"schema {schema}"
@@ -129,7 +138,8 @@ class Rulebook:
     def _candidates_for(self, schema: SchemaRef, writer: WriterSchema, formats: set[str]) -> _Candidates:
         # A format that needs no framing reads every record alike, so the schema can't choose among its majors.
         named = schema if any(format_named(name).needs_framing for name in formats) else None
-        if named not in self._candidates:
+        # An id can come to name another schema, once the first is deleted for good.
+        if named not in self._candidates or (named is not None and self._candidates[named].writer is not writer):
             misfits = [
                 format_named(topic.format).misfits(topic, writer)
                 if topic.format in formats
@@ -139,7 +149,7 @@ class Rulebook:
             fitting = [index for index, found in enumerate(misfits) if not found]
             registered = [index for index in fitting if named in self.majors[index].schema_ids]
             plans = {index: self._plan(index, writer) for index in registered or fitting}
-            self._candidates[named] = _Candidates(plans, misfits)
+            self._candidates[named] = _Candidates(plans, misfits, writer)
         return self._candidates[named]
 
     def _plan(self, index: int, writer: WriterSchema) -> Plan:
@@ -153,4 +163,5 @@ class Rulebook:
                 for path in definition.window.reads
             )
         }
-        return Plan(format_named(topic.format).reader(topic, writer), self.rules[index], windows)
+        reader = format_named(topic.format).reader(topic, writer)
+        return Plan(reader, self.rules[index], windows, compacted=self._compacted, retention_ms=self._retention_ms)

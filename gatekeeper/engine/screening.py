@@ -4,16 +4,22 @@ The service, `backtest`, `dlq`, the importer and the Python API all judge record
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Container, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 from typing import Any, NamedTuple
 
 from gatekeeper.contract.model.rules import Rule
-from gatekeeper.engine.duplicates.detect import Entries, KeyColumn, find_duplicates
-from gatekeeper.engine.duplicates.store import DuplicateStore
-from gatekeeper.engine.plan import KeyPlan, Plan, PlanResult
+from gatekeeper.engine.duplicates.detect import (
+    KeyColumn,
+    KeyTable,
+    Positions,
+    RowHistory,
+    find_duplicates,
+    order_matters,
+)
+from gatekeeper.engine.plan import PRIMARY_KEY, KeyPlan, Plan, PlanResult
 from gatekeeper.engine.rulebook import Rulebook
 from gatekeeper.engine.rules.violations import RuleViolation, duplicate_message
-from gatekeeper.engine.windows.timeline import REJECTED, TOMBSTONE, VALID, Timeline
+from gatekeeper.engine.windows.timeline import REJECTED, TOMBSTONE, VALID
 from gatekeeper.formats.protocol import Writers
 from gatekeeper.formats.records import Records, scatter
 
@@ -74,6 +80,7 @@ class Screening:
         self._versions: dict[int, str] = {}
         self._keys: dict[tuple[str, str], tuple[KeyPlan, list[Any]]] = {}
         """By version and key name."""
+        self._primary_keys: list[Any] | None = None
 
     def apply(self, plan: Plan, rows: list[int], version: str = "") -> None:
         result = plan.run(self._records, rows, self._now_ms)
@@ -88,6 +95,8 @@ class Screening:
         for key in plan.keys:
             _, known = self._keys.get((version, key.name), (key, None))
             self._keys[version, key.name] = key, self._by_row(result.keys[key.name], result.rows, known)
+        if PRIMARY_KEY in result.keys:
+            self._primary_keys = self._by_row(result.keys[PRIMARY_KEY], result.rows, self._primary_keys)
         for name, values in result.contributions.items():
             self.contributions[name] = self._by_row(values, result.rows, self.contributions.get(name))
 
@@ -99,41 +108,39 @@ class Screening:
 
     def find_duplicates(
         self,
-        rows: slice,
-        offsets: list[int],
-        timeline: Timeline,
-        stores: Mapping[str, DuplicateStore],
-        reread: int = 0,
+        positions: Positions,
+        as_written: Callable[[], list[int]],
+        tables: Mapping[str, KeyTable],
+        held_keys: Iterable[str],
         original: str = "the record at offset {}",
-    ) -> dict[str, Entries]:
-        """In one partition's rows, of which the first `reread` were judged before. Returns the keys to remember."""
-        if not self._keys:
-            return {}
-        added: dict[str, Entries] = {name: {} for _, name in self._keys}
+    ) -> None:
+        """`as_written` puts the rows in order, which takes time. `tables`, by key name, gains the new keys."""
+        # A batch of tombstones has no key's values, and frees some all the same.
+        primary_keys = self._primary_keys or [None] * len(self.outcomes)
+        histories = {name: RowHistory(tables[name], primary_keys, positions.keys) for name in held_keys}
         columns = [
             KeyColumn(
-                values[rows],
+                values,
+                tables[key.name],
                 any(rule.blocks for rule in key.rules),
                 key.horizon_ms,
-                stores[key.name].index if key.name in stores else {},
-                added[key.name],
+                key.is_topic_wide and tables[key.name].topic_wide,
+                histories[key.name] if key.is_held_by_rows else None,
             )
             for key, values in self._keys.values()
         ]
-        outcomes = self.outcomes[rows]
-        find_duplicates(columns, offsets, timeline, outcomes, reread, self._now_ms)
-        self.outcomes[rows] = outcomes
+        order = as_written() if histories or order_matters(columns) else list(range(len(self.outcomes)))
+        find_duplicates(columns, list(histories.values()), positions, order, self.outcomes)
         for ((version, _), (key, _)), column in zip(self._keys.items(), columns, strict=True):
-            for position, first_offset in column.duplicates.items():
-                row = rows.start + position
+            for row, (partition, offset) in column.duplicates.items():
                 for signature in key.signatures:
                     self.contributions[signature][row] = 1
                 for rule in key.rules:
                     self.counts[label(rule)] += 1
                     if self._is_worded(rule, row):
-                        message = duplicate_message(original.format(first_offset))
+                        elsewhere = f" of partition {partition}" * (partition != positions.partitions[row])
+                        message = duplicate_message(original.format(offset) + elsewhere)
                         self._add(row, [RuleViolation(rule.id, key.name, message)], version)
-        return added
 
     def explain(self) -> None:
         """Words each rejected record's failures, its warnings too. So a record's outcome must be final by now."""

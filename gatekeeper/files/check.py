@@ -202,7 +202,7 @@ class _FileChecker:
 
     def _reference(self, rule: Rule, reference: Reference) -> RuleResult:
         rows, verdict = references.orphans(reference, self._own, self._objects)
-        detail, field = references.demand(reference), Key(reference.reads, 0).name
+        detail, field = references.demand(reference), Key(reference.reads).name
         if verdict:
             counted = f"{'percent of ' * reference.percent}records that break '{detail}'"
             return _measured(rule, counted, reference.thresholds, verdict)

@@ -7,7 +7,7 @@ import polars as pl
 from gatekeeper.contract.model.contract import Topic, key_of
 from gatekeeper.contract.model.fields import Field, Path
 from gatekeeper.contract.model.rules import Check, Key, Rule
-from gatekeeper.engine.duplicates.detect import KeyColumn, find_duplicates_at_once
+from gatekeeper.engine.duplicates.detect import KeyColumn, KeyTable, Positions, RowHistory, find_duplicates
 from gatekeeper.engine.duplicates.keys import key_bytes
 from gatekeeper.engine.rules.columns import CLOCK_COLUMN
 from gatekeeper.engine.rules.conditions import violated
@@ -20,6 +20,7 @@ IS_VALID = "gatekeeper.valid"
 """The row breaks no blocking rule. A fault of its whole file doesn't count."""
 
 _UNREAD = "gatekeeper.unread "
+_PRIMARY_KEY = "gatekeeper.primary key"
 
 
 def active_rules(topic: Topic) -> tuple[Rule, ...]:
@@ -67,22 +68,28 @@ def _with_duplicates(frame: pl.DataFrame, topic: Topic) -> pl.DataFrame:
     blocking = {
         original_column(rule.test) for rule in active_rules(topic) if rule.blocks and isinstance(rule.test, Key)
     }
+    primary_key = {_PRIMARY_KEY: Key(topic.primary_key)} if topic.changelog and topic.primary_key else {}
     values = [
         pl.when(_readable(key.reads, frame.columns)).then(key_bytes(key, topic.record)).alias(name)
-        for name, key in keys.items()
+        for name, key in (keys | primary_key).items()
     ]
     # Which of two rows is the duplicate depends on the rows before, so the few that share a key go to the engine.
-    shared = (
-        frame.select(ROW, IS_VALID, *values)
-        .with_row_index()
-        .filter(pl.any_horizontal(pl.col(name).is_duplicated() & pl.col(name).is_not_null() for name in keys))
-    )
-    columns = {name: KeyColumn(shared[name].to_list(), name in blocking) for name in keys}
-    outcomes, indexes = outcomes_of(shared), shared["index"]
-    find_duplicates_at_once(list(columns.values()), shared[ROW].to_list(), outcomes)
+    shares = (pl.col(name).is_duplicated() & pl.col(name).is_not_null() for name in keys | primary_key)
+    shared = frame.select(ROW, IS_VALID, *values).with_row_index().filter(pl.any_horizontal(shares))
+    columns = {}
+    for name in keys:
+        table = KeyTable()
+        history = RowHistory(table, shared[_PRIMARY_KEY].to_list(), []) if primary_key else None
+        columns[name] = KeyColumn(shared[name].to_list(), table, name in blocking, history=history)
+    histories = [column.history for column in columns.values() if column.history]
+    positions, indexes = Positions.at_once(shared[ROW].to_list()), shared["index"]
+    find_duplicates(list(columns.values()), histories, positions, list(range(shared.height)), outcomes_of(shared))
     firsts = [
         pl.repeat(None, frame.height, dtype=pl.Int64, eager=True)
-        .scatter(indexes.gather(pl.Series(list(column.duplicates), dtype=pl.UInt32)), list(column.duplicates.values()))
+        .scatter(
+            indexes.gather(pl.Series(list(column.duplicates), dtype=pl.UInt32)),
+            [row for _, row in column.duplicates.values()],
+        )
         .alias(name)
         for name, column in columns.items()
     ]

@@ -38,9 +38,9 @@ def window_verdict(rule: Rule, window: Window, record: Field, frame: pl.DataFram
     rows = frame.select(IS_DECODED, IS_VALID, value=pl.lit(None) if value is None else value).filter(IS_DECODED)
     partials: dict[int, tuple[int, Any]] = {}
     fold = fold_for(WindowDefinition(rule, window, record), now_ms)
-    fold.add(partials, Timeline.at_once(rows.height), outcomes_of(rows), listed(rows["value"]))
+    fold.add(partials, Timeline.at_once(rows.height, now_ms), outcomes_of(rows), listed(rows["value"]))
     if isinstance(measure, Age):
-        if (newest_ms := partials.get(0, (0, None))[1]) is None:
+        if (newest_ms := next((newest for _, newest in partials.values()), None)) is None:
             raise NotRunError("it needs a valid row with a time that is not in the future, and there is none")
         return verdict_on(Fraction(max(0, now_ms - newest_ms), 1000), window.thresholds, hidden=hidden)
     if not (result := counted_verdict(window, 0, list(partials.values()))):

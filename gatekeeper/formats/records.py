@@ -65,8 +65,6 @@ class Records:
             self.body_starts.append(0)
 
     def part(self, start: int, end: int) -> "Records":
-        if start == 0 and end == len(self.values):
-            return self
         part = Records()
         part.offsets, part.timestamps = self.offsets[start:end], self.timestamps[start:end]
         part.keys, part.values, part.headers = self.keys[start:end], self.values[start:end], self.headers[start:end]
@@ -74,6 +72,15 @@ class Records:
         if self.replayed_offsets:
             part.replayed_offsets = self.replayed_offsets.intersection(part.offsets)
         return part
+
+    def without_first(self, count: int) -> "Records":
+        """This object is spent, unless none of its records remain."""
+        if count >= len(self.values):
+            return Records()
+        self.replayed_offsets.difference_update(self.offsets[:count] if self.replayed_offsets else [])
+        del self.offsets[:count], self.timestamps[:count], self.keys[:count], self.values[:count]
+        del self.headers[:count], self.schemas[:count], self.body_starts[:count]
+        return self
 
     def rows_by_schema(self) -> dict[SchemaRef | None, list[int]]:
         groups: dict[SchemaRef | None, list[int]] = {}

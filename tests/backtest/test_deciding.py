@@ -16,6 +16,7 @@ from gatekeeper.formats.records import Records
 from gatekeeper.kafka import newest as newest_module
 from gatekeeper.kafka.newest import newest
 from gatekeeper.kafka.sample import Sample, SampledPartition
+from gatekeeper.keystore.store import temporary_store
 from tests.support.contracts import JSON_SERVERS, document, prop
 from tests.support.simulation import DAY, SECOND, T0, major
 
@@ -69,14 +70,17 @@ def test_a_window_that_lost_a_record_to_the_cut_is_not_whole():
     assert (cut.spans[0].start, cut.whole_from_ms) == (3, T0 + 10)
 
 
-def compared(contract, values, *, batch, key_cap=10**6):
+def compared(contract, values, *, batch, keys_in_memory=10**6):
     sample = Sample("parcels", {0: SampledPartition(range(len(values)), 0)}, T0 + len(values) * SECOND)
-    comparison, records = Comparison(sample, major(contract), [], [], key_cap), Records()
-    for offset, value in enumerate(values):
-        records.append(offset, T0 + offset * SECOND, None, json.dumps(value).encode(), None)
-    for start, end in pairwise([*range(0, len(values), batch), len(values)]):
-        comparison.add([PartitionBatch(0, records.part(start, end), sample.spans[0].start + end)], {}, sample.taken_ms)
-    comparison.finish()
+    with temporary_store(keys_in_memory) as store:
+        comparison, records = Comparison(sample, major(contract), [], [], store), Records()
+        for offset, value in enumerate(values):
+            records.append(offset, T0 + offset * SECOND, None, json.dumps(value).encode(), None)
+        for start, end in pairwise([*range(0, len(values), batch), len(values)]):
+            comparison.add(
+                [PartitionBatch(0, records.part(start, end), sample.spans[0].start + end)], {}, sample.taken_ms
+            )
+        comparison.finish()
     return topic_report(comparison)
 
 
@@ -96,15 +100,27 @@ def test_batches_change_no_result_however_many_windows_there_are():
     assert (windows["passed_windows"], windows["failed_windows"], len(windows["failures"])) == (2_700, 300, 100)
 
 
-def test_the_key_cap_applies_as_in_the_service_and_is_reported():
+def test_more_keys_than_memory_holds_change_no_result():
     contract = document(prop("id", "integer", unique=True), servers=JSON_SERVERS)
     values = [{"id": step % 30} for step in range(40)]
 
-    capped = compared(contract, values, batch=10, key_cap=10)
+    report = compared(contract, values, batch=10, keys_in_memory=10)
 
-    assert compared(contract, values, batch=10)["candidate"]["rejected"] == 10
-    assert capped["candidate"]["rejected"] == 0
-    assert capped["notes"] == ["max_remembered_keys was reached, which dropped 30 keys early"]
+    assert report["candidate"]["rejected"] == 10
+    assert report == compared(contract, values, batch=10)
+
+
+@pytest.mark.parametrize(("settings", "horizon_ms"), [({}, 7 * DAY), ({"duplicateHorizon": "1d"}, DAY)])
+def test_the_disk_that_keys_need_is_estimated_from_their_rate(settings, horizon_ms):
+    contract = document(prop("id", "integer", unique=True), servers=JSON_SERVERS, settings=settings)
+
+    storage = compared(contract, [{"id": step // 2} for step in range(201)], batch=50)["key_storage"]
+
+    keys = 101 * horizon_ms // (200 * SECOND)
+    assert storage == {"horizon_ms": horizon_ms, "keys": keys, "disk_bytes": 150 * keys}
+    assert (
+        compared(document(prop("id", "integer"), servers=JSON_SERVERS), [{"id": 1}] * 9, batch=9)["key_storage"] is None
+    )
 
 
 @pytest.mark.parametrize(("text", "most"), [("0", 0), ("7", 7), ("0.5%", 5), (".7 %", 7), ("0%", 0), ("99.99%", 999)])

@@ -23,7 +23,7 @@ from gatekeeper.importers.live.topic import propose
 from gatekeeper.importers.render import render
 from gatekeeper.kafka.sample import Sample, SampledPartition
 from tests.support.contracts import JSON_SERVERS, linted, model
-from tests.support.simulation import DAY, HOUR, MINUTE, T0
+from tests.support.simulation import DAY, HOUR, MINUTE, T0, key_store
 
 
 def drafted(documents, silence=0):
@@ -42,7 +42,9 @@ def drafted(documents, silence=0):
     result = linted(text)
     assert [str(finding) for finding in result.findings] == []
     (topic,) = result.contract.topics
-    trial = Backtest(Rulebook([Major(result.contract, topic)], compacted=False), sample, 10**6)
+    trial = Backtest(
+        Rulebook([Major(result.contract, topic)], compacted=False), sample, key_store().open(uuid.uuid4().hex)
+    )
     trial.add([PartitionBatch(0, records, len(records))], {}, sample.taken_ms)
     trial.emit_windows()
     assert {name: each for name, each in trial.score.rules.items() if each.violations or each.failed_windows} == {}

@@ -1,7 +1,11 @@
 """One topic judged without Kafka, on a supplied clock. State goes through its stored form at every step."""
 
+import atexit
 import json
+import uuid
+from contextlib import ExitStack
 from dataclasses import replace
+from functools import cache, partial
 
 import fastavro
 
@@ -9,13 +13,15 @@ from gatekeeper.contract.model.literals import epoch_ms
 from gatekeeper.contract.model.major import Major
 from gatekeeper.engine.judge import judge
 from gatekeeper.engine.partition import PartitionBatch, PartitionState
-from gatekeeper.engine.rulebook import NEVER, Rulebook
+from gatekeeper.engine.rulebook import Rulebook
 from gatekeeper.engine.windows.emission import emit_windows
 from gatekeeper.engine.windows.stored import Checkpoint, EmittedWindows
-from gatekeeper.engine.windows.timeline import UNKNOWN
+from gatekeeper.engine.windows.timeline import QUORUM, UNKNOWN
 from gatekeeper.formats.avro.schema.compiler import avro_schema
 from gatekeeper.formats.records import Records
 from gatekeeper.formats.supported import format_named
+from gatekeeper.keystore.store import temporary_store
+from gatekeeper.keystore.topic import CachedPartition
 from tests.support.contracts import framed, model
 
 SECOND, MINUTE, HOUR, DAY = 1000, 60_000, 3_600_000, 86_400_000
@@ -35,11 +41,25 @@ def stored(value):
     return value.model_validate_json(value.encode())
 
 
+def tombstones_until(time_ms):
+    """So many of that time that stream time gets there. They count in no window's measure."""
+    return [(time_ms, None)] * (2 * QUORUM + 4)
+
+
+@cache
+def key_store():
+    """One for each test process."""
+    stack = ExitStack()
+    store = stack.enter_context(temporary_store(1_000_000))
+    atexit.register(stack.close)
+    return store
+
+
 class Simulation:
-    def __init__(self, *majors, partitions=1, now=T0, compacted=False, trimmed=()):
+    def __init__(self, *majors, partitions=1, now=T0, compacted=False, trimmed=(), retention_ms=None):
         """Takes contracts or majors. Each one's compiled schema gets the id 1, 2 and so on."""
         majors = [each if isinstance(each, Major) else major(each, number) for number, each in enumerate(majors, 1)]
-        self.rulebook = Rulebook(majors, compacted=compacted)
+        self.rulebook = Rulebook(majors, compacted=compacted, retention_ms=retention_ms)
         self.now = now
         self.schemas, self.writers = {}, {}
         for each in majors:
@@ -50,6 +70,9 @@ class Simulation:
             )
             for number in range(partitions)
         }
+        self.keys = key_store().open(uuid.uuid4().hex) if self.rulebook.horizons else None
+        if self.keys:
+            self.keys.partitions = {number: CachedPartition("") for number in self.states}
         self.closed, self.emitted = {}, EmittedWindows()
         self.verdicts, self.late, self.future, self.counts = [], 0, 0, {}
 
@@ -58,21 +81,21 @@ class Simulation:
         return {number: state.checkpoint for number, state in self.states.items()}
 
     def restart(self, number, checkpoint):
-        self.states[number] = PartitionState(checkpoint, stores=self.states[number].stores)
+        self.states[number] = PartitionState(checkpoint)
 
     def add_schema(self, schema):
         number = len(self.schemas) + 1
         self.schemas[number], self.writers[number] = fastavro.parse_schema(schema), avro_writer(schema)
         return number
 
-    def send(self, *values, at=None, partition=0, schema=1, offset=None, headers=None, **run):
+    def send(self, *values, at=None, partition=0, schema=1, offset=None, headers=None, key=None, **run):
         """Takes records, raw bytes, or (timestamp, record) pairs. Returns each one's violations."""
         records = Records()
         first = self.checkpoints[partition].next_offset if offset is None else offset
         for index, value in enumerate(values):
             timestamp, record = value if isinstance(value, tuple) else (self.now if at is None else at, value)
             body = framed(schema, self.schemas[schema], record) if isinstance(record, dict) else record
-            records.append(first + index, timestamp, None, body, headers)
+            records.append(first + index, timestamp, key, body, headers)
         self.last = self._judge(partition, records, first + len(values), **run)
         rejected = {each.row: each.violations for each in self.last.rejections}
         return [rejected.get(row, []) for row in range(len(values))]
@@ -87,19 +110,29 @@ class Simulation:
         for number in self.checkpoints if partitions is None else partitions:
             self._judge(number, Records(), self.checkpoints[number].next_offset, quiet_ms=until)
 
+    def reach(self, time_ms, partition=0):
+        self.send(*tombstones_until(time_ms), partition=partition)
+
     def results(self, rule):
         """Each verdict as its window's start in seconds after T0, its value, and whether it passed."""
         return [
             ((each.start_ms - T0) // 1000, each.value, each.passed) for each in self.verdicts if each.rule.id == rule
         ]
 
-    def _judge(self, number, records, next_offset, quiet_ms=UNKNOWN, key_room=NEVER):
-        batch = PartitionBatch(number, records, next_offset, quiet_ms=quiet_ms)
-        self.result = judge(self.rulebook, self.states, [batch], self.writers, self.now, lambda _: key_room)
+    def _judge(self, number, records, next_offset, quiet_ms=UNKNOWN):
+        batch, rulebook = PartitionBatch(number, records, next_offset, quiet_ms=quiet_ms), self.rulebook
+        self.result = judge(
+            rulebook, self.states, [batch], self.writers, self.now, self.keys, topic_wide=rulebook.is_topic_wide
+        )
         (result,) = self.result.partitions
         self.counts = {label[0]: count for label, count in self.result.violations.items()}
         self.states[number].advance(replace(result, checkpoint=stored(result.checkpoint)))
         self.closed |= {(*key, number): stored(window) for key, window in result.closed_windows.items()}
+        if self.keys:
+            cutoff = partial(
+                rulebook.keys_expire_before, min(each.stream_time_ms for each in self.checkpoints.values())
+            )
+            self.keys.commit(self.result.keys, self.keys.expired(dict.fromkeys(self.states, cutoff)), {})
         self.late += result.late
         self.future += result.future
         self._emit()

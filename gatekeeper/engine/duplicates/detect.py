@@ -1,121 +1,215 @@
-"""Finding duplicate keys among one partition's records.
+"""Finding duplicate keys among a topic's records.
 
 Compiled by mypyc where a compiler exists: this runs once for every record.
 """
 
-from struct import Struct
+from collections.abc import Callable
 from typing import Final
 
 from xxhash import xxh3_128_digest
 
-from gatekeeper.engine.windows.timeline import REJECTED, UNKNOWN, VALID, Timeline
+from gatekeeper.engine.duplicates.places import (
+    PARTITION_BYTES,
+    RECORD_BYTES,
+    Index,
+    make_place,
+    offset_of,
+    partition_of,
+    split,
+    time_of,
+    with_place,
+)
+from gatekeeper.engine.windows.timeline import REJECTED, TOMBSTONE, UNKNOWN, VALID, Timeline
 
-Entries = dict[bytes, bytes]
-"""By a key's hash: the offset (8 bytes) and the time (6) of the record that holds it, big-endian.
+LookUp = Callable[[list[bytes]], Index]
+"""Gives those of the hashes that are remembered."""
 
-So they sort by offset.
-"""
-Index = dict[bytes, bytes]
-"""By a key's hash: its chunk's entries, each a hash, an offset and a time. Sharing them saves an object a key."""
-
-DIGEST_BYTES: Final = 16
-ENTRY_BYTES: Final = 30
-
-_pack: Final = Struct(">QHI").pack
-
-
-def offset_of(seen: bytes) -> int:
-    return int.from_bytes(seen[:8], "big")
-
-
-def time_of(seen: bytes) -> int:
-    return ((((seen[8] * 256 + seen[9]) * 256 + seen[10]) * 256 + seen[11]) * 256 + seen[12]) * 256 + seen[13]
-
-
-def newest_time(entries: Entries) -> int:
-    newest = 0
-    for seen in entries.values():
-        newest = max(newest, time_of(seen))
-    return newest
+# Seeds of the hash, which keep a changelog's four kinds of entry apart. They are part of a stored format.
+_HELD_VALUE: Final = 1
+_PRIMARY_KEY: Final = 2
+_RECORD_KEY: Final = 3
+_SUPERSEDED: Final = 4
 
 
-def _look_up(known: Index, digest: bytes) -> bytes | None:
-    entries = known.get(digest)
-    if entries is None:
-        return None
-    start = entries.find(digest)
-    while start % ENTRY_BYTES:
-        start = entries.find(digest, start + 1)
-    return entries[start + DIGEST_BYTES : start + ENTRY_BYTES]
+class Positions:
+    """Where and when each record of a batch was written. Lists are by row."""
+
+    def __init__(self) -> None:
+        self.partitions: list[int] = []
+        self.offsets: list[int] = []
+        self.times: list[int] = []
+        # Kafka keys, which only a changelog needs.
+        self.keys: list[bytes | None] = []
+        # By row: the timestamp of a record that was judged before.
+        self.reread: dict[int, int] = {}
+
+    @staticmethod
+    def at_once(numbers: list[int]) -> "Positions":
+        """For rows that have no timestamps, such as a file's: none is beyond another's horizon."""
+        positions = Positions()
+        positions.partitions = positions.times = [0] * len(numbers)
+        positions.offsets = numbers
+        return positions
+
+    def extend(self, partition: int, offsets: list[int], timeline: Timeline, now: int) -> None:
+        self.partitions += [partition] * len(offsets)
+        self.offsets += offsets
+        for row, recorded in enumerate(timeline.times):
+            time = max(recorded, timeline.stream_times[row])
+            self.times.append(now if time == UNKNOWN else time)
+
+
+class KeyTable:
+    """One unique key: what is remembered of the hashes that a batch asks about, and what the batch adds."""
+
+    def __init__(self, look_up: LookUp | None = None, topic_wide: bool = True) -> None:
+        self._look_up = look_up
+        self.topic_wide = topic_wide
+        self.index: Index = {}
+        # By partition: each new entry's hash, and then its offset and time.
+        self.added: dict[int, list[bytes]] = {}
+
+    def fetch(self, digests: list[bytes | None]) -> None:
+        if self._look_up is not None:
+            for digest, places in self._look_up([each for each in digests if each is not None]).items():
+                self.index.setdefault(digest, places)
+
+    def add(self, digest: bytes, partition: int, offset: int, time: int) -> None:
+        place = make_place(partition, offset, time)
+        self.index[digest] = with_place(self.index.get(digest), place)
+        entries = self.added.get(partition)
+        if entries is None:
+            entries = self.added[partition] = []
+        entries.append(digest)
+        entries.append(place[PARTITION_BYTES:])
+
+    def places(self, digest: bytes | None, partition: int) -> list[bytes]:
+        """Those that a record of this partition is compared with."""
+        found = None if digest is None else self.index.get(digest)
+        return [each for each in split(found) if self.topic_wide or partition_of(each) == partition]
+
+
+class RowHistory:
+    """A changelog's rows. A value is held by the record that brought it, until its row has a newer record.
+
+    So each row's latest record is remembered, by primary key and by Kafka key, as a tombstone has only the second.
+    """
+
+    def __init__(self, table: KeyTable, primary_keys: list[bytes | None], record_keys: list[bytes | None]) -> None:
+        self._table = table
+        self._by_primary = _digests(primary_keys, _PRIMARY_KEY)
+        self._by_record = _digests(record_keys or [None] * len(primary_keys), _RECORD_KEY)
+        table.fetch(self._by_primary + self._by_record)
+
+    def is_free(self, holder: bytes, row: int, partition: int) -> bool:
+        """Whether the value that `holder` brought is this row's own, or was given up."""
+        if any(_is_same_record(each, holder) for each in self._latest(row, partition)):
+            return True
+        mark = _superseded(holder)
+        self._table.fetch([mark])
+        return bool(self._table.places(mark, partition))
+
+    def note(self, row: int, partition: int, offset: int, time: int) -> None:
+        for earlier in self._latest(row, partition):
+            if partition_of(earlier) != partition or offset_of(earlier) < offset:
+                # Dated so that it outlives the value that it frees.
+                self._table.add(_superseded(earlier), partition, offset, max(time, time_of(earlier)))
+        for digest in (self._by_primary[row], self._by_record[row]):
+            if digest is not None:
+                self._table.add(digest, partition, offset, time)
+
+    def _latest(self, row: int, partition: int) -> list[bytes]:
+        return self._table.places(self._by_primary[row] or self._by_record[row], partition)
 
 
 class KeyColumn:
-    """One key's values by row, with what is remembered of it and what these records add."""
+    """One key's values by row, as one version of the contract reads them."""
 
     def __init__(
         self,
         values: list[bytes | None],
+        table: KeyTable,
         blocks: bool,
         horizon: int = 0,
-        known: Index | None = None,
-        new: Entries | None = None,
+        topic_wide: bool = True,
+        history: RowHistory | None = None,
     ) -> None:
-        self.values = values
-        self.horizon = horizon
+        self.digests = _digests(values, 0 if history is None else _HELD_VALUE)
+        self.table = table
         self.blocks = blocks
-        self.known: Index = {} if known is None else known
-        self.new: Entries = {} if new is None else new
-        # By row: the offset of the earlier record with its key.
-        self.duplicates: dict[int, int] = {}
+        self.horizon = horizon
+        self.topic_wide = topic_wide
+        self.history = history
+        # By row: the partition and offset of the earlier record with its key.
+        self.duplicates: dict[int, tuple[int, int]] = {}
         self.unseen: bytes | None = None
+        table.fetch(self.digests)
+
+    def compare(self, row: int, places: bytes, positions: Positions) -> None:
+        """For a record whose value is remembered, at these places."""
+        partition, offset = positions.partitions[row], positions.offsets[row]
+        original: bytes | None = None
+        for place in split(places):
+            is_near = partition_of(place) == partition
+            if positions.times[row] - time_of(place) > self.horizon or not (is_near or self.topic_wide):
+                continue
+            if is_near and offset_of(place) >= offset:
+                # The record is being read again, and has met itself or a successor.
+                # On a changelog its chunk is written anew, and must hold the value again.
+                if self.history is None or offset_of(place) > offset:
+                    self.unseen = None
+                return
+            if not is_near and time_of(place) > positions.reread.get(row, time_of(place)):
+                continue
+            if self.history is None or not self.history.is_free(place, row, partition):
+                original = place
+        if original is not None:
+            self.unseen = None
+            self.duplicates[row] = partition_of(original), offset_of(original)
 
 
 def find_duplicates(
-    columns: list[KeyColumn],
-    offsets: list[int],
-    timeline: Timeline,
-    outcomes: list[int],
-    reread: int,
-    now: int,
+    columns: list[KeyColumn], histories: list[RowHistory], positions: Positions, order: list[int], outcomes: list[int]
 ) -> None:
-    """Rejects blocked duplicates in `outcomes`. Only a valid record is remembered, so a corrected resend passes."""
-    for row, offset in enumerate(offsets):
-        time = timeline.times[row]
-        if timeline.stream_times[row] > time:
-            time = timeline.stream_times[row]
+    """Goes through the rows in that order, and rejects blocked duplicates in `outcomes`.
+
+    Only a valid record is remembered, so a corrected resend passes.
+    """
+    for row in order:
         for column in columns:
-            column.unseen = None
-            value = column.values[row]
-            if value is None:
-                continue
-            digest: bytes = xxh3_128_digest(value)
-            seen = column.new.get(digest)
-            if seen is None:
-                seen = _look_up(column.known, digest)
-            if seen is None or time - time_of(seen) > column.horizon:
-                column.unseen = digest
-            elif offset_of(seen) < offset:
-                column.duplicates[row] = offset_of(seen)
-                if column.blocks:
+            digest = column.unseen = column.digests[row]
+            places = None if digest is None else column.table.index.get(digest)
+            if places is not None:
+                column.compare(row, places, positions)
+                if column.blocks and row in column.duplicates:
                     outcomes[row] = REJECTED
-        if outcomes[row] == VALID and row >= reread:
-            if time == UNKNOWN:
-                time = now
-            for column in columns:
-                unseen = column.unseen
-                if unseen is not None:
-                    column.new[unseen] = _pack(offset, time >> 32, time & 0xFFFFFFFF)
+        outcome = outcomes[row]
+        if (outcome != VALID and outcome != TOMBSTONE) or (positions.reread and row in positions.reread):
+            continue
+        partition, offset, time = positions.partitions[row], positions.offsets[row], positions.times[row]
+        for column in columns:
+            unseen = column.unseen
+            if unseen is not None:
+                column.table.add(unseen, partition, offset, time)
+        for history in histories:
+            history.note(row, partition, offset, time)
 
 
-def find_duplicates_at_once(columns: list[KeyColumn], rows: list[int], outcomes: list[int]) -> None:
-    """For rows that have no timestamps, such as a file's: none is beyond another's horizon."""
-    find_duplicates(columns, rows, Timeline.at_once(len(rows)), outcomes, 0, 0)
+def order_matters(columns: list[KeyColumn]) -> bool:
+    """Whether the batch has a value twice. If not, each record is compared only with what is remembered."""
+    digests = [digest for column in columns for digest in column.digests if digest is not None]
+    return len(set(digests)) < len(digests)
 
 
-def forget(known: Index, entries: bytes) -> None:
-    """Drops the keys, except those that a later chunk has renewed."""
-    for start in range(0, len(entries), ENTRY_BYTES):
-        digest = entries[start : start + DIGEST_BYTES]
-        holder = known.pop(digest, None)
-        if holder is not None and holder is not entries:
-            known[digest] = holder
+def _digests(values: list[bytes | None], seed: int) -> list[bytes | None]:
+    if seed:
+        return [None if value is None else xxh3_128_digest(value, seed) for value in values]
+    return [None if value is None else xxh3_128_digest(value) for value in values]
+
+
+def _is_same_record(place: bytes, other: bytes) -> bool:
+    return place[:RECORD_BYTES] == other[:RECORD_BYTES]
+
+
+def _superseded(place: bytes) -> bytes:
+    return xxh3_128_digest(place[:RECORD_BYTES], _SUPERSEDED)

@@ -31,7 +31,14 @@ class Aggregated:
 
 def follow(rulebook: Rulebook, checkpoint: Checkpoint, records: Records, quiet_ms: int, now_ms: int) -> Timeline:
     """`quiet_ms` is when the partition was last known to hold nothing beyond the checkpoint."""
-    timeline = Timeline(checkpoint.stream_time_ms, checkpoint.previous_ms, checkpoint.newest_ms, checkpoint.first_ms)
+    timeline = Timeline(
+        checkpoint.stream_time_ms,
+        checkpoint.previous_ms,
+        checkpoint.newest_ms,
+        checkpoint.first_ms,
+        checkpoint.candidate_ms,
+        checkpoint.votes,
+    )
     timeline.reach(quiet_ms)
     windows = [
         (definition.window.length_ms, definition.window.grace_ms) for definition in rulebook.window_definitions.values()
@@ -93,22 +100,24 @@ def aggregate(
         "previous_ms": timeline.previous,
         "newest_ms": timeline.newest,
         "first_ms": timeline.first,
+        "candidate_ms": timeline.candidate,
+        "votes": timeline.votes,
     }
     return Aggregated(checkpoint.model_copy(update={**times, "open_windows": open_windows}), closed, future_values)
 
 
 def fold_for(definition: WindowDefinition, now_ms: int) -> Fold:
     window, measure = definition.window, definition.window.measure
-    ceiling = now_ms + window.grace_ms
+    slack_ms = window.grace_ms
     if isinstance(measure, Age):
         operation = folds.NEWEST
         if any(definition.record.at(path).type.kind is Kind.DATE for path in measure.reads):
-            ceiling += DAY_SECONDS * 1000  # A date counts from its start, and stands for its end.
+            slack_ms += DAY_SECONDS * 1000  # A date counts from its start, and stands for its end.
     elif isinstance(measure, Aggregate):
         operation = _AGGREGATES[measure.function]
     else:
         operation = folds.SUM if isinstance(measure, Offenders) else folds.COUNT
-    return Fold(operation, window.length_ms, window.grace_ms, not isinstance(measure, Offenders), ceiling)
+    return Fold(operation, window.length_ms, window.grace_ms, not isinstance(measure, Offenders), now_ms, slack_ms)
 
 
 def with_gap(checkpoint: Checkpoint, until_offset: int) -> Checkpoint:

@@ -25,6 +25,7 @@ _FAMILIES = {
     Family.NULL: "null",
     Family.OTHER: "structure",
 }
+_DEFAULT_HORIZON_TAG = 3_600_000
 _TIME_UNITS = {3: "millis", 6: "micros", 9: "nanos"}
 
 
@@ -49,7 +50,7 @@ def _tagged(part: Part) -> list[object]:
         case rules.Threshold():
             return _list("Threshold", part.operator.value, part.limits)
         case rules.Key():
-            return _list("Key", part.reads, part.horizon_ms)
+            return _list("Key", part.reads, part.horizon_ms or _DEFAULT_HORIZON_TAG)
         case rules.Check():
             return _list("Check", part.path, [_tagged(each) for each in part.conditions])
         case rules.Present():

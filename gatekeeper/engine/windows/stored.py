@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from gatekeeper.engine.windows.timeline import UNKNOWN
 
@@ -64,6 +64,14 @@ class Checkpoint(StoredValue):
     """The start of a gap whose end is not yet known, and the offset at which it ends."""
     open_windows: dict[str, OpenWindows] = {}
     """By rule signature."""
+    candidate_ms: int = UNKNOWN
+    votes: int = 0
+    key_secret: str = Field(default="", repr=False)
+    """Keys the hashes in the keys topic. Empty if there are none, or a worker of 0.1.0 may need to read them."""
+    key_epoch: int = 0
+    """Goes up when the log is replaced, which makes the keys of the earlier one void."""
+    overrides_offsets: bool = False
+    """Set by a takeover, which can't move the offsets of a group that is running."""
 
     def is_of_another_topic(self, topic_id: str) -> bool:
         """Offsets alone can't show a recreated topic: its new log may be longer than the old."""

@@ -1,7 +1,7 @@
 """A partition's stream time, and what its records add to each window.
 
-Stream time is how far a partition has certainly got: the older of its last two timestamps, so that one stray
-date moves nothing. It never goes back.
+Stream time is how far a partition has certainly got. A record's timestamp is only a candidate for it, on which the
+records that follow vote, so that a few wrong clocks move nothing. It never goes back.
 
 Compiled by mypyc where a compiler exists: this runs once for every record.
 """
@@ -11,6 +11,10 @@ from typing import Any, Final
 UNKNOWN: Final = -1
 ANCIENT_MS: Final = 946_684_800_000
 """The year 2000. Anything older is a mistake, such as seconds taken for milliseconds."""
+
+QUORUM: Final = 1_000
+"""By how many the records at or after a candidate must outnumber those before it."""
+_OUTVOTED: Final = -2
 
 VALID: Final = 0
 REJECTED: Final = 1
@@ -26,11 +30,13 @@ NEWEST: Final = 4
 class Timeline:
     """Follows one partition's records, and notes for each the time at which it counts."""
 
-    def __init__(self, stream_time: int, previous: int, newest: int, first: int) -> None:
+    def __init__(self, stream_time: int, previous: int, newest: int, first: int, candidate: int, votes: int) -> None:
         self.stream_time = stream_time
         self.previous = previous
         self.newest = newest
         self.first = first
+        self.candidate = candidate
+        self.votes = votes
         # By row: UNKNOWN for a record that counts in no window.
         self.times: list[int] = []
         # By row: the stream time that the record met.
@@ -39,10 +45,10 @@ class Timeline:
         self.ahead = 0
 
     @staticmethod
-    def at_once(rows: int) -> "Timeline":
+    def at_once(rows: int, time: int) -> "Timeline":
         """All rows at one moment, so that none is late."""
-        timeline = Timeline(0, 0, 0, 0)
-        timeline.times = timeline.stream_times = [0] * rows
+        timeline = Timeline(0, 0, 0, 0, 0, 0)
+        timeline.times = timeline.stream_times = [time] * rows
         return timeline
 
     def reach(self, time: int) -> None:
@@ -59,7 +65,7 @@ class Timeline:
             if row < reread:
                 self.times.append(UNKNOWN)
             elif timestamp < 0 or timestamp > ceiling:
-                self.times.append(stream_time if stream_time != UNKNOWN else self.first)
+                self.times.append(max(stream_time, self.previous))
                 self.ahead += timestamp > ceiling
             elif timestamp < ANCIENT_MS:
                 self.times.append(timestamp if stream_time != UNKNOWN else UNKNOWN)
@@ -70,10 +76,17 @@ class Timeline:
                     self.late += _is_late(timestamp, stream_time, windows)
                 elif timestamp > self.newest:
                     self.newest = timestamp
-                if self.first == UNKNOWN:
-                    self.first = timestamp
-                self.reach(timestamp if timestamp < self.previous else self.previous)
+                self._vote(timestamp)
                 self.previous = timestamp
+
+    def _vote(self, timestamp: int) -> None:
+        self.votes += 1 if timestamp >= self.candidate else -1
+        if self.candidate <= self.stream_time or self.votes < _OUTVOTED:
+            self.candidate, self.votes = timestamp, 0
+            if self.stream_time == UNKNOWN and (self.first == UNKNOWN or timestamp < self.first):
+                self.first = timestamp
+        elif self.votes >= QUORUM:
+            self.reach(self.candidate)
 
 
 def _is_late(timestamp: int, stream_time: int, windows: list[tuple[int, int]]) -> bool:
@@ -86,12 +99,14 @@ def _is_late(timestamp: int, stream_time: int, windows: list[tuple[int, int]]) -
 class Fold:
     """How one rule combines its records."""
 
-    def __init__(self, operation: int, length: int, grace: int, valid_only: bool, ceiling: int) -> None:
+    def __init__(self, operation: int, length: int, grace: int, valid_only: bool, now: int, slack: int) -> None:
+        """`slack` is how far a value of freshness may be ahead of the clock, and of its own record."""
         self.operation = operation
         self.length = length
         self.grace = grace
         self.valid_only = valid_only
-        self.ceiling = ceiling
+        self.now = now
+        self.slack = slack
         self.future_values = 0
 
     def add(
@@ -126,9 +141,13 @@ class Fold:
             value = values[row]
             if value is None:
                 continue
-            if operation == NEWEST and value > self.ceiling:
-                self.future_values += 1
-                continue
+            if operation == NEWEST:
+                if value > self.now + self.slack:
+                    self.future_values += 1
+                    continue
+                # In a backlog, a wrong date that has come to pass would hide all the staleness before it.
+                if value > time + self.slack:
+                    value = min(value, max(time, timeline.stream_times[row]) + self.slack)
             rows += 1
             if combined is None:
                 combined = value

@@ -1,6 +1,7 @@
 """Every partition's partial aggregate of a window, merged into one verdict."""
 
 import math
+import sys
 from bisect import bisect_right
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -97,6 +98,8 @@ def meets(value: Fraction | None, thresholds: tuple[Threshold, ...]) -> bool:
 
 
 def _result(window: Window, start: int, value: Fraction | None) -> Measurement:
+    if value is not None and abs(value) > sys.float_info.max:
+        value = None  # Finite partial sums can overflow together, as they would have in one partition.
     return Measurement(start, start + window.length_ms, value, meets(value, window.thresholds))
 
 
@@ -105,7 +108,7 @@ def counted_verdict(window: Window, start: int, partials: Sequence[PartialAggreg
     rows = sum(count for count, _ in partials)
     if isinstance(measure, RowCount):
         return _result(window, start, Fraction(rows))
-    if not all(math.isfinite(value) for _, value in partials if value is not None):
+    if not all(math.isfinite(value) for _, value in partials if isinstance(value, float)):
         return _result(window, start, None)
     # By way of its shortest text, so that a maximum of 0.1 is not above 0.1.
     values = [Fraction(str(value)) for _, value in partials if value is not None]

@@ -9,11 +9,12 @@ from tests.support.simulation import DAY, HOUR, MINUTE, T0, Simulation
 
 REPEAT, A, B = ["id.unique"], {"id": "a"}, {"id": "b"}
 UNIQUE = document(prop("id", unique=True), prop("n", "integer", logicalTypeOptions={"minimum": 0}))
+HOURLY = document(prop("id", unique=True), settings={"duplicateHorizon": "1h"})
 UUID = "00000000-0000-4000-8000-00000000000"
 
 
 def remembered(topic):
-    return sum(len(store) for state in topic.states.values() for store in state.stores.values())
+    return sum(map(topic.keys.count, topic.states))
 
 
 @pytest.mark.parametrize("composite", [False, True])
@@ -52,10 +53,51 @@ def test_zero_repeats_whatever_its_sign():
     assert Simulation(document(prop("id", "number", unique=True))).broken({"id": 0.0}, {"id": -0.0}) == [[], REPEAT]
 
 
-def test_a_repeat_names_the_first_offset_and_is_caught_only_within_its_partition():
+def test_a_repeat_names_the_first_record_in_whichever_partition():
     topic = Simulation(UNIQUE, partitions=2)
     assert topic.send(B, A, A)[2][0].message == "must be unique, but repeats the record at offset 1"
-    assert topic.broken(A, partition=1) == [[]]
+    assert (
+        topic.send(A, partition=1)[0][0].message == "must be unique, but repeats the record at offset 1 of partition 0"
+    )
+
+
+def test_the_scope_partition_compares_keys_within_each():
+    topic = Simulation(document(prop("id", unique=True), settings={"uniqueScope": "partition"}), partitions=2)
+    assert topic.broken(A, A) == topic.broken(A, A, partition=1) == [[], REPEAT]
+    assert topic.broken(A) == [REPEAT]
+
+
+def test_a_major_that_narrows_the_scope_is_not_judged_by_the_wider_one():
+    narrow = document(prop("id", unique=True), prop("x"), settings={"uniqueScope": "partition"}, version="2.0.0")
+    topic = Simulation(UNIQUE, narrow, partitions=3)
+    assert topic.broken(A, A, schema=2) == topic.broken(A, A, schema=2, partition=1) == [[], REPEAT]
+    assert topic.broken(A, partition=2) == [REPEAT]
+
+
+@pytest.mark.parametrize(("blocks", "expected"), [(False, False), (True, True)])
+def test_a_key_that_only_warns_is_topic_wide_only_beside_one_that_rejects(blocks, expected):
+    warning = prop("code", quality=[{"metric": "duplicateValues", "mustBe": 0, "severity": "warning"}])
+    topic = Simulation(document(prop("id", unique=blocks), warning), partitions=2)
+    topic.send({"id": "a", "code": "1"})
+    topic.send({"id": "b", "code": "1"}, partition=1)
+    assert topic.rulebook.is_topic_wide == bool(topic.counts) == expected
+
+
+@pytest.mark.parametrize(
+    ("settings", "retention_ms", "horizon"),
+    [({}, None, 7 * DAY), ({}, 30 * DAY, 7 * DAY), ({}, DAY, DAY), ({"duplicateHorizon": "9d"}, DAY, 9 * DAY)],
+)
+def test_the_horizon_is_a_week_or_the_retention_unless_the_contract_says(settings, retention_ms, horizon):
+    contract = document(prop("id", primaryKey=True), settings=settings)
+    topic = Simulation(contract, now=T0 + 30 * DAY, retention_ms=retention_ms)
+    times = [T0, T0 + 61 * MINUTE, T0 + horizon, T0 + horizon + 1]
+    assert [bool(topic.broken(A, at=each)[0]) for each in times] == [False, True, True, False]
+
+
+def test_stray_dates_expire_no_other_records_keys():
+    topic = Simulation(HOURLY, now=T0 + 30 * DAY)
+    topic.send((T0, A), (T0 + DAY, {"id": "x"}), (T0 + DAY, {"id": "y"}))
+    assert topic.broken(A, at=T0 + MINUTE) == [REPEAT]
 
 
 def test_a_null_never_repeats_even_as_part_of_a_key():
@@ -75,23 +117,24 @@ def test_a_record_rejected_for_one_key_leaves_its_other_key_free():
 
 
 def test_a_key_expires_at_its_horizon_which_a_repeat_does_not_extend():
-    topic = Simulation(UNIQUE, now=T0 + 30 * DAY)  # The clock is far ahead, and expires nothing.
+    topic = Simulation(HOURLY, now=T0 + 30 * DAY)  # The clock is far ahead, and expires nothing.
     times = [T0, T0 + HOUR, T0 + HOUR + 1, T0 + 2 * HOUR]
     assert [topic.broken(A, at=each)[0] for each in times] == [[], REPEAT, [], REPEAT]
 
 
 def test_a_renewed_key_outlives_the_chunk_that_first_held_it():
-    topic = Simulation(UNIQUE, now=T0 + DAY)
+    topic = Simulation(HOURLY, now=T0 + DAY)
     topic.send(A, at=T0)
     topic.send(A, at=T0 + 2 * HOUR)
-    topic.send(B, at=T0 + 2 * HOUR)
-    assert topic.last.key_changes["id"].dropped
+    assert remembered(topic) == 2
+    topic.reach(T0 + 2 * HOUR)
+    assert remembered(topic) == 1
     assert topic.broken(A, at=T0 + 2 * HOUR) == [REPEAT]
 
 
 @pytest.mark.parametrize("timestamp", [-1, 0, T0 - DAY, T0 + 365 * DAY])
 def test_a_wrong_date_neither_hides_a_repeat_nor_keeps_a_key_for_ever(timestamp):
-    topic = Simulation(UNIQUE)
+    topic = Simulation(HOURLY)
     topic.idle(T0)
     assert topic.broken((T0, A), A, B, (T0, B), at=timestamp) == [[], REPEAT, [], REPEAT]
     topic.idle(T0 + HOUR + 1)
@@ -99,7 +142,7 @@ def test_a_wrong_date_neither_hides_a_repeat_nor_keeps_a_key_for_ever(timestamp)
 
 
 def test_a_record_read_again_is_no_duplicate_of_itself_or_of_a_later_one():
-    topic = Simulation(UNIQUE)
+    topic = Simulation(HOURLY)
     assert topic.broken(A, B, A) == topic.broken(A, B, A, offset=0) == [[], [], REPEAT]
     topic.idle(T0 + 2 * HOUR)
     topic.send(B)
@@ -116,18 +159,16 @@ def test_on_a_changelog_a_repeated_primary_key_is_an_update(compacted, settings,
 
 
 def test_memory_stays_flat_over_ten_horizons():
-    topic, sizes = Simulation(UNIQUE, now=T0 + DAY), []
+    topic, sizes = Simulation(HOURLY, now=T0 + DAY), []
     for step in range(60):
         topic.send(*({"id": f"{step}/{each}"} for each in range(10)), at=T0 + step * 10 * MINUTE)
+        topic.reach(T0 + step * 10 * MINUTE)
         sizes.append(remembered(topic))
     assert set(sizes[6:]) == {70}
 
 
-@pytest.mark.parametrize("batch", [5, 30])
-def test_at_the_cap_the_oldest_keys_go_and_are_counted(batch):
-    topic, early = Simulation(UNIQUE), 0
-    for first in range(0, 30, batch):
-        topic.send(*({"id": str(first + each)} for each in range(batch)), key_room=10)
-        early += topic.last.key_changes["id"].dropped_early
-    assert (remembered(topic), early) == (10, 20)
-    assert topic.broken({"id": "19"}, {"id": "20"}) == [[], REPEAT]
+def test_partitions_read_again_give_what_they_gave():
+    topic = Simulation(UNIQUE, partitions=2, now=T0 + DAY)
+    for offset in (None, 0):
+        assert topic.broken((T0, A), offset=offset) == [[]]
+        assert topic.broken((T0 + 1, A), (T0 + 2, B), partition=1, offset=offset) == [REPEAT, []]

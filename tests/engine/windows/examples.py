@@ -1,7 +1,7 @@
 """Contracts with one-minute windows and the default grace of 30 s."""
 
 from tests.support.contracts import document, prop
-from tests.support.simulation import SECOND, T0
+from tests.support.simulation import SECOND, T0, tombstones_until
 
 ROW = {"n": 1}
 ROWS = {"id": "rows", "metric": "rowCount", "mustBeGreaterThan": 0}
@@ -24,6 +24,10 @@ def query(select, **limit):
 
 def at(seconds):
     return T0 + int(seconds * SECOND)
+
+
+def burst(seconds):
+    return tombstones_until(at(seconds))
 
 
 def dated(*seconds, record=ROW):

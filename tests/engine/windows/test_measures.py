@@ -23,10 +23,27 @@ def first_window(document, *records, start=T0):
     return [(each.value, each.passed) for each in topic.verdicts]
 
 
+def test_a_sum_that_overflows_only_across_partitions_fails_its_window():
+    fields, total = [prop("x", "number")], query("SUM(x) FROM {object}", mustBeGreaterThan=0)
+    topic = Simulation(contract(total, fields=fields), partitions=2)
+    for partition in (0, 1):
+        topic.send({"x": 1.5e308}, partition=partition)
+    topic.idle(at(90))
+    assert topic.results("sql") == [(0, None, False)]
+
+
+def test_in_a_backlog_a_freshness_value_that_was_far_ahead_hides_no_later_staleness():
+    topic = Simulation(freshness(), now=T0 + 2 * HOUR)
+    topic.send((T0, {"at": T0 + HOUR}))
+    topic.idle(topic.now)
+    assert [each.value for each in topic.verdicts[:3]] == [30, 90, 150]
+
+
 def test_garbage_and_tombstones_keep_no_promise():
     assert first_window(contract(ROWS), b"junk", {"n": -1}, None) == [(0, False)]
     topic = Simulation(contract(sla=[FREQUENCY]), now=T0 + HOUR)
     topic.send(*dated(0), *dated(110, record={"n": -1}), *dated(150, 150, record=b"junk"))
+    topic.reach(at(150))
     assert topic.results("beat") == [(0, 60, True), (60, 120, False)]
 
 

@@ -1,6 +1,7 @@
 """Verdicts and duplicates equal a plain model's, however the records are batched and interleaved."""
 
 import random
+from itertools import takewhile
 
 import pytest
 
@@ -9,13 +10,14 @@ from tests.support.contracts import document, prop
 from tests.support.simulation import HOUR, T0, Simulation
 
 WINDOW, GRACE, HORIZON, END = 60_000, 30_000, 120_000, T0 + 600_000
+BURST = "so many tombstones that stream time gets to theirs"
 CONTRACT = document(
     prop("id", unique=True),
     prop("n", "integer", logicalTypeOptions={"minimum": 0}),
     prop("note", quality=[{"id": "nulls", "metric": "nullValues", "mustBeLessThan": 3}]),
     quality=[ROWS, query("SUM(n) FROM {object}", mustBeLessThan=20)],
     sla=[{"id": "beat", "property": "frequency", "value": 1, "unit": "min"}],
-    settings={"window": "1min", "duplicateHorizon": "2min"},
+    settings={"window": "1min", "duplicateHorizon": "2min", "uniqueScope": "partition"},
 )
 
 
@@ -25,6 +27,8 @@ def make_log(rng, disorder):
     for arrival in sorted(rng.randrange(T0, END) for _ in range(rng.choice([0, 2, 15, 40]))):
         record = {"id": rng.choice([*"abcde", None]), "n": rng.randrange(-1, 9), "note": rng.choice(["x", None])}
         log.append((arrival, max(T0, arrival - rng.randrange(disorder)), rng.choice([record] * 8 + [b"junk", None])))
+        if disorder > GRACE and rng.random() < 0.2:
+            log.append((arrival, arrival, BURST))
     return log
 
 
@@ -44,7 +48,7 @@ def model(logs):
                 if valid:
                     seen |= {key: now} if key else {}
                     newest_by_window.setdefault((progress if late else time) // WINDOW, []).append(time)
-            progress = max(progress, min(time, log[offset - 1][1])) if offset else 0
+            progress = time if record is BURST else progress
     expected, newest = {"rows": [], "sql": [], "nulls": [], "beat": []}, T0
     for window in range(T0 // WINDOW, END // WINDOW):
         inside = [(record, valid) for number, record, valid in decoded if number == window]
@@ -56,16 +60,16 @@ def model(logs):
     return repeats, expected
 
 
-def from_a_backlog(topic, logs, rng):
+def from_a_backlog(topic, logs, done, rng):
     topic.now = END + HOUR
-    while unread := [number for number, log in enumerate(logs) if topic.checkpoints[number].next_offset < len(log)]:
+    while unread := [number for number, log in enumerate(logs) if done[number] < len(log)]:
         number = rng.choice(unread)
         yield number, rng.choice([1, 3, 50])
-        if topic.checkpoints[number].next_offset == len(logs[number]):
+        if done[number] == len(logs[number]):
             topic.idle(topic.now, [number])
 
 
-def live(topic, logs, rng):
+def live(topic, logs, _, rng):
     for arrival, number in sorted((each[0], number) for number, log in enumerate(logs) for each in log):
         if rng.random() < 0.3:
             topic.idle(max(topic.now, arrival - GRACE))
@@ -83,9 +87,14 @@ def test_verdicts_and_duplicates_equal_the_models(seed, read, disorder):
     logs[0].insert(0, (T0, T0, None))  # The view starts here.
     topic, repeats = Simulation(CONTRACT, partitions=len(logs)), [[] for _ in logs]
 
-    for number, count in read(topic, logs, rng):
-        first = topic.checkpoints[number].next_offset
-        broken = topic.broken(*(each[1:] for each in logs[number][first : first + count]), partition=number)
+    done = [0] * len(logs)
+    for number, count in read(topic, logs, done, rng):
+        first = done[number]
+        batch = [*takewhile(lambda each: each[2] is not BURST, logs[number][first : first + count])]
+        broken = topic.broken(*(each[1:] for each in batch), partition=number)
+        if not batch:
+            topic.reach(logs[number][first][1], number)
+        done[number] += len(batch) or 1
         repeats[number] += [first + row for row, rules in enumerate(broken) if "id.unique" in rules]
     topic.idle(END + HOUR)
 
