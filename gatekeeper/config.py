@@ -25,8 +25,11 @@ class Guarantee(StrEnum):
 
 def _template(*placeholders: str, needs: str = "") -> AfterValidator:
     def check(template: str) -> str:
-        if not TOPIC_NAME.fullmatch(re.sub("|".join(rf"\{{{name}\}}" for name in placeholders), "x", template)):
-            raise ValueError(f"must be a topic name, in which only {{{'} and {'.join(placeholders)}}} may stand")
+        if not TOPIC_NAME.fullmatch(
+            re.sub(r"\{(\w+)\}", lambda found: "x" * (found[1] in placeholders) or "{", template)
+        ):
+            allowed = f"only {{{'} and {'.join(placeholders)}}}" if placeholders else "no placeholder"
+            raise ValueError(f"must be a topic name, in which {allowed} may stand")
         if needs and (f"{{{needs}}}" not in template or template == "{topic}"):
             raise ValueError(f"must hold {{{needs}}} and more")
         return template
@@ -44,6 +47,7 @@ class TopicNames(Strict):
     verdicts: Annotated[str, _template("group")] = "gatekeeper.verdicts"
     state: Annotated[str, _template("group", needs="group")] = "gatekeeper.{group}.state"
     keys: Annotated[str, _template("group", needs="group")] = "gatekeeper.{group}.keys"
+    claims: Annotated[str, _template()] = "gatekeeper.claims"
 
     @model_validator(mode="after")
     def _distinct(self) -> "TopicNames":
@@ -70,13 +74,17 @@ class ServiceSettings(Strict):
     start_from: Literal["earliest", "latest"] = Field(default="earliest", alias="from")
     create_topics: bool = True
     read_topic_configs: bool = True
-    max_remembered_keys: int = Field(default=2_000_000, gt=0)
-    state_dir: str = ""
+    max_remembered_keys: int = Field(default=1_000_000, gt=0)
+    state_dir: str = "~/.cache/gatekeeper"
+    unique_by_partition: list[str] = []
     topic_names: TopicNames = TopicNames()
     topics: dict[str, TopicSettings] = {}
 
     def mode_of(self, topic: str) -> Mode:
         return self.topics.get(topic, TopicSettings()).mode or self.mode
+
+    def valid_topic(self, topic: str) -> str:
+        return self.name(self.topic_names.valid, topic)
 
     def name(self, template: str, topic: str = "") -> str:
         return template.format(topic=topic, group=self.group)

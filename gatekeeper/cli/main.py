@@ -14,11 +14,13 @@ from gatekeeper.cli.commands.demo import demo
 from gatekeeper.cli.commands.diff import diff
 from gatekeeper.cli.commands.import_ import import_
 from gatekeeper.cli.commands.lint import lint
+from gatekeeper.cli.commands.mode import mode
 from gatekeeper.cli.commands.pull import pull
 from gatekeeper.cli.commands.register import register
 from gatekeeper.cli.commands.retire import retire
 from gatekeeper.cli.commands.run import build_description, run
 from gatekeeper.cli.commands.sandbox import sandbox
+from gatekeeper.cli.commands.take_over import take_over
 from gatekeeper.cli.help_pages import Command, CommandGroup
 from gatekeeper.cli.render.output import EXIT_FINDINGS, EXIT_UNAVAILABLE, EXIT_USAGE, remark
 from gatekeeper.contract.model.findings import RefusalError
@@ -29,7 +31,7 @@ COMMANDS: dict[str, list[Any]] = {
     "Write a contract": [import_, lint, compile_, coverage, edit.app],
     "Try it on data": [backtest, check],
     "Release it": [diff, register, pull, retire],
-    "Enforce it": [run, dlq.app],
+    "Enforce it": [run, dlq.app, mode, take_over],
     "Try it without servers": [demo, sandbox],
 }
 
@@ -46,7 +48,7 @@ for heading, commands in COMMANDS.items():
         if isinstance(command, typer.Typer):
             app.add_typer(command, rich_help_panel=heading)
         else:
-            app.command(command.__name__.rstrip("_"), cls=Command, rich_help_panel=heading)(command)
+            app.command(command.__name__.rstrip("_").replace("_", "-"), cls=Command, rich_help_panel=heading)(command)
 
 
 def _show_version(wanted: bool) -> None:

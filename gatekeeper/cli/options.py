@@ -42,6 +42,7 @@ GuaranteeOption = Annotated[
     Literal["exactly-once", "at-least-once"] | None,
     typer.Option(metavar="NAME", help="exactly-once (the default), or at-least-once for brokers without transactions."),
 ]
+GroupName = Annotated[str | None, typer.Option(metavar="NAME", help="The service's group. Default: gatekeeper.")]
 ConfigFile = Annotated[
     Path | None,
     typer.Option(

@@ -50,10 +50,11 @@ class Settings(BaseSettings, ServiceSettings):
     listen: str = "127.0.0.1:9464"
     log_format: Literal["text", "json"] = "text"
     contracts: Annotated[list[str], NoDecode] = []
+    unique_by_partition: Annotated[list[str], NoDecode] = []
     kafka: ClientOptions = Field(default={}, repr=False)
     registry: ClientOptions = Field(default={}, repr=False)
 
-    @field_validator("contracts", mode="before")
+    @field_validator("contracts", "unique_by_partition", mode="before")
     @classmethod
     def _split(cls, value: object) -> object:
         return [each.strip() for each in value.split(",") if each.strip()] if isinstance(value, str) else value

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from gatekeeper.contract.model.classification import Versions
-from gatekeeper.contract.model.rules import Key
+from gatekeeper.contract.model.rules import OVERTAKEN, Key
 from gatekeeper.dlq.display import as_records
 from gatekeeper.engine.rulebook import Rulebook
 from gatekeeper.engine.screening import screen
@@ -13,7 +13,6 @@ from gatekeeper.engine.windows.timeline import REJECTED
 from gatekeeper.formats.protocol import Writers
 from gatekeeper.kafka.dead_letters import DeadLetter
 
-_OVERTAKEN = "overtaken"
 """The built-in rule by which the service refuses a replay that arrives behind a newer record."""
 
 
@@ -52,7 +51,7 @@ class ReplayPolicy:
     def reason_to_skip(self, letter: DeadLetter, receipts: Container[bytes]) -> ReplayResult | None:
         if receipt_key(letter) in receipts:
             return ReplayResult.SENT_BEFORE
-        if _OVERTAKEN in letter.rules:
+        if OVERTAKEN in letter.rules:
             return ReplayResult.CHANGELOG
         reasons = {
             ReplayResult.AUDIT_COPY: letter.is_audit_copy,

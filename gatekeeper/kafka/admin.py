@@ -1,16 +1,27 @@
 """What the cluster is asked about partitions and topics. Each request raises KafkaException, or its future does."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from concurrent.futures import Future
 from typing import Any
 
-from confluent_kafka import IsolationLevel, TopicCollection, TopicPartition
+from confluent_kafka import IsolationLevel, KafkaError, KafkaException, TopicCollection, TopicPartition
 from confluent_kafka.admin import AdminClient, ConfigResource, OffsetSpec, ResourceType, TopicDescription
+from tenacity import Retrying, retry_if_exception, stop_after_delay, wait_fixed
 
 from gatekeeper.kafka.clients import REQUEST_SECONDS
 
+_DENIED = KafkaError.TOPIC_AUTHORIZATION_FAILED
+
 PartitionId = tuple[str, int]
 """A topic and a partition."""
+
+until_listed = Retrying(
+    retry=retry_if_exception(lambda fault: isinstance(fault, KafkaException) and fault.args[0].code() != _DENIED),
+    stop=stop_after_delay(REQUEST_SECONDS),
+    wait=wait_fixed(0.05),
+    reraise=True,
+)
+"""Makes a call again while it fails, as a topic that was created a moment ago has no leaders yet."""
 
 
 def ask_offsets(
@@ -37,6 +48,12 @@ def topic_id(description: TopicDescription) -> str:
     """In base64. Empty for a broker without ids, whose zeros are all A."""
     text = str(description.topic_id or "")
     return text if text.strip("A") else ""
+
+
+def retention_ms(config: Mapping[str, str]) -> int | None:
+    """None where time deletes no record."""
+    retention = int(config.get("retention.ms", -1))
+    return retention if retention > 0 and "delete" in config.get("cleanup.policy", "") else None
 
 
 def topic_config(admin: AdminClient, topic: str) -> dict[str, str]:

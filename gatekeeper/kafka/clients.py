@@ -1,7 +1,6 @@
 """Kafka clients, with the settings that the guarantees rest on."""
 
 import logging
-import uuid
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
@@ -12,6 +11,7 @@ from gatekeeper.config import SECRET
 from gatekeeper.errors import UnavailableError, UsageError
 
 T = TypeVar("T")
+OnFailure = Callable[[KafkaError, Any], None]
 
 log = logging.getLogger(__name__)
 
@@ -66,7 +66,10 @@ _RESERVED = {
 
 def describe(fault: Exception | KafkaError) -> str:
     error = fault.args[0] if isinstance(fault, KafkaException) else fault
-    return " ".join((error.str() if isinstance(error, KafkaError) else str(error)).split())
+    if not isinstance(error, KafkaError):
+        return " ".join(str(error).split())
+    hint = "; if it expands beyond receive.message.max.bytes, raise that under the setting kafka"
+    return " ".join(error.str().split()) + hint * (error.code() == KafkaError._BAD_COMPRESSION)
 
 
 class Clients:
@@ -96,17 +99,19 @@ class Clients:
     def consumer(self, group: str) -> Consumer:
         return self._create(Consumer, _CONSUMER, {**_FIXED_CONSUMER, "group.id": group})
 
-    def transactional_producer(self, group: str) -> Producer:
-        # Unique to this producer: fencing comes from the consumer group's generation.
-        return self.exclusive_producer(f"{group}-{uuid.uuid4()}")
+    def member(self, group: str, name: str) -> Consumer:
+        """A consumer that will join the group. Its client id ends in the name, which the other members can see."""
+        client_id = f"{self._options.get('client.id', _COMMON['client.id'])}{name}"
+        return self._create(Consumer, _CONSUMER, {**_FIXED_CONSUMER, "group.id": group, "client.id": client_id})
 
     def exclusive_producer(self, transactional_id: str) -> Producer:
         """It fences any earlier producer with this id."""
         return self._create(Producer, _PRODUCER, {**_FIXED_PRODUCER, "transactional.id": transactional_id})
 
-    def producer(self, on_failure: Callable[[KafkaError, Any], None]) -> Producer:
-        fixed = {**_FIXED_PRODUCER, "on_delivery": on_failure, "delivery.report.only.error": True}
-        return self._create(Producer, {**_PRODUCER, "message.timeout.ms": _PRODUCER["transaction.timeout.ms"]}, fixed)
+    def producer(self, on_failure: OnFailure | None = None) -> Producer:
+        defaults = {**_PRODUCER, "message.timeout.ms": _PRODUCER["transaction.timeout.ms"]}
+        reports = {"on_delivery": on_failure, "delivery.report.only.error": True} if on_failure else {}
+        return self._create(Producer, defaults, {**_FIXED_PRODUCER, **reports})
 
     def _create(self, kind: Callable[[dict[str, Any]], T], defaults: Mapping[str, Any], fixed: Mapping[str, Any]) -> T:
         config = {**_COMMON, **defaults, **self._options, **fixed}

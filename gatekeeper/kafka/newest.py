@@ -9,7 +9,8 @@ from collections import deque
 from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
-from gatekeeper.engine.windows.timeline import UNKNOWN, Timeline
+from gatekeeper.engine.duplicates.in_step import written_times
+from gatekeeper.engine.windows.timeline import UNKNOWN
 
 _MAX_HELD = 500_000
 _OVERLAP = 100
@@ -51,10 +52,8 @@ class _Tail:
         self._read_from = earlier[0][0] if is_full else self.stretch.start
         self._stride = self.room if is_full else 2 * self._stride
         self.held[:0] = earlier
-        # A record stands at its partition's stream time, or one with an old date would hold back all before it.
-        timeline = Timeline(UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN)
-        timeline.follow([timestamp for _, timestamp in self.held], 0, ceiling_ms, [])
-        self.times = list(map(max, timeline.times, timeline.stream_times))
+        # By its own timestamp, a record with an old date would hold back all before it.
+        self.times = written_times([timestamp if timestamp <= ceiling_ms else UNKNOWN for _, timestamp in self.held])
 
     def take(self) -> None:
         self.taken_from, _ = self.held.pop()

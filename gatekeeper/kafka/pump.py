@@ -10,7 +10,15 @@ from typing import Any, Final
 from gatekeeper.engine.windows.timeline import REJECTED
 from gatekeeper.formats.records import Headers, Records
 
+MAX_WAITING_BYTES: Final = 16 * 2**20
+"""For one partition."""
+CROWDED_BYTES: Final = 96 * 2**20
+"""With this much in all the buffers, a partition in which any record waits is not fetched."""
+
 _MAX_CHUNK_RECORDS: Final = 1_000
+# What Python needs for a record and for a header, beyond their bytes.
+_RECORD_OVERHEAD: Final = 200
+_HEADER_OVERHEAD: Final = 150
 
 
 class PartitionBuffer:
@@ -24,6 +32,7 @@ class PartitionBuffer:
         self.read_until = 0
         # Where the log went on from, if it went backwards: the topic was deleted or truncated.
         self.rewound_to = -1
+        # Whether the client has found no record after those that it gave.
         self.met_end = False
         self.dropped_headers = 0
 
@@ -33,12 +42,25 @@ class PartitionBuffer:
     def rewind(self, offset: int) -> None:
         self.is_open, self.rewound_to = False, offset
 
+    def first(self, count: int) -> Records:
+        """If that is all of them, it is no copy, and grows with the next poll."""
+        return self.records if count == len(self.records) else self.records.part(0, count)
+
+    def offset_after(self, count: int) -> int:
+        return self.records.offsets[count] if count < len(self.records) else self.read_until
+
     def discard(self, count: int) -> None:
         """Drops the first records, which are dealt with."""
         held = len(self.records)
         self.size -= self.size * count // max(1, held)
-        self.records = self.records.part(count, held) if count < held else Records()
+        self.records = self.records.without_first(count)
         self.dropped_headers = 0
+
+    def is_full(self, taken: int, is_paused: bool, is_crowded: bool) -> bool:
+        """Whether so much waits, beyond the first `taken` records, that no more should be fetched."""
+        waiting = self.size - self.size * taken // max(1, len(self.records))
+        # Pausing throws away what the client has fetched ahead, so it should be rare.
+        return waiting > (0 if is_crowded else MAX_WAITING_BYTES // 2 if is_paused else MAX_WAITING_BYTES)
 
 
 class Poller:
@@ -48,6 +70,8 @@ class Poller:
         self._consumer = consumer
         self._buffers = buffers
         self._record_bytes = 2**20
+        # Whether the last poll took all that the client had fetched.
+        self.is_drained = False
 
     def poll(self, records: int, size: int, seconds: float) -> list[Any]:
         """Goes on until one of the limits is reached. Returns the messages that are errors."""
@@ -63,7 +87,8 @@ class Poller:
             if taken:
                 self._record_bytes = taken // len(messages) + 1
             records, size = records - len(messages), size - taken
-            if len(messages) < wanted or records <= 0 or size <= 0 or (seconds and time.monotonic() > deadline):
+            self.is_drained = len(messages) < wanted
+            if self.is_drained or records <= 0 or size <= 0 or (seconds and time.monotonic() > deadline):
                 return errors
 
     def _note_end(self, event: Any) -> bool:
@@ -112,12 +137,12 @@ def _sort_messages(messages: list[Any], buffers: dict[str, dict[int, PartitionBu
             headers = headers_of(message)
         except (SystemError, UnicodeDecodeError):
             headers = _readable_headers(message, buffer)
-        size = (0 if value is None else len(value)) + (0 if key is None else len(key))
+        size = _RECORD_OVERHEAD + (0 if value is None else len(value)) + (0 if key is None else len(key))
         if headers is not None:
-            for _, content in headers:
-                size += 0 if content is None else len(content)
+            for name, content in headers:
+                size += _HEADER_OVERHEAD + len(name) + (0 if content is None else len(content))
         buffer.records.append(offset, timestamp_of(message)[1], key, value, headers)
-        buffer.read_until = offset + 1
+        buffer.read_until, buffer.met_end = offset + 1, False
         buffer.size += size
         total += size
     return total
@@ -134,8 +159,16 @@ def _readable_headers(message: Any, buffer: PartitionBuffer) -> Headers:
     return whole
 
 
-def forward(producer: Any, topic: str, partition: int, records: Records, outcomes: list[int], start: int) -> int:
-    """Sends the records that passed, from row `start`. Returns the row at which the client's queue was full."""
+def forward(
+    producer: Any, topic: str, partition: int, records: Records, outcomes: list[int], start: int, on_last: object
+) -> int:
+    """Sends the records that passed, from row `start`. Returns the row at which the client's queue was full.
+
+    Only the last one's delivery is reported, since a report for each would cost a twentieth of the worker's time.
+    """
+    last = len(outcomes) - 1
+    while last > 0 and outcomes[last] == REJECTED:
+        last -= 1
     produce = producer.produce
     boxed_partition: object = partition
     values: list[Any] = records.values
@@ -147,7 +180,8 @@ def forward(producer: Any, topic: str, partition: int, records: Records, outcome
         while row < len(outcomes):
             if outcomes[row] != REJECTED:
                 # By position, since keyword arguments cost more than the rest of the call.
-                produce(topic, values[row], keys[row], boxed_partition, None, None, timestamps[row], headers[row])
+                report = on_last if row == last else None
+                produce(topic, values[row], keys[row], boxed_partition, report, None, timestamps[row], headers[row])
             row += 1
     except BufferError:
         pass

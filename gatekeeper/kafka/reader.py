@@ -33,7 +33,11 @@ class TopicReader:
 
     def cleanup_policy(self, topic: str) -> str | None:
         """None where the settings forbid asking."""
-        return topic_config(self.admin, topic)["cleanup.policy"] if self.settings.read_topic_configs else None
+        return self.config(topic).get("cleanup.policy")
+
+    def config(self, topic: str) -> dict[str, str]:
+        """Empty where the settings forbid asking."""
+        return topic_config(self.admin, topic) if self.settings.read_topic_configs else {}
 
     def is_compacted(self, topic: str) -> bool:
         return "compact" in (self.cleanup_policy(topic) or "")
@@ -44,12 +48,14 @@ class TopicReader:
         spans: Mapping[int, range] | None = None,
         progress: Progress = lambda *_: None,
         batch_records: int = BATCH_RECORDS,
+        *,
+        in_step: bool = False,
     ) -> Iterator[list[PartitionBatch]]:
         """With no spans, all that is committed when reading starts."""
         with self.consumer() as consumer:
             if spans is None:
                 spans = {number: committed_span(consumer, topic, number) for number in self.partitions(topic)}
-            yield from Scan(consumer, topic, spans, progress, batch_records)
+            yield from Scan(consumer, topic, spans, progress, batch_records, in_step=in_step)
 
 
 @contextmanager

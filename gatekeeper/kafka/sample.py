@@ -10,7 +10,7 @@ from gatekeeper.clock import now_ms
 from gatekeeper.contract.model.rules import DEFAULT_GRACE_MS
 from gatekeeper.engine.partition import PartitionBatch
 from gatekeeper.errors import UsageError
-from gatekeeper.kafka.admin import end_offsets
+from gatekeeper.kafka.admin import end_offsets, retention_ms
 from gatekeeper.kafka.clients import REQUEST_SECONDS
 from gatekeeper.kafka.newest import newest
 from gatekeeper.kafka.reader import TopicReader, reporting_faults
@@ -40,6 +40,7 @@ class Sample:
     compacted: bool = False
     whole_from_ms: int = 0
     """What was left out of the sample is older than this."""
+    retention_ms: int | None = None
 
     @property
     def spans(self) -> dict[int, range]:
@@ -62,14 +63,15 @@ class Sampler(TopicReader):
     def find(self, topic: str, *, since_ms: int | None = None, limit: int | None = None) -> Sample:
         numbers = self.existing_partitions(topic)
         with reporting_faults(topic), self.consumer() as consumer:
-            compacted = self.is_compacted(topic)
+            compacted, retention = self.is_compacted(topic), retention_ms(self.config(topic))
             taken_ms = now_ms()
             ends = end_offsets(self.admin, [(topic, number) for number in numbers])
             spans = {number: committed_span(consumer, topic, number) for number in numbers}
             partitions = {
                 each: SampledPartition(span, span.start, span.stop < ends[topic, each]) for each, span in spans.items()
             }
-            sample, ceiling_ms = Sample(topic, partitions, taken_ms, compacted), taken_ms + DEFAULT_GRACE_MS
+            sample = Sample(topic, partitions, taken_ms, compacted, retention_ms=retention)
+            ceiling_ms = taken_ms + DEFAULT_GRACE_MS
             if since_ms is not None:
                 sample = sample.narrowed(_since(consumer, topic, spans, range(since_ms, ceiling_ms + 1)), since_ms)
             if limit is not None and sum(map(len, sample.spans.values())) > limit:
@@ -79,7 +81,7 @@ class Sampler(TopicReader):
 
     def read(self, sample: Sample, progress: Progress = lambda *_: None) -> Iterator[list[PartitionBatch]]:
         with reporting_faults(sample.topic):
-            yield from self.scan(sample.topic, sample.spans, progress)
+            yield from self.scan(sample.topic, sample.spans, progress, in_step=True)
 
 
 def _stamps(consumer: Consumer, topic: str, spans: Mapping[int, range]) -> Iterator[tuple[int, list[int], list[int]]]:

@@ -6,10 +6,11 @@ from collections.abc import Callable, Iterator, Mapping
 
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaException, TopicPartition
 
+from gatekeeper.engine.duplicates.in_step import LOOKAHEAD, counts_in_step, written_times
 from gatekeeper.engine.partition import PartitionBatch
 from gatekeeper.errors import UnavailableError
 from gatekeeper.kafka.clients import BATCH_BYTES, BATCH_RECORDS, REQUEST_SECONDS
-from gatekeeper.kafka.pump import PartitionBuffer, Poller
+from gatekeeper.kafka.pump import CROWDED_BYTES, PartitionBuffer, Poller
 
 _PATIENCE_SECONDS = 30
 
@@ -32,14 +33,17 @@ class Scan:
         batch_records: int = BATCH_RECORDS,
         *,
         awaits_transactions: bool = False,
+        in_step: bool = False,
     ) -> None:
-        """Unless it awaits them, a span ends early at an open transaction."""
+        """Unless it awaits them, a span ends early at an open transaction. In step, batches come in order of time."""
         self._consumer = consumer
         self._topic = topic
         self._spans = spans
         self._progress = progress
         self._batch_records = batch_records
         self._awaits_transactions = awaits_transactions
+        self._in_step = in_step
+        self._paused: set[int] = set()
         self._buffers = {number: PartitionBuffer() for number, span in spans.items() if span}
         for number, buffer in self._buffers.items():
             buffer.open(spans[number].start)
@@ -54,7 +58,7 @@ class Scan:
         while buffers:
             for event in poller.poll(min(self._batch_records, self._unread()), BATCH_BYTES, 0.1):
                 raise KafkaException(event.error())
-            if batches := [batch for number in list(buffers) if (batch := self._take(number))]:
+            if batches := self._take():
                 yield batches
                 deadline = time.monotonic() + _PATIENCE_SECONDS
             elif time.monotonic() > deadline:
@@ -64,24 +68,52 @@ class Scan:
     def leave(self, partition: int) -> None:
         """Reads no more of it."""
         if self._buffers.pop(partition, None):
+            if partition in self._paused:  # The client would remember it.
+                self._consumer.resume([TopicPartition(self._topic, partition)])
             self._consumer.incremental_unassign([TopicPartition(self._topic, partition)])
 
     def _unread(self) -> int:
-        return sum(self._spans[number].stop - buffer.read_until for number, buffer in self._buffers.items())
+        return sum(max(0, self._spans[number].stop - buffer.read_until) for number, buffer in self._buffers.items())
 
-    def _take(self, number: int) -> PartitionBatch | None:
-        buffer, stop = self._buffers[number], self._spans[number].stop
-        if buffer.rewound_to >= 0:
+    def _take(self) -> list[PartitionBatch]:
+        buffers, spans, limit = self._buffers, self._spans, self._batch_records
+        if any(buffer.rewound_to >= 0 for buffer in buffers.values()):
             raise UnavailableError(f"{self._topic} was truncated or recreated while it was read; try again")
-        is_last = buffer.read_until >= stop or (buffer.met_end and not self._awaits_transactions)
-        if not (records := buffer.records) and not is_last:
-            return None
-        buffer.discard(len(records))
+        held = {number: bisect_left(each.records.offsets, spans[number].stop) for number, each in buffers.items()}
+        ended = {
+            number
+            for number, each in buffers.items()
+            if each.read_until >= spans[number].stop or (each.met_end and not self._awaits_transactions)
+        }
+        counts, times = held, {}
+        if self._in_step:
+            looked_at = {number: min(count, limit + LOOKAHEAD) for number, count in held.items()}
+            times = {each: written_times(buffers[each].records.timestamps[:count]) for each, count in looked_at.items()}
+            counts = counts_in_step(times, looked_at, {each for each in ended if looked_at[each] == held[each]}, limit)
+            self._bound(counts, ended)
+        return [
+            self._batch(number, count, times.get(number, []), is_last=is_last)
+            for number, count in counts.items()
+            if (is_last := number in ended and count == held[number]) or count
+        ]
+
+    def _bound(self, counts: Mapping[int, int], ended: set[int]) -> None:
+        is_crowded = sum(buffer.size for buffer in self._buffers.values()) > CROWDED_BYTES
+        for number, buffer in self._buffers.items():
+            is_full = number in ended or buffer.is_full(counts[number], number in self._paused, is_crowded)
+            if is_full != (number in self._paused):
+                (self._consumer.pause if is_full else self._consumer.resume)([TopicPartition(self._topic, number)])
+                self._paused ^= {number}
+
+    def _batch(self, number: int, count: int, times: list[int], *, is_last: bool) -> PartitionBatch:
+        buffer = self._buffers[number]
+        next_offset = self._spans[number].stop if is_last else buffer.offset_after(count)
+        records = buffer.first(count)
+        buffer.discard(count)
         log_start, _ = self._consumer.get_watermark_offsets(TopicPartition(self._topic, number), cached=True)
         if is_last:
             self.leave(number)
-        within = records.part(0, bisect_left(records.offsets, stop))
-        return PartitionBatch(number, within, stop if is_last else buffer.read_until, log_start)
+        return PartitionBatch(number, records, next_offset, log_start, written_ms=times[:count])
 
 
 def committed_span(consumer: Consumer, topic: str, partition: int) -> range:

@@ -57,6 +57,9 @@ def topic_contracts(history: ContractHistory, histories: Sequence[ContractHistor
             yield TopicContract(topic, first.id, tuple(_majors(history, topic, histories)), claimed_ms=first.time_ms)
         except RefusalError as refusal:
             yield TopicContract(topic, first.id, problem=str(refusal), claimed_ms=first.time_ms)
+        except Exception as fault:  # One contract must not stop the others from being served.
+            problem = f"a fault in Gatekeeper, please report it: {type(fault).__name__} while its contract was read"
+            yield TopicContract(topic, first.id, problem=problem, claimed_ms=first.time_ms)
 
 
 def listing_of(topic: str, histories: Iterable[ContractHistory]) -> TopicContract | None:

@@ -85,7 +85,7 @@ class _Demo:
     def _command(self, *arguments: str) -> dict[str, Any]:
         """The user's own settings must not point the demo anywhere else."""
         environment = {name: value for name, value in os.environ.items() if not name.upper().startswith("GATEKEEPER_")}
-        environment |= self._sandbox.variables | {"NO_PROXY": "127.0.0.1"}
+        environment |= self._sandbox.variables | {"NO_PROXY": "127.0.0.1", "GATEKEEPER_STATE_DIR": str(self._folder)}
         return {"args": [sys.executable, "-m", "gatekeeper", *arguments], "cwd": self._folder, "env": environment}
 
     def _call(self, *arguments: str) -> subprocess.CompletedProcess[str]:

@@ -1,10 +1,13 @@
 """One topic's part in a commit: its records judged, what to write for them, and what changes once that is written."""
 
-from collections.abc import Callable
+import time
+from collections.abc import Mapping
+from functools import partial
 
 from confluent_kafka import TopicPartition
 
 from gatekeeper.config import ServiceSettings
+from gatekeeper.engine.duplicates.chunks import Chunks
 from gatekeeper.engine.judge import BatchResult, judge
 from gatekeeper.engine.partition import PartitionBatch, PartitionResult, PartitionState
 from gatekeeper.engine.windows.emission import WindowEmission
@@ -13,70 +16,113 @@ from gatekeeper.formats.protocol import Writers
 from gatekeeper.formats.records import SchemaRef
 from gatekeeper.kafka.commit import CommitContents, Forward
 from gatekeeper.kafka.dead_letters import dead_letters
+from gatekeeper.keystore.topic import TopicKeys
 from gatekeeper.service.coordinator import verdict_record
 from gatekeeper.service.partition import OwnedPartition
 from gatekeeper.service.state import layout
+from gatekeeper.service.state.chunk_records import chunk_record
 from gatekeeper.service.task import TopicTask
 
 
 class TopicBatch:
-    def __init__(self, task: TopicTask) -> None:
+    def __init__(self, task: TopicTask, started: Mapping[int, OwnedPartition], *, is_topic_wide: bool) -> None:
+        """`started` holds the topic's partitions that this worker has restored."""
         self.task = task
         self.partitions: dict[int, OwnedPartition] = {}
         """Those that the commit would change."""
         self.writers: Writers = {}
+        self._rulebook = task.rulebook
+        self._started = started
+        self._is_topic_wide = is_topic_wide
         self._states: dict[int, PartitionState] = {}
         self._batches: list[PartitionBatch] = []
         self._emission: WindowEmission | None = None
+        self._expired: Chunks = {}
+        self._outdated: Chunks = {}
         self._result: BatchResult
 
     @property
-    def record_count(self) -> int:
-        return sum(len(batch.records) for batch in self._batches)
+    def counts(self) -> dict[int, int]:
+        """Of records, by partition."""
+        return {batch.partition: len(batch.records) for batch in self._batches if batch.records}
 
     @property
-    def first_record(self) -> tuple[int, int] | None:
-        return next(((each.partition, each.records.offsets[0]) for each in self._batches if each.records), None)
+    def keys(self) -> TopicKeys | None:
+        return next((each.keys for each in self._started.values() if each.keys), None)
 
-    def add_records(self, partition: OwnedPartition, batch: PartitionBatch, writers: Writers) -> None:
+    def add_records(self, partition: OwnedPartition, batch: PartitionBatch) -> None:
         self._include(partition)
         self._batches.append(batch)
-        self.writers = {**writers, **self.writers}
 
     def add_verdicts(self, partition_zero: OwnedPartition, emission: WindowEmission) -> None:
         self._include(partition_zero)
         self._emission = emission
 
-    def judge(self, now_ms: int, key_room: Callable[[PartitionState], int]) -> None:
-        self._result = judge(self.task.rulebook, self._states, self._batches, self.writers, now_ms, key_room)
+    def add_key_upkeep(self) -> None:
+        """Deletes the chunks that have expired, and writes again those that have no secret."""
+        if not (keys := self.keys):
+            return
+        times = {number: each.time_ms for number, each in self._started.items() if each.keys and each.is_stored}
+        if self._is_topic_wide:  # A partition that is behind may yet repeat another's keys.
+            times = dict.fromkeys(times, min(each.time_ms for each in self._started.values()))
+        rulebook = self._rulebook
+        cutoffs = {number: partial(rulebook.keys_expire_before, time_ms) for number, time_ms in times.items()}
+        # A changelog's value takes up to four entries.
+        entries_per_record = len(rulebook.horizons) + 3 * len(rulebook.held_keys)
+        self._expired = keys.expired(cutoffs, entries_per_record * sum(self.counts.values()))
+        outdated = keys.outdated([number for number in times if self._secret(number)])
+        self._outdated = {chunk: entries for chunk, entries in outdated.items() if chunk not in self._expired}
+        for chunk in (*self._expired, *self._outdated):
+            self._include(self._started[chunk.partition])
 
-    def write_to(self, contents: CommitContents, settings: ServiceSettings) -> None:
-        topic, names = self.task.topic, settings.topic_names
+    def judge(self, now_ms: int) -> None:
+        rulebook, batches = self._rulebook, self._batches
+        self._result = judge(
+            rulebook, self._states, batches, self.writers, now_ms, self.keys, topic_wide=self._is_topic_wide
+        )
+
+    def contents(self, settings: ServiceSettings) -> CommitContents:
+        contents, topic, names = CommitContents(), self.task.topic, settings.topic_names
         state_topic, keys_topic = settings.name(names.state), settings.name(names.keys)
-        # The coordinator's offset is sent even when it is unchanged, since that is what fences its verdicts.
+        # An offset is sent even when it is unchanged, since that is what fences verdicts and chunks.
         offsets = {number: state.offset for number, state in self._states.items()}
         for result in self._result.partitions:
             self._write_records(contents, result)
-            contents.keys += layout.key_records(keys_topic, topic, result)
             contents.state += layout.checkpoint_records(state_topic, topic, result)
             offsets[result.batch.partition] = result.batch.next_offset
+        for chunk, entries in (dict.fromkeys(self._expired, b"") | self._outdated | self._result.keys.chunks).items():
+            contents.keys.append(chunk_record(keys_topic, topic, chunk, entries, self._secret(chunk.partition)))
         if self._emission:
             origin = settings.name(names.verdicts), settings.group, self.task.contract.contract_id, topic
             contents.reports += [verdict_record(*origin, verdict) for verdict in self._emission.verdicts]
             contents.state += layout.emission_records(state_topic, topic, self._emission)
         contents.offsets += [TopicPartition(topic, number, offset) for number, offset in offsets.items()]
+        return contents
+
+    def count(self) -> None:
+        """Only after the commit."""
+        buffers = (self.partitions[each.batch.partition].buffer for each in self._result.partitions)
+        self.task.reporter.count(self._result, sum(buffer.dropped_headers for buffer in buffers))
 
     def advance(self) -> None:
         """Only after the commit: until then, a retry needs everything as it was."""
-        results, reporter = self._result.partitions, self.task.reporter
-        buffers = (self.partitions[each.batch.partition].buffer for each in results)
-        reporter.count(self._result, sum(buffer.dropped_headers for buffer in buffers))
-        for result in results:
+        if keys := self.keys:
+            is_plain = {chunk: not self._secret(chunk.partition) for chunk in self._result.keys.chunks}
+            keys.commit(self._result.keys, self._expired, dict.fromkeys(self._outdated, False) | is_plain)
+        for result in self._result.partitions:
             self.partitions[result.batch.partition].advance(result)
+        if self._is_topic_wide and any(result.outcomes for result in self._result.partitions):
+            for waiting in (each for each in self._started.values() if each.buffer.records):
+                waiting.judged_at = time.monotonic()  # It is only waiting for its turn.
         if self._emission and (coordinator := self.partitions[0].coordinator):
             coordinator.advance(self._emission)
-            reporter.show_verdicts(self._emission.verdicts)
-        self.task.committed()
+            self.task.reporter.show_verdicts(self._emission.verdicts)
+
+    def mark_oversized(self) -> bool:
+        """Its one record. False if that was marked already, so that even a pointer to it was refused."""
+        batch = next(each for each in self._batches if each.records)
+        self.partitions[batch.partition].oversized = batch.records.offsets[0]
+        return not batch.is_oversized
 
     def forwarded_schemas(self) -> Writers:
         forwarded: set[SchemaRef | None] = set()
@@ -91,6 +137,10 @@ class TopicBatch:
     def _include(self, partition: OwnedPartition) -> None:
         assert partition.state
         self.partitions[partition.number], self._states[partition.number] = partition, partition.state
+
+    def _secret(self, partition: int) -> str:
+        state = self._started[partition].state
+        return state.checkpoint.key_secret if state else ""
 
     def _write_records(self, contents: CommitContents, result: PartitionResult) -> None:
         route, batch = self.task.route, result.batch

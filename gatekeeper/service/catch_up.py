@@ -1,9 +1,10 @@
 """`--until-caught-up`: whether all that was there at the start is handled, by this worker or another."""
 
+from collections.abc import Callable
+
 from confluent_kafka import KafkaException
 from confluent_kafka.admin import AdminClient
 
-from gatekeeper.clock import now_ms
 from gatekeeper.engine.windows.aggregation import closes_a_window
 from gatekeeper.engine.windows.emission import emit_windows
 from gatekeeper.kafka.admin import end_offsets
@@ -14,9 +15,10 @@ from gatekeeper.service.task_manager import TaskManager
 
 
 class CatchUp:
-    def __init__(self, admin: AdminClient) -> None:
+    def __init__(self, admin: AdminClient, passed_ms: Callable[[], int]) -> None:
         self._admin = admin
-        self._started_ms = now_ms()
+        self._passed_ms = passed_ms
+        self._started_ms = passed_ms()
         self._targets: dict[str, dict[int, int]] | None = None
 
     def is_done(self, tasks: TaskManager, consumer: GroupConsumer, view: StateView) -> bool:
@@ -24,14 +26,19 @@ class CatchUp:
         if self._targets is None:
             if not tasks.is_complete:
                 return False
-            self._targets = self._ask(tasks)
+            # The clock may have been set back since the start.
+            self._targets, self._started_ms = self._ask(tasks), min(self._started_ms, self._passed_ms())
             return False
         served = [
             task for topic in self._targets if (task := tasks.by_topic.get(topic)) and task.flow is not Flow.PAUSED
         ]
-        if served and not consumer.joined:
+        if consumer.is_joining:
             return False
-        return all(self._is_handled(task, self._targets[task.topic], consumer, view) for task in served)
+        is_handled = dict.fromkeys(served, False)
+        for task in served:
+            with task.containing_faults():
+                is_handled[task] = self._is_handled(task, self._targets[task.topic], consumer, view)
+        return all(is_handled.values())
 
     def _ask(self, tasks: TaskManager) -> dict[str, dict[int, int]] | None:
         counts = {
@@ -48,6 +55,8 @@ class CatchUp:
         for number, owned in consumer.partitions.get(task.topic, {}).items():
             if not owned.state or owned.needs_commit or owned.state.offset < targets.get(number, 0):
                 return False
+        if task.is_committing:
+            return False
         stored = view.topics[task.topic]
         checkpoints = stored.checkpoints()
         for number, target in targets.items():

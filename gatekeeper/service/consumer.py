@@ -9,23 +9,26 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 from gatekeeper.errors import UnavailableError
 from gatekeeper.kafka.clients import describe
 from gatekeeper.kafka.pump import PartitionBuffer, Poller
-from gatekeeper.service.partition import OwnedPartition
+from gatekeeper.service.partition import OwnedPartition, Rewind
 
 log = logging.getLogger(__name__)
+
+# After each of these the client tries the same batch again, for ever.
+_UNREADABLE = (KafkaError._BAD_COMPRESSION, KafkaError._BAD_MSG, KafkaError.INVALID_MSG, KafkaError.MSG_SIZE_TOO_LARGE)
 
 
 class GroupConsumer:
     def __init__(self, client: Consumer) -> None:
         self.client = client
         self.partitions: dict[str, dict[int, OwnedPartition]] = {}
-        self.joined = False
+        self._joined = False
         self.group_metadata: bytes | None = None
         """The group's generation when the last batch was read. It fences that batch's commit."""
         self._buffers: dict[str, dict[int, PartitionBuffer]] = {}
         self._poller = Poller(client, self._buffers)
-        self._subscribed: set[str] = set()
+        self.subscribed: set[str] = set()
         self._resumed: set[OwnedPartition] = set()
-        self._denied: dict[str, str] = {}
+        self._faults: dict[str, str] = {}
 
     def __iter__(self) -> Iterator[OwnedPartition]:
         return (partition for owned in self.partitions.values() for partition in owned.values())
@@ -33,10 +36,18 @@ class GroupConsumer:
     def owns(self, partition: OwnedPartition) -> bool:
         return self.partitions.get(partition.topic, {}).get(partition.number) is partition
 
+    @property
+    def is_joining(self) -> bool:
+        return bool(self.subscribed) and not self._joined
+
+    @property
+    def is_drained(self) -> bool:
+        return self._poller.is_drained
+
     def subscribe(self, topics: set[str]) -> None:
-        if topics == self._subscribed:
+        if topics == self.subscribed:
             return
-        self._subscribed, self.joined = topics, False
+        self.subscribed, self._joined = topics, False
         if topics:
             self.client.subscribe(sorted(topics), on_assign=self._assign, on_revoke=self._revoke, on_lost=self._lose)
         else:
@@ -50,10 +61,10 @@ class GroupConsumer:
         # An evicted member's metadata is blank, and a broker accepts blank metadata without fencing.
         self.group_metadata = metadata if self.client.memberid() else None
 
-    def take_denied(self) -> dict[str, str]:
-        """The topics that it has been refused since the last call, and why."""
-        denied, self._denied = self._denied, {}
-        return denied
+    def take_faults(self) -> dict[str, str]:
+        """The topics that it has been unable to read since the last call, and why."""
+        faults, self._faults = self._faults, {}
+        return faults
 
     def seek(self, partition: OwnedPartition, offset: int) -> bool:
         """False while the client is not yet able to."""
@@ -63,10 +74,13 @@ class GroupConsumer:
             return False
         return True
 
-    def restart(self, partition: OwnedPartition, rewound_to: int | None = None) -> None:
+    def restart(self, partition: OwnedPartition) -> None:
         """Drops all that is known of the partition, so that it is restored from Kafka."""
         self.set_paused(partition, paused=True)
-        self._add(OwnedPartition(*partition.id, rewound_to))
+        rewind = partition.rewind  # That its log went backwards can't always be seen again.
+        if partition.state and partition.buffer.rewound_to >= 0:
+            rewind = Rewind(partition.buffer.rewound_to, partition.state.checkpoint.key_epoch)
+        self._add(OwnedPartition(*partition.id, rewind))
 
     def is_paused(self, partition: OwnedPartition) -> bool:
         return partition not in self._resumed
@@ -75,6 +89,11 @@ class GroupConsumer:
         if self.is_paused(partition) != paused:
             (self.client.pause if paused else self.client.resume)([TopicPartition(*partition.id)])
             self._resumed ^= {partition}
+            partition.buffer.met_end = False
+
+    @property
+    def buffered_bytes(self) -> int:
+        return sum(partition.buffer.size for partition in self)
 
     def log_start(self, partition: OwnedPartition) -> int:
         """As of the last fetch, which costs no request."""
@@ -88,8 +107,12 @@ class GroupConsumer:
         error = event.error()
         if error.fatal() or error.code() in (KafkaError._FATAL, KafkaError.GROUP_AUTHORIZATION_FAILED):
             raise UnavailableError(f"the consumer can't go on: {describe(error)}")
-        if event.topic() and error.code() == KafkaError.TOPIC_AUTHORIZATION_FAILED:
-            self._denied[event.topic()] = describe(error)
+        partition = self.partitions.get(event.topic(), {}).get(event.partition())
+        if partition and error.code() in _UNREADABLE:
+            partition.unreadable_at, partition.buffer.met_end = partition.buffer.read_until, False
+            self._faults[partition.topic] = f"partition {partition.number} can't be read: {describe(error)}"
+        elif event.topic() and error.code() == KafkaError.TOPIC_AUTHORIZATION_FAILED:
+            self._faults[event.topic()] = describe(error)
         else:
             log.warning("an error came while reading %s: %s", event.topic() or "from Kafka", describe(error))
 
@@ -104,7 +127,7 @@ class GroupConsumer:
         client.pause(held)
         for each in added:
             self._add(OwnedPartition(each.topic, each.partition))
-        self.joined = True
+        self._joined = True
         if added:
             log.info("partitions newly assigned: %d", len(added))
 
@@ -113,9 +136,10 @@ class GroupConsumer:
         for each in removed:
             self.partitions.get(each.topic, {}).pop(each.partition, None)
             self._buffers.get(each.topic, {}).pop(each.partition, None)
+        self.partitions = {topic: owned for topic, owned in self.partitions.items() if owned}
         self._resumed = set(filter(self.owns, self._resumed))
 
     def _lose(self, client: Consumer, removed: list[TopicPartition]) -> None:
         log.warning("the group took this worker for dead, and moved its partitions (%d)", len(removed))
-        self.joined = False
+        self._joined = False
         self._revoke(client, removed)

@@ -7,7 +7,7 @@ from gatekeeper.engine.rulebook import Rulebook
 from gatekeeper.engine.windows.emission import Verdict, WindowEmission, emit_windows
 from gatekeeper.engine.windows.stored import EmittedWindows
 from gatekeeper.kafka.commit import OutgoingRecord
-from gatekeeper.service.state.view import StoredWindows
+from gatekeeper.service.state.view import StoredTopic
 
 
 class WindowCoordinator:
@@ -18,9 +18,7 @@ class WindowCoordinator:
         self.is_behind = False
         """Whether windows have closed that it could not yet emit."""
 
-    def due(
-        self, rulebook: Rulebook, stored: StoredWindows, partitions: int, surveyed_ms: int
-    ) -> WindowEmission | None:
+    def due(self, rulebook: Rulebook, stored: StoredTopic, partitions: int, surveyed_ms: int) -> WindowEmission | None:
         """The topic had that many partitions at `surveyed_ms`. Raises ValueError for state in an unknown format."""
         self.is_behind = False
         if (inputs := (stored.revision, rulebook, partitions)) == self._idle_at:

@@ -1,12 +1,12 @@
 """Polls how far each owned partition reaches. Only a fresh answer can tell a silent producer from our own lag."""
 
 import time
+from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any, NamedTuple
 
 from confluent_kafka.admin import AdminClient, OffsetSpec
 
-from gatekeeper.clock import now_ms
 from gatekeeper.kafka.admin import ask_offsets, describe_topics, topic_id
 from gatekeeper.service.partition import OwnedPartition
 
@@ -16,25 +16,28 @@ _INTERVAL_SECONDS = 1.0
 class EndOffset(NamedTuple):
     offset: int
     asked_ms: int
+    asked_at: float
+    """By the monotonic clock."""
     topic_id: str
 
 
 class EndOffsetPoller:
-    def __init__(self, admin: AdminClient, *, reads_ids: bool) -> None:
+    def __init__(self, admin: AdminClient, passed_ms: Callable[[], int], *, reads_ids: bool) -> None:
         self._admin = admin
+        self._passed_ms = passed_ms
         self._reads_ids = reads_ids
         self._asked_ms = 0
-        self._ask_at = 0.0
+        self._asked_at = float("-inf")
         self._answers: list[tuple[OwnedPartition, Future[Any]]] = []
         self._descriptions: dict[str, Future[Any]] = {}
 
     @property
     def is_due(self) -> bool:
-        return not self._answers and time.monotonic() >= self._ask_at
+        return not self._answers and time.monotonic() >= self._asked_at + _INTERVAL_SECONDS
 
     def ask(self, partitions: list[OwnedPartition]) -> None:
         if partitions:
-            self._ask_at, self._asked_ms = time.monotonic() + _INTERVAL_SECONDS, now_ms()
+            self._asked_at, self._asked_ms = time.monotonic(), self._passed_ms()
             answers = ask_offsets(self._admin, [partition.id for partition in partitions], OffsetSpec.latest())
             self._answers = [(partition, answers[partition.id]) for partition in partitions]
             if self._reads_ids:
@@ -49,7 +52,7 @@ class EndOffsetPoller:
         answers, self._answers = self._answers, []
         ids = {topic: topic_id(each.result()) for topic, each in self._descriptions.items() if not each.exception()}
         return {
-            partition: EndOffset(answer.result().offset, self._asked_ms, ids.get(partition.topic, ""))
+            partition: EndOffset(answer.result().offset, self._asked_ms, self._asked_at, ids.get(partition.topic, ""))
             for partition, answer in answers
             if not answer.exception()
         }

@@ -1,109 +1,145 @@
-"""Chooses what goes into the next commits, and decides what a failed commit means."""
+"""Chooses what goes into the next commits, and which partitions are fetched meanwhile."""
 
-import logging
+from typing import NamedTuple
 
-from confluent_kafka import KafkaError
+from pydantic import ValidationError
 
+from gatekeeper.engine.duplicates.in_step import LOOKAHEAD, counts_in_step, written_times
 from gatekeeper.formats.protocol import Writers
-from gatekeeper.kafka.clients import BATCH_BYTES, BATCH_RECORDS
-from gatekeeper.kafka.commit import CommitError
+from gatekeeper.kafka.pump import CROWDED_BYTES
 from gatekeeper.service.batch import TopicBatch
 from gatekeeper.service.consumer import GroupConsumer
+from gatekeeper.service.group import GroupWatcher
 from gatekeeper.service.partition import OwnedPartition
+from gatekeeper.service.replays import ReplayGuard
 from gatekeeper.service.schemas import SchemaCache
 from gatekeeper.service.state.view import UNKNOWN_FORMAT, StateView
-from gatekeeper.service.task import TopicTask
+from gatekeeper.service.task import Flow, TopicTask
 from gatekeeper.service.task_manager import TaskManager
 
-log = logging.getLogger(__name__)
+Owned = dict[int, OwnedPartition]
 
-_REBALANCING = (
-    KafkaError.ILLEGAL_GENERATION,
-    KafkaError.UNKNOWN_MEMBER_ID,
-    KafkaError.REBALANCE_IN_PROGRESS,
-    KafkaError.FENCED_INSTANCE_ID,
-    KafkaError.STALE_MEMBER_EPOCH,
-    KafkaError._FENCED,
-)
+
+class Backlog(NamedTuple):
+    """Records that could have been judged, and were left for a later commit."""
+
+    records: int = 0
+    size: int = 0
 
 
 class Scheduler:
-    def __init__(self, tasks: TaskManager, consumer: GroupConsumer, schemas: SchemaCache, view: StateView) -> None:
+    def __init__(
+        self,
+        tasks: TaskManager,
+        consumer: GroupConsumer,
+        group: GroupWatcher,
+        schemas: SchemaCache,
+        replays: ReplayGuard,
+        view: StateView,
+    ) -> None:
         self._tasks = tasks
         self._consumer = consumer
+        self._group = group
         self._schemas = schemas
+        self._replays = replays
         self._view = view
-        self.is_behind = False
-        """Whether records that could be judged were left for a later commit."""
+        self.backlog = Backlog()
 
-    def next_commits(self, *, emits_windows: bool) -> list[list[TopicBatch]]:
-        """At most two: all topics together, and one that is isolated."""
-        active = [partition for partition in list(self._consumer) if self._tend(partition)]
-        if self._consumer.group_metadata is None:
-            return []
-        self.is_behind = False
-        batches: dict[str, TopicBatch] = {}
-        for partition in active:
-            self._add_records(partition, batches)
-        for task in self._tasks.by_topic.values() if emits_windows else ():
-            self._add_verdicts(task, batches)
-        isolated = [batch for batch in batches.values() if batch.task.is_isolated]
-        self.is_behind |= len(isolated) > 1
-        together = [batch for batch in batches.values() if not batch.task.is_isolated]
-        return [commit for commit in (together, isolated[:1]) if commit]
+    def next_batches(self, free_lanes: int, *, is_upkeep: bool) -> list[TopicBatch]:
+        """One for each topic that has something to commit. Of those that are isolated, as many as there are lanes."""
+        consumer, tasks, batches = self._consumer, self._tasks.by_topic, list[TopicBatch]()
+        self.backlog, is_crowded = Backlog(), consumer.buffered_bytes > CROWDED_BYTES
+        # Those that failed longest ago are tried first, and the last lane is kept for topics that are only suspected.
+        for topic in sorted(consumer.partitions, key=lambda each: tasks[each].retry_at if each in tasks else 0):
+            task, owned, taken = tasks.get(topic), consumer.partitions[topic], dict[int, int]()
+            has_room = task and (not task.is_isolated or free_lanes > (task.flow is Flow.WAITING))
+            if task and has_room and task.may_run and consumer.group_metadata is not None:
+                with task.containing_faults():
+                    if batch := self._batch(task, owned, is_upkeep):
+                        batches.append(batch)
+                        taken, free_lanes = batch.counts, free_lanes - task.is_isolated
+            is_wanted = bool(task and (task.may_run or task.is_committing))
+            for number, partition in owned.items():
+                is_paused = consumer.is_paused(partition)
+                is_full = partition.buffer.is_full(taken.get(number, 0), is_paused, is_crowded)
+                consumer.set_paused(partition, paused=not partition.state or not is_wanted or is_full)
+        return batches
 
-    def failed(self, batches: list[TopicBatch], fault: CommitError) -> None:
-        if fault.uncertain:
-            for partition in (partition for batch in batches for partition in batch.partitions.values()):
-                state = partition.state
-                self._consumer.restart(partition, state.offset if state and state.keys_are_stale else None)
-        if fault.code in _REBALANCING:
-            log.info("the group changed during a commit, which is tried again")
-            return
-        log.warning("a commit failed, and is tried again: %s", fault)
-        for batch in batches:
-            batch.task.isolate()
-            if len(batches) == 1:
-                batch.task.failed_alone(fault, batch.record_count, batch.first_record)
+    def _batch(self, task: TopicTask, owned: Owned, is_upkeep: bool) -> TopicBatch | None:
+        for partition in [each for each in owned.values() if _is_outdated(each, task)]:
+            self._consumer.restart(partition)
+        started = {number: each for number, each in owned.items() if each.state}
+        has_all = len(owned) >= task.route.partitions
+        is_topic_wide = task.is_topic_wide and (has_all or not self._group.is_blind)
+        if is_topic_wide and not (has_all and len(started) == len(owned)):
+            return None
+        batch = TopicBatch(task, started, is_topic_wide=is_topic_wide)
+        if any(each.needs_commit or each.buffer.records for each in started.values()):
+            self._add_records(batch, started, in_step=is_topic_wide and len(owned) > 1)
+        if is_upkeep or batch.partitions:
+            batch.add_key_upkeep()
+        if is_upkeep or task.is_isolated:  # Its verdicts may be what failed.
+            self._add_verdicts(batch, started.get(0))
+        return batch if batch.partitions else None
 
-    def _tend(self, partition: OwnedPartition) -> bool:
-        """Restarts, pauses or resumes the partition as needed. True if it has something to commit now."""
-        buffer, consumer = partition.buffer, self._consumer
-        if buffer.rewound_to >= 0 and not buffer.records:
-            consumer.restart(partition, buffer.rewound_to)
-            return False
-        has_work = partition.needs_commit or bool(buffer.records)
-        if not partition.state or not (has_work or consumer.is_paused(partition)):
-            return False
-        may_run = bool((task := self._tasks.by_topic.get(partition.topic)) and task.may_run)
-        is_full = len(buffer.records) >= BATCH_RECORDS or buffer.size >= BATCH_BYTES
-        consumer.set_paused(partition, paused=not may_run or (is_full and self._schemas.holds_up(partition)))
-        return has_work and may_run
+    def _add_records(self, batch: TopicBatch, started: Owned, *, in_step: bool) -> None:
+        task, limit = batch.task, batch.task.record_limit
+        ready = {number: self._ready(each, batch) for number, each in started.items()}
+        times: dict[int, list[int]] = {}
+        if in_step:
+            looked_at = limit + LOOKAHEAD
+            times = {
+                number: written_times(each.buffer.records.timestamps[:looked_at]) for number, each in started.items()
+            }
+            ended = {
+                number
+                for number, each in started.items()
+                if each.is_read_to_end(is_drained=self._consumer.is_drained) and len(each.buffer.records) <= looked_at
+            }
+            ready = counts_in_step(times, ready, ended, sum(ready.values()))
+            counts = counts_in_step(times, ready, ended, limit)
+        else:
+            counts = {}
+            for number in sorted(ready, key=lambda each: started[each].judged_at):
+                counts[number] = min(ready[number], limit - sum(counts.values()))
+        # In step, records become ready in lumps. Polling less for a small remainder would only shrink the next batch.
+        is_backlog = not in_step or sum(ready.values()) >= 2 * limit
+        for number, partition in started.items():
+            if is_backlog and (left := ready[number] - counts[number]):
+                size = partition.buffer.size * left // len(partition.buffer.records)
+                self.backlog = Backlog(self.backlog.records + left, self.backlog.size + size)
+            if counts[number] or partition.needs_commit:
+                log_start = self._consumer.log_start(partition)
+                batch.add_records(partition, partition.batch(counts[number], log_start, task, times.get(number, [])))
 
-    def _add_records(self, partition: OwnedPartition, batches: dict[str, TopicBatch]) -> None:
-        task = self._tasks.by_topic[partition.topic]
-        batch, ready = batches.get(task.topic) or TopicBatch(task), len(partition.buffer.records)
+    def _ready(self, partition: OwnedPartition, batch: TopicBatch) -> int:
+        """How many of its records can be judged now."""
+        task, ready = batch.task, len(partition.buffer.records)
         writers: Writers = {}
         if ready and task.rulebook.majors:
             ready, writers = self._schemas.ready(partition, task.contract.contract_id)
-        count = min(ready, task.record_limit - batch.record_count)
-        self.is_behind |= count < ready
-        if count or partition.needs_commit:
-            log_start = self._consumer.log_start(partition)
-            batch.add_records(partition, partition.batch(count, log_start, task), writers)
-            batches[task.topic] = batch
+            batch.writers = {**writers, **batch.writers}
+        return min(ready, self._replays.ready(partition, task))
 
-    def _add_verdicts(self, task: TopicTask, batches: dict[str, TopicBatch]) -> None:
-        first = self._consumer.partitions.get(task.topic, {}).get(0)
-        if not first or not (coordinator := first.coordinator) or not task.may_run:
+    def _add_verdicts(self, batch: TopicBatch, first: OwnedPartition | None) -> None:
+        if not first or not (coordinator := first.coordinator):
             return
+        task = batch.task
         stored = self._view.topics[task.topic]
         try:
             emission = coordinator.due(task.rulebook, stored, task.route.partitions, self._tasks.surveyed_ms)
-        except ValueError:
+        except ValidationError:
             task.wait(UNKNOWN_FORMAT)
             return
         if coordinator.is_behind:
             self._tasks.hurry()
         if emission:
-            batches.setdefault(task.topic, TopicBatch(task)).add_verdicts(first, emission)
+            batch.add_verdicts(first, emission)
+
+
+def _is_outdated(partition: OwnedPartition, task: TopicTask) -> bool:
+    """Whether its log was replaced, or it was restored without the keys or the secret that it needs now."""
+    if not partition.state:
+        return False
+    lacks_keys = bool(task.rulebook.horizons) and not partition.keys
+    return partition.buffer.rewound_to >= 0 or lacks_keys or task.lacks_secret(partition.state.checkpoint)

@@ -44,6 +44,8 @@ class PendingSchemas:
     due_at: float
     has_failed: bool = False
     answers: Answers | None = None
+    fault: Exception | None = None
+    """One of our own, which `ready` raises, so that it stops only this topic."""
 
 
 @dataclass
@@ -96,6 +98,9 @@ class SchemaCache:
         """How many of the partition's records can be judged now, and their schemas. `collect` asks about the rest."""
         records, known = partition.buffer.records, self._topic(partition.topic).known
         pending = self._pending.get(partition)
+        if pending and pending.fault:
+            del self._pending[partition]
+            raise pending.fault
         if (
             pending
             and pending.answers is None
@@ -187,6 +192,10 @@ class SchemaCache:
             for each in lookup.serves:
                 each.has_failed, each.due_at = True, self._clock() + _RETRY_SECONDS
             return
+        except Exception as fault:
+            for each in lookup.serves:
+                each.fault, each.answers = fault, {}
+            return
         self._topic(name).known.update({reference: each for reference, each in answers.items() if each})
         for each in lookup.serves:
             each.answers = answers
@@ -221,7 +230,7 @@ class SchemaCache:
         resolver = SchemaResolver(self._registry, self._pacer, is_urgent=False)
         answers: Answers = {}
         for reference in references:
-            with suppress(RegistryError):  # Nothing waits for it, and the catalog's refresh reports an outage.
+            with suppress(Exception):  # The known schema still serves, and the catalog's refresh reports an outage.
                 answers.update(resolver.resolve([reference], self._closed))
         return answers
 

@@ -2,20 +2,25 @@
 
 import re
 import time
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 from enum import Enum, auto
+from pathlib import PurePath
 
-from confluent_kafka import KafkaError
+from polars.exceptions import PanicException
 
 from gatekeeper.engine.rulebook import Rulebook
+from gatekeeper.engine.windows.stored import Checkpoint
 from gatekeeper.kafka.clients import BATCH_RECORDS
-from gatekeeper.kafka.commit import CommitError
+from gatekeeper.keystore.database import KeyStoreError
 from gatekeeper.registry.catalog import TopicContract
 from gatekeeper.service.monitoring.reporter import TopicReporter
 from gatekeeper.service.routes import Route
 
 RETRY_SECONDS = 5.0
 
-_TOO_LARGE = (KafkaError.MSG_SIZE_TOO_LARGE, KafkaError.RECORD_LIST_TOO_LARGE)
+_SHOWN_FRAMES = 4
 
 
 class Flow(Enum):
@@ -23,42 +28,63 @@ class Flow(Enum):
 
     FLOWING = auto()
     WAITING = auto()
-    """A read or a write failed. It is tried again every few seconds, and flows once a commit succeeds."""
+    """A read, a write or the worker's own code failed. It is tried every few seconds, until a commit succeeds."""
     PAUSED = auto()
-    """Its contract can't be read, or a topic is missing. Nothing is tried until the registry or the cluster changes."""
+    """Its contract, a topic, a claim or the disk is in the way. Nothing is tried until that changes."""
 
 
 class TopicTask:
-    def __init__(self, contract: TopicContract, route: Route, reporter: TopicReporter) -> None:
+    def __init__(self, contract: TopicContract, route: Route, reporter: TopicReporter, *, is_narrowed: bool) -> None:
+        """It is narrowed if the operator has limited its unique keys to each partition."""
         self.topic = contract.topic
         self.contract = contract
         self.route = route
         self.reporter = reporter
+        self._is_narrowed = is_narrowed
+        self._rules_problem = self._disk_problem = ""
         self.rulebook = self._load()
         self.flow = Flow.FLOWING
+        self.is_admitted = False
+        """Whether the group's recorded mode is this worker's."""
+        self.is_beside_old_workers = False
+        """Whether workers of 0.1.0 share it. Until they have left, its keys are compared and stored as they do it."""
         self.is_isolated = False
-        """Whether it was in a commit that failed. It then commits alone, so that its trouble can't be another's."""
+        """Whether it may have made a commit fail. It then commits alone, so that its trouble can't be another's."""
+        self.is_committing = False
+        """Whether such a commit is under way."""
+        self.needs_restore = False
+        """Whether what is in memory may differ from what was committed."""
         self.record_limit = BATCH_RECORDS
         """Halved until the record that an output topic finds too large stands alone."""
-        self.oversized: tuple[int, int] | None = None
-        """That record's partition and offset."""
-        self._retry_at = 0.0
+        self.retry_at = 0.0
         self._enter(Flow.FLOWING)
-        self.update(contract, route)
+        self._review()
 
     @property
     def may_run(self) -> bool:
-        return self.flow is Flow.FLOWING or (self.flow is Flow.WAITING and time.monotonic() >= self._retry_at)
+        is_due = self.flow is Flow.FLOWING or (self.flow is Flow.WAITING and time.monotonic() >= self.retry_at)
+        return is_due and self.is_admitted and not self.is_committing
+
+    @property
+    def is_topic_wide(self) -> bool:
+        """Whether one worker must read all its partitions."""
+        return self.rulebook.is_topic_wide and not self._is_narrowed and not self.is_beside_old_workers
+
+    def lacks_secret(self, checkpoint: Checkpoint) -> bool:
+        is_plain = self.is_beside_old_workers and not checkpoint.key_epoch
+        return bool(self.rulebook.horizons) and not checkpoint.key_secret and not is_plain
 
     def update(self, contract: TopicContract, route: Route) -> None:
-        rules_changed = contract is not self.contract or route.compacted != self.route.compacted
+        before = self.contract, self.route.compacted, self.route.retention_ms
         self.contract, self.route = contract, route
-        if rules_changed:
+        if before != (contract, route.compacted, route.retention_ms):
             self.rulebook = self._load()
-        if reason := contract.problem or route.problem:
-            self._enter(Flow.PAUSED, reason)
-        elif self.flow is Flow.PAUSED:
-            self._enter(Flow.FLOWING)
+        self._review()
+
+    def note_disk(self, problem: str) -> None:
+        if problem != self._disk_problem:
+            self._disk_problem = problem
+            self._review()
 
     def wait(self, reason: str) -> None:
         if self.flow is Flow.PAUSED:
@@ -67,32 +93,50 @@ class TopicTask:
         reason = re.sub(r" \(after \d+ ?ms[^)]*\)", "", reason)
         if "Topic authorization failed" in reason:  # The client doesn't say for which topic.
             reason += f"; check the ACLs on {', '.join(filter(None, (self.topic, self.route.valid, self.route.dlq)))}"
-        self._retry_at = time.monotonic() + RETRY_SECONDS
+        self.retry_at = time.monotonic() + RETRY_SECONDS
         self._enter(Flow.WAITING, reason)
+
+    def recover(self) -> None:
+        if self.flow is Flow.WAITING:
+            self._enter(Flow.FLOWING)
 
     def committed(self) -> None:
         self.is_isolated, self.record_limit = False, min(2 * self.record_limit, BATCH_RECORDS)
-        self._enter(Flow.FLOWING)
 
-    def isolate(self) -> None:
-        self.is_isolated = True
-
-    def failed_alone(self, fault: CommitError, records: int, first: tuple[int, int] | None) -> None:
-        """A commit of this topic alone has failed. `first` is the partition and offset of its first record."""
-        if fault.code == KafkaError.OUT_OF_ORDER_SEQUENCE_NUMBER:
-            return  # An earlier refused batch left a gap in the producer's numbering, which this abort has reset.
-        if fault.code in _TOO_LARGE and records > 1:
-            self.record_limit = records // 2
-        elif fault.code in _TOO_LARGE and first and first != self.oversized:
-            self.record_limit, self.oversized = 1, first
-        else:
-            self.wait(f"its records can't be written: {fault}")
+    @contextmanager
+    def containing_faults(self) -> Iterator[None]:
+        """Whatever goes wrong in here stops this topic alone, and blames no record."""
+        try:
+            yield
+        except KeyStoreError as fault:
+            self.needs_restore = True
+            self.wait(f"its unique keys are on disk, and {fault}")
+        except (Exception, PanicException) as fault:
+            self.wait(_bug_report(fault))
 
     def _load(self) -> Rulebook:
-        rulebook = Rulebook(self.contract.majors, compacted=self.route.compacted)
-        self.reporter.show_rules(rulebook, is_readable=not self.contract.problem)
+        route, self._rules_problem = self.route, ""
+        try:
+            rulebook = Rulebook(self.contract.majors, compacted=route.compacted, retention_ms=route.retention_ms)
+            self.reporter.show_rules(rulebook, is_readable=not self.contract.problem, is_narrowed=self._is_narrowed)
+        except (Exception, PanicException) as fault:
+            self._rules_problem = _bug_report(fault)
+            return Rulebook([], compacted=False)
         return rulebook
+
+    def _review(self) -> None:
+        if reason := self.contract.problem or self._rules_problem or self.route.problem or self._disk_problem:
+            self._enter(Flow.PAUSED, reason)
+        elif self.flow is Flow.PAUSED:
+            self._enter(Flow.FLOWING)
 
     def _enter(self, flow: Flow, reason: str = "") -> None:
         self.flow = flow
         self.reporter.show_pause(reason)
+
+
+def _bug_report(fault: BaseException) -> str:
+    """Without the exception's text, as a library's message may quote a record."""
+    frames = reversed(traceback.extract_tb(fault.__traceback__)[-_SHOWN_FRAMES:])
+    places = ", from ".join(f"{each.name} at {PurePath(each.filename).name}:{each.lineno}" for each in frames)
+    return f"a fault in Gatekeeper, please report it: {type(fault).__name__} in {places}"

@@ -3,30 +3,44 @@
 import logging
 import threading
 import time
+from functools import partial
 
-from gatekeeper.clock import now_ms
-from gatekeeper.config import Guarantee, ServiceSettings
-from gatekeeper.engine.partition import KeyBudget, PartitionState
-from gatekeeper.kafka.clients import BATCH_BYTES, BATCH_RECORDS, Clients
-from gatekeeper.kafka.commit import AtLeastOnce, CommitContents, CommitError, Committer, ExactlyOnce
+from confluent_kafka import KafkaException
+
+from gatekeeper.config import ServiceSettings
+from gatekeeper.errors import UnavailableError
+from gatekeeper.kafka.clients import BATCH_BYTES, BATCH_RECORDS, Clients, describe
 from gatekeeper.registry.catalog import ContractCatalog
 from gatekeeper.registry.client import Registry
 from gatekeeper.registry.store import ContractStore
-from gatekeeper.service.batch import TopicBatch
+from gatekeeper.service.broker_clock import BrokerClock
 from gatekeeper.service.catch_up import CatchUp
+from gatekeeper.service.claims.claimer import Claimer
+from gatekeeper.service.claims.log import ClaimsTopic, RecordWriter
+from gatekeeper.service.commits import Commits
 from gatekeeper.service.consumer import GroupConsumer
 from gatekeeper.service.end_offsets import EndOffsetPoller
+from gatekeeper.service.group import GroupWatcher, worker_name
+from gatekeeper.service.judging import judging
 from gatekeeper.service.monitoring.board import StatusBoard
+from gatekeeper.service.monitoring.checks import SkippedChecks
 from gatekeeper.service.monitoring.metrics import Metrics
+from gatekeeper.service.monitoring.reporter import TopicReporter
 from gatekeeper.service.monitoring.server import Health
 from gatekeeper.service.partition import OwnedPartition
-from gatekeeper.service.routes import TopicAdmin
+from gatekeeper.service.replays import ReplayGuard
+from gatekeeper.service.routes import Router
 from gatekeeper.service.scheduler import Scheduler
 from gatekeeper.service.schemas import SchemaCache
+from gatekeeper.service.state.key_cache import KeyCache, needs_keys
+from gatekeeper.service.state.key_positions import KeyPositions
 from gatekeeper.service.state.restorer import Restorer
 from gatekeeper.service.state.view import StateView
+from gatekeeper.service.subscription import Subscription
 from gatekeeper.service.task import Flow
 from gatekeeper.service.task_manager import TaskManager
+from gatekeeper.service.topic_admin import TopicAdmin
+from gatekeeper.service.topic_ids import confirmed
 
 log = logging.getLogger(__name__)
 
@@ -45,30 +59,41 @@ class Worker:
         health: Health,
         board: StatusBoard,
     ) -> None:
-        """Raises UnavailableError if Kafka or the registry can't be used at the start."""
-        self._settings, self._metrics, self._health = settings, metrics, health
+        """Raises UnavailableError if Kafka or the registry can't be used at the start, or UsageError for the disk."""
+        self._settings, self._health = settings, health
         self._catalog = ContractCatalog(ContractStore(registry), settings.contracts)
         self._catalog.refresh()
         self._admin = admin = clients.admin()
+        self._id_admin = clients.admin()  # Each commit waits for it, so it must not queue behind slow requests.
+        self._cache = cache = KeyCache(settings, metrics)
         topics = TopicAdmin(admin, settings)
+        if any(needs_keys(contract, topics) for contract in self._catalog.topics.values()):
+            cache.require()
         topics.prepare_own()
-        self._consumer = GroupConsumer(clients.consumer(settings.group))
-        self._committer: Committer = (
-            ExactlyOnce(clients, settings.group)
-            if settings.guarantee is Guarantee.EXACTLY_ONCE
-            else AtLeastOnce(clients, self._consumer.client)
-        )
-        self._view = StateView(clients.consumer(settings.group), settings.name(settings.topic_names.state))
-        self._tasks = TaskManager(self._catalog, topics, metrics, board)
+        try:
+            self._view = view = StateView(clients, admin, settings)
+        except KafkaException as fault:
+            raise UnavailableError(f"can't read the state topic: {describe(fault)}") from None
+        self._clock = clock = BrokerClock(metrics)
+        checks, writer, name = SkippedChecks(metrics), RecordWriter(clients, clock.now_ms), worker_name(cache.id)
+        claimer = Claimer(ClaimsTopic(clients, admin, settings, writer), writer, topics, settings, clock, checks)
+        router, new_reporter = Router(topics, claimer, settings, checks), partial(TopicReporter, metrics, board)
+        self._tasks = tasks = TaskManager(settings, self._catalog, router, view, new_reporter, clock.passed_ms)
+        self._consumer = consumer = GroupConsumer(clients.member(settings.group, name))
+        self._group = group = GroupWatcher(admin, settings.group, checks)
+        self._subscription = Subscription(name, consumer, group, view, cache)
         self._schemas = SchemaCache(registry, self._catalog, metrics)
-        self._restorer = Restorer(clients, admin, settings, self._view, self._consumer)
-        self._end_offsets = EndOffsetPoller(admin, reads_ids=settings.read_topic_configs)
-        self._scheduler = Scheduler(self._tasks, self._consumer, self._schemas, self._view)
+        self._replays = ReplayGuard(clients, settings.group)
+        self._commits = Commits(settings, clients, consumer, self._schemas, metrics, clock.now_ms)
+        self._restorer = Restorer(clients, admin, settings, view, consumer, cache, clock.passed_ms)
+        self._end_offsets = EndOffsetPoller(admin, clock.passed_ms, reads_ids=settings.read_topic_configs)
+        self._key_positions = KeyPositions(admin, settings.name(settings.topic_names.keys), cache, group)
+        self._scheduler = Scheduler(tasks, consumer, group, self._schemas, self._replays, view)
         self._polled_at = 0.0
 
     def run(self, stop: threading.Event, *, until_caught_up: bool = False) -> None:
         self._announce()
-        catch_up = CatchUp(self._admin) if until_caught_up else None
+        catch_up = CatchUp(self._admin, self._clock.passed_ms) if until_caught_up else None
         upkeep_at = 0.0
         try:
             while not stop.is_set():
@@ -76,87 +101,75 @@ class Worker:
                 self._take_news()
                 if is_upkeep := time.monotonic() >= upkeep_at:
                     self._keep_up()
-                for batches in self._scheduler.next_commits(emits_windows=is_upkeep):
-                    self._commit(batches)
+                batches = self._scheduler.next_batches(self._commits.free_lanes, is_upkeep=is_upkeep)
+                if batches := confirmed(self._id_admin, batches):
+                    self._commits.commit(batches)
+                self._cache.bound_memory(self._tasks.by_topic)
                 if is_upkeep:
                     upkeep_at = time.monotonic() + _UPKEEP_SECONDS
                     if catch_up and catch_up.is_done(self._tasks, self._consumer, self._view):
                         log.info("caught up")
                         break
         finally:
-            for part in (self._schemas, self._tasks, self._restorer, self._view, self._consumer):
+            parts = self._commits, self._schemas, self._replays, self._tasks, self._restorer, self._view
+            for part in (*parts, self._consumer, self._cache):
                 part.close()
 
     def _poll(self) -> None:
         """Waits for a batch to gather, unless there is already something to do."""
-        consumer, schemas = self._consumer, self._schemas
-        ready = [
-            each.buffer
-            for each in consumer
-            if each.buffer.records and not consumer.is_paused(each) and not schemas.holds_up(each)
-        ]
+        backlog = self._scheduler.backlog
         # Records gather during a commit too, so its time counts towards the wait.
         seconds = max(0.0, self._polled_at + LINGER_SECONDS - time.monotonic())
-        if self._scheduler.is_behind:
+        if backlog.records:
             seconds = 0
-        elif ready or schemas.expects_answer:
+        elif self._schemas.expects_answer or self._restorer.is_loading or self._commits.is_trying:
             seconds = _WAITING_SECONDS
-        records, size = sum(len(buffer.records) for buffer in ready), sum(buffer.size for buffer in ready)
-        consumer.poll(BATCH_RECORDS - records, BATCH_BYTES - size, seconds)
+        self._consumer.poll(BATCH_RECORDS - backlog.records, BATCH_BYTES - backlog.size, seconds)
         self._polled_at = time.monotonic()
-
-    def _commit(self, batches: list[TopicBatch]) -> None:
-        began, contents = time.perf_counter(), CommitContents()
-        budget = KeyBudget(self._settings.max_remembered_keys, (each.state for each in self._consumer if each.state))
-        for batch in batches:
-            batch.judge(now_ms(), budget.room)
-            batch.write_to(contents, self._settings)
-        assert self._consumer.group_metadata is not None
-        try:
-            self._committer.commit(contents, self._consumer.group_metadata)
-        except CommitError as fault:
-            self._metrics.aborts.inc()
-            self._scheduler.failed(batches, fault)
-            return
-        for batch in batches:
-            task = batch.task
-            if task.route.valid:
-                self._schemas.mirror(task.route.valid, batch.forwarded_schemas())
-            batch.advance()
-            task.reporter.show_states(self._states(task.topic))
-        if any(batch.record_count for batch in batches):
-            self._metrics.batch_seconds.observe(time.perf_counter() - began)
 
     def _take_news(self) -> None:
         """Takes in what the background threads and the state topic have to say."""
         consumer, tasks = self._consumer, self._tasks.by_topic
+        self._commits.collect()
         self._schemas.collect(consumer.owns)
-        if self._tasks.follow():
-            consumer.subscribe({topic for topic, task in tasks.items() if task.route.partitions})
         self._view.poll()
+        if self._tasks.follow() | self._group.poll(is_joining=consumer.is_joining):
+            self._subscription.review(tasks)
+        for topic in [topic for topic, each in tasks.items() if each.needs_restore and not each.is_committing]:
+            tasks[topic].needs_restore = False
+            self._cache.close_topic(topic)
+            for partition in list(consumer.partitions.get(topic, {}).values()):
+                consumer.restart(partition)
         self._restorer.advance(tasks)
         for partition, end in self._end_offsets.collect().items():
             if consumer.owns(partition) and (task := tasks.get(partition.topic)):
                 partition.note_end(*end, task.rulebook)
                 task.reporter.show_lag(partition.number, partition.lag)
         if self._end_offsets.is_due:
-            self._end_offsets.ask([each for each in consumer if each.state and self._flow(each) is not Flow.PAUSED])
+            self._end_offsets.ask([each for each in consumer if each.state])
 
     def _keep_up(self) -> None:
         """What need not happen on every turn."""
         consumer, tasks = self._consumer, self._tasks.by_topic
         self._schemas.keep_fresh()
-        for topic, reason in consumer.take_denied().items():
+        for topic, reason in consumer.take_faults().items():
             if topic in tasks:
                 tasks[topic].wait(reason)
         for topic, task in tasks.items():
             owned = consumer.partitions.get(topic, {})
-            task.reporter.show_partitions(owned, self._states(topic))
+            if not owned:
+                task.recover()  # Its trouble is now another worker's, or nobody's.
+            task.reporter.show_owned(owned.values())
+            task.reporter.show_judging(
+                *judging(task, owned.values(), self._group, self._schemas, self._tasks.surveyed_at)
+            )
             if any(number >= task.route.partitions for number in owned):
                 self._tasks.hurry()
+        self._cache.tidy({*consumer.partitions, *(topic for topic, task in tasks.items() if task.is_committing)})
+        self._key_positions.advance(consumer, consumer.client.memberid(), self._is_settled)
         waits = {
             "topics": not self._tasks.is_complete,
-            "the consumer group": not consumer.joined and any(task.route.partitions for task in tasks.values()),
+            "the consumer group": consumer.is_joining or not self._group.is_known,
             "state": any(not each.state and self._flow(each) is Flow.FLOWING for each in consumer),
         }
         self._health.beat(next((what for what, waiting in waits.items() if waiting), ""))
@@ -165,8 +178,9 @@ class Worker:
         task = self._tasks.by_topic.get(partition.topic)
         return task.flow if task else Flow.PAUSED
 
-    def _states(self, topic: str) -> list[PartitionState]:
-        return [each.state for each in self._consumer.partitions.get(topic, {}).values() if each.state]
+    def _is_settled(self, partition: OwnedPartition) -> bool:
+        task = self._tasks.by_topic.get(partition.topic)
+        return self._consumer.owns(partition) and task is not None and not (task.is_committing or task.needs_restore)
 
     def _announce(self) -> None:
         found = {contract.contract_id for contract in self._catalog.topics.values()}

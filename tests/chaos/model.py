@@ -8,6 +8,12 @@ from tests.support.contracts import document, prop
 from tests.support.stage import rules
 
 WINDOW_MS, HORIZON_MS = 2_000, 10_000
+RACE_MS = 5_000
+
+
+def is_topic_wide(topic):
+    """One topic of each scope, as one moves between workers whole and the other by partition."""
+    return topic.endswith("-a")
 
 
 def contract(topic):
@@ -18,14 +24,20 @@ def contract(topic):
         prop("at", "timestamp", required=True),
         topic=topic,
         quality=[{"metric": "rowCount", "mustBeGreaterThan": 0}],
-        settings={"window": "2s", "duplicateHorizon": "10s"},
+        settings={
+            "window": "2s",
+            "duplicateHorizon": "10s",
+            "uniqueScope": "topic" if is_topic_wide(topic) else "partition",
+        },
         sla=[{"property": "freshness", "value": "3s", "element": "at"}],
     )
 
 
-def draw(random, name, number, now_ms):
-    """The kind and the fields of a partition's next record. A repeat may reach back beyond the horizon."""
-    repeated = max(0, number - random.randrange(1, 4000)) if random.random() < 0.03 else number
+def draw(random, name, number, now_ms, others):
+    """The kind and the fields of a partition's next record. A repeat may be of others, and beyond the horizon."""
+    repeated = number
+    if random.random() < 0.03:
+        name, repeated = random.choice([name, *others]), max(0, number - random.choice([0, 1, random.randrange(4000)]))
     fields = {
         "id": f"{name}-{repeated}",
         "qty": int(random.random() > 0.02),
@@ -35,8 +47,27 @@ def draw(random, name, number, now_ms):
     return random.choices(["record", "truncated", "tombstone"], [98, 1, 1])[0], fields
 
 
+def order_judged(source, letters, sent):
+    """A topic's messages by time. Of live copies that come within moments of each other, either may be first."""
+    blamed, copies = {letter.key() for letter in letters if "id.unique" in rules(letter)}, defaultdict(list)
+    for message in sorted(source, key=lambda each: (each.timestamp()[1], each.offset())):
+        own, place = copies[sent[message.key()][1]["id"]], 0
+        # One that was not taken for a duplicate goes ahead of its rivals, but an invalid one stays ahead of a valid.
+        while (
+            message.key() not in blamed and place < len(own) and _may_overtake(message, own[-1 - place], blamed, sent)
+        ):
+            place += 1
+        own.insert(len(own) - place, message)
+    return [message for own in copies.values() for message in own]
+
+
+def _may_overtake(later, earlier, blamed, sent):
+    is_near = later.timestamp()[1] - earlier.timestamp()[1] <= RACE_MS and earlier.partition() != later.partition()
+    return is_near and (earlier.key() in blamed or sent[earlier.key()][1]["qty"] > 0)
+
+
 def fates(messages, sent):
-    """For each of one partition's messages, the rules that it breaks."""
+    """For each of the messages among which keys are unique, the rules that it breaks."""
     remembered, found = {}, []
     for message in messages:
         timestamp, (kind, fields) = message.timestamp()[1], sent[message.key()]
@@ -81,9 +112,12 @@ def audit(stage, topics, sent, *, exactly_once):
     for topic in topics:
         source, valid, letters = (stage.read_all(topic + suffix) for suffix in ("", ".valid", ".dlq"))
         assert all(message.value() == values[message.key()] for message in valid + letters), "a value was altered"
-        judged = []
-        for number in {message.partition() for message in source}:
-            judged += (own := fates([message for message in source if message.partition() == number], sent))
+        numbers = {message.partition() for message in source}
+        scopes = [[message for message in source if message.partition() == number] for number in numbers]
+        scopes = [order_judged(source, letters, sent)] if is_topic_wide(topic) else scopes
+        judged = sorted((each for scope in scopes for each in fates(scope, sent)), key=lambda each: each[0].offset())
+        for number in numbers:
+            own = [each for each in judged if each[0].partition() == number]
             expected = [(message.key(), *broken) for message, broken in own]
             passed = [(message.key(),) for message in valid if message.partition() == number]
             rejected = [(message.key(), *rules(message)) for message in letters if message.partition() == number]

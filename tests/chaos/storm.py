@@ -16,7 +16,7 @@ from tests.chaos import model
 from tests.support import contracts
 from tests.support.proxy import Reply, Request
 
-FAULTS = ("kill", "freeze", "join", "leave", "restart_broker", "registry_outage")
+FAULTS = ("kill", "freeze", "join", "leave", "restart_broker", "registry_outage", "intrude")
 _PARTITIONS = 6
 _CHUNKS_PER_FAULT = 8
 _EXIT_CODES = (0, 3, -signal.SIGKILL)
@@ -30,6 +30,8 @@ class Storm:
             "GATEKEEPER_KAFKA__TRANSACTION_TIMEOUT_MS": "6000",
             **variables,
         }
+        # Without transactions, a batch that is judged again may pass the other partition's copy as well.
+        self._is_exact = "GATEKEEPER_GUARANTEE" not in variables
         self._wanted, self._workers = workers, []
         # The broker stamps each record, so that none is late however long the producer is held up.
         self._topics = [
@@ -73,8 +75,9 @@ class Storm:
             start, end = (self._share * each // self._chunks for each in (self._fed, self._fed + 1))
             for topic, partition, number in product(self._topics, range(_PARTITIONS), range(start, end)):
                 name = f"{topic[-1]}{partition}"
+                others = [f"{topic[-1]}{each}" for each in range(_PARTITIONS)] if self._is_exact else []
                 key = f"{name}-{number}".encode()
-                kind, fields = self._sent[key] = model.draw(self._data, name, number, now_ms())
+                kind, fields = self._sent[key] = model.draw(self._data, name, number, now_ms(), others)
                 value = contracts.framed(*self._schema, fields)
                 value = {"record": value, "truncated": value[:-1], "tombstone": None}[kind]
                 self._stage.producer.produce(topic, value, key, partition)
@@ -94,7 +97,10 @@ class Storm:
             assert worker.wait() in _EXIT_CODES, worker.log
             self._workers.remove(worker)
         while len(self._workers) < self._wanted:
-            self._workers.append(self._stage.start(**self._variables))
+            # Every third has an empty disk. The others take whichever is free, which may be far behind.
+            number = len(self._stage.services)
+            disk = {"GATEKEEPER_STATE_DIR": str(self._stage.folder / f"disk-{number}")} if number % 3 == 0 else {}
+            self._workers.append(self._stage.start(**self._variables | disk))
         return True
 
     def _await_work(self):
@@ -125,6 +131,14 @@ class Storm:
     def _leave(self, _):
         self._wanted = max(self._wanted - 1, 2)
         self._workers.pop(self._random.randrange(len(self._workers))).stop()
+
+    def _intrude(self, _):
+        """A worker that only observes joins the group, and a second group tries to enforce."""
+        intruders = [
+            self._stage.start("--until-caught-up", argument, **self._variables)
+            for argument in ("--mode=observe", f"--group={self._stage.name}-rival")
+        ]
+        assert [each.wait() for each in intruders] == [0, 0]
 
     def _restart_broker(self, _):
         (self._stage.kafka.kill if self._random.random() < 0.5 else self._stage.kafka.stop)()

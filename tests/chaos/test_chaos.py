@@ -34,7 +34,7 @@ def own_stage(sandbox_url, tmp_path):
 
 def test_exactly_once_through_every_kind_of_fault(own_stage, proxy):
     random = Random(SEED)
-    faults = [*FAULTS, *random.choices(FAULTS, [8, 3, 2, 2, 1, 1], k=MORE_FAULTS)]
+    faults = [*FAULTS, *random.choices(FAULTS, [8, 3, 2, 2, 1, 1, 1], k=MORE_FAULTS)]
     random.shuffle(faults)
     storm = Storm(own_stage, proxy, SEED, 200_000)
 

@@ -7,6 +7,7 @@ from threading import Event
 import pytest
 
 from tests.chaos.storm import Storm
+from tests.support.contracts import document, prop
 from tests.support.proxy import Proxy
 from tests.support.servers import Cluster
 from tests.support.stage import Stage
@@ -83,16 +84,49 @@ class BrokerLoss(Storm):
         return True
 
 
-def test_exactly_once_while_a_leader_and_each_coordinator_is_lost(sandbox_url, tmp_path):
-    with (
-        Cluster(tmp_path) as cluster,
-        closing(Stage(cluster, sandbox_url, tmp_path)) as stage,
-        Proxy(sandbox_url) as proxy,
-    ):
-        storm = BrokerLoss(stage, proxy, seed=1, records=20_000, workers=WORKERS, **SHIPPED_TIMEOUTS)
+def lose_an_output(stage):
+    """A valid topic that needs all three replicas takes no record while one broker is down."""
+    stuck, sound = (stage.topic(suffix) for suffix in ("-stuck", "-sound"))
+    stage.topic("-stuck.valid", min_insync_replicas=3)
+    records = {topic: stage.register(document(prop("id"), topic=topic))({"id": "a"}) for topic in (stuck, sound)}
+    service = stage.start(f"--contract={stuck}", f"--contract={sound}", **SHIPPED_TIMEOUTS).ready()
 
-        storm.run(["lose_leader", "lose_group_coordinator", "lose_transaction_coordinator"])
+    def send(count):
+        for topic, record in records.items():
+            stage.producer.produce(topic, record)
+        stage.send(sound)
+        stage.read_at_least(f"{sound}.valid", count)
 
-        # The storm would have replaced a worker that exited. It adds only the one that waits for the end.
-        assert [each.process.returncode for each in stage.services] == [0] * (WORKERS + 1), stage.logs()
-        storm.audit()
+    send(1)
+    stage.read_at_least(f"{stuck}.valid", 1)
+    logs = stage.kafka.partitions()
+    coordinators = {logs[name, 0].leader for name in (Cluster.GROUP_LOG, Cluster.TRANSACTION_LOG)}
+    victim = stage.kafka.brokers[min(stage.kafka.brokers.keys() - coordinators)]
+    victim.stop()
+
+    send(2)
+    service.says(f"{stuck} is paused: its records can't be written to {stuck}.valid")
+    send(3)
+
+    assert f"{sound} is paused" not in service.log
+    assert len(stage.read_all(f"{stuck}.valid")) == 1
+    victim.start()
+    stage.read_at_least(f"{stuck}.valid", 3)
+    service.stop()
+    assert [len(stage.read_all(f"{topic}.{output}")) for topic in records for output in ("valid", "dlq")] == [3, 0] * 2
+
+
+def test_exactly_once_while_a_leader_each_coordinator_and_an_output_is_lost(sandbox_url, tmp_path):
+    with Cluster(tmp_path) as cluster, Proxy(sandbox_url) as proxy:
+        with closing(Stage(cluster, sandbox_url, tmp_path)) as stage:
+            storm = BrokerLoss(stage, proxy, seed=1, records=20_000, workers=WORKERS, **SHIPPED_TIMEOUTS)
+
+            storm.run(["lose_leader", "lose_group_coordinator", "lose_transaction_coordinator"])
+
+            # The storm would have replaced a worker that exited. It adds only the one that waits for the end.
+            assert [each.process.returncode for each in stage.services] == [0] * (WORKERS + 1), stage.logs()
+            storm.audit()
+
+        (folder := tmp_path / "output").mkdir()
+        with closing(Stage(cluster, sandbox_url, folder)) as stage:
+            lose_an_output(stage)

@@ -1,8 +1,24 @@
-"""The wiring of remembered keys, on real Kafka. Their logic is proved in tests/windows."""
+"""The wiring of remembered keys, on real Kafka. Their logic is proved in tests/engine."""
+
+import json
+import re
+from operator import itemgetter
+from random import Random
+
+from confluent_kafka.admin import NewPartitions
+from xxhash import xxh3_128_digest
 
 from gatekeeper.clock import now_ms
 from tests.support.contracts import document, prop
 from tests.support.simulation import DAY, HOUR, MINUTE
+from tests.support.stage import rules
+
+ID = prop("id", unique=True)
+FULL_DISK = """
+    import os, shutil
+    usage = shutil.disk_usage
+    shutil.disk_usage = lambda path: usage(path)._replace(free=9) if os.path.exists("full") else usage(path)
+"""
 
 
 def rejected_offsets(stage, topic):
@@ -35,19 +51,133 @@ def test_keys_outlast_a_stop_longer_than_their_horizon_and_are_deleted_once_it_h
     stage.until(lambda: chunks() and not any(chunks().values()))
 
 
-def test_updates_pass_on_a_compacted_topic_and_the_cap_shortens_the_horizon(stage):
-    table, events = stage.topic("-table", cleanup_policy="compact"), stage.topic("-events")
-    row, event = (stage.register(document(prop("id", primaryKey=True), topic=each)) for each in (table, events))
-    stage.send(table, row({"id": "a"}), row({"id": "a"}), None, key=b"a")
-    stage.send(events, *(event({"id": str(number)}) for number in range(25)))
+def guarded(stage, suffix="", partitions=4, key=ID, **more):
+    topic = stage.topic(suffix, partitions)
+    encode = stage.register(document(key, topic=topic, **more))
+    return topic, lambda number: encode({"id": str(number)})
 
-    service = stage.start(GATEKEEPER_MAX_REMEMBERED_KEYS="10")
 
-    stage.read_at_least(f"{table}.valid", 3)
-    stage.until(lambda: service.metric("gatekeeper_records_total", topic=events, outcome="valid") == 25)
-    stage.until(lambda: service.metric("gatekeeper_keys_forgotten_early_total", topic=events) >= 15)
-    stage.until(lambda: 0 < service.metric("gatekeeper_remembered_keys") <= 10)
-    assert "keys are forgotten early" in service.log
-    stage.send(events, event({"id": "24"}), event({"id": "0"}))
-    stage.read_at_least(f"{events}.valid", 26)
-    assert (rejected_offsets(stage, events), rejected_offsets(stage, table)) == ([25], [])
+def chunks_read(service):
+    return sum(map(int, re.findall(r"chunks of keys read from Kafka: (\d+)", service.log)))
+
+
+def test_of_a_backlogs_copies_the_earliest_passes_and_none_is_forgotten_with_or_without_a_disk(stage):
+    """The backlog is of several fetches, and most of its keys don't fit in memory."""
+    (topic, encode), dice, then, seen, first = guarded(stage), Random(1), now_ms() - 3 * DAY, set(), []
+    for step in range(60_000):
+        number, partition = dice.randrange(40_000), dice.choices(range(4), [6, 2, 1, 1])[0]
+        stage.producer.produce(topic, encode(number), b"%060d" % step, partition, timestamp=then + 4_000 * step)
+        first += [] if number in seen else [(partition, step)]
+        seen.add(number)
+    stage.send(topic)
+    small = {"GATEKEEPER_MAX_REMEMBERED_KEYS": "5000"}
+
+    service = stage.start(**small)
+
+    stage.until(lambda: service.metric("gatekeeper_records_total") == 60_000)
+    passed = [(each.partition(), int(each.key())) for each in stage.read_all(f"{topic}.valid")]
+    assert sorted(passed, key=itemgetter(0)) == sorted(first)
+    stage.until(lambda: service.metric("gatekeeper_remembered_keys") == len(seen))
+    assert f"{topic}: keys are unique across the topic: id for 7d" in service.log
+    stored = b"".join(each.value() for each in stage.read_all(f"gatekeeper.{stage.name}.keys"))
+    assert len(stored) > 30 * len(seen)
+    assert not any(xxh3_128_digest(b"%d" % number) in stored for number in list(seen)[:100])
+    backtest = json.loads(backtested(stage, topic))["topics"][0]
+    assert backtest["candidate"]["rejected"] == 60_000 - len(seen)
+    service.kill()
+
+    # A worker with an empty disk takes over, on a partition that is new. The first then misses only what that wrote.
+    stage.admin.create_partitions([NewPartitions(topic, 5)])[topic].result()
+    stage.until(lambda: len(stage.producer.list_topics(topic, 30).topics[topic].partitions) == 5)
+    stage.send(topic, *map(encode, list(seen)[:500]), encode("new"), partition=4)
+    rebuilt = stage.catch_up(GATEKEEPER_STATE_DIR=str(stage.folder / "other"), **small)
+    stage.send(topic, encode("new"), encode(max(seen)), encode("newer"))
+    returned = stage.catch_up(**small)
+
+    assert len(stage.read_all(f"{topic}.valid")) == len(seen) + 2
+    assert (chunks_read(rebuilt) > 10, chunks_read(returned)) == (True, 1)
+
+
+def backtested(stage, topic):
+    (stage.folder / "c.odcs.yaml").write_text(json.dumps(document(ID, topic=topic)))
+    done = stage.command("backtest", "c.odcs.yaml", "--format=json")
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def test_the_group_shares_out_whole_topics_unless_the_scope_is_narrowed_or_the_key_only_warns(stage):
+    wide = [guarded(stage, f"-{number}", 2) for number in range(12)]
+    warning = prop("id", quality=[{"metric": "duplicateValues", "mustBe": 0, "severity": "warning"}])
+    shared = by_contract, by_operator, warned = [
+        guarded(stage, "-contract", 12, settings={"uniqueScope": "partition"}),
+        guarded(stage, "-operator", 12),
+        guarded(stage, "-warned", 12, key=warning),
+    ]
+    workers = [stage.start(GATEKEEPER_UNIQUE_BY_PARTITION=by_operator[0]) for _ in range(2)]
+
+    def shares(topic):
+        return [worker.holds(topic) for worker in workers]
+
+    stage.until(lambda: {tuple(shares(topic)) for topic, _ in wide} == {(0, 2), (2, 0)})
+    stage.until(lambda: sum(sum(shares(topic)) for topic, _ in shared) == 36)
+    assert any(all(shares(topic)) for topic, _ in shared)
+    for topic, encode in wide + shared:
+        for partition in (0, 1, 1):
+            stage.send(topic, encode(7), partition=partition)
+
+    stage.until(lambda: sum(worker.metric("gatekeeper_records_total") for worker in workers) == 45)
+    passed = {topic: len(stage.read_all(f"{topic}.valid")) for topic, _ in wide + shared}
+    assert passed == {topic: 1 for topic, _ in wide} | {by_contract[0]: 2, by_operator[0]: 2, warned[0]: 3}
+    assert f"{by_operator[0]}: its contract promises unique keys across the topic, but unique_by_" in workers[0].log
+    assert "Keys are unique only in each partition" in workers[0].get(f"/?topic={by_operator[0]}")[1]
+
+    workers.pop().stop()
+    stage.until(lambda: all(shares(topic) == [2] for topic, _ in wide))
+
+
+def test_with_nowhere_to_write_a_worker_stays_out_and_with_no_room_its_keyed_topics_wait(stage):
+    (topic, encode), (plain, other) = guarded(stage, "-keyed", 1), guarded(stage, "-plain", 1, key=prop("id"))
+    (blocked := stage.folder / "file").touch()
+    homeless = stage.start(GATEKEEPER_STATE_DIR=str(blocked))
+    assert homeless.wait() == 2
+    assert "set state_dir to a folder that can be written" in homeless.log
+    assert not [each for each in stage.admin.list_consumer_groups().result().valid if each.group_id == stage.name]
+    stage.send(plain, other(1))
+    stage.catch_up(f"--contract={plain}", GATEKEEPER_STATE_DIR=str(blocked))
+
+    service = stage.start(**stage.sabotage(FULL_DISK))
+    stage.send(topic, encode(1))
+    stage.read_at_least(f"{topic}.valid", 1)
+    (stage.folder / "full").touch()
+    service.says(f"{topic} is paused: there is no room for its unique keys")
+    stage.send(topic, encode(1), encode(2))
+    stage.send(plain, other(2))
+    stage.read_at_least(f"{plain}.valid", 2)
+    assert (len(stage.read_all(f"{topic}.valid")), service.metric("gatekeeper_state_dir_bytes", space="free")) == (1, 9)
+
+    (stage.folder / "full").unlink()
+    stage.read_at_least(f"{topic}.valid", 2)
+    assert rejected_offsets(stage, topic) == [1]
+
+
+def test_on_a_changelog_values_follow_their_rows_and_an_overtaken_replay_does_not_pass(stage):
+    topic = stage.topic(partitions=2, cleanup_policy="compact")
+    encode = stage.register(document(prop("id", primaryKey=True), prop("email", unique=True), topic=topic))
+
+    def put(row, email, partition=0, **more):
+        stage.send(topic, email and encode({"id": row, "email": email}), key=row.encode(), partition=partition, **more)
+
+    for change in [("ada", "a"), ("ada", "a"), ("bob", "b"), ("cy", "c"), ("ada", "a2"), ("bob", None)]:
+        put(*change)
+    stage.catch_up()
+    for change in [("di", "a"), ("ed", "b"), ("flo", "c")]:
+        put(*change, partition=1)
+    # Each was the newest with its key when `dlq replay` looked, at offset 5. Then bob was deleted.
+    for row, origin in (("bob", 2), ("cy", 3)):
+        put(row, f"{row}2", headers={"gatekeeper.replayed": f"{topic}/0/{origin}", "gatekeeper.checked": "5"})
+
+    stage.catch_up(GATEKEEPER_STATE_DIR=str(stage.folder / "other"))
+
+    letters = sorted((each.key(), rules(each)) for each in stage.read_all(f"{topic}.dlq"))
+    assert letters == [(b"bob", ["overtaken"]), (b"flo", ["email.unique"])]
+    assert len(stage.read_all(f"{topic}.valid")) == 9

@@ -53,7 +53,7 @@ def test_each_topic_is_routed_by_its_mode_to_topics_made_for_it(stage):
             assert service.metric("gatekeeper_records_total", topic=topic, outcome=outcome) == 1
     assert [service.get(path)[0] for path in ("/healthz", "/readyz", "/nothing")] == [200, 200, 404]
     service.stop()
-    assert re.findall(r"give a mode for (\S+),", service.log) == ["typo"]
+    assert re.findall(r"the setting topics names (\S+),", service.log) == ["typo"]
     names = topics(stage)
     assert {name: names[name] for name in names if "clean" in name or "dead" in name} == {
         "clean.T-e": 3,
@@ -88,6 +88,7 @@ def test_from_latest_skips_history_once_and_a_change_of_mode_never_backfills(sta
     stage.catch_up("--from", "latest", "--mode", "audit")
     stage.send(topic, good, bad, key=b"while stopped")
 
+    assert stage.command("mode", "enforce", topic).returncode == 0
     stage.catch_up(GATEKEEPER_FROM="latest")
 
     for output in ("valid", "dlq"):

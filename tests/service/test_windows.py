@@ -8,7 +8,7 @@ from confluent_kafka.admin import NewTopic
 from gatekeeper.clock import now_ms
 from gatekeeper.contract.model.literals import epoch_ms
 from tests.support.contracts import document, prop
-from tests.support.simulation import DAY, HOUR, MINUTE
+from tests.support.simulation import DAY, HOUR, MINUTE, tombstones_until
 from tests.support.stage import rules
 
 
@@ -42,7 +42,9 @@ def test_a_month_of_one_minute_windows_gets_each_verdict_once_and_leaves_no_stat
     # The sparse partition is at the month's end after a few records.
     for partition, step in enumerate((5, 10_000)):
         for minute in range(0, minutes, step):
-            stage.producer.produce(topic, record(minute), partition=partition, timestamp=start + minute * MINUTE)
+            stage.producer.produce(
+                topic, record((partition, minute)), partition=partition, timestamp=start + minute * MINUTE
+            )
     stage.send(topic)
 
     stage.catch_up()
@@ -51,7 +53,7 @@ def test_a_month_of_one_minute_windows_gets_each_verdict_once_and_leaves_no_stat
     assert [number for number, _ in found] == list(range(len(found)))
     assert [value for _, value in found[:minutes]] == [(n % 5 == 0) + (n % 10_000 == 0) for n in range(minutes)]
     state = {each.key(): each.value() for each in stage.read_all(f"gatekeeper.{stage.name}.state")}
-    assert {key.decode() for key, value in state.items() if value} == {
+    assert {key.decode() for key, value in state.items() if value and b"/mode/" not in key} == {
         f"{topic}/{name}" for name in ("cursor/0", "cursor/1", "ledger")
     }
 
@@ -94,6 +96,8 @@ def test_only_records_trimmed_unread_make_a_gap(stage):
             stage.send(topic, record(f"{hour}a"), record(f"{hour}b"), timestamp=start + hour * HOUR + 10 * MINUTE)
 
     send(0, 1, 2, 3, 4)
+    confirming = [value for _, value in tombstones_until(0)]
+    stage.send(topic, *confirming, timestamp=start + 4 * HOUR + 10 * MINUTE)
     trim(stage, topic, 3)  # Before the first read: the view starts in hour 1.
     with stage.open_transaction(topic) as upstream:  # Keeps the clock from closing windows.
         service = stage.start()
@@ -102,7 +106,7 @@ def test_only_records_trimmed_unread_make_a_gap(stage):
         service.stop()
         send(5, 6, 7, 8, 9)
         upstream.abort_transaction()
-    trim(stage, topic, 15)  # All that was read, the aborted record, and hours 5 and 6.
+    trim(stage, topic, 15 + len(confirming))  # All that was read, the aborted record, and hours 5 and 6.
 
     service = stage.start()
 
@@ -163,6 +167,7 @@ def test_a_reset_is_routed_again_uncounted_and_a_recreated_topic_is_read_from_it
     service.process.send_signal(signal.SIGSTOP)
     recreate(stage, topic, longest)
     service.process.send_signal(signal.SIGCONT)
-    # The last log's records and the new one's tail would look the same, so only what follows those counts.
-    stage.until(lambda: [each.value() for each in stage.read(f"{topic}.valid")][14:][-12:] == longest)
+    stage.until(lambda: service.metric("gatekeeper_records_total") >= len(longer + longest))
+    stage.until(lambda: service.metric("gatekeeper_consumer_lag_records") == 0)
+    assert [each.value() for each in stage.read_all(f"{topic}.valid")][14:] == longest
     assert service.log.count("its log was deleted or truncated") == 2

@@ -9,10 +9,11 @@ import uuid
 from collections import defaultdict
 from contextlib import contextmanager
 from functools import partial
+from textwrap import dedent
 
 import fastavro
 from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
-from confluent_kafka.admin import NewTopic
+from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource, NewTopic, ResourceType
 from prometheus_client.parser import text_string_to_metric_families
 
 from gatekeeper.formats.avro.schema.compiler import avro_schema
@@ -57,6 +58,16 @@ class Service:
         values = [each.value for each in samples if each.name == name and labels.items() <= each.labels.items()]
         return sum(values) if values else None
 
+    def says(self, text, seconds=90):
+        eventually(lambda: text in self.log, seconds, lambda: self.log)
+
+    def holds(self, topic):
+        """How many of its partitions this worker has restored."""
+        return sum(
+            line.startswith("gatekeeper_consumer_lag_records{") and f'topic="{topic}"' in line
+            for line in self.get("/metrics")[1].splitlines()
+        )
+
     def wait(self, seconds=120):
         eventually(lambda: self.process.poll() is not None, seconds, lambda: self.log)
         assert "Traceback" not in self.log, self.log
@@ -86,6 +97,7 @@ class Stage:
             "GATEKEEPER_REGISTRY_URL": registry_url,
             "GATEKEEPER_GROUP": self.name,
             "GATEKEEPER_LISTEN": "127.0.0.1:0",
+            "GATEKEEPER_STATE_DIR": str(folder / "state"),
             "GATEKEEPER_TOPIC_NAMES__VERDICTS": self.verdicts_topic,
             "GATEKEEPER_KAFKA__SESSION_TIMEOUT_MS": "6000",
         }
@@ -159,6 +171,26 @@ class Stage:
         service = self.start("--until-caught-up", *arguments, **variables)
         assert service.wait() == 0, service.log
         return service
+
+    def command(self, *arguments, **variables):
+        variables = environment(**self.variables | variables)
+        return subprocess.run(
+            command(*arguments), env=variables, cwd=self.folder, capture_output=True, text=True, check=False
+        )
+
+    def sabotage(self, code):
+        """The variables that make a worker run this code as it starts, for faults that can't be had from outside."""
+        (folder := self.folder / f"sabotage-{uuid.uuid4().hex[:8]}").mkdir()
+        (folder / "sitecustomize.py").write_text(dedent(code))
+        return {"PYTHONPATH": str(folder), "POLARS_MAX_THREADS": "1"}
+
+    def configure(self, topic, **config):
+        entries = [
+            ConfigEntry(name.replace("_", "."), str(value), incremental_operation=AlterConfigOpType.SET)
+            for name, value in config.items()
+        ]
+        resource = ConfigResource(ResourceType.TOPIC, topic, incremental_configs=entries)
+        self.admin.incremental_alter_configs([resource])[resource].result()
 
     def until(self, condition, seconds=90):
         return eventually(condition, seconds, self.logs)

@@ -43,6 +43,13 @@ class Build:
 WORKING_TREE = Build(ROOT)
 
 
+def released_page(path):
+    git = program("git", "install git")
+    return subprocess.run(
+        [git, "show", f"{RELEASED_COMMIT}:{path}"], cwd=ROOT, capture_output=True, check=True
+    ).stdout.decode()
+
+
 def install_release(folder):
     git = program("git", "install git")
     done = subprocess.run([git, "archive", RELEASED_COMMIT, "gatekeeper"], cwd=ROOT, capture_output=True, check=False)

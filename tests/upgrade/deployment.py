@@ -1,6 +1,7 @@
 """One installation of Gatekeeper, with a registry, topics and a group of its own, on which builds take turns."""
 
 import json
+import re
 import subprocess
 from contextlib import ExitStack, closing, contextmanager
 
@@ -10,23 +11,29 @@ from gatekeeper.registry.client import Registry
 from gatekeeper.sandbox.servers import running_registry
 from tests.support.cli import environment
 from tests.support.contracts import framed
+from tests.support.secured import documented_acls, grant
 from tests.support.stage import Stage, violations
 from tests.upgrade import traffic
+from tests.upgrade.builds import released_page
 
 
 @contextmanager
-def deployed(kafka, folder):
+def deployed(kafka, login, folder):
     folder.mkdir()
     with running_registry() as url, closing(Stage(kafka, url, folder)) as stage, ExitStack() as cleanup:
-        yield Deployment(stage, cleanup)
+        yield Deployment(stage, login, cleanup)
 
 
 class Deployment:
     """Its methods take and give topics' names without their prefix, so that deployments can be compared."""
 
-    def __init__(self, stage, cleanup):
+    def __init__(self, stage, login, cleanup):
+        """Its workers have exactly the ACLs that the release documents."""
         self._stage, self._cleanup = stage, cleanup
         self._topics = {name: stage.topic(f"-{name}", count) for name, count in traffic.PARTITIONS.items()}
+        self._login = login | {"GATEKEEPER_UNIQUE_BY_PARTITION": self._topics["json"]}
+        page = released_page("docs/service.md")
+        grant(stage, {acl for topic in self._topics.values() for acl in documented_acls(page, stage, topic)})
         self._workers = {}
         self._held, self._due = [], 0
         traffic.write_contracts(stage.folder / "contracts")
@@ -57,7 +64,7 @@ class Deployment:
             self._workers.pop(build).stop()
         for build in {*builds} - self._workers.keys():
             self._workers[build] = self._stage.start(
-                command=build.command, GATEKEEPER_KAFKA__SESSION_TIMEOUT_MS="30000"
+                command=build.command, GATEKEEPER_KAFKA__SESSION_TIMEOUT_MS="30000", **self._login
             )
         for worker in self._workers.values():
             self.wait_until(lambda worker=worker: "partitions newly assigned" in worker.log)
@@ -77,7 +84,7 @@ class Deployment:
                 for partition in range(traffic.PARTITIONS[topic]):
                     hold.produce(self._topics[topic], b"uncommitted", partition=partition)
             assert hold.flush(60) == 0
-            self._held.append((hold, sum(self._send(topic, records) for topic, records in round_.items())))
+            self._held.append((hold, sum(self._send(*place, records) for place, records in round_.items())))
 
     def next_round(self):
         """Returns once the workers have routed it."""
@@ -93,7 +100,7 @@ class Deployment:
     def finish(self, build):
         """Routes what was replayed, and lets the clock close every window."""
         self.serve_with()
-        self._stage.catch_up(command=build.command)
+        self._stage.catch_up(command=build.command, **self._login)
 
     def valid(self, topic):
         """In order within each partition."""
@@ -120,14 +127,29 @@ class Deployment:
             if each["topic"] == self._topics[topic] and each["window_end"] <= until
         )
 
-    def _send(self, topic, records):
-        """The same to each partition. Returns how many that makes."""
-        name, encode, partitions = self._topics[topic], self._encoder(topic), traffic.PARTITIONS[topic]
+    def repeat_across_partitions(self, build, time_ms):
+        """With an empty disk. Returns the rules that a repeat of the release's first valid record breaks."""
+        self._send("avro", 1, [(time_ms, traffic.parcel(4, time_ms))])
+        disk = {"GATEKEEPER_STATE_DIR": str(self._stage.folder / "empty")}
+        self._stage.catch_up(command=build.command, **self._login | disk)
+        return violations(self._stage.read_all(f"{self._topics['avro']}.dlq")[-1])
+
+    def key_formats(self):
+        """Of the chunks that compaction would keep."""
+        chunks = {each.key(): each.value() for each in self._stage.read_all(f"gatekeeper.{self._stage.name}.keys")}
+        return {value[0] for value in chunks.values() if value}
+
+    def skipped_checks(self, build):
+        worker = self._workers[build]
+        self.wait_until(lambda: worker.metric("gatekeeper_check_skipped") == 3)
+        return sorted(set(re.findall(r"the (\S+) check is skipped", worker.log)))
+
+    def _send(self, topic, partition, records):
+        name, encode = self._topics[topic], self._encoder(topic)
         for time_ms, record in records:
-            for partition in range(partitions):
-                self._stage.producer.produce(name, encode(record), b"key", partition, timestamp=time_ms)
+            self._stage.producer.produce(name, encode(record), b"key", partition, timestamp=time_ms)
         self._stage.send(name)
-        return len(records) * partitions
+        return len(records)
 
     def _encoder(self, topic):
         if topic == "json":

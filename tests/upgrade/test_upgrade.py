@@ -12,6 +12,7 @@ import pytest
 
 from gatekeeper.clock import now_ms
 from gatekeeper.contract.model.literals import rfc3339
+from tests.support.secured import secured_kafka
 from tests.support.simulation import HOUR, MINUTE
 from tests.upgrade.builds import WORKING_TREE, install_release
 from tests.upgrade.deployment import deployed
@@ -48,17 +49,23 @@ def history(deployment, start_ms, release, during, after):
     for topic in PARCEL_TOPICS:
         seen[topic, "second replay"] = counts(deployment.dlq(after, "replay", topic))
     deployment.next_round()
+    if after is not release:
+        assert deployment.skipped_checks(after) == ["claims", "clock", "output-settings"]
     deployment.finish(after)
 
     for topic in PARTITIONS:
         seen[topic, "valid"] = deployment.valid(topic)
         seen[topic, "dead letters"] = deployment.dead_letters(topic)
         seen[topic, "verdicts"] = deployment.verdicts(topic, until=rfc3339(start_ms + 40 * MINUTE))
+    if after is not release:
+        assert deployment.key_formats() == {2}
+        repeated = deployment.repeat_across_partitions(after, now_ms())
+        assert [each["message"].endswith(" of partition 0") for each in repeated] == [True] * len(KEYS)
     return seen
 
 
 def counts(replay):
-    return {fate: count for fate, count in replay.items() if count and fate != "topic"}
+    return {fate: count for fate, count in replay.items() if count and fate not in ("topic", "behind_newer")}
 
 
 def contents(letters):
@@ -91,9 +98,9 @@ def check_that_all_was_exercised(seen):
 
 
 @pytest.mark.timeout(900)
-def test_an_upgrade_changes_no_result_whether_workers_stop_for_it_or_roll(request, tmp_path):
+def test_an_upgrade_changes_no_result_whether_workers_stop_for_it_or_roll(tmp_path):
     release = install_release(tmp_path / "release")
-    kafka, start_ms = request.getfixturevalue("kafka"), (now_ms() - HOUR) // (10 * MINUTE) * (10 * MINUTE)
+    start_ms = (now_ms() - HOUR) // (10 * MINUTE) * (10 * MINUTE)
     plans = {
         "stayed": ([release], release),
         "switched": ([WORKING_TREE], WORKING_TREE),
@@ -101,10 +108,10 @@ def test_an_upgrade_changes_no_result_whether_workers_stop_for_it_or_roll(reques
     }
 
     def play(name):
-        with deployed(kafka, tmp_path / name) as deployment:
+        with deployed(kafka, login, tmp_path / name) as deployment:
             return history(deployment, start_ms, release, *plans[name])
 
-    with ThreadPoolExecutor() as pool:
+    with secured_kafka(tmp_path) as (kafka, login), ThreadPoolExecutor() as pool:
         stayed, switched, rolled = pool.map(play, plans)
 
     check_that_all_was_exercised(stayed)

@@ -47,22 +47,31 @@ def parcel(number, time_ms, /, **changes):
     } | changes
 
 
-def parcels(round_, start_ms):
+def parcels(round_, start_ms, first):
     """One partition's records with their timestamps: some valid, some too heavy, and a repeat of each key."""
     changes = [{"weight": 11}, {"weight": 12}, {"weight": 99}] if round_ == 0 else [{"weight": 99}]
     changes += [{}] * 6
     for earlier in {0, max(0, round_ - 1)}:
-        original = parcel(100 * earlier + 4, 0)
+        original = parcel(first + 100 * earlier + 4, 0)
         changes += [{name: original[name] for name in key} for key in KEYS]
     changes += [{}] * 3
     for index, change in enumerate(changes):
         time_ms = start_ms + round_ * ROUND_MS + index * ROUND_MS // len(changes)
-        yield time_ms, parcel(100 * round_ + index, time_ms, **change)
+        yield time_ms, parcel(first + 100 * round_ + index, time_ms, **change)
+
+
+def first_number(topic, partition):
+    """The Avro topic's partitions share no key. The JSON topic's share all, and its operator has narrowed its scope."""
+    return 600 * partition * (topic == "avro")
 
 
 def rounds(start_ms, now_ms):
-    """Each round's records by topic. The fifth is dated now, so that the second major judges it."""
+    """Each round's records by topic and partition. The fifth is dated now, so that the second major judges it."""
+    firsts = {(topic, n): first_number(topic, n) for topic in PARCEL_TOPICS for n in range(PARTITIONS[topic])}
     for round_ in range(4):
         addresses = [(start_ms + round_ * ROUND_MS, {"street": name, "road": None}) for name in ("High Street", "")]
-        yield {"addresses": addresses} | {topic: [*parcels(round_, start_ms)] for topic in PARCEL_TOPICS}
-    yield {topic: [(now_ms, parcel(998 + n, start_ms, weight=50 + n)) for n in (0, 1)] for topic in PARCEL_TOPICS}
+        yield {("addresses", 0): addresses} | {place: [*parcels(round_, start_ms, n)] for place, n in firsts.items()}
+    yield {
+        place: [(now_ms, parcel(first + 598 + n, start_ms, weight=50 + n)) for n in (0, 1)]
+        for place, first in firsts.items()
+    }

@@ -102,6 +102,7 @@ def _reports(
     from gatekeeper.cli.render.progress import progress_bar
     from gatekeeper.contract.model.major import Major
     from gatekeeper.kafka.sample import Sampler
+    from gatekeeper.keystore.store import temporary_store
     from gatekeeper.registry.lookup import ContractLookup
 
     registry = settings.connect_registry()
@@ -111,9 +112,10 @@ def _reports(
     for topic in contract.topics:
         lookup = ContractLookup(registry, topic.name)
         live, versions = lookup.live_majors(), lookup.versions(contract)
-        with progress_bar(topic.name) as progress:
+        with progress_bar(topic.name) as progress, temporary_store(settings.max_remembered_keys) as store:
             sample = sampler.find(topic.name, since_ms=since_ms, limit=limit)
-            comparison = Comparison(sample, Major(contract, topic), live, versions, settings.max_remembered_keys)
+            is_wide = topic.name not in settings.unique_by_partition
+            comparison = Comparison(sample, Major(contract, topic), live, versions, store, may_be_topic_wide=is_wide)
             for batch in sampler.read(sample, progress):
                 writers = lookup.writers(schema for piece in batch for schema in piece.records.schemas)
                 comparison.add(batch, writers, now_ms())

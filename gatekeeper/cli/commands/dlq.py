@@ -15,6 +15,7 @@ from gatekeeper.cli.options import (
     BootstrapServers,
     ConfigFile,
     Formatted,
+    GroupName,
     GuaranteeOption,
     OutputFormat,
     RegistryUrl,
@@ -37,7 +38,6 @@ _FILTERS = "Filters"
 _SKIPPED = "Skipped by default"
 
 SourceTopic = Annotated[str, typer.Argument(metavar="TOPIC", help="The source topic.")]
-GroupName = Annotated[str | None, typer.Option(metavar="NAME", help="The service's group. Default: gatekeeper.")]
 Rules = Annotated[
     list[str] | None, typer.Option(metavar="ID", help="That broke this rule. Repeatable.", rich_help_panel=_FILTERS)
 ]

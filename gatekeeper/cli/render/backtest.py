@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 
+from rich.filesize import decimal
+
 from gatekeeper.backtest.report import Report
 from gatekeeper.backtest.score import EXAMPLES
 from gatekeeper.cli.render.output import say
-from gatekeeper.contract.model.literals import counted
+from gatekeeper.contract.model.literals import counted, show_duration
 from gatekeeper.governance.coverage import Enforcement
 
 _MAX_NAME_WIDTH = 40
@@ -24,6 +26,10 @@ def say_topic(report: Report, scope: str) -> None:
     say()
     if written := [each["rule"] for each in candidate["rules"] if each["enforcement"] is Enforcement.WRITTEN]:
         say(f"Not tested: {counted(len(written), 'promise')} only written ({', '.join(written)}).")
+    if storage := report["key_storage"]:
+        keys, space = counted(storage["keys"], "key"), decimal(storage["disk_bytes"])
+        horizon = show_duration(storage["horizon_ms"])
+        say(f"Disk: at this rate, a horizon of {horizon} holds about {keys}. Allow {space} in each worker's state_dir.")
     for note in report["notes"]:
         say(f"Note: {note}.")
     say(_conclusion(report))

@@ -22,6 +22,9 @@ VERDICTS = 60
 QUIET_MS = 5 * 60_000
 """A rule that no record has broken for this long is no longer in trouble."""
 
+STALLED_MS = 30_000
+"""Long enough for a rebalance, and for a killed worker's transaction to time out."""
+
 _GLANCE = 100
 _SEARCH_EVERY_MS = 5_000
 _BUILT_IN_DEMANDS = {
@@ -29,6 +32,7 @@ _BUILT_IN_DEMANDS = {
     "schema": "must fit the contract's fields and types",
     "notice": "must not need a major that is under notice",
     "too-large": "must fit its output topic",
+    "overtaken": "must not be a replay that a newer record with its key has overtaken",
 }
 
 ShowCommand = Callable[[str, int, int], str]
@@ -81,10 +85,19 @@ class TopicSnapshot:
     partitions: tuple[int, ...] = ()
     pause_reason: str = ""
     paused_ms: int = 0
+    judged_ms: int | None = None
+    """When its records were last judged, or found to be none."""
+    obstacle: str = ""
+    """What it may have been waiting for since."""
+    is_narrowed: bool = False
+    """Whether the operator has limited its unique keys to each partition."""
     judged: int = 0
     rejected: int = 0
     violations: Mapping[str, ViolationCount] = field(default_factory=dict)
     windows: Mapping[str, VerdictHistory] = field(default_factory=dict)
+
+    def is_stalled(self, now_ms: int) -> bool:
+        return self.judged_ms is not None and now_ms - self.judged_ms > STALLED_MS
 
     def demand(self, rule_id: str, version: str = "") -> str:
         """In the contract's words. With no version given, those of the newest that has the rule."""
@@ -97,7 +110,7 @@ class TopicRecorder:
     def __init__(self, snapshot: TopicSnapshot) -> None:
         self.snapshot = snapshot
 
-    def describe(self, majors: Sequence[Major]) -> None:
+    def describe(self, majors: Sequence[Major], *, is_narrowed: bool = False) -> None:
         """Forgets rules that are gone, and measures of a field that has become classified."""
         old, rules = self.snapshot, [rule for major in majors for rule in major.topic.rules]
         disclosure = Disclosure.of(majors)
@@ -110,6 +123,7 @@ class TopicRecorder:
         self.snapshot = replace(
             old,
             majors=tuple(majors),
+            is_narrowed=is_narrowed,
             promises=tuple(next(reversed(promised.values()), [])),
             demands={(version, each.rule.id): each.detail for version, found in promised.items() for each in found},
             disclosure=disclosure,
@@ -124,6 +138,10 @@ class TopicRecorder:
     def set_pause(self, pause_reason: str, now_ms: int) -> None:
         old = self.snapshot
         self.snapshot = replace(old, pause_reason=pause_reason, paused_ms=old.paused_ms if old.pause_reason else now_ms)
+
+    def set_judged(self, judged_ms: int, obstacle: str) -> None:
+        old = self.snapshot
+        self.snapshot = replace(old, judged_ms=max(judged_ms, old.judged_ms or 0), obstacle=obstacle)
 
     def set_partitions(self, partitions: Iterable[int]) -> None:
         """Verdicts go with partition 0: without it, those shown here would grow stale."""

@@ -1,6 +1,6 @@
 """The service's Prometheus metrics. Labels come from contracts, never from records."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 from prometheus_client import (
     CollectorRegistry,
@@ -48,9 +48,6 @@ class Metrics:
         )
         self.lost = counter("unread_records_total", "Records that retention deleted before they were read.")
         self.damaged_headers = counter("dropped_headers_total", "Headers dropped, as their names were not UTF-8.")
-        self.forgotten = counter(
-            "keys_forgotten_early_total", "Keys forgotten within their horizon, at the memory cap."
-        )
         self.window_value = gauge(
             "window_value",
             "The last window's measure; seconds for freshness. Absent where it could be a record's value.",
@@ -108,13 +105,7 @@ class TopicMetrics:
         self._rulebook = Rulebook([], compacted=False)
         self._disclosure = Disclosure.of(())
         self._outcomes = [metrics.records.labels(*self._base, outcome) for outcome in OUTCOMES]
-        for counter in (
-            metrics.late,
-            metrics.future,
-            metrics.lost,
-            metrics.damaged_headers,
-            metrics.forgotten,
-        ):
+        for counter in (metrics.late, metrics.future, metrics.lost, metrics.damaged_headers):
             counter.labels(*self._base)
 
     def add(self, counter: Counter, amount: int) -> None:
@@ -124,6 +115,11 @@ class TopicMetrics:
     def set(self, gauge: Gauge, value: float, *labels: str) -> None:
         self._gauges.setdefault(gauge, set()).add(labels)
         gauge.labels(*self._base, *labels).set(value)
+
+    def follow(self, gauge: Gauge, read: Callable[[], float]) -> None:
+        """It is read at each scrape, so it is right even while the worker's loop is stuck."""
+        self._gauges.setdefault(gauge, set()).add(())
+        gauge.labels(*self._base).set_function(read)
 
     def drop(self, *gauges: Gauge, keep: Iterable[tuple[str, ...]] = ()) -> None:
         """With no gauge named, drops them all."""

@@ -1,19 +1,28 @@
 """What happens to one topic, told to the metrics, the status page and the log."""
 
 import logging
+import time
 from collections.abc import Collection
+from typing import Protocol
 
 from gatekeeper.clock import now_ms
-from gatekeeper.contract.model.literals import counted, rfc3339
+from gatekeeper.contract.model.literals import counted, rfc3339, show_duration
 from gatekeeper.engine.judge import BatchResult
 from gatekeeper.engine.partition import PartitionResult, PartitionState
 from gatekeeper.engine.rulebook import Rulebook
 from gatekeeper.engine.windows.emission import Verdict
 from gatekeeper.engine.windows.timeline import UNKNOWN
+from gatekeeper.keystore.topic import TopicKeys
 from gatekeeper.service.monitoring.board import StatusBoard
 from gatekeeper.service.monitoring.metrics import Metrics, TopicMetrics, only_written
 
 log = logging.getLogger(__name__)
+
+
+class HeldPartition(Protocol):
+    number: int
+    state: PartitionState | None
+    keys: TopicKeys | None
 
 
 class TopicReporter:
@@ -25,18 +34,22 @@ class TopicReporter:
         self._board = board
         self._recorder = board.add(contract_id, topic)
         self._pause_reason: str | None = None
+        self._is_stalled = False
+        self._recorder.set_judged(now_ms(), "the worker is starting")
+        self._metrics.follow(metrics.not_judging, lambda: self._recorder.snapshot.is_stalled(now_ms()))
 
     def close(self) -> None:
         self._metrics.drop()
         self._board.remove(self._topic)
 
-    def show_rules(self, rulebook: Rulebook, *, is_readable: bool) -> None:
+    def show_rules(self, rulebook: Rulebook, *, is_readable: bool, is_narrowed: bool) -> None:
         self._metrics.describe(rulebook)
-        self._recorder.describe(rulebook.majors)
+        self._recorder.describe(rulebook.majors, is_narrowed=is_narrowed and rulebook.is_topic_wide)
         if rulebook.majors:
             written = only_written(rulebook.majors[-1])
             unenforced = f", with {counted(written, 'promise')} only written (see gatekeeper coverage)" * bool(written)
             log.info("%s: judged by %s %s%s", self._topic, self._contract_id, ", ".join(rulebook.versions), unenforced)
+            self._show_keys(rulebook, is_narrowed)
         elif is_readable:
             log.warning("%s: no major of %s is live, so records pass unchecked", self._topic, self._contract_id)
 
@@ -52,21 +65,34 @@ class TopicReporter:
             log.info("%s flows again", self._topic)
         self._pause_reason = reason
 
-    def show_partitions(self, owned: Collection[int], states: Collection[PartitionState]) -> None:
+    def show_owned(self, owned: Collection[HeldPartition]) -> None:
         """Gauges go when their partitions do, since the new owner shows them."""
-        if tuple(sorted(owned)) == self._recorder.snapshot.partitions:
-            return
-        self._recorder.set_partitions(owned)
-        self._metrics.drop(self._all.lag, self._all.newest, self._all.keys, keep=[(str(number),) for number in owned])
-        if 0 not in owned:
-            self._metrics.drop_windows()
+        numbers = sorted(each.number for each in owned)
+        if tuple(numbers) != self._recorder.snapshot.partitions:
+            self._recorder.set_partitions(numbers)
+            self._metrics.drop(self._all.lag, self._all.newest, self._all.keys, keep=[(str(each),) for each in numbers])
+            if 0 not in numbers:
+                self._metrics.drop_windows()
         if owned:
-            self.show_states(states)
+            self.show_states(owned)
 
-    def show_states(self, states: Collection[PartitionState]) -> None:
-        self._metrics.set(self._all.keys, sum(len(store) for state in states for store in state.stores.values()))
-        if (newest := max((state.checkpoint.newest_ms for state in states), default=UNKNOWN)) != UNKNOWN:
+    def show_states(self, owned: Collection[HeldPartition]) -> None:
+        self._metrics.set(self._all.keys, sum(each.keys.count(each.number) for each in owned if each.keys))
+        if (
+            newest := max((each.state.checkpoint.newest_ms for each in owned if each.state), default=UNKNOWN)
+        ) != UNKNOWN:
             self._metrics.set(self._all.newest, newest / 1000)
+
+    def show_judging(self, judged_at: float, obstacle: str) -> None:
+        """`judged_at` is by the monotonic clock."""
+        now, old = now_ms(), self._recorder.snapshot
+        self._recorder.set_judged(now - round(1000 * min(time.monotonic() - judged_at, now / 1000)), obstacle)
+        is_stalled = self._recorder.snapshot.is_stalled(now) and not old.pause_reason
+        if is_stalled and not self._is_stalled:
+            log.warning("%s is not being judged: %s", self._topic, obstacle)
+        elif self._is_stalled and not is_stalled and not old.pause_reason:
+            log.info("%s is being judged again", self._topic)
+        self._is_stalled = is_stalled
 
     def show_lag(self, partition: int, records: int) -> None:
         self._metrics.set(self._all.lag, records, str(partition))
@@ -87,17 +113,24 @@ class TopicReporter:
             ending = rfc3339(last.end_ms) + ("" if last.value is None else f", at {last.value}")
             log.warning("%s: %s failed for the window ending %s", self._topic, last.rule.id, ending)
 
+    def _show_keys(self, rulebook: Rulebook, is_narrowed: bool) -> None:
+        if rulebook.horizons:
+            scope = "across the topic" if rulebook.is_topic_wide and not is_narrowed else "in each partition"
+            horizons = ", ".join(f"{name} for {show_duration(length)}" for name, length in rulebook.horizons.items())
+            log.info("%s: keys are unique %s: %s", self._topic, scope, horizons)
+        if rulebook.is_topic_wide and is_narrowed:
+            log.warning(
+                "%s: its contract promises unique keys across the topic, but unique_by_partition names it", self._topic
+            )
+
     def _count_partition(self, result: PartitionResult) -> None:
         metrics, topic, number = self._metrics, self._topic, result.batch.partition
         metrics.count_outcomes(result.outcomes)
         metrics.add(self._all.late, result.late)
         metrics.add(self._all.future, result.future)
         metrics.add(self._all.lost, result.unread)
-        metrics.add(self._all.forgotten, result.forgotten_keys)
         if result.unread:
             log.warning("%s [%d]: retention deleted %d records before they were read", topic, number, result.unread)
-        if result.forgotten_keys:
-            log.warning("%s: keys are forgotten early, so duplicates may pass; raise max_remembered_keys", topic)
         if result.rejections:
             # Never its message, which may quote the record.
             row, (violation, *_), _ = result.rejections[0]

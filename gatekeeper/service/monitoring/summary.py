@@ -10,21 +10,23 @@ from gatekeeper.service.monitoring.board import QUIET_MS, TopicSnapshot, Violati
 
 class Alarm(IntEnum):
     PAUSED = 0
-    FAILING = 1
+    NOT_JUDGING = 1
+    """Its records wait for something other than a pause, or it can't be told whether they do."""
+    FAILING = 2
     """A window rule's last verdict failed."""
-    VIOLATED = 2
+    VIOLATED = 3
     """Records have lately broken a blocking rule."""
-    WARNING = 3
-    UNCHECKED = 4
-    OK = 5
-    ELSEWHERE = 6
+    WARNING = 4
+    UNCHECKED = 5
+    OK = 6
+    ELSEWHERE = 7
     """This worker holds no partition, so it can't tell."""
 
 
 class Problem(NamedTuple):
     state: Alarm
     what: str
-    """A rule's id, or why the topic is paused."""
+    """A rule's id, or why the topic is not judged."""
     since_ms: int
 
 
@@ -50,6 +52,8 @@ def _summary(snapshot: TopicSnapshot, now_ms: int) -> TopicSummary:
         snapshot.violations.items(), key=lambda pair: (not is_current(pair[1], now_ms), -pair[1].count, pair[0])
     )
     problems = [Problem(Alarm.PAUSED, snapshot.pause_reason, snapshot.paused_ms)] if snapshot.pause_reason else []
+    if not problems and snapshot.is_stalled(now_ms):
+        problems.append(Problem(Alarm.NOT_JUDGING, snapshot.obstacle, snapshot.judged_ms or 0))
     for rule, history in snapshot.windows.items():
         if history.failing_since_ms is not None:
             is_mild = history.verdicts[-1].rule.severity in PASSING_SEVERITIES
