@@ -5,6 +5,7 @@ import statistics
 import subprocess
 import sys
 from collections import defaultdict
+from functools import partial
 from pathlib import Path
 
 from tests.bench.rig import environment_with
@@ -12,7 +13,7 @@ from tests.support.servers import KAFKA_VERSION
 from tests.support.tools import classpath, java
 
 RIVALS = Path(__file__).parent / "rivals"
-PLAIN, KEYED = "Gatekeeper", "Gatekeeper with the unique key"
+PLAIN = "Gatekeeper"
 FLOOR, STREAMS, FASTAVRO, CONFLUENT, QUIX = (
     "Bare consume and produce",
     "Kafka Streams",
@@ -21,7 +22,6 @@ FLOOR, STREAMS, FASTAVRO, CONFLUENT, QUIX = (
     "Quix Streams",
 )
 TARGETS = {FLOOR: 1.8, STREAMS: 1, FASTAVRO: 0.4, CONFLUENT: 1 / 7, QUIX: 0.1}
-KEYED_TARGET = 2.3
 
 
 def race(rig, records, rounds, *, installs):
@@ -32,7 +32,7 @@ def race(rig, records, rounds, *, installs):
     (stage.folder / "orders.avsc").write_text(json.dumps(backlog.schema))
 
     def loop(kind):
-        return lambda _, group: [sys.executable, RIVALS / "loop.py", kind, brokers, registry, topic, group]
+        return partial(rig.bare_loop, kind=kind)
 
     def streams(_, group):
         rig.create_outputs(backlog, f"{group}-warm")
@@ -53,17 +53,14 @@ def race(rig, records, rounds, *, installs):
     contenders = {
         FLOOR: (loop("floor"), rounds),
         PLAIN: (rig.gatekeeper, rounds),
-        KEYED: (rig.gatekeeper, rounds),
         STREAMS: (streams, rounds),
         FASTAVRO: (loop("fastavro"), rounds),
         CONFLUENT: (loop("confluent"), few),
         QUIX: (quix, few * installs),
     }
-    results, major = defaultdict(list), 1
+    results = defaultdict(list)
     for number in range(rounds):
         for name, (contender, wanted) in contenders.items():
-            if name in (PLAIN, KEYED):
-                rig.require_unique(backlog, major := major + 1, unique=name == KEYED)
             if number < wanted:
                 results[name].append(found := rig.measure(backlog, contender, checks=name != FLOOR))
                 print(f"{name}: {found.cpu_us:.2f} µs", file=sys.stderr)
@@ -80,15 +77,7 @@ def _report(results, backlog):
     yield "| Contender | Runs | Records/s | CPU µs per record | Ours ÷ theirs | Target |"
     yield "|---|--:|--:|--:|--:|--:|"
     for name, found in results.items():
-        ratio, target = (
-            (costs[KEYED] / costs[FLOOR], KEYED_TARGET)
-            if name == KEYED
-            else (costs[PLAIN] / costs[name], TARGETS.get(name))
-        )
-        verdict = (
-            f"{ratio:.3g}{' of the bare loop' * (name == KEYED)} | {target:.2g}{'' if ratio <= target else ', missed'}"
-            if target
-            else " | "
-        )
+        ratio, target = costs[PLAIN] / costs[name], TARGETS.get(name)
+        verdict = f"{ratio:.3g} | {target:.2g}{'' if ratio <= target else ', missed'}" if target else " | "
         rates, cpu = _spread([each.rate for each in found], 0), _spread([each.cpu_us for each in found], 2)
         yield f"| {name} | {len(found)} | {rates} | {cpu} | {verdict} |"

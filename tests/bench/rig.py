@@ -5,7 +5,7 @@ import subprocess
 import sys
 import time
 import uuid
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 
@@ -61,6 +61,8 @@ def cpu_seconds(process):
 class Rig:
     def __init__(self, stage):
         self.stage = stage
+        self.disk_mb = 0.0
+        """The most that the last measured worker had in its state_dir."""
         self.producer = Producer({**stage.client, "enable.idempotence": True, "linger.ms": 5})
 
     def backlog(self, count, *, topics=1, partitions=PARTITIONS, schemas=1, extra_fields=(), servers=(), **workload):
@@ -77,10 +79,10 @@ class Rig:
             records.backlog(self.producer, name, count // topics, partitions)
         return Backlog(names, partitions, records, schema)
 
-    def require_unique(self, backlog, major, *, unique):
+    def require_unique(self, backlog, major, **options):
         """A newer major over the same schema, in effect from before the backlog."""
         for topic in backlog.topics:
-            contract = orders(topic, unique=unique) | {"version": f"{major}.0.0"}
+            contract = orders(topic, **options) | {"version": f"{major}.0.0"}
             contract["customProperties"].append({"property": "gatekeeper.effectiveFrom", "value": "2001-01-01"})
             self.stage.register(contract)
             self.stage.retire(topic, major - 1)
@@ -142,10 +144,22 @@ class Rig:
                 if done > samples[-1][1]:
                     samples.append((time.monotonic(), done, [cpu_seconds(each) for each in processes]))
                     memory.append(psutil.Process(processes[0].pid).memory_info().rss / 1e6)
+                    self.disk_mb = max(self.disk_mb * (len(memory) > 1), self._disk_mb(group))
         (began, first, before), (ended, last, after) = samples[min(1, len(samples) - 2)], samples[-1]
         # The system counts CPU time in ticks, and a very short run may fall between two.
         used = [max(end - start, _TICK_SECONDS) for start, end in zip(before, after, strict=True)]
         return Measurement((last - first) / (ended - began), sum(used) / (last - first) * 1e6, used, memory)
+
+    def _disk_mb(self, group):
+        size = 0
+        for file in (self.stage.folder / "state" / group).glob("*/*"):
+            with suppress(FileNotFoundError):  # Compaction has deleted it.
+                size += file.stat().st_blocks * 512
+        return size / 1e6
+
+    def bare_loop(self, backlog, group, kind="floor"):
+        loop, stage = ROOT / "tests/bench/rivals/loop.py", self.stage
+        return [sys.executable, loop, kind, stage.kafka.address, stage.registry_url, *backlog.topics, group]
 
     def reader(self, topics, partitions):
         settings = {"enable.partition.eof": True, "fetch.queue.backoff.ms": 10, "fetch.wait.max.ms": 50}

@@ -7,12 +7,16 @@ import time
 import urllib.request
 import uuid
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 from gatekeeper.clock import now_ms
 from tests.bench.offline import api, check, lint
+from tests.bench.race import FLOOR, TARGETS
 from tests.bench.rig import cpu_seconds
 from tests.support.contracts import JSON_SERVERS, prop
 from tests.support.tools import ROOT, eventually, free_port
+
+KEYED_TARGET = 2.3
 
 
 def _cost(found):
@@ -60,14 +64,56 @@ def interpreted(rig, size):
     )
 
 
-def soak(rig, size):
-    backlog = rig.backlog(10 * size)
-    rig.require_unique(backlog, 2, unique=True)
-    memory = rig.measure(backlog, rig.gatekeeper).memory_mb
-    peaks = [max(memory[: len(memory) * tenths // 10 + 1]) for tenths in (1, 2, 5, 10)]
+def _against(ratio, target):
+    return f"{ratio:.2f} times the bare loop (target {target}{'' if ratio <= target else ', missed'})"
+
+
+def keys(rig, size):
+    """Each round measures all three, as the machine's speed drifts."""
+    backlog, found = rig.backlog(size), {"The bare loop": [], "No unique key": [], "A unique key": []}
+    for major in range(2, 8 if size > 10_000 else 4, 2):
+        found["The bare loop"].append(rig.measure(backlog, rig.bare_loop, checks=False))
+        for step, name in enumerate(("No unique key", "A unique key")):
+            rig.require_unique(backlog, major + step, unique=bool(step))
+            found[name].append(rig.measure(backlog, rig.gatekeeper))
+    medians = {name: sorted(runs, key=lambda run: run.cpu_us)[len(runs) // 2] for name, runs in found.items()}
+    for (name, run), target in zip(medians.items(), (None, TARGETS[FLOOR], KEYED_TARGET), strict=True):
+        yield (
+            name,
+            _cost(run) + (f"; {_against(run.cpu_us / medians['The bare loop'].cpu_us, target)}" if target else ""),
+        )
+
+
+def many_keys(rig, size):
+    """The last tenth of the records make as many keys expire."""
+    bare = rig.measure(rig.backlog(size), rig.bare_loop, checks=False)
+    backlog = rig.backlog(22 * size)
+    rig.require_unique(backlog, 2, unique=True, keys_in_horizon=20 * size)
+    found = rig.measure(backlog, rig.gatekeeper)
+    ratio = _against(found.cpu_us / bare.cpu_us, 2 * KEYED_TARGET)
+    yield f"{20 * size:,} keys in the horizon", f"{_cost(found)}, {rig.disk_mb:,.0f} MB of disk; {ratio}"
+    peaks = [max(found.memory_mb[: len(found.memory_mb) * tenths // 10 + 1]) for tenths in (1, 2, 5, 10)]
+    yield "Peak MB after 10%, 20%, 50% and all of those records", ", ".join(f"{each:.0f}" for each in peaks)
+
+
+def neighbours(rig, size):
+    """How long a sound topic's records take, while another topic of the worker is flooded with unknown schema ids."""
+    sound, flooded, group = rig.backlog(0, violating=0), rig.backlog(0), uuid.uuid4().hex
+    both = replace(sound, topics=sound.topics + flooded.topics)
+    worker, (valid, *_) = _Live(rig, both, group), rig.create_outputs(both, group)
+    with worker.running, rig.reader([valid], sound.partitions) as reader:
+        worker.await_partitions(2 * sound.partitions)
+        for number in range(size // 20):
+            rig.producer.produce(flooded.topics[0], b"\0" + (10**6 + number).to_bytes(4), partition=number % 4)
+        delays = []
+        while not delays or sum(worker.total("records_total")) < size // 20 + len(delays):
+            sound.records.send(rig.producer, sound.topics[0], now_ms())
+            while not (arrived := [each for each in reader.consume(1, 0.01) if not each.error()]):
+                pass
+            delays.append(now_ms() - arrived[0].timestamp()[1])
     yield (
-        f"{10 * size:,} records; the horizon holds a million keys",
-        "peak MB after 10%, 20%, 50% and all: " + ", ".join(f"{each:.0f}" for each in peaks),
+        f"Beside {size // 20:,} unknown schema ids",
+        f"p50 {statistics.median(delays):.0f} ms, at most {max(delays)} ms",
     )
 
 
@@ -145,5 +191,18 @@ def two_workers(rig, size):
 
 SITUATIONS = {
     each.__name__: each
-    for each in (bad_records, shapes, json_topic, interpreted, latency, two_workers, soak, lint, check, api)
+    for each in (
+        bad_records,
+        shapes,
+        json_topic,
+        interpreted,
+        latency,
+        two_workers,
+        neighbours,
+        keys,
+        many_keys,
+        lint,
+        check,
+        api,
+    )
 }

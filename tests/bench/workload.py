@@ -17,7 +17,7 @@ _TEMPLATES = 1_000
 _ID, _AT = "00000000-0000-4000-8000-000000000000", 1_700_000_000_123
 
 
-def orders(topic, *, unique=False, extra=()):
+def orders(topic, *, unique=False, extra=(), keys_in_horizon=KEYS_IN_HORIZON):
     """`required` holds by the schema, so it costs nobody anything, and is not among the 8."""
 
     def required(name, logical_type="string", **options):
@@ -38,7 +38,7 @@ def orders(topic, *, unique=False, extra=()):
         *extra,
         topic=topic,
         quality=[{"metric": "rowCount", "mustBeGreaterThan": 0}],
-        settings={"window": "1min", "duplicateHorizon": f"{KEYS_IN_HORIZON * _STEP_MS}ms"},
+        settings={"window": "1min", "duplicateHorizon": f"{keys_in_horizon * _STEP_MS}ms"},
         sla=[{"property": "freshness", "value": "5min", "element": "placed_at"}],
     )
 

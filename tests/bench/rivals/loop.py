@@ -29,7 +29,7 @@ def decoder(kind, registry_url, topic):
 
 def main(kind, bootstrap_servers, registry_url, topic, group):
     clients, decode = Clients(bootstrap_servers, {}), decoder(kind, registry_url, topic) if kind != "floor" else None
-    consumer, producer = clients.consumer(group), clients.transactional_producer(group)
+    consumer, producer = clients.consumer(group), clients.exclusive_producer(group)
     valid, dlq = f"{topic}.{group}.valid", f"{topic}.{group}.dlq"
     consumer.subscribe([topic])
     producer.init_transactions()
