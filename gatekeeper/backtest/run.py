@@ -1,7 +1,9 @@
 """One rulebook over one sample, with the state that a worker would keep in Kafka held here."""
 
+from collections import deque
 from collections.abc import Sequence
 from functools import partial
+from statistics import median_low
 
 from gatekeeper.backtest.score import Score
 from gatekeeper.engine.duplicates.chunks import key_count
@@ -10,12 +12,14 @@ from gatekeeper.engine.partition import PartitionBatch, PartitionState
 from gatekeeper.engine.rulebook import Rulebook
 from gatekeeper.engine.windows.emission import WindowKey, emit_windows
 from gatekeeper.engine.windows.stored import Checkpoint, ClosedWindow, EmittedWindows, OpenWindows
+from gatekeeper.engine.windows.timeline import UNKNOWN
 from gatekeeper.formats.protocol import Writers
 from gatekeeper.formats.records import Records
 from gatekeeper.kafka.sample import Sample, SampledPartition
 from gatekeeper.keystore.topic import CachedPartition, TopicKeys
 
 _CLOSED_BEFORE_EMITTING = 1_000
+_LAST_RECORDS = 9
 
 
 class Backtest:
@@ -29,6 +33,7 @@ class Backtest:
         self._states = {number: self._first_state(each) for number, each in sample.partitions.items()}
         self._closed: dict[WindowKey, ClosedWindow] = {}
         self._emitted = EmittedWindows()
+        self._last_times = {number: deque[int](maxlen=_LAST_RECORDS) for number in sample.partitions}
         self._emit_at = _CLOSED_BEFORE_EMITTING
         for number in sample.partitions:
             self._end_if_read(number)
@@ -45,6 +50,7 @@ class Backtest:
         self._keys.commit(result.keys, self._keys.expired(dict.fromkeys(states, cutoff), added), {})
         self._advance(result)
         for batch in batches:
+            self._last_times[batch.partition].extend(batch.records.timestamps[-_LAST_RECORDS:])
             self._end_if_read(batch.partition)
         if len(self._closed) > self._emit_at:
             self.emit_windows()
@@ -76,10 +82,12 @@ class Backtest:
         return PartitionState(checkpoint)
 
     def _end_if_read(self, number: int) -> None:
-        """Time passes for a partition that is read to its true end, and silence closes its windows."""
+        """Time passes for a partition that is read to its end, and silence closes its windows."""
         sampled, taken_ms = self._sample.partitions[number], self._sample.taken_ms
-        if self._states[number].offset >= sampled.span.stop and not sampled.is_blocked:
-            silence = PartitionBatch(number, Records(), sampled.span.stop, quiet_ms=taken_ms)
+        if self._states[number].offset >= sampled.span.stop:
+            # Before an open transaction, it gets only as far as its last records, of which a few may be misdated.
+            until_ms = median_low(self._last_times[number] or [UNKNOWN]) if sampled.is_blocked else taken_ms
+            silence = PartitionBatch(number, Records(), sampled.span.stop, quiet_ms=min(until_ms, taken_ms))
             self._advance(judge(self._rulebook, self._states, [silence], {}, taken_ms))
 
     def _advance(self, result: BatchResult) -> None:

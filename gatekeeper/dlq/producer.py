@@ -112,6 +112,7 @@ class ReplayProducer:
             unsent = self._producer.flush(_PATIENCE_SECONDS)
         except SystemError as fault:
             # After a fatal error the client calls the next callback with its exception still set.
-            raise fault.__cause__ or fault from None
+            # Or it loses the exception, and fencing is the fatal error that a replay can meet.
+            raise fault.__cause__ or KafkaException(KafkaError(KafkaError._FENCED)) from None
         if unsent:
             raise KafkaException(KafkaError(KafkaError._MSG_TIMED_OUT))

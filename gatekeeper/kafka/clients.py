@@ -85,7 +85,7 @@ class Clients:
 
     def admin(self) -> AdminClient:
         """Raises UnavailableError unless a broker answers."""
-        admin = self._create(AdminClient, {}, {})
+        admin = self.unconnected_admin()
         try:
             admin.list_topics(timeout=REQUEST_SECONDS)
         except KafkaException as fault:
@@ -95,6 +95,13 @@ class Clients:
             ) from None
         self._connected = True
         return admin
+
+    def unconnected_admin(self) -> AdminClient:
+        return self._create(AdminClient, {}, {})
+
+    def admin_config(self) -> dict[str, Any]:
+        """For a client in another process."""
+        return {**_COMMON, **self._options, "bootstrap.servers": self._servers}
 
     def consumer(self, group: str) -> Consumer:
         return self._create(Consumer, _CONSUMER, {**_FIXED_CONSUMER, "group.id": group})

@@ -7,40 +7,29 @@ then gives all its partitions to the one that remains. Each partition still has 
 import re
 import time
 import uuid
-from collections import Counter
 from concurrent.futures import Future
-from typing import Any, NamedTuple
 
-from confluent_kafka import ConsumerGroupState, KafkaError, KafkaException
-from confluent_kafka.admin import AdminClient
+from confluent_kafka import KafkaError, KafkaException
 from xxhash import xxh3_64_intdigest
 
-from gatekeeper.kafka.clients import REQUEST_SECONDS, describe
+from gatekeeper.executor import DaemonExecutor
+from gatekeeper.kafka.clients import Clients, describe
+from gatekeeper.kafka.groups import DescribedGroup, GroupDescriber, GroupMember
 from gatekeeper.service.monitoring.checks import SkippedChecks
 
 _NAME = re.compile(r"-w[0-9a-f]{8}\.[0-9a-f]{8}$")
 _INTERVAL_SECONDS = 1.0
 _HURRIED_SECONDS = 0.2
-_REBALANCING = (ConsumerGroupState.PREPARING_REBALANCING, ConsumerGroupState.COMPLETING_REBALANCING)
 _UNANSWERABLE = (KafkaError._UNSUPPORTED_FEATURE, KafkaError.UNSUPPORTED_VERSION, KafkaError.GROUP_AUTHORIZATION_FAILED)
-
-
-class GroupMember(NamedTuple):
-    id: str
-    name: str
-    """The end of its client id. Empty for a worker of 0.1.0, which never gives way."""
-    partitions: Counter[str]
-    """How many it holds of each topic."""
-
-
-class DescribedGroup(NamedTuple):
-    members: list[GroupMember]
-    is_stable: bool
-    """During a rebalance, the broker doesn't say who holds what."""
 
 
 def worker_name(disk_id: str) -> str:
     return f"-w{disk_id}.{uuid.uuid4().hex[:8]}"
+
+
+def name_of(member: GroupMember) -> str:
+    """Empty for a worker of 0.1.0, which never gives way."""
+    return "".join(_NAME.findall(member.client_id))
 
 
 def gives_way(name: str, topic: str, members: list[GroupMember]) -> bool:
@@ -49,41 +38,19 @@ def gives_way(name: str, topic: str, members: list[GroupMember]) -> bool:
     def rank(name: str) -> tuple[int, str]:
         return xxh3_64_intdigest(f"{name.partition('.')[0]}/{topic}".encode()), name
 
-    return any(topic in each.partitions and each.name and rank(each.name) > rank(name) for each in members)
-
-
-def ask_members(admin: AdminClient, group: str) -> Future[Any]:
-    answer: Future[Any] = admin.describe_consumer_groups([group], request_timeout=REQUEST_SECONDS)[group]
-    return answer
-
-
-def members_in(answer: Future[Any]) -> DescribedGroup:
-    """Raises KafkaException."""
-    try:
-        described = answer.result()
-    except KafkaException as fault:
-        if fault.args[0].code() == KafkaError.GROUP_ID_NOT_FOUND:
-            return DescribedGroup([], is_stable=True)
-        raise
-    members = [
-        GroupMember(
-            each.member_id,
-            "".join(_NAME.findall(each.client_id)),
-            Counter(partition.topic for partition in each.assignment.topic_partitions),
-        )
-        for each in described.members
-    ]
-    return DescribedGroup(members, described.state not in _REBALANCING)
+    holders = (name_of(each) for each in members if topic in each.partitions)
+    return any(holder and rank(holder) > rank(name) for holder in holders)
 
 
 class GroupWatcher:
-    def __init__(self, admin: AdminClient, group: str, checks: SkippedChecks) -> None:
-        self._admin = admin
+    def __init__(self, clients: Clients, group: str, checks: SkippedChecks) -> None:
+        self._describer = GroupDescriber(clients)
+        self._executor = DaemonExecutor("group")
         self._group = group
         self._checks = checks
-        self._answer: Future[Any] | None = None
+        self._answer: Future[DescribedGroup] | None = None
         self._asked_at = float("-inf")
-        self._is_rebalancing = False
+        self._is_rebalancing = self._has_failed = False
         self.members: list[GroupMember] = []
         """As of the last time that the group was stable."""
         self.seen_at: float | None = None
@@ -104,22 +71,26 @@ class GroupWatcher:
         if answer := self._answer if self._answer and self._answer.done() else None:
             self._answer = None
             self._take(answer)
-        pause = _HURRIED_SECONDS if self._is_rebalancing or is_joining else _INTERVAL_SECONDS
+        pause = _HURRIED_SECONDS if (self._is_rebalancing or is_joining) and not self._has_failed else _INTERVAL_SECONDS
         if not self._answer and not self.is_blind and time.monotonic() >= self._asked_at + pause:
-            self._asked_at, self._answer = time.monotonic(), ask_members(self._admin, self._group)
+            self._asked_at, self._answer = (
+                time.monotonic(),
+                self._executor.submit(self._describer.describe, self._group),
+            )
         return answer is not None
 
-    def _take(self, answer: Future[Any]) -> None:
+    def _take(self, answer: Future[DescribedGroup]) -> None:
+        self._has_failed = answer.exception() is not None
         try:
-            members, is_stable = members_in(answer)
+            members, is_stable = answer.result()
         except KafkaException as fault:
-            if fault.args[0].code() in _UNANSWERABLE:
+            if fault.args[0].code() in _UNANSWERABLE and self.seen_at is None:
                 self.is_blind = True
                 risk = "keys are unique only in each partition of a topic that workers share"
                 self._checks.report("members", f"{risk}, as the group can't be described ({describe(fault)})")
             return
         self._is_rebalancing = not is_stable
         # In a rebalance, a worker that seems to have left may be on its way back.
-        self.has_old_workers = any(not each.name for each in members) or (self.has_old_workers and not is_stable)
+        self.has_old_workers = any(not name_of(each) for each in members) or (self.has_old_workers and not is_stable)
         if is_stable:
             self.members, self.seen_at = members, self._asked_at

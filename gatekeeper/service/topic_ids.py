@@ -2,15 +2,14 @@
 
 from concurrent.futures import wait
 
-from confluent_kafka.admin import AdminClient
-
 from gatekeeper.kafka.admin import describe_topics, topic_id
 from gatekeeper.service.batch import TopicBatch
+from gatekeeper.service.polling_admin import PollingAdmin
 
 _PATIENCE_SECONDS = 1.0
 
 
-def confirmed(admin: AdminClient, batches: list[TopicBatch]) -> list[TopicBatch]:
+def confirmed(admin: PollingAdmin, batches: list[TopicBatch]) -> list[TopicBatch]:
     """Those whose topic still has its id. The client doesn't say which topic a record is of, so this is asked after."""
     doubtful = {
         batch.task.topic: batch.partitions.values()
@@ -19,8 +18,11 @@ def confirmed(admin: AdminClient, batches: list[TopicBatch]) -> list[TopicBatch]
     }
     if not doubtful:
         return batches
-    answers, unconfirmed = describe_topics(admin, doubtful), set()
-    wait(answers.values(), _PATIENCE_SECONDS)
+    admin.renew_if_silent()
+    admin.note_asked()
+    answers, unconfirmed = describe_topics(admin.client, doubtful), set()
+    if any(not each.exception() for each in wait(answers.values(), _PATIENCE_SECONDS).done):
+        admin.note_answered()
     for topic, answer in answers.items():
         if not answer.done() or answer.exception():
             unconfirmed.add(topic)

@@ -28,6 +28,7 @@ from gatekeeper.service.monitoring.metrics import Metrics
 from gatekeeper.service.monitoring.reporter import TopicReporter
 from gatekeeper.service.monitoring.server import Health
 from gatekeeper.service.partition import OwnedPartition
+from gatekeeper.service.polling_admin import PollingAdmin
 from gatekeeper.service.replays import ReplayGuard
 from gatekeeper.service.routes import Router
 from gatekeeper.service.scheduler import Scheduler
@@ -64,7 +65,7 @@ class Worker:
         self._catalog = ContractCatalog(ContractStore(registry), settings.contracts)
         self._catalog.refresh()
         self._admin = admin = clients.admin()
-        self._id_admin = clients.admin()  # Each commit waits for it, so it must not queue behind slow requests.
+        self._id_admin = PollingAdmin(clients)
         self._cache = cache = KeyCache(settings, metrics)
         topics = TopicAdmin(admin, settings)
         if any(needs_keys(contract, topics) for contract in self._catalog.topics.values()):
@@ -80,13 +81,15 @@ class Worker:
         router, new_reporter = Router(topics, claimer, settings, checks), partial(TopicReporter, metrics, board)
         self._tasks = tasks = TaskManager(settings, self._catalog, router, view, new_reporter, clock.passed_ms)
         self._consumer = consumer = GroupConsumer(clients.member(settings.group, name))
-        self._group = group = GroupWatcher(admin, settings.group, checks)
+        self._group = group = GroupWatcher(clients, settings.group, checks)
         self._subscription = Subscription(name, consumer, group, view, cache)
         self._schemas = SchemaCache(registry, self._catalog, metrics)
         self._replays = ReplayGuard(clients, settings.group)
         self._commits = Commits(settings, clients, consumer, self._schemas, metrics, clock.now_ms)
         self._restorer = Restorer(clients, admin, settings, view, consumer, cache, clock.passed_ms)
-        self._end_offsets = EndOffsetPoller(admin, clock.passed_ms, reads_ids=settings.read_topic_configs)
+        self._end_offsets = EndOffsetPoller(
+            PollingAdmin(clients), clock.passed_ms, reads_ids=settings.read_topic_configs
+        )
         self._key_positions = KeyPositions(admin, settings.name(settings.topic_names.keys), cache, group)
         self._scheduler = Scheduler(tasks, consumer, group, self._schemas, self._replays, view)
         self._polled_at = 0.0

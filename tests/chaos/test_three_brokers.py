@@ -38,11 +38,10 @@ class BrokerLoss(Storm):
         self._lose(self._transaction_coordinator, feeding)
 
     def _group_coordinator(self):
-        admin, group = self._stage.kafka.admin(), self._stage.name
-        return admin.describe_consumer_groups([group], request_timeout=60)[group].result().coordinator.id
+        return self._stage.kafka.partitions()[Cluster.GROUP_LOG, 0].leader
 
     def _transaction_coordinator(self):
-        """The log has one partition, so its leader coordinates every transaction."""
+        """Each of these logs has one partition, so its leader is the coordinator."""
         return self._stage.kafka.partitions()[Cluster.TRANSACTION_LOG, 0].leader
 
     def _lose(self, holder, feeding):

@@ -9,6 +9,7 @@ import sys
 from confluent_kafka import Consumer, Producer, TopicPartition
 
 from gatekeeper.dlq.producer import ReplayProducer
+from gatekeeper.registry.client import Registry
 from gatekeeper.sandbox.servers import running_sandbox
 from tests.dlq.letters import stamps
 from tests.support.cli import environment
@@ -158,7 +159,8 @@ def test_replay_works_on_the_sandbox(cli, dlq, tmp_path):
     with running_sandbox() as sandbox, Producer({"bootstrap.servers": sandbox.bootstrap_servers}) as producer:
         assert cli("register", "c.odcs.yaml", **sandbox.variables).code == 0
         schema = json.loads(cli("compile", "c.odcs.yaml").out)
-        producer.produce("parcels.dlq", framed(1, schema, {"id": 1, "weight": 1}), headers=stamps("parcels", 0))
+        schema_id = Registry(sandbox.registry_url, {}).version("parcels-value", 1).id
+        producer.produce("parcels.dlq", framed(schema_id, schema, {"id": 1, "weight": 1}), headers=stamps("parcels", 0))
         eventually(lambda: producer.flush(1) == 0)
         assert dlq(sandbox.variables, "replay", "parcels") == {"sent": 1}
         assert dlq(sandbox.variables, "replay", "parcels") == {"sent_before": 1}

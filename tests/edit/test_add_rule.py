@@ -35,7 +35,10 @@ RULES = {
     "--field coupon maxLength=12": ("coupon.maxLength is blocked", "major"),
     "--field total exclusiveMinimum=1 maximum=99.5 severity=warning": ('"total" <= 1 OR "total" > 99.5', "minor"),
     "--field placed_at freshness=90s id=fresh": ("fresh is judged per window: seconds since the newest", "minor"),
-    "properties=status,customer.id gatekeeper.duplicateHorizon=2h": ("must be unique within 2h", "major"),
+    "properties=status,customer.id gatekeeper.duplicateHorizon=2h": (
+        "must be unique across the topic, within 2h",
+        "major",
+    ),
     "metric=rowCount mustBeLessThan=900 gatekeeper.window=1min": ("valid records < 900, every 1min", "minor"),
     "'query=SELECT AVG(total)\nFROM {object}' mustBeGreaterThan=5 tags=a,b": ("avg of total > 5", "minor"),
     "'query=SELECT COUNT(*) FROM other' id=far": ("far is only written: its FROM names something other", "patch"),

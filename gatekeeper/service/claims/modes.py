@@ -12,11 +12,12 @@ from gatekeeper.config import Mode, ServiceSettings
 from gatekeeper.errors import UnavailableError, UsageError
 from gatekeeper.kafka.admin import until_listed
 from gatekeeper.kafka.clients import Clients
+from gatekeeper.kafka.groups import DescribedGroup, GroupDescriber
 from gatekeeper.kafka.reader import TopicReader
 from gatekeeper.service.claims.admission import rival_refusal, unclaimed_refusal
 from gatekeeper.service.claims.log import ClaimsTopic, RecordWriter
 from gatekeeper.service.claims.stored import GroupMode, mode_record, next_epoch, standing
-from gatekeeper.service.group import DescribedGroup, ask_members, members_in
+from gatekeeper.service.group import name_of
 from gatekeeper.service.state.view import StateView, StoredTopic
 from gatekeeper.service.topic_admin import TopicAdmin, TopicError
 
@@ -31,6 +32,7 @@ class ModeAdmin(TopicReader):
         super().__init__(clients, settings)
         self._topics = TopicAdmin(self.admin, settings)
         self._topics.prepare_own()
+        self._groups = GroupDescriber(clients)
         self._writer = RecordWriter(clients, now_ms)
         self._claims: ClaimsTopic | None = ClaimsTopic(clients, self.admin, settings, self._writer)
         try:
@@ -73,7 +75,7 @@ class ModeAdmin(TopicReader):
         holder, valid = self._holder(topic), self.settings.valid_topic(topic)
         if holder and holder != self.settings.group:
             raise UsageError(f"{topic}: {rival_refusal(self.settings, topic, holder)}")
-        if any(not each.name and topic in each.partitions for each in self._members(self.settings.group).members):
+        if any(not name_of(each) and topic in each.partitions for each in self._members(self.settings.group).members):
             raise UsageError(f"{topic}: workers of 0.1.0 hold it, and heed no mode; upgrade or stop them first")
         has_written = any(each.valid == valid for each in stored.modes()) if stored.modes() else stored.has_checkpoints
         if not holder and not has_written and self._topics.has_records(valid, len(self.partitions(valid))):
@@ -82,7 +84,7 @@ class ModeAdmin(TopicReader):
     def _members(self, group: str) -> DescribedGroup:
         """It has none, and is never stable, where the broker can't say."""
         try:
-            return members_in(ask_members(self.admin, group))
+            return self._groups.describe(group)
         except KafkaException as fault:
             if fault.args[0].code() != KafkaError._UNSUPPORTED_FEATURE:
                 raise

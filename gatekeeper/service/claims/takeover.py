@@ -17,7 +17,6 @@ from gatekeeper.kafka.commit import OutgoingRecord
 from gatekeeper.kafka.scan import Scan, committed_span
 from gatekeeper.service.claims.modes import ModeAdmin, patiently
 from gatekeeper.service.claims.stored import GroupMode, next_epoch, standing
-from gatekeeper.service.group import ask_members, members_in
 from gatekeeper.service.state import layout
 from gatekeeper.service.state.restore import committed_offsets
 
@@ -83,7 +82,7 @@ class TakeoverAdmin(ModeAdmin):
         before: list[tuple[ServiceSettings, GroupMode | None]] = []
         try:
             for settings in groups:
-                members_in(ask_members(self.admin, settings.group))  # A denial should come before any change.
+                self._groups.describe(settings.group)  # A denial should come before any change.
             for settings in groups:
                 before.append((settings, self._succeed(settings, topic, GroupMode(epoch=0, is_closed=True))))
             for settings in groups:

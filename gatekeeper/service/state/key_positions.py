@@ -14,6 +14,7 @@ from gatekeeper.service.state.key_cache import KeyCache
 from gatekeeper.service.state.layout import STATE_PARTITIONS
 
 _INTERVAL_SECONDS = 2.0
+_LOST_SECONDS = 30.0
 
 
 class KeyPositions:
@@ -36,9 +37,9 @@ class KeyPositions:
         self, owned: Iterable[OwnedPartition], member_id: str | None, is_settled: Callable[[OwnedPartition], bool]
     ) -> None:
         """A partition is settled if it is still owned, and the disk has all that was committed for it."""
-        if not self._answers:
+        if not self._answers or time.monotonic() > self._ask_at + _LOST_SECONDS:
             if time.monotonic() >= self._ask_at and (keyed := [each for each in owned if each.keys]):
-                self._partitions, self._answered_at = keyed, None
+                self._partitions, self._answered_at, self._ask_at = keyed, None, time.monotonic()
                 self._answers = ask_offsets(self._admin, self._places, OffsetSpec.latest())
         elif self._answered_at is None:
             self._answered_at = time.monotonic() if all(each.done() for each in self._answers.values()) else None

@@ -30,10 +30,10 @@ from gatekeeper.service import batch
 
 judge = batch.judge
 
-def faulty(rulebook, states, batches, *rest):
+def faulty(rulebook, states, batches, *rest, **options):
     for each in batches:
         list(map(float, each.records.values))
-    return judge(rulebook, states, batches, *rest)
+    return judge(rulebook, states, batches, *rest, **options)
 
 batch.judge = faulty
 main()
@@ -147,6 +147,6 @@ def test_a_crash_is_logged_without_the_text_of_its_exception(stage):
 
     service = stage.start(command=lambda *arguments: [sys.executable, "-c", CRASHES_ON_A_RECORD, *arguments])
 
-    stage.until(lambda: service.process.poll() == 1)
-    assert re.search(r"(?s)Traceback .* in judge\n.*\nValueError: ", service.log)
+    service.says("is paused: a fault in Gatekeeper")
+    assert re.search(r"ValueError in \S+ at .*, from judge at batch.py", service.log)
     assert TEXT not in service.log
