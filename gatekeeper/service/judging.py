@@ -46,7 +46,7 @@ def judging(
 def _obstacle(partition: OwnedPartition, schemas: SchemaCache) -> str:
     name = f"partition {partition.number}"
     if not partition.state:
-        return f"the state of {name} is being restored"
+        return f"the state of {name} is being restored, or waits for its last owner's transaction to end"
     if schemas.holds_up(partition):
         return f"{name} waits for the registry to give a schema"
     if partition.buffer.records:

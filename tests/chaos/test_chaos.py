@@ -8,7 +8,7 @@ import pytest
 
 from tests.chaos.storm import FAULTS, Storm
 from tests.support.proxy import Proxy
-from tests.support.servers import Kafka
+from tests.support.servers import RESTARTABLE_KAFKA_VERSION, Kafka
 from tests.support.stage import Stage
 from tests.support.tools import ROOT
 
@@ -27,7 +27,8 @@ def proxy(sandbox_url):
 @pytest.fixture
 def own_stage(sandbox_url, tmp_path):
     """With a broker that may be restarted. It looks for dead transactions often, only to shorten the run."""
-    broker = Kafka(tmp_path, {"transaction.abort.timed.out.transaction.cleanup.interval.ms": 1000})
+    properties = {"transaction.abort.timed.out.transaction.cleanup.interval.ms": 1000}
+    broker = Kafka(tmp_path, properties, version=RESTARTABLE_KAFKA_VERSION)
     with broker, closing(Stage(broker, sandbox_url, tmp_path)) as stage:
         yield stage
 

@@ -13,6 +13,8 @@ from confluent_kafka.admin import AdminClient, NewTopic
 from tests.support.tools import cached, classpath, eventually, free_port, java, maven
 
 KAFKA_VERSION = "4.4.0"
+# Later ones leave a transaction open for ever if it ends while a partition has no leader (KAFKA-20734).
+RESTARTABLE_KAFKA_VERSION = "4.2.2"
 _APICURIO_VERSION = "2.3.1.Final"
 # The quick compiler alone: these JVMs live for minutes, and share the machine with what is being tested.
 QUICK_JVM = ("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xmx1g")
@@ -22,8 +24,8 @@ _SMALL_JVM = (*QUICK_JVM[:-1], "-Xmx384m")
 class Kafka:
     """One broker with its defaults, but for what a single node needs. It can be stopped and started again."""
 
-    def __init__(self, folder, properties=None, format_arguments=(), jvm=QUICK_JVM, ports=None):
-        jars = classpath(f"org.apache.kafka:kafka_2.13:{KAFKA_VERSION}", "org.slf4j:slf4j-simple:1.7.36")
+    def __init__(self, folder, properties=None, format_arguments=(), jvm=QUICK_JVM, ports=None, version=KAFKA_VERSION):
+        jars = classpath(f"org.apache.kafka:kafka_2.13:{version}", "org.slf4j:slf4j-simple:1.7.36")
         self._java = [java(), *jvm, "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-cp", jars]
         self._folder = folder
         self.port, controller = ports or (free_port(), free_port())
