@@ -55,7 +55,7 @@ class Validator:
         screening.explain()  # Each violation is worded whatever the record's outcome, so duplicates can come last.
         tables = {key.name: KeyTable() for key in self._plan.keys}
         held = [key.name for key in self._plan.keys if key.is_held_by_rows]
-        screening.find_duplicates(Positions.at_once(rows), rows.copy, tables, held, original="row {}")
+        screening.find_duplicates(Positions.at_once(rows), tables, held, original="row {}")
         return [
             Violation(row, *each, blocks=each.rule not in self._warnings)
             for row, violations, _ in screening.violations_in(slice(0, len(rows)))

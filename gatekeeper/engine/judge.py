@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Container, Mapping, Sequence
 from functools import partial
-from itertools import accumulate, chain
+from itertools import accumulate
 from typing import NamedTuple
 
 from gatekeeper.contract.model.rules import OVERTAKEN
@@ -56,10 +56,10 @@ def judge(
         each.reject_unsendable(screening)
     tables = {name: KeyTable(partial(keys.look_up, name) if keys else None, topic_wide) for name in rulebook.horizons}
     if tables:
-        positions = Positions()
+        positions = Positions(now_ms)
         for each in partitions:
             each.add_to(positions)
-        screening.find_duplicates(positions, partial(_as_written, batches), tables, rulebook.held_keys)
+        screening.find_duplicates(positions, tables, rulebook.held_keys)
     screening.explain()
     new_keys = NewKeys(
         {chunk: entries for name, table in tables.items() for chunk, entries in chunks_of(name, table.added).items()},
@@ -67,12 +67,6 @@ def judge(
         keys.revision if keys else 0,
     )
     return BatchResult([each.result(screening) for each in partitions], screening.counts, new_keys)
-
-
-def _as_written(batches: Sequence[PartitionBatch]) -> list[int]:
-    """All the rows, with each partition's in its own order."""
-    rows, times = range(sum(len(batch.records) for batch in batches)), [*chain(*(each.written_ms for each in batches))]
-    return sorted(rows, key=times.__getitem__) if times else list(rows)
 
 
 class _Partition:
@@ -93,7 +87,8 @@ class _Partition:
 
     def add_to(self, positions: Positions) -> None:
         records = self._batch.records
-        positions.extend(self._batch.partition, records.offsets, self._timeline, self._now_ms)
+        positions.extend(self._batch.partition, records.offsets, self._timeline)
+        positions.written += self._batch.written_ms
         reread = bisect_left(records.offsets, self._state.checkpoint.next_offset)
         positions.reread.update(enumerate(records.timestamps[:reread], self._rows.start))
         if self._rulebook.held_keys:
@@ -109,7 +104,7 @@ class _Partition:
             timeline.times[bisect_left(offsets, offset)] = UNKNOWN  # A replayed record counts in no window.
         contributions = {name: values[self._rows] for name, values in screening.contributions.items()}
         windows = aggregation.aggregate(self._rulebook, checkpoint, timeline, outcomes, contributions, self._now_ms)
-        found = screening.violations_in(self._rows)
+        found, rows = screening.violations_in(self._rows), self._rows
         return PartitionResult(
             batch=batch,
             outcomes=outcomes,
@@ -122,4 +117,5 @@ class _Partition:
             late=timeline.late,
             future=max(timeline.ahead, windows.future_values),
             unread=unread,
+            contested=[offsets[row - rows.start] for row in screening.contested if rows.start <= row < rows.stop],
         )

@@ -32,7 +32,7 @@ class PartitionBatch:
     is_forwarded: bool = True
     """False where there is no valid topic, so that size alone rejects no record."""
     written_ms: Sequence[int] = ()
-    """By row, where partitions are read in step: the times by which they are merged."""
+    """By row, going by the records around it. Partitions are merged by these times."""
     overtaken: Collection[int] = ()
     """The offsets of replays that would undo a changelog's newer record."""
 
@@ -52,6 +52,8 @@ class PartitionResult:
     future: int
     unread: int
     """Records that retention deleted before they were read."""
+    contested: list[int]
+    """The offsets of a changelog's duplicates whose value is held in another partition."""
 
 
 class PartitionState:

@@ -4,7 +4,7 @@ The service, `backtest`, `dlq`, the importer and the Python API all judge record
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Container, Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from typing import Any, NamedTuple
 
 from gatekeeper.contract.model.rules import Rule
@@ -16,6 +16,7 @@ from gatekeeper.engine.duplicates.detect import (
     find_duplicates,
     order_matters,
 )
+from gatekeeper.engine.duplicates.ties import holders_first
 from gatekeeper.engine.plan import PRIMARY_KEY, KeyPlan, Plan, PlanResult
 from gatekeeper.engine.rulebook import Rulebook
 from gatekeeper.engine.rules.violations import RuleViolation, duplicate_message
@@ -71,6 +72,8 @@ class Screening:
         self.counts: Counter[Label] = Counter()
         self.contributions: dict[str, list[Any]] = {}
         """By window rule signature."""
+        self.contested: set[int] = set()
+        """A changelog's rows whose value is held in another partition, where an unread record may have freed it."""
         self._records = records
         self._now_ms = now_ms
         self._explained = explained
@@ -109,12 +112,11 @@ class Screening:
     def find_duplicates(
         self,
         positions: Positions,
-        as_written: Callable[[], list[int]],
         tables: Mapping[str, KeyTable],
         held_keys: Iterable[str],
         original: str = "the record at offset {}",
     ) -> None:
-        """`as_written` puts the rows in order, which takes time. `tables`, by key name, gains the new keys."""
+        """`tables`, by key name, gains the new keys."""
         # A batch of tombstones has no key's values, and frees some all the same.
         primary_keys = self._primary_keys or [None] * len(self.outcomes)
         histories = {name: RowHistory(tables[name], primary_keys, positions.keys) for name in held_keys}
@@ -129,10 +131,16 @@ class Screening:
             )
             for key, values in self._keys.values()
         ]
-        order = as_written() if histories or order_matters(columns) else list(range(len(self.outcomes)))
+        order: Iterable[int] = range(len(self.outcomes))
+        if histories or order_matters(columns):
+            order = positions.as_written()
+        if positions.written and (shared := [each for each in columns if each.history and each.topic_wide]):
+            order = holders_first(order, positions, shared)
         find_duplicates(columns, list(histories.values()), positions, order, self.outcomes)
         for ((version, _), (key, _)), column in zip(self._keys.items(), columns, strict=True):
             for row, (partition, offset) in column.duplicates.items():
+                if column.history and partition != positions.partitions[row]:
+                    self.contested.add(row)
                 for signature in key.signatures:
                     self.contributions[signature][row] = 1
                 for rule in key.rules:

@@ -27,6 +27,8 @@ _COMMON = {
     "retry.backoff.ms": 5,
     "reconnect.backoff.max.ms": 1000,
 }
+# A request for offsets believes a cached "no leader" until the entry expires, by default for 15 minutes.
+_ADMIN = {"metadata.max.age.ms": 2_000}
 _CONSUMER = {
     "session.timeout.ms": 10_000,
     "heartbeat.interval.ms": 1_000,
@@ -97,7 +99,7 @@ class Clients:
         return admin
 
     def unconnected_admin(self) -> AdminClient:
-        return self._create(AdminClient, {}, {})
+        return self._create(AdminClient, _ADMIN, {})
 
     def admin_config(self) -> dict[str, Any]:
         """For a client in another process."""

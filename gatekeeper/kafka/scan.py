@@ -85,14 +85,14 @@ class Scan:
             for number, each in buffers.items()
             if each.read_until >= spans[number].stop or (each.met_end and not self._awaits_transactions)
         }
-        counts, times = held, {}
+        counts = held
+        looked_at = {number: min(count, limit + LOOKAHEAD) for number, count in held.items()} if self._in_step else held
+        times = {each: written_times(buffers[each].records.timestamps[:count]) for each, count in looked_at.items()}
         if self._in_step:
-            looked_at = {number: min(count, limit + LOOKAHEAD) for number, count in held.items()}
-            times = {each: written_times(buffers[each].records.timestamps[:count]) for each, count in looked_at.items()}
             counts = counts_in_step(times, looked_at, {each for each in ended if looked_at[each] == held[each]}, limit)
             self._bound(counts, ended)
         return [
-            self._batch(number, count, times.get(number, []), is_last=is_last)
+            self._batch(number, count, times[number], is_last=is_last)
             for number, count in counts.items()
             if (is_last := number in ended and count == held[number]) or count
         ]

@@ -81,6 +81,11 @@ class TopicBatch:
             rulebook, self._states, batches, self.writers, now_ms, self.keys, topic_wide=self._is_topic_wide
         )
 
+    def defer_contested(self) -> bool:
+        """True if a duplicate must wait a little, and so the batch must be made again without it."""
+        deferred = [self.partitions[each.batch.partition].defer(each.contested) for each in self._result.partitions]
+        return any(deferred)
+
     def contents(self, settings: ServiceSettings) -> CommitContents:
         contents, topic, names = CommitContents(), self.task.topic, settings.topic_names
         state_topic, keys_topic = settings.name(names.state), settings.name(names.keys)

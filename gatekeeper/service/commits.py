@@ -75,6 +75,8 @@ class Commits:
         for batch in batches:
             with batch.task.containing_faults():
                 batch.judge(self._now_ms())
+                if batch.defer_contested():
+                    continue
                 contents = batch.contents(self._settings)
                 if batch.task.is_isolated:
                     contents.timestamp_ms, lane = shared.timestamp_ms, self._free_lane()

@@ -1,6 +1,7 @@
 """One partition that this worker owns: its waiting records, its state, and how far its log reaches."""
 
 import time
+from bisect import bisect_left
 from typing import NamedTuple
 
 from gatekeeper.engine.partition import PartitionBatch, PartitionResult, PartitionState
@@ -43,6 +44,8 @@ class OwnedPartition:
         """Whether its checkpoint or offset has yet to be committed, even with no record."""
         self.is_stored = False
         """Whether Kafka has its checkpoint, and so its secret."""
+        self.tries = 0
+        """In how many batches its first record has been."""
         self.oversized: int | None = None
         """The offset of a record that an output topic has just refused for its size."""
         self.overtaken: set[int] = set()
@@ -52,6 +55,9 @@ class OwnedPartition:
         """Where the client has failed to read on."""
         self.judged_at = float("-inf")
         """The last time, by the monotonic clock, that it had records judged or was found to have none waiting."""
+        self._contested_at = -1
+        self._settled_until = 0
+        """The records before this offset were written at least one poll of the end offsets ago."""
         self._log = range(0)
         self._log_seen_ms = UNKNOWN
         self._log_asked_at = float("-inf")
@@ -77,6 +83,18 @@ class OwnedPartition:
     def time_ms(self) -> int:
         """Its stream time, with the silence that was not worth a commit."""
         return max(self._quiet_ms, self.state.checkpoint.stream_time_ms if self.state else UNKNOWN)
+
+    @property
+    def uncontested(self) -> int:
+        """How many of its records come before one that is deferred."""
+        offsets = self.buffer.records.offsets
+        return bisect_left(offsets, self._contested_at) if self._contested_at >= self._settled_until else len(offsets)
+
+    def defer(self, contested: list[int]) -> bool:
+        """Whether one of these duplicates is so new that the record which frees its value may not have arrived."""
+        if fresh := [offset for offset in contested if offset >= self._settled_until]:
+            self._contested_at = min(fresh)
+        return bool(fresh)
 
     def is_read_to_end(self, *, is_drained: bool) -> bool:
         """Or to an open transaction. The end that it met is old news while more waits in the client's queue."""
@@ -105,6 +123,7 @@ class OwnedPartition:
             self.buffer.rewind(0)
         self._is_blocked = self._read_until_then == self.buffer.read_until < self._log.stop
         self._log_asked_at, self._read_until_then = asked_at, self.buffer.read_until
+        self._settled_until = self._log.stop
         self._log, self._log_seen_ms = range(self._log.start, end_offset), seen_ms
         self._note_quiet()
         self.needs_commit |= self._quiet_ms == seen_ms and closes_a_window(rulebook, self.state.checkpoint, seen_ms)
@@ -114,7 +133,7 @@ class OwnedPartition:
 
     def batch(self, count: int, log_start: int, task: TopicTask, written_ms: list[int]) -> PartitionBatch:
         """Its first `count` waiting records."""
-        buffer = self.buffer
+        buffer, self.tries = self.buffer, self.tries + bool(count)
         # Polling goes on during an isolated commit, which so needs a copy.
         records = buffer.records.part(0, count) if task.is_isolated else buffer.first(count)
         return PartitionBatch(
@@ -134,7 +153,7 @@ class OwnedPartition:
         self.state.advance(result)
         self.buffer.discard(len(result.outcomes))
         self.overtaken.difference_update(result.batch.overtaken)
-        self.needs_commit, self.is_stored = False, True
+        self.needs_commit, self.is_stored, self.tries = False, True, 0
         self._note_quiet()
         if result.outcomes or self._quiet_ms == self._log_seen_ms:
             self.judged_at = time.monotonic()

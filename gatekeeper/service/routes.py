@@ -7,12 +7,14 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
 
+from confluent_kafka import KafkaException
 from confluent_kafka.admin import ClusterMetadata
 
 from gatekeeper.config import Mode, ServiceSettings
 from gatekeeper.contract.model.literals import first_few
 from gatekeeper.kafka.admin import retention_ms
 from gatekeeper.service import topic_configs
+from gatekeeper.service.bug_report import bug_report
 from gatekeeper.service.claims.admission import GroupRecord
 from gatekeeper.service.claims.claimer import Claimer
 from gatekeeper.service.monitoring.checks import SkippedChecks
@@ -64,9 +66,12 @@ class Router:
                 return Route(topic, problem=refusals[topic])
             try:
                 return self._route(cluster, topic, present, records)
-            except TopicError as fault:
+            except KafkaException:
+                raise
+            except Exception as fault:
                 self._configs.pop(topic, None)
-                return replace(known.get(topic, Route(topic)), problem=str(fault))
+                problem = str(fault) if isinstance(fault, TopicError) else bug_report(fault)
+                return replace(known.get(topic, Route(topic)), problem=problem)
 
         # A new topic takes several requests, and no window closes until the survey ends.
         with ThreadPoolExecutor(_PARALLEL_REQUESTS) as pool:

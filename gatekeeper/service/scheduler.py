@@ -60,8 +60,9 @@ class Scheduler:
                         taken, free_lanes = batch.counts, free_lanes - task.is_isolated
             is_wanted = bool(task and (task.may_run or task.is_committing))
             for number, partition in owned.items():
-                is_paused = consumer.is_paused(partition)
-                is_full = partition.buffer.is_full(taken.get(number, 0), is_paused, is_crowded)
+                # Records that a commit has failed to take still wait, or each retry would fetch more.
+                leaving = 0 if partition.tries > 1 else taken.get(number, 0)
+                is_full = partition.buffer.is_full(leaving, consumer.is_paused(partition), is_crowded)
                 consumer.set_paused(partition, paused=not partition.state or not is_wanted or is_full)
         return batches
 
@@ -85,16 +86,15 @@ class Scheduler:
     def _add_records(self, batch: TopicBatch, started: Owned, *, in_step: bool) -> None:
         task, limit = batch.task, batch.task.record_limit
         ready = {number: self._ready(each, batch) for number, each in started.items()}
-        times: dict[int, list[int]] = {}
+        looked_at = limit + LOOKAHEAD if task.rulebook.horizons else 0
+        times = {number: written_times(each.buffer.records.timestamps[:looked_at]) for number, each in started.items()}
         if in_step:
-            looked_at = limit + LOOKAHEAD
-            times = {
-                number: written_times(each.buffer.records.timestamps[:looked_at]) for number, each in started.items()
-            }
+            # On a changelog, a record that is still on its way may free a value, so only end offsets are believed.
+            is_drained = self._consumer.is_drained and not task.rulebook.held_keys
             ended = {
                 number
                 for number, each in started.items()
-                if each.is_read_to_end(is_drained=self._consumer.is_drained) and len(each.buffer.records) <= looked_at
+                if each.is_read_to_end(is_drained=is_drained) and len(each.buffer.records) <= looked_at
             }
             ready = counts_in_step(times, ready, ended, sum(ready.values()))
             counts = counts_in_step(times, ready, ended, limit)
@@ -110,7 +110,7 @@ class Scheduler:
                 self.backlog = Backlog(self.backlog.records + left, self.backlog.size + size)
             if counts[number] or partition.needs_commit:
                 log_start = self._consumer.log_start(partition)
-                batch.add_records(partition, partition.batch(counts[number], log_start, task, times.get(number, [])))
+                batch.add_records(partition, partition.batch(counts[number], log_start, task, times[number]))
 
     def _ready(self, partition: OwnedPartition, batch: TopicBatch) -> int:
         """How many of its records can be judged now."""
@@ -119,7 +119,7 @@ class Scheduler:
         if ready and task.rulebook.majors:
             ready, writers = self._schemas.ready(partition, task.contract.contract_id)
             batch.writers = {**writers, **batch.writers}
-        return min(ready, self._replays.ready(partition, task))
+        return min(ready, partition.uncontested, self._replays.ready(partition, task))
 
     def _add_verdicts(self, batch: TopicBatch, first: OwnedPartition | None) -> None:
         if not first or not (coordinator := first.coordinator):

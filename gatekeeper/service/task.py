@@ -2,11 +2,9 @@
 
 import re
 import time
-import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import Enum, auto
-from pathlib import PurePath
 
 from polars.exceptions import PanicException
 
@@ -15,12 +13,11 @@ from gatekeeper.engine.windows.stored import Checkpoint
 from gatekeeper.kafka.clients import BATCH_RECORDS
 from gatekeeper.keystore.database import KeyStoreError
 from gatekeeper.registry.catalog import TopicContract
+from gatekeeper.service.bug_report import bug_report
 from gatekeeper.service.monitoring.reporter import TopicReporter
 from gatekeeper.service.routes import Route
 
 RETRY_SECONDS = 5.0
-
-_SHOWN_FRAMES = 4
 
 
 class Flow(Enum):
@@ -112,7 +109,7 @@ class TopicTask:
             self.needs_restore = True
             self.wait(f"its unique keys are on disk, and {fault}")
         except (Exception, PanicException) as fault:
-            self.wait(_bug_report(fault))
+            self.wait(bug_report(fault))
 
     def _load(self) -> Rulebook:
         route, self._rules_problem = self.route, ""
@@ -120,7 +117,7 @@ class TopicTask:
             rulebook = Rulebook(self.contract.majors, compacted=route.compacted, retention_ms=route.retention_ms)
             self.reporter.show_rules(rulebook, is_readable=not self.contract.problem, is_narrowed=self._is_narrowed)
         except (Exception, PanicException) as fault:
-            self._rules_problem = _bug_report(fault)
+            self._rules_problem = bug_report(fault)
             return Rulebook([], compacted=False)
         return rulebook
 
@@ -133,10 +130,3 @@ class TopicTask:
     def _enter(self, flow: Flow, reason: str = "") -> None:
         self.flow = flow
         self.reporter.show_pause(reason)
-
-
-def _bug_report(fault: BaseException) -> str:
-    """Without the exception's text, as a library's message may quote a record."""
-    frames = reversed(traceback.extract_tb(fault.__traceback__)[-_SHOWN_FRAMES:])
-    places = ", from ".join(f"{each.name} at {PurePath(each.filename).name}:{each.lineno}" for each in frames)
-    return f"a fault in Gatekeeper, please report it: {type(fault).__name__} in {places}"

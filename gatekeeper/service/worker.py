@@ -146,8 +146,9 @@ class Worker:
         self._restorer.advance(tasks)
         for partition, end in self._end_offsets.collect().items():
             if consumer.owns(partition) and (task := tasks.get(partition.topic)):
-                partition.note_end(*end, task.rulebook)
-                task.reporter.show_lag(partition.number, partition.lag)
+                with task.containing_faults():
+                    partition.note_end(*end, task.rulebook)
+                    task.reporter.show_lag(partition.number, partition.lag)
         if self._end_offsets.is_due:
             self._end_offsets.ask([each for each in consumer if each.state])
 
@@ -162,10 +163,11 @@ class Worker:
             owned = consumer.partitions.get(topic, {})
             if not owned:
                 task.recover()  # Its trouble is now another worker's, or nobody's.
-            task.reporter.show_owned(owned.values())
-            task.reporter.show_judging(
-                *judging(task, owned.values(), self._group, self._schemas, self._tasks.surveyed_at)
-            )
+            with task.containing_faults():
+                task.reporter.show_owned(owned.values())
+                task.reporter.show_judging(
+                    *judging(task, owned.values(), self._group, self._schemas, self._tasks.surveyed_at)
+                )
             if any(number >= task.route.partitions for number in owned):
                 self._tasks.hurry()
         self._cache.tidy({*consumer.partitions, *(topic for topic, task in tasks.items() if task.is_committing)})

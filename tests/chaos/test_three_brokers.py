@@ -5,7 +5,11 @@ from contextlib import closing, contextmanager
 from threading import Event
 
 import pytest
+from confluent_kafka import KafkaException
+from confluent_kafka.admin import NewTopic, OffsetSpec
 
+from gatekeeper.kafka.admin import ask_offsets, end_offsets
+from gatekeeper.kafka.clients import Clients
 from tests.chaos.storm import Storm
 from tests.support.contracts import document, prop
 from tests.support.proxy import Proxy
@@ -115,6 +119,21 @@ def lose_an_output(stage):
     assert [len(stage.read_all(f"{topic}.{output}")) for topic in records for output in ("valid", "dlq")] == [3, 0] * 2
 
 
+def lose_an_only_replica(stage):
+    """An admin client that has seen a partition without a leader finds it again."""
+    partitions, victim = [(stage.name, 0)], stage.kafka.brokers[1]
+    stage.admin.create_topics([NewTopic(stage.name, 1, replica_assignment=[[1]])])[stage.name].result()
+    victim.stop()
+    stage.until(lambda: stage.kafka.partitions()[stage.name, 0].leader == -1)
+    admin = Clients(stage.kafka.address, {}).admin()
+    with pytest.raises(KafkaException, match="No leaders found"):
+        end_offsets(admin, partitions)
+
+    victim.start()
+
+    stage.until(lambda: not ask_offsets(admin, partitions, OffsetSpec.latest())[stage.name, 0].exception(), 60)
+
+
 def test_exactly_once_while_a_leader_each_coordinator_and_an_output_is_lost(sandbox_url, tmp_path):
     with Cluster(tmp_path) as cluster, Proxy(sandbox_url) as proxy:
         with closing(Stage(cluster, sandbox_url, tmp_path)) as stage:
@@ -129,3 +148,4 @@ def test_exactly_once_while_a_leader_each_coordinator_and_an_output_is_lost(sand
         (folder := tmp_path / "output").mkdir()
         with closing(Stage(cluster, sandbox_url, folder)) as stage:
             lose_an_output(stage)
+            lose_an_only_replica(stage)

@@ -5,6 +5,7 @@ import re
 from operator import itemgetter
 from random import Random
 
+import pytest
 from confluent_kafka.admin import NewPartitions
 from xxhash import xxh3_128_digest
 
@@ -18,6 +19,24 @@ FULL_DISK = """
     import os, shutil
     usage = shutil.disk_usage
     shutil.disk_usage = lambda path: usage(path)._replace(free=9) if os.path.exists("full") else usage(path)
+"""
+STALE_END_OFFSETS = """
+    import os, sys
+    from gatekeeper.service.batch import TopicBatch
+    from gatekeeper.service.partition import OwnedPartition
+
+    def note_end(self, end, seen_ms, asked_at, *more, note=OwnedPartition.note_end):
+        if os.path.exists("stale"):
+            print("end offsets are stale", file=sys.stderr)
+            end = self._log.stop
+        note(self, end, seen_ms, asked_at, *more)
+
+    def judge(self, now_ms, judge=TopicBatch.judge):
+        judge(self, now_ms)
+        if 1 in self.counts:
+            print("a batch was judged", file=sys.stderr)
+
+    OwnedPartition.note_end, TopicBatch.judge = note_end, judge
 """
 
 
@@ -181,3 +200,41 @@ def test_on_a_changelog_values_follow_their_rows_and_an_overtaken_replay_does_no
     letters = sorted((each.key(), rules(each)) for each in stage.read_all(f"{topic}.dlq"))
     assert letters == [(b"bob", ["overtaken"]), (b"flo", ["email.unique"])]
     assert len(stage.read_all(f"{topic}.valid")) == 9
+
+
+def test_on_a_changelog_a_record_is_not_blamed_for_arriving_before_the_one_that_frees_its_value(stage):
+    topic = stage.topic(partitions=2, cleanup_policy="compact")
+    encode = stage.register(document(prop("id", primaryKey=True), prop("email", unique=True), topic=topic))
+    service = stage.start(**stage.sabotage(STALE_END_OFFSETS))
+    stage.send(topic, encode({"id": "ada", "email": "a"}), key=b"ada")
+    stage.read_at_least(f"{topic}.valid", 1)
+    (stage.folder / "stale").touch()
+    service.says("end offsets are stale")
+    freed_ms = now_ms()
+
+    for row in ("bob", "cy"):
+        stage.send(topic, encode({"id": row, "email": "a"}), key=row.encode(), partition=1)
+    service.says("a batch was judged")
+    stage.send(topic, None, key=b"ada", timestamp=freed_ms)
+    (stage.folder / "stale").unlink()
+
+    assert [each.key() for each in stage.read_at_least(f"{topic}.dlq", 1)] == [b"cy"]
+    assert sorted(each.key() for each in stage.read_all(f"{topic}.valid")) == [b"ada", b"ada", b"bob"]
+
+
+@pytest.mark.parametrize("scope", ["topic", "partition"])
+def test_wrong_clocks_in_a_backlog_change_no_verdict_on_other_records(stage, scope):
+    counted, start = [{"metric": "rowCount", "mustBeGreaterThan": 0}], (now_ms() - 12 * HOUR) // HOUR * HOUR
+    settings = {"window": "1h", "duplicateHorizon": "3h", "uniqueScope": scope}
+    topic, encode = guarded(stage, partitions=1, quality=counted, settings=settings)
+    log = [(minute, start + minute * MINUTE) for minute in range(360)]
+    log[30:30] = [("fast", start + 9 * HOUR), ("fast too", start + 9 * HOUR), (29, start + 30 * MINUTE)]
+    log[200:200] = [("slow", start - 30 * DAY), ("slow", log[200][1])]
+    for name, timestamp in log:
+        stage.producer.produce(topic, encode(name), timestamp=timestamp)
+    stage.send(topic)
+
+    stage.catch_up()
+
+    assert rejected_offsets(stage, topic) == [32, 201]
+    assert [each["value"] for each in stage.verdicts("rowCount", everything=True)][:6] == [60] * 6

@@ -13,6 +13,7 @@ from tests.support.stage import rules
 BUG = """
     import os
     from gatekeeper.service.batch import TopicBatch
+    from gatekeeper.service.routes import Router
 
     def failing(step, suffix):
         def run(self, *arguments):
@@ -22,6 +23,13 @@ BUG = """
         return run
 
     TopicBatch.judge, TopicBatch.advance = failing(TopicBatch.judge, "-judge"), failing(TopicBatch.advance, "-advance")
+
+    def run(self, cluster, topic, *more, route=Router._route):
+        if topic.endswith("-route") and not os.path.exists("mended"):
+            raise ZeroDivisionError("a classified value")
+        return route(self, cluster, topic, *more)
+
+    Router._route = run
 """
 CLOCK_AHEAD = """
     import time
@@ -39,6 +47,16 @@ BUFFER_REPORT = """
 
     GroupConsumer.poll = poll
 """
+EAGER_RETRIES = """
+    import sys
+    from gatekeeper.service import task
+
+    def wait(self, reason, wait=task.TopicTask.wait):
+        print("judging fails", file=sys.stderr)
+        wait(self, reason)
+
+    task.RETRY_SECONDS, task.TopicTask.wait = 0, wait
+"""
 
 
 def guarded(stage, suffix, **config):
@@ -47,13 +65,14 @@ def guarded(stage, suffix, **config):
 
 
 def test_an_unexpected_exception_pauses_its_topic_alone_and_loses_nothing(stage):
-    made = (before, _), (after, _), (sound, record) = [guarded(stage, each) for each in ("-judge", "-advance", "-ok")]
+    made = [guarded(stage, each) for each in ("-judge", "-advance", "-route", "-ok")]
+    (before, _), (after, _), (unrouted, _), (sound, record) = made
     for topic, value in made:
         stage.send(topic, value)
 
     service = stage.start(**stage.sabotage(BUG))
 
-    for topic in (before, after):
+    for topic in (before, after, unrouted):
         service.says(f"{topic} is paused: a fault in Gatekeeper, please report it: ZeroDivisionError in run at")
     stage.send(sound, record)
     stage.read_at_least(f"{sound}.valid", 2)
@@ -63,7 +82,7 @@ def test_an_unexpected_exception_pauses_its_topic_alone_and_loses_nothing(stage)
     for topic, value in made:
         stage.send(topic, value)
     stage.until(lambda: service.metric("gatekeeper_topic_paused") == 0)
-    stage.until(lambda: [len(stage.read_all(f"{topic}.valid")) for topic, _ in made] == [2, 2, 3])
+    stage.until(lambda: [len(stage.read_all(f"{topic}.valid")) for topic, _ in made] == [2, 2, 2, 3])
     assert not any(stage.read_all(f"{topic}.dlq") for topic, _ in made)
     assert "a classified value" not in service.log
     service.stop()
@@ -146,6 +165,18 @@ def test_what_is_buffered_for_a_waiting_partition_is_bounded(stage):
         )
         proxy.hook = Request.forward
         stage.until(lambda: service.metric("gatekeeper_records_total", topic=topic) == 5_001)
+
+
+def test_a_topic_that_fails_again_and_again_fetches_no_more_with_each_try(stage):
+    topic, _ = guarded(stage, "-judge")
+    stage.send(topic, *[None] * 1_500, key=bytes(100_000))
+
+    service = stage.start(**stage.sabotage(BUG + BUFFER_REPORT + EAGER_RETRIES))
+
+    stage.until(lambda: service.log.count("judging fails") >= 20)
+    assert max(map(int, (stage.folder / "buffered").read_text().split())) < 3.1 * MAX_WAITING_BYTES
+    (stage.folder / "mended").touch()
+    stage.until(lambda: service.metric("gatekeeper_records_total", topic=topic) == 1_500)
 
 
 def test_a_worker_whose_clock_is_two_hours_ahead_makes_no_record_late(stage):

@@ -7,6 +7,7 @@ from confluent_kafka.admin import NewTopic
 
 from gatekeeper.clock import now_ms
 from gatekeeper.contract.model.literals import epoch_ms
+from tests.engine.windows.examples import query
 from tests.support.contracts import document, prop
 from tests.support.simulation import DAY, HOUR, MINUTE, tombstones_until
 from tests.support.stage import rules
@@ -171,3 +172,17 @@ def test_a_reset_is_routed_again_uncounted_and_a_recreated_topic_is_read_from_it
     stage.until(lambda: service.metric("gatekeeper_consumer_lag_records") == 0)
     assert [each.value() for each in stage.read_all(f"{topic}.valid")][14:] == longest
     assert service.log.count("its log was deleted or truncated") == 2
+
+
+def test_a_sum_that_overflows_across_partitions_fails_its_window_and_the_worker_goes_on(stage):
+    topic, total = stage.topic(partitions=2), query("SUM(x) FROM {object}", mustBeGreaterThan=0)
+    encode = stage.register(document(prop("x", "number"), topic=topic, quality=[total], settings={"window": "1h"}))
+    then = (now_ms() - 3 * HOUR) // HOUR * HOUR
+    for partition in (0, 1):
+        stage.send(topic, encode({"x": 1.5e308}), partition=partition, timestamp=then)
+    stage.send(topic, encode({"x": 1.0}), timestamp=then + HOUR)
+
+    stage.catch_up()
+
+    verdicts = stage.verdicts(everything=True)
+    assert [(each["value"], each["passed"]) for each in verdicts[:2]] == [(None, False), (1, True)]

@@ -11,6 +11,7 @@ import fastavro
 
 from gatekeeper.contract.model.literals import epoch_ms
 from gatekeeper.contract.model.major import Major
+from gatekeeper.engine.duplicates.in_step import written_times
 from gatekeeper.engine.judge import judge
 from gatekeeper.engine.partition import PartitionBatch, PartitionState
 from gatekeeper.engine.rulebook import Rulebook
@@ -100,6 +101,19 @@ class Simulation:
         rejected = {each.row: each.violations for each in self.last.rejections}
         return [rejected.get(row, []) for row in range(len(values))]
 
+    def send_together(self, logs):
+        """One batch of each partition's (timestamp, Kafka key, record) triples. Returns the rejected keys."""
+        batches = []
+        for number, log in logs.items():
+            records, first = Records(), self.checkpoints[number].next_offset
+            for offset, (timestamp, key, record) in enumerate(log, first):
+                records.append(offset, timestamp, key, record and framed(1, self.schemas[1], record), None)
+            batches.append(
+                PartitionBatch(number, records, first + len(log), written_ms=written_times(records.timestamps))
+            )
+        results = self._commit(batches)
+        return [result.batch.records.keys[each.row] for result in results for each in result.rejections]
+
     def broken(self, *values, **options):
         """The ids of the rules that each record breaks."""
         return [sorted({each.rule for each in found}) for found in self.send(*values, **options)]
@@ -120,23 +134,28 @@ class Simulation:
         ]
 
     def _judge(self, number, records, next_offset, quiet_ms=UNKNOWN):
-        batch, rulebook = PartitionBatch(number, records, next_offset, quiet_ms=quiet_ms), self.rulebook
+        (result,) = self._commit([PartitionBatch(number, records, next_offset, quiet_ms=quiet_ms)])
+        return result
+
+    def _commit(self, batches):
+        rulebook = self.rulebook
         self.result = judge(
-            rulebook, self.states, [batch], self.writers, self.now, self.keys, topic_wide=rulebook.is_topic_wide
+            rulebook, self.states, batches, self.writers, self.now, self.keys, topic_wide=rulebook.is_topic_wide
         )
-        (result,) = self.result.partitions
         self.counts = {label[0]: count for label, count in self.result.violations.items()}
-        self.states[number].advance(replace(result, checkpoint=stored(result.checkpoint)))
-        self.closed |= {(*key, number): stored(window) for key, window in result.closed_windows.items()}
+        for result in self.result.partitions:
+            number = result.batch.partition
+            self.states[number].advance(replace(result, checkpoint=stored(result.checkpoint)))
+            self.closed |= {(*key, number): stored(window) for key, window in result.closed_windows.items()}
+            self.late += result.late
+            self.future += result.future
         if self.keys:
             cutoff = partial(
                 rulebook.keys_expire_before, min(each.stream_time_ms for each in self.checkpoints.values())
             )
             self.keys.commit(self.result.keys, self.keys.expired(dict.fromkeys(self.states, cutoff)), {})
-        self.late += result.late
-        self.future += result.future
         self._emit()
-        return result
+        return self.result.partitions
 
     def _emit(self):
         while True:

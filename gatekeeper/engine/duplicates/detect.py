@@ -3,7 +3,7 @@
 Compiled by mypyc where a compiler exists: this runs once for every record.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Final
 
 from xxhash import xxh3_128_digest
@@ -24,20 +24,24 @@ from gatekeeper.engine.windows.timeline import REJECTED, TOMBSTONE, UNKNOWN, VAL
 LookUp = Callable[[list[bytes]], Index]
 """Gives those of the hashes that are remembered."""
 
-# Seeds of the hash, which keep a changelog's four kinds of entry apart. They are part of a stored format.
+# Seeds of the hash, which keep a changelog's kinds of entry apart. They are part of a stored format.
 _HELD_VALUE: Final = 1
 _PRIMARY_KEY: Final = 2
 _RECORD_KEY: Final = 3
 _SUPERSEDED: Final = 4
+_REFUSED: Final = 5
 
 
 class Positions:
     """Where and when each record of a batch was written. Lists are by row."""
 
-    def __init__(self) -> None:
+    def __init__(self, now: int = 0) -> None:
+        self._now = now
         self.partitions: list[int] = []
         self.offsets: list[int] = []
         self.times: list[int] = []
+        # Going by the records around it. Empty where that is not known.
+        self.written: list[int] = []
         # Kafka keys, which only a changelog needs.
         self.keys: list[bytes | None] = []
         # By row: the timestamp of a record that was judged before.
@@ -51,12 +55,21 @@ class Positions:
         positions.offsets = numbers
         return positions
 
-    def extend(self, partition: int, offsets: list[int], timeline: Timeline, now: int) -> None:
+    def extend(self, partition: int, offsets: list[int], timeline: Timeline) -> None:
         self.partitions += [partition] * len(offsets)
         self.offsets += offsets
         for row, recorded in enumerate(timeline.times):
             time = max(recorded, timeline.stream_times[row])
-            self.times.append(now if time == UNKNOWN else time)
+            self.times.append(self._now if time == UNKNOWN else time)
+
+    def remembered_from(self, row: int) -> int:
+        """A slow clock must not shorten the horizon of its record's keys."""
+        return max(self.times[row], min(self.written[row], self._now)) if self.written else self.times[row]
+
+    def as_written(self) -> list[int]:
+        """All the rows, with each partition's in its own order."""
+        rows = list(range(len(self.offsets)))
+        return sorted(rows, key=self.written.__getitem__) if self.written else rows
 
 
 class KeyTable:
@@ -105,18 +118,27 @@ class RowHistory:
         """Whether the value that `holder` brought is this row's own, or was given up."""
         if any(_is_same_record(each, holder) for each in self._latest(row, partition)):
             return True
-        mark = _superseded(holder)
-        self._table.fetch([mark])
-        return bool(self._table.places(mark, partition))
+        return self._has(_mark(holder, _SUPERSEDED), partition)
+
+    def was_refused(self, partition: int, offset: int) -> bool:
+        return self._has(_mark(make_place(partition, offset, 0), _REFUSED), partition)
+
+    def note_refusal(self, partition: int, offset: int, time: int) -> None:
+        """Values change hands, so only this can tell a duplicate that is read again."""
+        self._table.add(_mark(make_place(partition, offset, 0), _REFUSED), partition, offset, time)
 
     def note(self, row: int, partition: int, offset: int, time: int) -> None:
         for earlier in self._latest(row, partition):
             if partition_of(earlier) != partition or offset_of(earlier) < offset:
                 # Dated so that it outlives the value that it frees.
-                self._table.add(_superseded(earlier), partition, offset, max(time, time_of(earlier)))
+                self._table.add(_mark(earlier, _SUPERSEDED), partition, offset, max(time, time_of(earlier)))
         for digest in (self._by_primary[row], self._by_record[row]):
             if digest is not None:
                 self._table.add(digest, partition, offset, time)
+
+    def _has(self, mark: bytes, partition: int) -> bool:
+        self._table.fetch([mark])
+        return bool(self._table.places(mark, partition))
 
     def _latest(self, row: int, partition: int) -> list[bytes]:
         return self._table.places(self._by_primary[row] or self._by_record[row], partition)
@@ -148,6 +170,9 @@ class KeyColumn:
     def compare(self, row: int, places: bytes, positions: Positions) -> None:
         """For a record whose value is remembered, at these places."""
         partition, offset = positions.partitions[row], positions.offsets[row]
+        if self.history is not None and row in positions.reread and self.history.was_refused(partition, offset):
+            self.duplicates[row] = partition_of(places), offset_of(places)
+            return
         original: bytes | None = None
         for place in split(places):
             is_near = partition_of(place) == partition
@@ -167,15 +192,29 @@ class KeyColumn:
             self.unseen = None
             self.duplicates[row] = partition_of(original), offset_of(original)
 
+    def other_holder(self, row: int, positions: Positions) -> int:
+        """The partition, if it is another, whose record would make this one a duplicate now. Otherwise -1."""
+        digest = self.digests[row]
+        if digest is not None and digest in self.table.index:
+            self.compare(row, self.table.index[digest], positions)
+        partition, _ = self.duplicates.pop(row, (-1, 0))
+        return -1 if partition == positions.partitions[row] else partition
+
 
 def find_duplicates(
-    columns: list[KeyColumn], histories: list[RowHistory], positions: Positions, order: list[int], outcomes: list[int]
+    columns: list[KeyColumn],
+    histories: list[RowHistory],
+    positions: Positions,
+    order: Iterable[int],
+    outcomes: list[int],
 ) -> None:
     """Goes through the rows in that order, and rejects blocked duplicates in `outcomes`.
 
-    Only a valid record is remembered, so a corrected resend passes.
+    Only a valid record's keys are remembered, so a corrected resend passes.
     """
     for row in order:
+        is_new = not positions.reread or row not in positions.reread
+        partition, offset, time = positions.partitions[row], positions.offsets[row], positions.remembered_from(row)
         for column in columns:
             digest = column.unseen = column.digests[row]
             places = None if digest is None else column.table.index.get(digest)
@@ -183,10 +222,11 @@ def find_duplicates(
                 column.compare(row, places, positions)
                 if column.blocks and row in column.duplicates:
                     outcomes[row] = REJECTED
+                    if is_new and column.history is not None:
+                        column.history.note_refusal(partition, offset, time)
         outcome = outcomes[row]
-        if (outcome != VALID and outcome != TOMBSTONE) or (positions.reread and row in positions.reread):
+        if not is_new or (outcome != VALID and outcome != TOMBSTONE):
             continue
-        partition, offset, time = positions.partitions[row], positions.offsets[row], positions.times[row]
         for column in columns:
             unseen = column.unseen
             if unseen is not None:
@@ -211,5 +251,5 @@ def _is_same_record(place: bytes, other: bytes) -> bool:
     return place[:RECORD_BYTES] == other[:RECORD_BYTES]
 
 
-def _superseded(place: bytes) -> bytes:
-    return xxh3_128_digest(place[:RECORD_BYTES], _SUPERSEDED)
+def _mark(place: bytes, seed: int) -> bytes:
+    return xxh3_128_digest(place[:RECORD_BYTES], seed)

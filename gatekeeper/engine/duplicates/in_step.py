@@ -55,7 +55,7 @@ def counts_in_step(times: dict[int, list[int]], ready: dict[int, int], ended: se
     """How many records of each partition were written before any record that can't be judged yet.
 
     `times` is of the records that have been read, of which the first `ready` can be judged. Only the partitions in
-    `ended` are known to hold no more.
+    `ended` are known to hold no more. One millisecond's records stay together, unless there is nothing else to take.
     """
     until = _NEVER
     for number, own in times.items():
@@ -66,17 +66,20 @@ def counts_in_step(times: dict[int, list[int]], ready: dict[int, int], ended: se
                 return dict.fromkeys(times, 0)
             # Stray dates at the very end have nothing after them yet to give them away.
             until = min(until, own[-1 - min(_UNTRUSTED_TAIL, len(own) // 4)])
-    counts = {number: min(ready[number], limit, bisect_right(own, until)) for number, own in times.items()}
+    counts = {number: min(ready[number], limit + 1, bisect_right(own, until - 1)) for number, own in times.items()}
+    if not any(counts.values()):
+        counts = {number: min(ready[number], limit, bisect_right(own, until)) for number, own in times.items()}
     if sum(counts.values()) <= limit:
         return counts
     low, high = min(own[0] for own in times.values() if own), until
     while low < high:
         middle = (low + high) // 2
-        if sum([bisect_right(own, middle, 0, counts[number]) for number, own in times.items()]) < limit:
+        if sum([bisect_right(own, middle, 0, counts[number]) for number, own in times.items()]) <= limit:
             low = middle + 1
         else:
             high = middle
     taken = {number: bisect_right(own, low - 1, 0, counts[number]) for number, own in times.items()}
-    for number, own in times.items():  # Records of one millisecond fill the rest.
-        taken[number] = min(bisect_right(own, low, 0, counts[number]), taken[number] + limit - sum(taken.values()))
+    if not any(taken.values()):
+        for number, own in times.items():
+            taken[number] = min(bisect_right(own, low, 0, counts[number]), limit - sum(taken.values()))
     return taken

@@ -80,6 +80,26 @@ def test_results_equal_a_tables_even_when_rows_move_between_partitions(seed):
         assert bool(topic.broken(record, key=row.encode(), partition=dice.randrange(3))[0]) == is_refused
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_records_that_are_read_again_get_the_same_verdicts(seed):
+    topic, sent = Simulation(CUSTOMERS, compacted=True), list(changes(seed, deletes=True))
+    for _ in range(2):
+        for offset, (row, record, is_refused) in enumerate(sent):
+            assert bool(topic.broken(record, key=row.encode(), offset=offset)[0]) == is_refused
+
+
+@pytest.mark.parametrize(("ada", "bob"), [(0, 1), (1, 0)])
+def test_a_value_that_changes_hands_within_a_millisecond_blames_only_true_duplicates(ada, bob):
+    def change(row, email):
+        return T0, row.encode(), email and {"id": row, "email": email}
+
+    topic = Simulation(CUSTOMERS, compacted=True, partitions=2)
+    put(topic, "ada", "a@x", ada)
+    put(topic, "bob", "b@x", bob)
+    logs = {ada: [change("ada", None), change("cy", "b@x"), change("di", "a@x")], bob: [change("bob", "a@x")]}
+    assert topic.send_together(dict(sorted(logs.items()))) == [b"di"]
+
+
 def test_one_batch_a_file_and_the_python_api_agree(cli, tmp_path):
     contract = document(prop("id", primaryKey=True), prop("email", unique=True), settings={"changelog": True})
     _, records, refusals = zip(*changes(1, deletes=False), strict=True)

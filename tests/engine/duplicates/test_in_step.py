@@ -30,6 +30,13 @@ def test_a_record_that_waits_holds_up_only_later_ones():
     assert counts_in_step({0: [1, 4, 9], 1: [2, 5, 6]}, {0: 3, 1: 1}, {0, 1}, 10) == {0: 2, 1: 1}
 
 
+def test_a_batch_ends_between_two_milliseconds_if_it_can():
+    times, ready = {0: [1, 2, 2], 1: [2, 2]}, {0: 3, 1: 2}
+    assert counts_in_step(times, ready, {0, 1}, 4) == {0: 1, 1: 0}
+    assert counts_in_step(times, ready, {0}, 9) == {0: 1, 1: 0}
+    assert counts_in_step({0: [2, 2], 1: [2, 2]}, {0: 2, 1: 2}, {0, 1}, 3) == {0: 2, 1: 1}
+
+
 @pytest.mark.parametrize("seed", range(20))
 def test_batches_come_in_order_of_time_and_within_their_limit(seed):
     dice = random.Random(seed)
