@@ -118,7 +118,7 @@ def _options() -> Options:
     """Nearly every lookup is for a key that is absent, which Bloom filters answer. The cache bounds their memory."""
     table = BlockBasedOptions()
     table.set_bloom_filter(10, False)
-    table.set_block_cache(Cache(64 * _MEBIBYTE))
+    table.set_block_cache(Cache(48 * _MEBIBYTE))
     table.set_cache_index_and_filter_blocks(True)
     table.set_pin_l0_filter_and_index_blocks_in_cache(True)
     options = Options(raw_mode=True)

@@ -58,6 +58,15 @@ def cpu_seconds(process):
     return sum(psutil.Process(process.pid).cpu_times()[:2])
 
 
+def memory_mb(process):
+    """With the child in which a worker watches its group."""
+    parent, total = psutil.Process(process.pid), 0
+    for each in (parent, *parent.children()):
+        with suppress(psutil.NoSuchProcess):
+            total += each.memory_info().rss
+    return total / 1e6
+
+
 class Rig:
     def __init__(self, stage):
         self.stage = stage
@@ -143,7 +152,7 @@ class Rig:
                 done = sum(max(0, each.offset) for each in observer.committed(partitions, timeout=60))
                 if done > samples[-1][1]:
                     samples.append((time.monotonic(), done, [cpu_seconds(each) for each in processes]))
-                    memory.append(psutil.Process(processes[0].pid).memory_info().rss / 1e6)
+                    memory.append(memory_mb(processes[0]))
                     self.disk_mb = max(self.disk_mb * (len(memory) > 1), self._disk_mb(group))
         (began, first, before), (ended, last, after) = samples[min(1, len(samples) - 2)], samples[-1]
         # The system counts CPU time in ticks, and a very short run may fall between two.

@@ -71,7 +71,7 @@ def _against(ratio, target):
 def keys(rig, size):
     """Each round measures all three, as the machine's speed drifts."""
     backlog, found = rig.backlog(size), {"The bare loop": [], "No unique key": [], "A unique key": []}
-    for major in range(2, 8 if size > 10_000 else 4, 2):
+    for major in range(2, 20 if size > 10_000 else 4, 2):
         found["The bare loop"].append(rig.measure(backlog, rig.bare_loop, checks=False))
         for step, name in enumerate(("No unique key", "A unique key")):
             rig.require_unique(backlog, major + step, unique=bool(step))
@@ -86,11 +86,12 @@ def keys(rig, size):
 
 def many_keys(rig, size):
     """The last tenth of the records make as many keys expire."""
-    bare = rig.measure(rig.backlog(size), rig.bare_loop, checks=False)
-    backlog = rig.backlog(22 * size)
+    short, backlog = rig.backlog(size), rig.backlog(22 * size)
+    bare = [rig.measure(short, rig.bare_loop, checks=False).cpu_us for _ in range(3)]
     rig.require_unique(backlog, 2, unique=True, keys_in_horizon=20 * size)
     found = rig.measure(backlog, rig.gatekeeper)
-    ratio = _against(found.cpu_us / bare.cpu_us, 2 * KEYED_TARGET)
+    bare += [rig.measure(short, rig.bare_loop, checks=False).cpu_us for _ in range(2)]
+    ratio = _against(found.cpu_us / statistics.median(bare), 2 * KEYED_TARGET)
     yield f"{20 * size:,} keys in the horizon", f"{_cost(found)}, {rig.disk_mb:,.0f} MB of disk; {ratio}"
     peaks = [max(found.memory_mb[: len(found.memory_mb) * tenths // 10 + 1]) for tenths in (1, 2, 5, 10)]
     yield "Peak MB after 10%, 20%, 50% and all of those records", ", ".join(f"{each:.0f}" for each in peaks)
