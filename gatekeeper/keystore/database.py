@@ -118,7 +118,8 @@ def _options() -> Options:
     """Nearly every lookup is for a key that is absent, which Bloom filters answer. The cache bounds their memory."""
     table = BlockBasedOptions()
     table.set_bloom_filter(10, False)
-    table.set_block_cache(Cache(48 * _MEBIBYTE))
+    # The shards of an LRU cache are too small for whole filters, which would evict each other.
+    table.set_block_cache(Cache.new_hyper_clock_cache(56 * _MEBIBYTE, 8192))
     table.set_cache_index_and_filter_blocks(True)
     table.set_pin_l0_filter_and_index_blocks_in_cache(True)
     options = Options(raw_mode=True)
@@ -127,6 +128,9 @@ def _options() -> Options:
     options.set_compression_type(DBCompressionType.none())  # Hashes don't compress.
     options.set_write_buffer_size(24 * _MEBIBYTE)
     options.set_target_file_size_base(16 * _MEBIBYTE)
+    # Hashes fall all over the first level, so each compaction rewrites it whole.
+    options.set_max_bytes_for_level_base(64 * _MEBIBYTE)
+    options.set_max_bytes_for_level_multiplier(5)
     options.set_memtable_prefix_bloom_ratio(0.05)
     options.set_memtable_whole_key_filtering(True)
     options.set_keep_log_file_num(2)

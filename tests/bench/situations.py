@@ -89,10 +89,10 @@ def many_keys(rig, size):
     short, backlog = rig.backlog(size), rig.backlog(22 * size)
     bare = [rig.measure(short, rig.bare_loop, checks=False).cpu_us for _ in range(3)]
     rig.require_unique(backlog, 2, unique=True, keys_in_horizon=20 * size)
-    found = rig.measure(backlog, rig.gatekeeper)
+    found, disk_mb = rig.measure(backlog, rig.gatekeeper), rig.disk_mb
     bare += [rig.measure(short, rig.bare_loop, checks=False).cpu_us for _ in range(2)]
     ratio = _against(found.cpu_us / statistics.median(bare), 2 * KEYED_TARGET)
-    yield f"{20 * size:,} keys in the horizon", f"{_cost(found)}, {rig.disk_mb:,.0f} MB of disk; {ratio}"
+    yield f"{20 * size:,} keys in the horizon", f"{_cost(found)}, {disk_mb:,.0f} MB of disk; {ratio}"
     peaks = [max(found.memory_mb[: len(found.memory_mb) * tenths // 10 + 1]) for tenths in (1, 2, 5, 10)]
     yield "Peak MB after 10%, 20%, 50% and all of those records", ", ".join(f"{each:.0f}" for each in peaks)
 

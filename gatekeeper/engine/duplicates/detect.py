@@ -89,7 +89,8 @@ class KeyTable:
 
     def add(self, digest: bytes, partition: int, offset: int, time: int) -> None:
         place = make_place(partition, offset, time)
-        self.index[digest] = with_place(self.index.get(digest), place)
+        if (places := self.index.setdefault(digest, place)) is not place:
+            self.index[digest] = with_place(places, place)
         entries = self.added.get(partition)
         if entries is None:
             entries = self.added[partition] = []
