@@ -18,6 +18,7 @@ log = logging.getLogger(__name__)
 REQUEST_SECONDS = 10
 BATCH_RECORDS = 10_000
 BATCH_BYTES = 16 * 2**20
+LINGER_SECONDS = 0.1
 
 # Defaults, which `kafka:` overrides. Timeouts are short, as a killed worker holds up others until they pass.
 _COMMON = {

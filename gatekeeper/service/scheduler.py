@@ -1,11 +1,13 @@
 """Chooses what goes into the next commits, and which partitions are fetched meanwhile."""
 
+import time
 from typing import NamedTuple
 
 from pydantic import ValidationError
 
 from gatekeeper.engine.duplicates.in_step import LOOKAHEAD, counts_in_step, written_times
 from gatekeeper.formats.protocol import Writers
+from gatekeeper.kafka.clients import LINGER_SECONDS
 from gatekeeper.kafka.pump import CROWDED_BYTES
 from gatekeeper.service.batch import TopicBatch
 from gatekeeper.service.consumer import GroupConsumer
@@ -98,6 +100,10 @@ class Scheduler:
             }
             ready = counts_in_step(times, ready, ended, sum(ready.values()))
             counts = counts_in_step(times, ready, ended, limit)
+            # A small remainder isn't worth a commit of its own while more is pouring in.
+            has_just_committed = time.monotonic() < max(each.judged_at for each in started.values()) + LINGER_SECONDS
+            if has_just_committed and not self._consumer.is_drained and sum(counts.values()) < limit * 3 // 4:
+                return
         else:
             counts = {}
             for number in sorted(ready, key=lambda each: started[each].judged_at):

@@ -9,7 +9,7 @@ from confluent_kafka import KafkaException
 
 from gatekeeper.config import ServiceSettings
 from gatekeeper.errors import UnavailableError
-from gatekeeper.kafka.clients import BATCH_BYTES, BATCH_RECORDS, Clients, describe
+from gatekeeper.kafka.clients import BATCH_BYTES, BATCH_RECORDS, LINGER_SECONDS, Clients, describe
 from gatekeeper.registry.catalog import ContractCatalog
 from gatekeeper.registry.client import Registry
 from gatekeeper.registry.store import ContractStore
@@ -45,7 +45,6 @@ from gatekeeper.service.topic_ids import confirmed
 
 log = logging.getLogger(__name__)
 
-LINGER_SECONDS = 0.1
 _UPKEEP_SECONDS = 0.25
 _WAITING_SECONDS = 0.01
 

@@ -13,8 +13,7 @@ from confluent_kafka.schema_registry import SchemaRegistryClient
 from confluent_kafka.schema_registry.avro import AvroDeserializer
 from confluent_kafka.serialization import MessageField, SerializationContext
 
-from gatekeeper.kafka.clients import BATCH_RECORDS, Clients
-from gatekeeper.service.worker import LINGER_SECONDS
+from gatekeeper.kafka.clients import BATCH_RECORDS, LINGER_SECONDS, Clients
 from tests.bench.rivals.checks import is_valid
 
 
