@@ -76,22 +76,19 @@ def keys(rig, size):
         for step, name in enumerate(("No unique key", "A unique key")):
             rig.require_unique(backlog, major + step, unique=bool(step))
             found[name].append(rig.measure(backlog, rig.gatekeeper))
-    medians = {name: sorted(runs, key=lambda run: run.cpu_us)[len(runs) // 2] for name, runs in found.items()}
-    for (name, run), target in zip(medians.items(), (None, TARGETS[FLOOR], KEYED_TARGET), strict=True):
-        yield (
-            name,
-            _cost(run) + (f"; {_against(run.cpu_us / medians['The bare loop'].cpu_us, target)}" if target else ""),
-        )
+    # A shared machine has fast and slow spells, and two medians may each fall in another.
+    means = {name: statistics.fmean(run.cpu_us for run in runs) for name, runs in found.items()}
+    for (name, runs), target in zip(found.items(), (None, TARGETS[FLOOR], KEYED_TARGET), strict=True):
+        mean = replace(runs[-1], rate=statistics.harmonic_mean([run.rate for run in runs]), cpu_us=means[name])
+        yield name, _cost(mean) + (f"; {_against(means[name] / means['The bare loop'], target)}" if target else "")
 
 
 def many_keys(rig, size):
     """The last tenth of the records make as many keys expire."""
-    short, backlog = rig.backlog(size), rig.backlog(22 * size)
-    bare = [rig.measure(short, rig.bare_loop, checks=False).cpu_us for _ in range(3)]
+    backlog = rig.backlog(22 * size)
     rig.require_unique(backlog, 2, unique=True, keys_in_horizon=20 * size)
     found, disk_mb = rig.measure(backlog, rig.gatekeeper), rig.disk_mb
-    bare += [rig.measure(short, rig.bare_loop, checks=False).cpu_us for _ in range(2)]
-    ratio = _against(found.cpu_us / statistics.median(bare), 2 * KEYED_TARGET)
+    ratio = _against(found.cpu_us / rig.measure(backlog, rig.bare_loop, checks=False).cpu_us, 2 * KEYED_TARGET)
     yield f"{20 * size:,} keys in the horizon", f"{_cost(found)}, {disk_mb:,.0f} MB of disk; {ratio}"
     peaks = [max(found.memory_mb[: len(found.memory_mb) * tenths // 10 + 1]) for tenths in (1, 2, 5, 10)]
     yield "Peak MB after 10%, 20%, 50% and all of those records", ", ".join(f"{each:.0f}" for each in peaks)
