@@ -126,18 +126,19 @@ def backtested(stage, topic):
 
 def test_the_group_shares_out_whole_topics_unless_the_scope_is_narrowed_or_the_key_only_warns(stage):
     wide = [guarded(stage, f"-{number}", 2) for number in range(12)]
+    workers = [stage.start(GATEKEEPER_UNIQUE_BY_PARTITION=f"{stage.name}-operator") for _ in range(2)]
+
+    def shares(topic):
+        return [worker.holds(topic) for worker in workers]
+
+    stage.until(lambda: {tuple(shares(topic)) for topic, _ in wide} == {(0, 2), (2, 0)})
+    # These come later, as the assignor counts only partitions, and could give one worker these and the other the rest.
     warning = prop("id", quality=[{"metric": "duplicateValues", "mustBe": 0, "severity": "warning"}])
     shared = by_contract, by_operator, warned = [
         guarded(stage, "-contract", 12, settings={"uniqueScope": "partition"}),
         guarded(stage, "-operator", 12),
         guarded(stage, "-warned", 12, key=warning),
     ]
-    workers = [stage.start(GATEKEEPER_UNIQUE_BY_PARTITION=by_operator[0]) for _ in range(2)]
-
-    def shares(topic):
-        return [worker.holds(topic) for worker in workers]
-
-    stage.until(lambda: {tuple(shares(topic)) for topic, _ in wide} == {(0, 2), (2, 0)})
     stage.until(lambda: sum(sum(shares(topic)) for topic, _ in shared) == 36)
     assert any(all(shares(topic)) for topic, _ in shared)
     for topic, encode in wide + shared:
