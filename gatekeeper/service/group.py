@@ -33,7 +33,7 @@ def name_of(member: GroupMember) -> str:
 
 
 def gives_way(name: str, topic: str, members: list[GroupMember]) -> bool:
-    """To any holder of a higher rank. Rank goes by the disk, so a worker that restarts gets its own topics back."""
+    """To any holder of a higher rank. Rank goes by the disk, so a worker that restarts keeps its rank."""
 
     def rank(name: str) -> tuple[int, str]:
         return xxh3_64_intdigest(f"{name.partition('.')[0]}/{topic}".encode()), name
