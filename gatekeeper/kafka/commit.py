@@ -154,7 +154,7 @@ class ExactlyOnce:
             sender = _Sender(producer, self._failures, contents.timestamp_ms, is_shared=self._is_shared)
             sender.send_outputs(contents)
             if not self._is_shared:
-                sender.flush()  # A transaction that hangs must not hold up the readers of the state topics.
+                sender.deliver()  # A transaction that hangs must not hold up the readers of the state topics.
             sender.send(contents.keys + contents.state)
             sender.flush()
             # This fences a worker whose partitions have moved, so unchanged offsets are sent too.
@@ -225,11 +225,11 @@ class AtLeastOnce:
         )
         try:
             sender.send_outputs(contents)
-            self._deliver(sender)
+            sender.deliver()
             uncertain = True
             for messages in (contents.keys, contents.state):
                 sender.send(messages)
-                self._deliver(sender)
+                sender.deliver()
         except Exception as fault:
             # A producer that has lost a record would go on after the gap.
             _give_up(self._producer)
@@ -239,11 +239,6 @@ class AtLeastOnce:
             self._consumer.commit(offsets=contents.offsets, asynchronous=False)
         except KafkaException as fault:
             log.warning("offsets were not committed, so records may be written twice: %s", describe(fault))
-
-    def _deliver(self, sender: "_Sender") -> None:
-        sender.flush()
-        if error := self._failures.first:
-            raise KafkaException(error)
 
 
 class _Sender:
@@ -270,6 +265,12 @@ class _Sender:
             except BufferError:
                 self.flush()
                 produce(topic, value, key, partition, report, None, self._timestamp_ms, headers)
+
+    def deliver(self) -> None:
+        """A flush also ends when a record has failed. What is sent after that would fail too, and be blamed."""
+        self.flush()
+        if error := self._failures.first:
+            raise KafkaException(error)
 
     def flush(self) -> None:
         deadline = time.monotonic() + self._patience_seconds
