@@ -135,12 +135,13 @@ def test_the_group_shares_out_whole_topics_unless_the_scope_is_narrowed_or_the_k
     # These come later, as the assignor counts only partitions, and could give one worker these and the other the rest.
     warning = prop("id", quality=[{"metric": "duplicateValues", "mustBe": 0, "severity": "warning"}])
     shared = by_contract, by_operator, warned = [
-        guarded(stage, "-contract", 12, settings={"uniqueScope": "partition"}),
-        guarded(stage, "-operator", 12),
-        guarded(stage, "-warned", 12, key=warning),
+        guarded(stage, "-contract", 26, settings={"uniqueScope": "partition"}),
+        guarded(stage, "-operator", 26),
+        guarded(stage, "-warned", 26, key=warning),
     ]
-    stage.until(lambda: sum(sum(shares(topic)) for topic, _ in shared) == 36)
-    assert any(all(shares(topic)) for topic, _ in shared)
+    # Each has more partitions than the wide topics together, so a balanced group must split one.
+    stage.until(lambda: any(all(shares(topic)) for topic, _ in shared))
+    stage.until(lambda: sum(sum(shares(topic)) for topic, _ in shared) == 78)
     for topic, encode in wide + shared:
         for partition in (0, 1, 1):
             stage.send(topic, encode(7), partition=partition)
