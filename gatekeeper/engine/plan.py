@@ -110,7 +110,9 @@ class Plan:
 
     def explain(self, result: PlanResult, rule: Rule, positions: list[int]) -> list[list[RuleViolation]]:
         explainer = self._explainers[id(rule)]
-        evidence = result.frame[positions].select(explainer.evidence).to_series()
+        # Picking rows costs as much again for each column.
+        columns = explainer.evidence.meta.root_names()[:1] or result.frame.columns[:1]
+        evidence = result.frame[columns][positions].select(explainer.evidence).to_series()
         return [explainer.explain(each) for each in evidence.to_list()]
 
 

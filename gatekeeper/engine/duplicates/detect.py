@@ -56,11 +56,13 @@ class Positions:
         return positions
 
     def extend(self, partition: int, offsets: list[int], timeline: Timeline) -> None:
+        start = len(self.times)
         self.partitions += [partition] * len(offsets)
         self.offsets += offsets
+        self.times += timeline.times
         for row, recorded in enumerate(timeline.times):
-            time = max(recorded, timeline.stream_times[row])
-            self.times.append(self._now if time == UNKNOWN else time)
+            if (stream_time := timeline.stream_times[row]) > recorded or recorded == UNKNOWN:
+                self.times[start + row] = self._now if stream_time == UNKNOWN else stream_time
 
     def remembered_from(self, row: int) -> int:
         """A slow clock must not shorten the horizon of its record's keys."""

@@ -6,7 +6,7 @@ records that follow vote, so that a few wrong clocks move nothing. It never goes
 Compiled by mypyc where a compiler exists: this runs once for every record.
 """
 
-from typing import Any, Final
+from typing import Any, Final, cast
 
 UNKNOWN: Final = -1
 ANCIENT_MS: Final = 946_684_800_000
@@ -59,25 +59,31 @@ class Timeline:
 
     def follow(self, timestamps: list[int], reread: int, ceiling: int, windows: list[tuple[int, int]]) -> None:
         """The first `reread` records were followed before. `windows` holds each rule's length and grace."""
+        # Copied and then corrected, as appending would make a new object of each number.
+        self.times = timestamps.copy()
         for row, timestamp in enumerate(timestamps):
             stream_time = self.stream_time
-            self.stream_times.append(stream_time)
             if row < reread:
-                self.times.append(UNKNOWN)
+                self.times[row] = UNKNOWN
             elif timestamp < 0 or timestamp > ceiling:
-                self.times.append(max(stream_time, self.previous))
+                self.times[row] = max(stream_time, self.previous)
                 self.ahead += timestamp > ceiling
             elif timestamp < ANCIENT_MS:
-                self.times.append(timestamp if stream_time != UNKNOWN else UNKNOWN)
+                self.times[row] = timestamp if stream_time != UNKNOWN else UNKNOWN
                 self.late += 1
             else:
-                self.times.append(timestamp)
                 if timestamp < stream_time:
                     self.late += _is_late(timestamp, stream_time, windows)
                 elif timestamp > self.newest:
                     self.newest = timestamp
                 self._vote(timestamp)
                 self.previous = timestamp
+                if self.stream_time != stream_time:
+                    self._note_met(stream_time, row + 1)
+        self._note_met(self.stream_time, len(timestamps))
+
+    def _note_met(self, stream_time: int, until_row: int) -> None:
+        self.stream_times.extend([stream_time] * (until_row - len(self.stream_times)))
 
     def _vote(self, timestamp: int) -> None:
         self.votes += 1 if timestamp >= self.candidate else -1
@@ -142,18 +148,21 @@ class Fold:
             if value is None:
                 continue
             if operation == NEWEST:
-                if value > self.now + self.slack:
+                moment: int = value
+                if moment > self.now + self.slack:
                     self.future_values += 1
                     continue
                 # In a backlog, a wrong date that has come to pass would hide all the staleness before it.
-                if value > time + self.slack:
-                    value = min(value, max(time, timeline.stream_times[row]) + self.slack)
-            rows += 1
-            if combined is None:
+                if moment > time + self.slack:
+                    value = moment = min(moment, max(time, timeline.stream_times[row]) + self.slack)
+                if combined is None or moment > cast(int, combined):
+                    combined = value
+            elif combined is None:
                 combined = value
             elif operation == SUM:
                 combined += value
             elif value != value or (value < combined if operation == MINIMUM else value > combined):
                 combined = value  # NaN sticks, and so fails the window.
+            rows += 1
         if start != UNKNOWN:
             partials[start] = (rows, combined)
