@@ -3,13 +3,18 @@
 import re
 from enum import StrEnum
 from typing import Annotated, Literal
+from uuid import UUID
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from gatekeeper.contract.model.names import TOPIC_NAME
 
 SECRET = re.compile(r"password|secret|\.pem\b|token|jaas|oauthbearer\.config|user\.info|//.*@")
 """Finds the name of a client option that holds a secret, or a URL with a login."""
+REPLICATION_FACTOR = "replication.factor"
+ALL_DENIED = "denied"
+
+_GUARANTEED_CONFIGS = ("cleanup.policy", "message.timestamp.type")
 
 
 class Mode(StrEnum):
@@ -56,8 +61,59 @@ class TopicNames(Strict):
         return self
 
 
+def _as_text(options: object) -> object:
+    """A variable that holds JSON gives real booleans."""
+    if not isinstance(options, dict):
+        return options
+    return {name: str(value).lower() if isinstance(value, bool) else value for name, value in options.items()}
+
+
+def _dotted(options: dict[str, str]) -> dict[str, str]:
+    """A variable's name can't hold dots, so GATEKEEPER_KAFKA__SASL_PASSWORD sets sasl.password."""
+    from_variables_last = sorted(options.items(), key=lambda option: "_" in option[0])
+    return {
+        name if "." in name or name == "log_level" else name.replace("_", "."): value
+        for name, value in from_variables_last
+    }
+
+
+def as_list(value: object) -> object:
+    return [each.strip() for each in str(value).split(",") if each.strip()] if isinstance(value, str | int) else value
+
+
+def _topic_config(config: dict[str, str]) -> dict[str, str]:
+    for name in config.keys() & _GUARANTEED_CONFIGS:
+        raise ValueError(f"{name} is set by the service, and its guarantees depend on that")
+    if not re.fullmatch(r"-1|[1-9][0-9]{0,3}", config.get(REPLICATION_FACTOR, "-1")):
+        raise ValueError(f"{REPLICATION_FACTOR} must be a number of replicas, or -1 for the cluster's default")
+    return config
+
+
+Options = Annotated[dict[str, str], BeforeValidator(_as_text), AfterValidator(_dotted)]
+TopicConfig = Annotated[Options, AfterValidator(_topic_config)]
+
+
+class TopicConfigs(Strict):
+    valid: TopicConfig = {}
+    dlq: TopicConfig = {}
+    verdicts: TopicConfig = {}
+    state: TopicConfig = {}
+    keys: TopicConfig = {}
+    claims: TopicConfig = {}
+
+
+def _schema_reference(text: str) -> str:
+    if text.isdecimal():
+        return str(int(text))
+    try:
+        return ALL_DENIED if text.lower() == ALL_DENIED else str(UUID(text))
+    except ValueError:
+        raise ValueError(f"must be a schema's id or GUID, or the word {ALL_DENIED}") from None
+
+
 class TopicSettings(Strict):
     mode: Mode | None = None
+    missing_schemas: Annotated[list[Annotated[str, AfterValidator(_schema_reference)]], BeforeValidator(as_list)] = []
 
 
 def _group(name: str) -> str:
@@ -78,6 +134,7 @@ class ServiceSettings(Strict):
     state_dir: str = "~/.cache/gatekeeper"
     unique_by_partition: list[str] = []
     topic_names: TopicNames = TopicNames()
+    topic_configs: TopicConfigs = TopicConfigs()
     topics: dict[str, TopicSettings] = {}
 
     def mode_of(self, topic: str) -> Mode:
@@ -85,6 +142,10 @@ class ServiceSettings(Strict):
 
     def valid_topic(self, topic: str) -> str:
         return self.name(self.topic_names.valid, topic)
+
+    def output(self, kind: str, topic: str = "") -> str:
+        """The name of the topic of this kind, such as dlq."""
+        return self.name(getattr(self.topic_names, kind), topic)
 
     def name(self, template: str, topic: str = "") -> str:
         return template.format(topic=topic, group=self.group)

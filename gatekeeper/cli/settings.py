@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, ValidationError, field_validator
+from pydantic import BeforeValidator, Field, ValidationError, field_validator
 from pydantic_settings import (
     BaseSettings,
     InitSettingsSource,
@@ -15,7 +15,7 @@ from pydantic_settings import (
 )
 
 from gatekeeper.cli.options import file_errors
-from gatekeeper.config import SECRET, ServiceSettings
+from gatekeeper.config import SECRET, Options, ServiceSettings, as_list
 from gatekeeper.contract.model.findings import RefusalError
 from gatekeeper.contract.yaml import tree
 from gatekeeper.contract.yaml.node import suggestion
@@ -25,8 +25,6 @@ from gatekeeper.kafka.clients import Clients
 from gatekeeper.registry.client import Registry
 
 DEFAULT_FILE = Path("gatekeeper.yaml")
-
-ClientOptions = dict[str, str]
 
 _PLAIN_WORDS = {
     "string_type": "should be a single value, and not left empty; quote it if it starts with a sign such as { or !",
@@ -49,38 +47,15 @@ class Settings(BaseSettings, ServiceSettings):
     registry_url: str = Field(default="", repr=False)
     listen: str = "127.0.0.1:9464"
     log_format: Literal["text", "json"] = "text"
-    contracts: Annotated[list[str], NoDecode] = []
-    unique_by_partition: Annotated[list[str], NoDecode] = []
-    kafka: ClientOptions = Field(default={}, repr=False)
-    registry: ClientOptions = Field(default={}, repr=False)
-
-    @field_validator("contracts", "unique_by_partition", mode="before")
-    @classmethod
-    def _split(cls, value: object) -> object:
-        return [each.strip() for each in value.split(",") if each.strip()] if isinstance(value, str) else value
+    contracts: Annotated[list[str], NoDecode, BeforeValidator(as_list)] = []
+    unique_by_partition: Annotated[list[str], NoDecode, BeforeValidator(as_list)] = []
+    kafka: Options = Field(default={}, repr=False)
+    registry: Options = Field(default={}, repr=False)
 
     @field_validator("bootstrap_servers", mode="before")
     @classmethod
     def _joined(cls, value: object) -> object:
         return ",".join(map(str, value)) if isinstance(value, list) else value
-
-    @field_validator("kafka", "registry", mode="before")
-    @classmethod
-    def _as_text(cls, options: object) -> object:
-        """A variable that holds JSON gives real booleans."""
-        if not isinstance(options, dict):
-            return options
-        return {name: str(value).lower() if isinstance(value, bool) else value for name, value in options.items()}
-
-    @field_validator("kafka", "registry")
-    @classmethod
-    def _dotted(cls, options: ClientOptions) -> ClientOptions:
-        """A variable's name can't hold dots, so GATEKEEPER_KAFKA__SASL_PASSWORD sets sasl.password."""
-        from_variables_last = sorted(options.items(), key=lambda option: "_" in option[0])
-        return {
-            name if "." in name or name == "log_level" else name.replace("_", "."): value
-            for name, value in from_variables_last
-        }
 
     @field_validator("listen")
     @classmethod

@@ -5,12 +5,13 @@ from concurrent.futures import Future
 from typing import Any
 
 from confluent_kafka import IsolationLevel, KafkaError, KafkaException, TopicCollection, TopicPartition
-from confluent_kafka.admin import AdminClient, ConfigResource, OffsetSpec, ResourceType, TopicDescription
+from confluent_kafka.admin import AdminClient, ConfigResource, ConfigSource, OffsetSpec, ResourceType, TopicDescription
 from tenacity import Retrying, retry_if_exception, stop_after_delay, wait_fixed
 
 from gatekeeper.kafka.clients import REQUEST_SECONDS
 
 _DENIED = KafkaError.TOPIC_AUTHORIZATION_FAILED
+_SET_ON_TOPIC = ConfigSource.DYNAMIC_TOPIC_CONFIG
 
 PartitionId = tuple[str, int]
 """A topic and a partition."""
@@ -56,7 +57,9 @@ def retention_ms(config: Mapping[str, str]) -> int | None:
     return retention if retention > 0 and "delete" in config.get("cleanup.policy", "") else None
 
 
-def topic_config(admin: AdminClient, topic: str) -> dict[str, str]:
+def topic_config(admin: AdminClient, topic: str, *, own_only: bool = False) -> dict[str, str]:
+    """`own_only` leaves out what comes from the cluster's defaults, or is the platform's to set."""
     resource = ConfigResource(ResourceType.TOPIC, topic)
-    entries = admin.describe_configs([resource], request_timeout=REQUEST_SECONDS)[resource].result()
-    return {name: entry.value for name, entry in entries.items() if entry.value is not None}
+    entries = admin.describe_configs([resource], request_timeout=REQUEST_SECONDS)[resource].result().values()
+    own = (each for each in entries if ConfigSource(each.source) is _SET_ON_TOPIC and not each.is_read_only)
+    return {each.name: each.value for each in (own if own_only else entries) if each.value is not None}

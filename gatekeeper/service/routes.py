@@ -91,9 +91,14 @@ class Router:
         dlq = settings.name(settings.topic_names.dlq, topic) if mode is not Mode.OBSERVE else None
         if valid in sources or dlq in sources:
             raise TopicError("one of its output topics is itself under contract")
-        if valid and topics.ensure(cluster, valid, count, replicas, topic_configs.valid_config(config)) < count:
+
+        def valid_spec() -> topic_configs.TopicSpec:
+            return topic_configs.valid_spec(config, topics.config(topic, own_only=True), replicas)
+
+        if valid and topics.ensure(cluster, "valid", count, valid_spec, topic) < count:
             raise TopicError(f"{valid} has fewer partitions than the topic's {count}")
-        dlq_partitions = topics.ensure(cluster, dlq, count, replicas, topic_configs.dlq_config(config)) if dlq else 0
+        dlq_spec = partial(topic_configs.dlq_spec, config, replicas)
+        dlq_partitions = topics.ensure(cluster, "dlq", count, dlq_spec, topic) if dlq else 0
         for name, fault_in in (
             (valid, partial(topic_configs.valid_fault, source=config)),
             (dlq, topic_configs.dlq_fault),

@@ -1,18 +1,22 @@
 """Describing, creating and growing topics. All of it blocks."""
 
-from collections.abc import Iterator
+import logging
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException
-from confluent_kafka.admin import AdminClient, ClusterMetadata, NewPartitions, NewTopic, OffsetSpec
+from confluent_kafka.admin import AdminClient, ClusterMetadata, NewPartitions, OffsetSpec
 
 from gatekeeper.config import ServiceSettings
 from gatekeeper.errors import UnavailableError, UsageError
 from gatekeeper.kafka.admin import ask_offsets, topic_config
 from gatekeeper.kafka.clients import REQUEST_SECONDS, describe
 from gatekeeper.service.state.layout import STATE_PARTITIONS
-from gatekeeper.service.topic_configs import CLAIMS_CONFIG, STATE_CONFIG, VERDICTS_CONFIG
+from gatekeeper.service.topic_configs import CLAIMS_SPEC, STATE_SPEC, VERDICTS_SPEC, TopicSpec
+from gatekeeper.service.topic_creation import REFUSED_SETTING, TopicCreator
+
+log = logging.getLogger(__name__)
 
 
 class TopicError(Exception):
@@ -29,6 +33,7 @@ class TopicAdmin:
     def __init__(self, admin: AdminClient, settings: ServiceSettings) -> None:
         self._admin = admin
         self._settings = settings
+        self._creator = TopicCreator(admin)
 
     def cluster(self) -> ClusterMetadata:
         cluster = self._admin.list_topics(timeout=REQUEST_SECONDS)
@@ -37,26 +42,26 @@ class TopicAdmin:
 
     def prepare_own(self) -> None:
         """The state, key and verdict topics, without which nothing can be served."""
-        settings, names = self._settings, self._settings.topic_names
+        settings = self._settings
         try:
             cluster = self.cluster()
-            replicas = min(3, len(cluster.brokers))
-            self.ensure(cluster, settings.name(names.verdicts), 1, replicas, VERDICTS_CONFIG)
-            for name in map(settings.name, (names.state, names.keys)):
-                partitions = self.ensure(cluster, name, STATE_PARTITIONS, replicas, STATE_CONFIG)
+            self.ensure(cluster, "verdicts", 1, lambda: VERDICTS_SPEC)
+            for kind in ("state", "keys"):
+                name = settings.output(kind)
+                partitions = self.ensure(cluster, kind, STATE_PARTITIONS, lambda: STATE_SPEC)
                 policy = self.config(name).get("cleanup.policy", "compact") if name in cluster.topics else "compact"
                 if partitions < STATE_PARTITIONS or policy != "compact":
                     raise UsageError(
                         f"{name} needs {STATE_PARTITIONS} partitions and cleanup.policy=compact, or state is lost"
                     )
+            self._warn_of_lone_replica(cluster, settings.output("state"))
         except TopicError as fault:
             raise UnavailableError(str(fault)) from None
         except KafkaException as fault:
             raise UnavailableError(f"can't prepare the service's topics: {describe(fault)}") from None
 
     def prepare_claims(self) -> None:
-        cluster = self.cluster()
-        self.ensure(cluster, self._settings.topic_names.claims, 1, min(3, len(cluster.brokers)), CLAIMS_CONFIG)
+        self.ensure(self.cluster(), "claims", 1, lambda: CLAIMS_SPEC)
 
     def partitions(self, cluster: ClusterMetadata, topic: str) -> dict[int, Any]:
         if topic not in cluster.topics:
@@ -65,29 +70,29 @@ class TopicAdmin:
         return cluster.topics[topic].partitions
 
     def ensure(
-        self, cluster: ClusterMetadata, name: str, partitions: int, replicas: int, config: dict[str, str]
+        self, cluster: ClusterMetadata, kind: str, partitions: int, spec: Callable[[], TopicSpec], source: str = ""
     ) -> int:
-        """Creates or grows the topic where that is allowed, and returns its number of partitions."""
+        """Creates or grows the topic of this kind where that is allowed, and returns its number of partitions."""
+        name = self._settings.output(kind, source)
         present = len(self.partitions(cluster, name))
         if not self._settings.create_topics and not present:
             raise TopicError(f"{name} doesn't exist, and creating topics is turned off")
         if present >= partitions or not self._settings.create_topics:
             return present
-        if present:
-            done = self._admin.create_partitions([NewPartitions(name, partitions)], request_timeout=REQUEST_SECONDS)
-        else:
-            done = self._admin.create_topics(
-                [NewTopic(name, partitions, replicas, config=config)], request_timeout=REQUEST_SECONDS
-            )
         # Another worker may have been first.
-        with _explaining(f"create or grow {name}", (KafkaError.TOPIC_ALREADY_EXISTS, KafkaError.INVALID_PARTITIONS)):
-            done[name].result()
+        harmless = KafkaError.TOPIC_ALREADY_EXISTS, KafkaError.INVALID_PARTITIONS
+        with _explaining(f"create or grow {name}", harmless, f"; create it yourself, or set topic_configs.{kind}"):
+            if present:
+                more = [NewPartitions(name, partitions)]
+                self._admin.create_partitions(more, request_timeout=REQUEST_SECONDS)[name].result()
+            else:
+                self._creator.create(name, partitions, spec().overridden(getattr(self._settings.topic_configs, kind)))
         return partitions
 
-    def config(self, topic: str) -> dict[str, str]:
+    def config(self, topic: str, *, own_only: bool = False) -> dict[str, str]:
         """Empty where the settings forbid asking."""
         with _explaining(f"read the configuration of {topic}"):
-            return topic_config(self._admin, topic) if self._settings.read_topic_configs else {}
+            return topic_config(self._admin, topic, own_only=own_only) if self._settings.read_topic_configs else {}
 
     def has_records(self, topic: str, partitions: int) -> bool:
         if not (places := [(topic, number) for number in range(partitions)]):
@@ -98,9 +103,16 @@ class TopicAdmin:
             )
             return any(highs[place].result().offset > lows[place].result().offset for place in places)
 
+    def _warn_of_lone_replica(self, cluster: ClusterMetadata, name: str) -> None:
+        """Apache Kafka's default is one replica, however many brokers there are."""
+        if len(cluster.brokers) > 1 and any(
+            len(each.replicas) == 1 for each in self.partitions(cluster, name).values()
+        ):
+            log.warning("%s has one replica, so losing a broker loses state; give the service's topics more", name)
+
 
 @contextmanager
-def _explaining(action: str, harmless: tuple[int, ...] = ()) -> Iterator[None]:
+def _explaining(action: str, harmless: tuple[int, ...] = (), if_refused: str = "") -> Iterator[None]:
     """A refusal is one topic's trouble. A broker that doesn't answer is everyone's."""
     try:
         yield
@@ -109,4 +121,5 @@ def _explaining(action: str, harmless: tuple[int, ...] = ()) -> Iterator[None]:
             raise
         if fault.args[0].code() not in harmless:
             is_denied = fault.args[0].code() == KafkaError.TOPIC_AUTHORIZATION_FAILED
-            raise TopicError(f"can't {action}: {describe(fault)}", is_denied=is_denied) from None
+            remedy = if_refused * (fault.args[0].code() in REFUSED_SETTING)
+            raise TopicError(f"can't {action}: {describe(fault)}{remedy}", is_denied=is_denied) from None

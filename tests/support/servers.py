@@ -1,11 +1,13 @@
 """Real Apache Kafka and a real Apicurio Registry, on loopback."""
 
+import os
 import socket
 import subprocess
 import tarfile
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from pathlib import Path
 
 from confluent_kafka import KafkaException
 from confluent_kafka.admin import AdminClient, NewTopic
@@ -24,8 +26,13 @@ _SMALL_JVM = (*QUICK_JVM[:-1], "-Xmx384m")
 class Kafka:
     """One broker with its defaults, but for what a single node needs. It can be stopped and started again."""
 
-    def __init__(self, folder, properties=None, format_arguments=(), jvm=QUICK_JVM, ports=None, version=KAFKA_VERSION):
+    def __init__(
+        self, folder, properties=None, format_arguments=(), jvm=QUICK_JVM, ports=None, version=KAFKA_VERSION, plugins=()
+    ):
         jars = classpath(f"org.apache.kafka:kafka_2.13:{version}", "org.slf4j:slf4j-simple:1.7.36")
+        if plugins:
+            subprocess.run([java("javac"), "-proc:none", "-cp", jars, "-d", folder / "classes", *plugins], check=True)
+            jars += f"{os.pathsep}{folder / 'classes'}"
         self._java = [java(), *jvm, "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-cp", jars]
         self._folder = folder
         self.port, controller = ports or (free_port(), free_port())
@@ -94,6 +101,20 @@ class Kafka:
             return self.admin().list_topics(timeout=2).brokers
         except (OSError, KafkaException):
             return False
+
+
+def managed_kafka(folder, *, is_tiered=False):
+    """A broker that refuses the topic settings that managed platforms refuse."""
+    tiered = {
+        "remote.log.storage.system.enable": "true",
+        "remote.log.storage.manager.class.name": "EmptyTier",
+        "remote.log.metadata.manager.listener.name": "PLAINTEXT",
+        "rlmm.config.remote.log.metadata.topic.replication.factor": 1,
+        "rlmm.config.remote.log.metadata.topic.min.isr": 1,
+        "rlmm.config.remote.log.metadata.topic.num.partitions": 1,
+    }
+    properties = {"create.topic.policy.class.name": "ManagedPolicy", **(tiered if is_tiered else {})}
+    return Kafka(folder, properties, plugins=[*Path(__file__).with_name("java").glob("*.java")])
 
 
 class Cluster:
