@@ -140,6 +140,9 @@ class ServiceSettings(Strict):
     def mode_of(self, topic: str) -> Mode:
         return self.topics.get(topic, TopicSettings()).mode or self.mode
 
+    def missing_schemas(self, topic: str) -> list[str]:
+        return self.topics[topic].missing_schemas if topic in self.topics else []
+
     def valid_topic(self, topic: str) -> str:
         return self.name(self.topic_names.valid, topic)
 

@@ -35,3 +35,11 @@ class DaemonExecutor(Executor):
             except Exception as fault:  # Whoever reads the future decides what it means.
                 future.set_exception(fault)
             del item, future, job  # A result can hold a million keys.
+
+
+def in_background(name: str, call: Callable[[], T]) -> Future[T]:
+    """On a thread that ends with the call."""
+    executor = DaemonExecutor(name)
+    future = executor.submit(call)
+    executor.shutdown()
+    return future

@@ -88,6 +88,10 @@ def _notes(comparison: Comparison) -> list[str]:
         notes.append("duplicates of records from before the sample are not found")
     if score.rulebook.is_topic_wide and not comparison.candidate.is_topic_wide:
         notes.append("the setting unique_by_partition names this topic, so keys were compared in each partition")
+    notes += [
+        f"{rule} is not enforced on {counted(records, 'record')}, in which its field is encrypted"
+        for rule, records in sorted(score.unchecked.items())
+    ]
     if score.deleted_records:
         notes.append(f"retention deleted {counted(score.deleted_records, 'record')} of the sample while it was read")
     if score.late_records and score.rulebook.window_definitions:

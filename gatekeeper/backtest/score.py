@@ -40,6 +40,8 @@ class Score:
         self.rejected = 0
         self.late_records = 0
         self.deleted_records = 0
+        self.unchecked: Counter[str] = Counter()
+        """By rule id, the records in which its field is encrypted."""
         self.new_keys: Counter[str] = Counter()
         """By key name."""
 
@@ -52,6 +54,7 @@ class Score:
             self.rejected += len(each.rejections)
             self.late_records += each.late
             self.deleted_records += each.unread
+        self.unchecked += result.unchecked
         for chunk, entries in result.keys.chunks.items():
             self.new_keys[chunk.key_name] += key_count(entries)
         for (rule_id, *_), count in result.violations.items():

@@ -50,6 +50,8 @@ def _decoded(letter: DeadLetter, writers: Writers, privacy: Privacy) -> tuple[ob
     if letter.value is None or (schema := records.schemas[0]) is None:
         return None, "the source topic no longer holds the record" if letter.is_pointer else None
     writer = WriterSchema(problem="no schema is named") if schema == UNFRAMED else writers[schema]
+    if writer.is_sealed:
+        return None, f"schema {schema} has the whole value encrypted"
     formats = privacy.formats or {writer.format} - {""}
     if not (readable := readable_as(writer, formats)):
         return None, why_unreadable(schema, writer, formats)

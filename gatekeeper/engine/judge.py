@@ -27,6 +27,8 @@ class BatchResult(NamedTuple):
     partitions: list[PartitionResult]
     violations: Counter[Label]
     keys: NewKeys
+    unchecked: Counter[str]
+    """By rule id, the records in which it can't see its field, which is encrypted."""
 
 
 def judge(
@@ -66,7 +68,9 @@ def judge(
         {name: table.index for name, table in tables.items() if table.added},
         keys.revision if keys else 0,
     )
-    return BatchResult([each.result(screening) for each in partitions], screening.counts, new_keys)
+    return BatchResult(
+        [each.result(screening) for each in partitions], screening.counts, new_keys, +screening.unchecked
+    )
 
 
 class _Partition:
@@ -104,13 +108,16 @@ class _Partition:
             timeline.times[bisect_left(offsets, offset)] = UNKNOWN  # A replayed record counts in no window.
         contributions = {name: values[self._rows] for name, values in screening.contributions.items()}
         windows = aggregation.aggregate(self._rulebook, checkpoint, timeline, outcomes, contributions, self._now_ms)
-        found, rows = screening.violations_in(self._rows), self._rows
+        found, rows, checkpoint_after = screening.violations_in(self._rows), self._rows, windows.checkpoint
+        for name, unmeasured in screening.unmeasured.items():
+            times = (timeline.times[row - rows.start] for row in unmeasured if rows.start <= row < rows.stop)
+            checkpoint_after = aggregation.unmeasured_until(checkpoint_after, name, max(times, default=UNKNOWN))
         return PartitionResult(
             batch=batch,
             outcomes=outcomes,
             rejections=[each for each in found if outcomes[each.row] == REJECTED],
             warnings=[each for each in found if outcomes[each.row] != REJECTED],
-            checkpoint=windows.checkpoint.model_copy(
+            checkpoint=checkpoint_after.model_copy(
                 update={"next_offset": max(batch.next_offset, checkpoint.next_offset), "overrides_offsets": False}
             ),
             closed_windows=windows.closed,

@@ -3,12 +3,14 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import partial
 from typing import Any, NamedTuple
 
 import polars as pl
 
 from gatekeeper.contract.model.contract import Topic, key_of
 from gatekeeper.contract.model.rules import Bound, Check, Key, Present, Rule, Window
+from gatekeeper.engine.ciphertext import is_blind
 from gatekeeper.engine.duplicates.keys import key_bytes
 from gatekeeper.engine.rules.columns import CLOCK_COLUMN
 from gatekeeper.engine.rules.conditions import values_read, violated
@@ -69,6 +71,12 @@ class Plan:
             *rules,
             *(Rule("schema", Check(path, _FITS_INT), path, "conformity") for path in reader.written_as_long),
         ]
+        blind = partial(is_blind, topic=reader.topic, ciphertext=reader.ciphertext, compacted=compacted)
+        self.blind_rules = {rule.id for rule in (*rules, *windows.values()) if blind(rule)}
+        """The ids of those that would have to read ciphertext, and so are not applied."""
+        self.blind_windows = [name for name, rule in windows.items() if blind(rule)]
+        rules = [rule for rule in rules if not blind(rule)]
+        windows = {name: rule for name, rule in windows.items() if name not in self.blind_windows}
         self._checks = [
             (rule, check)
             for rule in rules

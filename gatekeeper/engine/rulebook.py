@@ -18,7 +18,7 @@ from gatekeeper.engine.rules.violations import RuleViolation
 from gatekeeper.engine.windows.signature import signature
 from gatekeeper.formats.protocol import Writers, WriterSchema
 from gatekeeper.formats.records import UNFRAMED, SchemaRef
-from gatekeeper.formats.supported import NO_FRAMING, format_named, readable_as, why_unreadable
+from gatekeeper.formats.supported import NO_FRAMING, format_named, plan_key, readable_as, reader_for, why_unreadable
 
 NEVER = 2**62
 
@@ -136,8 +136,7 @@ class Rulebook:
         return RuleViolation("notice", "", f"only {version} takes this schema, and it is under notice until {start}")
 
     def _candidates_for(self, schema: SchemaRef, writer: WriterSchema, formats: set[str]) -> _Candidates:
-        # A format that needs no framing reads every record alike, so the schema can't choose among its majors.
-        named = schema if any(format_named(name).needs_framing for name in formats) else None
+        named = plan_key(schema, writer, formats)
         # An id can come to name another schema, once the first is deleted for good.
         if named not in self._candidates or (named is not None and self._candidates[named].writer is not writer):
             misfits = [
@@ -163,5 +162,5 @@ class Rulebook:
                 for path in definition.window.reads
             )
         }
-        reader = format_named(topic.format).reader(topic, writer)
+        reader = reader_for(topic, writer)
         return Plan(reader, self.rules[index], windows, compacted=self._compacted, retention_ms=self._retention_ms)

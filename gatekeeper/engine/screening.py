@@ -72,6 +72,10 @@ class Screening:
         self.counts: Counter[Label] = Counter()
         self.contributions: dict[str, list[Any]] = {}
         """By window rule signature."""
+        self.unchecked: Counter[str] = Counter()
+        """By rule id, the records in which it can't see its field."""
+        self.unmeasured: dict[str, list[int]] = defaultdict(list)
+        """By window rule signature, the rows in which it can't."""
         self.contested: set[int] = set()
         """A changelog's rows whose value is held in another partition, where an unread record may have freed it."""
         self._records = records
@@ -95,6 +99,9 @@ class Screening:
             self.counts[label(rule)] += len(positions)
             for position in positions if rule.blocks else ():
                 self.outcomes[result.rows[position]] = REJECTED
+        self.unchecked.update(dict.fromkeys(plan.blind_rules, len(result.rows)))
+        for name in plan.blind_windows:
+            self.unmeasured[name] += result.rows
         for key in plan.keys:
             _, known = self._keys.get((version, key.name), (key, None))
             self._keys[version, key.name] = key, self._by_row(result.keys[key.name], result.rows, known)

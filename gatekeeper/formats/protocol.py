@@ -23,6 +23,9 @@ _SHOWN_BYTES = 256
 Fault = tuple[str, str, str]
 """Why a record can't be read: a built-in rule, a field and a message."""
 
+IsEncrypted = Callable[[str, Collection[str]], bool]
+"""Whether producers encrypt the field that has this full name and these `confluent:tags`."""
+
 
 @dataclass(frozen=True)
 class WriterSchema:
@@ -36,6 +39,12 @@ class WriterSchema:
     """Of the type that it describes, where it has one."""
     problem: str = ""
     """Why there is no format."""
+    has_ciphertext: bool = False
+    """Whether some fields are encrypted."""
+    is_sealed: bool = False
+    """Whether all that follows the framing is encrypted."""
+    source: Any = None
+    """The registry's own form of it."""
 
 
 Writers = Mapping[SchemaRef, WriterSchema]
@@ -63,6 +72,8 @@ class Reader(Protocol):
     """Fields that the writer can't leave null, so that no rule need ask."""
     written_as_long: Collection[Path]
     """The contract's `int` fields for which the writer has 64 bits, so that each value must be checked."""
+    ciphertext: Collection[Path]
+    """Fields that are encrypted, so that it can only show whether they are null."""
 
     def decoder(self, values: Collection[Path], presence: Collection[Path]) -> Decode:
         """Only these fields reach the frame. Of those in `presence`, it need only show whether they are null."""
@@ -94,7 +105,7 @@ class Format(Protocol):
     has_sized_integers: bool
     """If not, an integer field is as wide as its rules' bounds."""
 
-    def parse_schema(self, text: str) -> WriterSchema:
+    def parse_schema(self, text: str, is_encrypted: IsEncrypted | None) -> WriterSchema:
         """Raises ValueError for a schema that no record can be read with."""
 
     def misfits(self, topic: Topic, writer: WriterSchema) -> list[tuple[str, str]]:

@@ -4,6 +4,7 @@ Compiled by mypyc where a compiler exists: this runs once for every record.
 """
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Final
 from uuid import UUID
 
@@ -13,6 +14,7 @@ SchemaRef = int | str
 
 UNFRAMED: Final = -1
 SCHEMA_HEADER: Final = "__value_schema_id"
+KEY_SCHEMA_HEADER: Final = "__key_schema_id"
 REPLAYED_HEADER: Final = "gatekeeper.replayed"
 
 _ID_FRAME_BYTES: Final = 5
@@ -30,6 +32,7 @@ class Records:
         self.schemas: list[SchemaRef | None] = []
         self.body_starts: list[int] = []
         self.replayed_offsets: set[int] = set()
+        self.may_frame_keys = False
 
     def __len__(self) -> int:
         return len(self.values)
@@ -46,6 +49,10 @@ class Records:
                     in_header = True
                 elif name == REPLAYED_HEADER:
                     self.replayed_offsets.add(offset)
+                elif name == KEY_SCHEMA_HEADER:
+                    self.may_frame_keys = True
+        if key is not None and len(key) >= _ID_FRAME_BYTES and key[0] <= 1:
+            self.may_frame_keys = True
         self.offsets.append(offset)
         self.timestamps.append(timestamp)
         self.keys.append(key)
@@ -58,7 +65,7 @@ class Records:
             self.schemas.append(((frame[1] * 256 + frame[2]) * 256 + frame[3]) * 256 + frame[4])
             self.body_starts.append(0 if in_header else _ID_FRAME_BYTES)
         elif len(frame) >= _GUID_FRAME_BYTES and frame[0] == 1:
-            self.schemas.append(str(UUID(bytes=frame[1:_GUID_FRAME_BYTES])))
+            self.schemas.append(_guid(frame[1:_GUID_FRAME_BYTES]))
             self.body_starts.append(0 if in_header else _GUID_FRAME_BYTES)
         else:
             self.schemas.append(UNFRAMED)
@@ -69,6 +76,7 @@ class Records:
         part.offsets, part.timestamps = self.offsets[start:end], self.timestamps[start:end]
         part.keys, part.values, part.headers = self.keys[start:end], self.values[start:end], self.headers[start:end]
         part.schemas, part.body_starts = self.schemas[start:end], self.body_starts[start:end]
+        part.may_frame_keys = self.may_frame_keys
         if self.replayed_offsets:
             part.replayed_offsets = self.replayed_offsets.intersection(part.offsets)
         return part
@@ -82,6 +90,27 @@ class Records:
         del self.headers[:count], self.schemas[:count], self.body_starts[:count]
         return self
 
+    def key_schemas(self, outcomes: list[int], left_out: int) -> set[SchemaRef]:
+        """The schemas that keys seem to name. A key that isn't framed can start with the same bytes."""
+        found: set[SchemaRef] = set()
+        previous = -1
+        for row in range(len(self.keys) if self.may_frame_keys else 0):
+            frame, headers = self.keys[row], self.headers[row]
+            if frame is None or outcomes[row] == left_out:
+                continue
+            if headers is not None:
+                for name, content in headers:
+                    if name == KEY_SCHEMA_HEADER and content is not None:
+                        frame = content
+            if len(frame) >= _ID_FRAME_BYTES and frame[0] == 0 and frame[1] < 0x80:
+                schema_id = ((frame[1] * 256 + frame[2]) * 256 + frame[3]) * 256 + frame[4]
+                if schema_id != previous:
+                    previous = schema_id
+                    found.add(schema_id)
+            elif len(frame) >= _GUID_FRAME_BYTES and frame[0] == 1:
+                found.add(_guid(frame[1:_GUID_FRAME_BYTES]))
+        return found
+
     def rows_by_schema(self) -> dict[SchemaRef | None, list[int]]:
         groups: dict[SchemaRef | None, list[int]] = {}
         rows: list[int] = []
@@ -92,6 +121,11 @@ class Records:
                 rows = groups.setdefault(schema, [])
             rows.append(row)
         return groups
+
+
+@lru_cache(maxsize=1024)
+def _guid(data: bytes) -> str:
+    return str(UUID(bytes=data))
 
 
 def unframed(values: Sequence[bytes | None]) -> Records:

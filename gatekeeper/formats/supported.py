@@ -3,9 +3,10 @@
 from collections.abc import Collection
 from importlib import import_module
 
-from gatekeeper.contract.model.contract import FORMAT_NAMES
-from gatekeeper.formats.protocol import Format, WriterSchema
+from gatekeeper.contract.model.contract import FORMAT_NAMES, Topic
+from gatekeeper.formats.protocol import Format, IsEncrypted, Reader, WriterSchema
 from gatekeeper.formats.records import UNFRAMED, SchemaRef
+from gatekeeper.formats.sealed import SealedReader
 
 NO_FRAMING = WriterSchema(
     problem="the value doesn't start with a schema registry's framing: a zero byte and a schema id"
@@ -17,19 +18,32 @@ def format_named(name: str) -> Format:
     return found
 
 
-def writer_schema(reference: SchemaRef, schema_type: str, text: str) -> WriterSchema:
+def writer_schema(
+    reference: SchemaRef, schema_type: str, text: str, is_encrypted: IsEncrypted | None = None
+) -> WriterSchema:
     """From a registry's answer."""
     for each in map(format_named, FORMAT_NAMES):
         if each.schema_type == schema_type:
             try:
-                return each.parse_schema(text)
+                return each.parse_schema(text, is_encrypted)
             except ValueError as fault:
                 return WriterSchema(problem=f"schema {reference} can't be used: {fault}")
     return WriterSchema(problem=f"schema {reference} is {schema_type}, which Gatekeeper can't read")
 
 
 def missing_schema(reference: SchemaRef) -> WriterSchema:
-    return WriterSchema(problem=f"the registry has no schema {reference}")
+    return WriterSchema(problem=f"schema {reference} is missing or not readable in the registry")
+
+
+def reader_for(topic: Topic, writer: WriterSchema) -> Reader:
+    """The writer must fit."""
+    return SealedReader(topic) if writer.is_sealed else format_named(topic.format).reader(topic, writer)
+
+
+def plan_key(schema: SchemaRef, writer: WriterSchema, formats: Collection[str]) -> SchemaRef | None:
+    """None where the schema plays no part: a format that needs no framing reads all plain records alike."""
+    matters = writer.is_sealed or writer.has_ciphertext or any(format_named(name).needs_framing for name in formats)
+    return schema if matters else None
 
 
 def named_schemas(schemas: Collection[SchemaRef | None]) -> set[SchemaRef]:

@@ -1,7 +1,8 @@
 """Which contract governs each topic, kept up to date from the registry."""
 
+import logging
 import threading
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -10,10 +11,16 @@ from gatekeeper.contract.model.contract import DataContract, Topic
 from gatekeeper.contract.model.findings import RefusalError
 from gatekeeper.contract.model.major import Major
 from gatekeeper.registry.client import RegistryError
-from gatekeeper.registry.entries import ContractHistory, contract_subject
+from gatekeeper.registry.entries import SUBJECT_PREFIX, ContractHistory, contract_subject
+from gatekeeper.registry.index import INDEX_SUBJECT, Stamps
 from gatekeeper.registry.store import ContractStore
 
-REFRESH_SECONDS = 15
+log = logging.getLogger(__name__)
+
+_READS_OF_A_STAMP = 3
+"""A registry's node may show the index before the entry that it points to."""
+_PROMPT_WITHOUT_INDEX = 20
+"""So many contracts can each be read within 30 s, at an idle worker's pace."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,47 +107,100 @@ class ContractCatalog:
         self._histories: dict[str, ContractHistory] = {}
         self._served: dict[str, tuple[list[ContractHistory], list[TopicContract]]] = {}
         """For each contract served, its topics and the histories that they were made from."""
+        self._listed: set[str] = set()
+        self._indexed: Stamps = {}
+        self._followed: dict[str, int] = {}
+        """The stamps whose changes have been read."""
+        self._fruitless = Counter[str]()
         self.topics: dict[str, TopicContract] = {}
         self.unreadable: list[str] = []
         """Subjects with entries that can't be read, and none that names a topic."""
 
+    @property
+    def subjects(self) -> list[str]:
+        """Those not served are read too: one may have had a topic before, and classified its fields."""
+        with self._lock:
+            return sorted({*self._listed, *self._indexed, *self._histories})
+
     def refresh(self) -> None:
+        """Reads every contract."""
+        listing = self._store.registry.listing(SUBJECT_PREFIX)
+        self._listed, self._indexed = set(listing.subjects), self._store.index.read()
+        self.refresh_subjects(self.subjects)
+        self._followed = {subject: stamp for subject, stamp in self._indexed.items() if self._has_read(subject, stamp)}
+        remedy = f"run `gatekeeper register` on every contract, and let all logins use the subject {INDEX_SUBJECT}"
+        if listing.may_be_cut and (not self._indexed or self._listed - self._indexed.keys()):
+            log.warning("the registry lists only some subjects, so contracts may go unfound and unenforced; %s", remedy)
+        elif not self._indexed and len(self._listed) > _PROMPT_WITHOUT_INDEX:
+            log.warning("there is no index of contracts, so a change takes minutes to be found; %s", remedy)
+
+    def follow_index(self) -> None:
+        """Reads the contracts that the index says have changed."""
+        self._indexed = self._store.index.read()
+        changed = {subject: stamp for subject, stamp in self._indexed.items() if self._followed.get(subject) != stamp}
+        try:
+            self.refresh_subjects(changed)
+        except RegistryError as fault:
+            if fault.is_denial:  # Asking again so soon would change nothing.
+                self._note_followed(changed)
+            raise
+        self._note_followed(changed)
+
+    def follow_listing(self) -> None:
+        """Reads the contracts that have come into the list of subjects, or have left it."""
+        before, self._listed = self._listed, set(self._store.registry.subjects(SUBJECT_PREFIX))
+        self.refresh_subjects(sorted(before ^ self._listed))
+
+    def refresh_contract(self, contract_id: str) -> None:
+        self.refresh_subjects([contract_subject(contract_id)])
+
+    def refresh_subjects(self, subjects: Iterable[str]) -> None:
         """One contract's fault keeps no other from being read; the first is raised at the end."""
-        # Those not served are read too: one may have had a topic before, and classified its fields.
-        subjects = self._store.contract_subjects()
-        faults = []
-        for subject in subjects:
-            try:
-                self._read(subject)
-            except RegistryError as fault:
-                if not fault.status:
-                    raise
-                if self._serves(subject):
-                    faults.append(fault)
-        self._publish(subjects)
+        faults, has_changed = [], False
+        try:
+            for subject in subjects:
+                try:
+                    has_changed |= self._read(subject)
+                except RegistryError as fault:
+                    if not fault.status:
+                        raise
+                    if self._serves(subject):
+                        faults.append(fault)
+        finally:
+            if has_changed:
+                self._publish()
         if faults:
             raise faults[0]
 
-    def refresh_contract(self, contract_id: str) -> None:
-        self._read(contract_subject(contract_id))
-        self._publish()
+    def _note_followed(self, changed: Stamps) -> None:
+        self._fruitless.update(changed.keys())
+        for subject, stamp in changed.items():
+            if self._has_read(subject, stamp) or self._fruitless[subject] >= _READS_OF_A_STAMP:
+                self._followed[subject] = stamp
+                del self._fruitless[subject]
+
+    def _has_read(self, subject: str, stamp: int) -> bool:
+        history = self._histories.get(subject)
+        return history is not None and any(entry.time_ms >= stamp for entry in history.entries)
 
     def _serves(self, subject: str) -> bool:
         return subject in self._only or not self._only
 
-    def _read(self, subject: str) -> None:
+    def _read(self, subject: str) -> bool:
+        """True if it has changed."""
         # One reader at a time, or a slow answer could replace a newer one and bring back older rules.
         with self._read_locks.setdefault(subject, threading.Lock()):
             history = self._store.history(subject)
             with self._lock:
-                # An empty answer may be a proxy's 404. A real deletion shows in the list of subjects.
-                if history.last_number and self._histories.get(subject) != history:
+                if not history.last_number:
+                    # A listing may be cut short, and a node may lag behind, so it is gone only if both say so.
+                    return subject not in self._listed and self._histories.pop(subject, None) is not None
+                if has_changed := self._histories.get(subject) != history:
                     self._histories[subject] = history
+                return has_changed
 
-    def _publish(self, subjects: list[str] | None = None) -> None:
+    def _publish(self) -> None:
         with self._lock:
-            if subjects is not None:
-                self._histories = {name: self._histories[name] for name in subjects if name in self._histories}
             self._rebuild()
             topics = _by_topic(each for _, found in self._served.values() for each in found)
             topicless = (subject for subject, (_, each) in self._served.items() if not each)

@@ -2,25 +2,30 @@
 
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from confluent_kafka.schema_registry import Schema, SchemaRegistryClient, SchemaRegistryError
+from tenacity import Retrying, retry_if_exception, stop_after_delay
 
 from gatekeeper.errors import UnavailableError, UsageError
 from gatekeeper.formats.avro.schema.references import inline
+from gatekeeper.registry.throttle import PATIENCE_SECONDS, TOO_MANY_REQUESTS, Throttle
 
 T = TypeVar("T")
 
-SCHEMA_NOT_FOUND = 40403
+# Apicurio cuts its lists off at these lengths, and doesn't say so.
+MOST_SUBJECTS_LISTED = 1_000
+MOST_VERSIONS_LISTED = 500
 
 _DEFAULTS = {"timeout": 6, "max.retries": 2, "retries.wait.ms": 200, "retries.max.wait.ms": 1000}
 _NUMERIC = (*_DEFAULTS, "cache.capacity", "cache.latest.ttl.sec")
 _SECRET = re.compile(r"(user\.info|token|secret|password)$")
 _FILES = ("ssl.ca.location", "ssl.certificate.location", "ssl.key.location")
 _ALL = 1_000_000  # Apicurio lists only the first 1,000 unless told.
+_CONTEXT = re.compile(r"/contexts/:?\.?([^/:,.][^/:,]*):?/?\s*(?:,|$)")
 
 
 class RegistryError(UnavailableError):
@@ -28,6 +33,21 @@ class RegistryError(UnavailableError):
         super().__init__(message)
         self.status = status
         self.code = code
+
+    @property
+    def is_absent(self) -> bool:
+        """A proxy's 404 has no such code."""
+        return self.status == 404 and str(self.code).startswith("404") and self.code != 404
+
+    @property
+    def is_denial(self) -> bool:
+        """Missing, or hidden from this login. Registries give either answer for either cause."""
+        return self.is_absent or self.status == 403
+
+
+class Listing(NamedTuple):
+    subjects: list[str]
+    may_be_cut: bool
 
 
 @dataclass(frozen=True)
@@ -40,6 +60,8 @@ class RegisteredSchema:
     has_references: bool = False
     number: int = 0
     """Its version in the subject."""
+    source: Schema | None = field(default=None, compare=False, repr=False)
+    """As the registry holds it, with its references, metadata and rules."""
 
 
 class Registry:
@@ -60,34 +82,45 @@ class Registry:
             self._client = SchemaRegistryClient(_client_config(options) | {"url": url})
         except (ValueError, TypeError, OSError) as fault:
             raise UsageError(f"the registry settings are wrong: {str(fault).replace(url, self.address)}") from None
+        context = _CONTEXT.search(url)
+        self._qualifier = f":.{context[1]}:" if context else ""
+        self.throttle = Throttle()
+        # The client shows no headers, so Retry-After can only be seen from its session.
+        hooks = self._client._rest_client.session.event_hooks
+        hooks["request"].append(self.throttle.before)
+        hooks["response"].append(self.throttle.after)
 
-    def subjects(self, prefix: str = "", *, deleted: bool = False) -> list[str]:
-        listed = self._optional(lambda: self._client.get_subjects(prefix or None, deleted=deleted, limit=_ALL))
+    def listing(self, prefix: str = "", *, deleted: bool = False) -> Listing:
+        qualified = self._qualifier + prefix or None
+        listed = self._optional(lambda: self._client.get_subjects(qualified, deleted=deleted, limit=_ALL))
         if not isinstance(listed, list):
             raise RegistryError(f"{self.address} doesn't answer like a schema registry; check the URL's path", 404)
-        return sorted(name for name in listed if name.startswith(prefix))
+        names = (name.removeprefix(self._qualifier) for name in listed)
+        return Listing(sorted(name for name in names if name.startswith(prefix)), len(listed) == MOST_SUBJECTS_LISTED)
+
+    def subjects(self, prefix: str = "") -> list[str]:
+        return self.listing(prefix).subjects
 
     def versions(self, subject: str, *, deleted: bool = False) -> list[int]:
-        return sorted(self._optional(lambda: self._client.get_versions(subject, deleted=deleted, limit=_ALL)) or [])
+        """May be cut short: see `read_versions`."""
+        request = partial(self._client.get_versions, subject, deleted=deleted, limit=_ALL)
+        return sorted(_unless_absent(lambda: self._call(request)) or [])
 
     def version(self, subject: str, number: int | Literal["latest"], *, deleted: bool = False) -> RegisteredSchema:
         found = self._call(lambda: self._client.get_version(subject, number, deleted=deleted))
         schema, has_references = found.schema, bool(found.schema.references)
-        return RegisteredSchema(
-            found.schema_id or 0, self.text(schema), found.guid, is_avro(schema), has_references, found.version or 0
-        )
+        identity = found.schema_id or 0, self.text(schema), found.guid
+        return RegisteredSchema(*identity, is_avro(schema), has_references, found.version or 0, schema)
 
-    def find_version(self, subject: str, number: int | Literal["latest"]) -> RegisteredSchema | None:
-        try:
-            return self.version(subject, number)
-        except RegistryError as fault:
-            if fault.status == 404:
-                return None
-            raise
+    def find_version(
+        self, subject: str, number: int | Literal["latest"], *, deleted: bool = False
+    ) -> RegisteredSchema | None:
+        return _unless_absent(lambda: self.version(subject, number, deleted=deleted))
 
     def schema(self, reference: int | str) -> Schema:
         if isinstance(reference, int):
-            return self._call(lambda: self._client.get_schema(reference))
+            # Without a subject, an id is looked up in the default context, whatever the URL says.
+            return self._call(lambda: self._client.get_schema(reference, self._qualifier or None))
         return self._call(lambda: self._client.get_schema_by_guid(reference))
 
     def text(self, schema: Schema) -> str:
@@ -107,9 +140,13 @@ class Registry:
             return schema.schema_str or ""
 
     def register(self, subject: str, schema: Schema | str) -> int:
-        source = Schema(schema) if isinstance(schema, str) else schema
-        body = Schema(source.schema_str, source.schema_type, source.references)
+        body = Schema(schema) if isinstance(schema, str) else schema
         return self._call(lambda: self._client.register_schema(subject, body))
+
+    def purge(self, subject: str, number: int) -> None:
+        """Deletes a version for good, which takes a soft deletion first."""
+        for permanent in (False, True):
+            self._optional(partial(self._client.delete_version, subject, number, permanent))
 
     def look_up(self, subject: str, text: str) -> int | None:
         """The id that a producer with this text would be given."""
@@ -133,8 +170,12 @@ class Registry:
             raise
 
     def _call(self, request: Callable[[], T]) -> T:
+        # The throttle does the waiting.
+        retrying = Retrying(
+            retry=retry_if_exception(_is_throttled), stop=stop_after_delay(PATIENCE_SECONDS), reraise=True
+        )
         try:
-            return request()
+            return retrying(request)
         except SchemaRegistryError as fault:
             status, detail = fault.http_status_code, " ".join(str(fault.error_message).split())[:300]
             verb = "refused the login" if status in (401, 403) else "answered"
@@ -146,6 +187,19 @@ class Registry:
             raise RegistryError(f"can't reach the registry at {self.address}: {cause}") from None
         finally:
             self._client.clear_caches()
+
+
+def _is_throttled(fault: BaseException) -> bool:
+    return isinstance(fault, SchemaRegistryError) and fault.http_status_code == TOO_MANY_REQUESTS
+
+
+def _unless_absent(request: Callable[[], T]) -> T | None:
+    try:
+        return request()
+    except RegistryError as fault:
+        if fault.is_absent:
+            return None
+        raise
 
 
 def _client_config(options: Mapping[str, Any]) -> dict[str, Any]:

@@ -38,6 +38,10 @@ def value_subject(topic: str) -> str:
     return f"{topic}-value"
 
 
+def key_subject(topic: str) -> str:
+    return f"{topic}-key"
+
+
 class Entry(BaseModel):
     model_config = ConfigDict(frozen=True)
 

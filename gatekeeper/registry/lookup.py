@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from cachetools import LRUCache
 
+from gatekeeper.config import ALL_DENIED
 from gatekeeper.contract.model.classification import Versions
 from gatekeeper.contract.model.contract import DataContract
 from gatekeeper.contract.model.findings import RefusalError
@@ -28,7 +29,7 @@ class ContractLookup:
         self._topic = topic
         self._store = ContractStore(registry)
         self._known_histories: list[ContractHistory] | None = None
-        self._resolver = SchemaResolver(registry)
+        self._resolver = SchemaResolver(registry, topic)
         self._writers = LRUCache[SchemaRef, WriterSchema](_MAX_CACHED_WRITERS)  # Garbage can name any id.
 
     def versions(self, candidate: DataContract | None = None) -> Versions:
@@ -47,7 +48,8 @@ class ContractLookup:
     def writers(self, schemas: Iterable[SchemaRef | None]) -> Writers:
         named = named_schemas(set(schemas))
         writers = {each: self._writers[each] for each in named if each in self._writers}
-        for reference, answer in self._resolver.resolve(named - writers.keys()).items():
+        # A command blames no record for good, so it need not wait for proof.
+        for reference, answer in self._resolver.resolve(named - writers.keys(), [ALL_DENIED]).items():
             writers[reference] = self._writers[reference] = answer or missing_schema(reference)
         return writers
 

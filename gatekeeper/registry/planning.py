@@ -14,6 +14,7 @@ from gatekeeper.governance.changes import Change, needs_notice
 from gatekeeper.governance.diff.contracts import diff
 from gatekeeper.governance.lint.registrable import design_errors, kafka_name_errors
 from gatekeeper.registry.entries import ContractHistory, Entry
+from gatekeeper.registry.restoring import restoring
 from gatekeeper.registry.store import Subject
 from gatekeeper.registry.subjects import SubjectPlan, plan_subject, unchanged
 
@@ -35,11 +36,13 @@ class Submission:
 
 @dataclass(frozen=True)
 class Registration:
-    action: Literal["registered", "unchanged", "retired", "skipped"]
+    action: Literal["registered", "unchanged", "restored", "retired", "skipped"]
     entry: Entry | None = None
     """The commit point, written last. It lacks the ids of schemas that are yet to be written."""
     subjects: list[SubjectPlan] = field(default_factory=list)
     changes: list[Change] = field(default_factory=list)
+    is_indexed: bool = True
+    """False if the login may not write the index, so that workers are slow to find the change."""
 
 
 class VersionError(RefusalError):
@@ -74,7 +77,8 @@ def plan_registration(
         plans = [
             unchanged(topic, schema_id, subjects[topic], history) for topic, schema_id in baseline.schema_ids.items()
         ]
-        return Registration("unchanged", subjects=plans)
+        plans = [restoring(each, baseline, history, subjects[each.topic], now_ms) for each in plans]
+        return Registration("restored" if any(each.deleted_ids for each in plans) else "unchanged", subjects=plans)
     if contract.major in history.majors.keys() - history.live_majors.keys():
         message = f"major {contract.major} is retired"
         raise RefusalError(contract.position("version"), Code.VERSION_BEHIND, message, "release a new major")

@@ -1,19 +1,22 @@
 """Registration's reads and writes. A run that died anywhere is completed by running again."""
 
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
+
+from confluent_kafka.schema_registry import Schema
 
 from gatekeeper.clock import now_ms
 from gatekeeper.contract.model.contract import Topic
 from gatekeeper.contract.model.findings import Code, Position, RefusalError
 from gatekeeper.formats.avro.schema.compiler import schema_text
 from gatekeeper.registry.claiming import Claimant, ClaimLog
-from gatekeeper.registry.client import RegisteredSchema, Registry, RegistryError
-from gatekeeper.registry.entries import ContractHistory, Entry, contract_subject, value_subject
+from gatekeeper.registry.client import RegisteredSchema, Registry, RegistryError, is_avro
+from gatekeeper.registry.entries import SUBJECT_PREFIX, ContractHistory, Entry, contract_subject, value_subject
+from gatekeeper.registry.index import IndexWriter
 from gatekeeper.registry.planning import Registration, Submission, plan_registration, plan_retirement
 from gatekeeper.registry.store import ContractStore, Subject
-from gatekeeper.registry.subjects import SubjectPlan, final_level
+from gatekeeper.registry.subjects import SubjectPlan, final_level, misfit
 
 _ATTEMPTS = 4
 
@@ -24,10 +27,21 @@ class Registrar:
         self._clock = clock
         self._store = ContractStore(registry)
         self._claims = ClaimLog(registry, clock)
-        # A wrong URL answers 404 to everything, which must not pass for an empty registry.
-        self._store.contract_subjects()
+        self._index = IndexWriter(registry)
+        registry.subjects(SUBJECT_PREFIX)  # It says best what is wrong with a URL.
         # Not a cached_property: on Python 3.11 its lock is shared by all instances, and would be held during requests.
         self._all_owners: dict[str, str] | None = None
+
+    @contextmanager
+    def indexing(self) -> Iterator[None]:
+        """Wrap several changes in it: only the first is sure to be in the index before it ends."""
+        try:
+            yield
+        except BaseException:
+            with suppress(RegistryError):  # The first fault is the one to report.
+                self._index.flush()
+            raise
+        self._index.flush()
 
     def history(self, contract_id: str) -> ContractHistory:
         return self._store.history(contract_subject(contract_id))
@@ -91,7 +105,7 @@ class Registrar:
             try:
                 for each in registration.subjects:
                     claimant.hold()
-                    ids[each.topic] = self._write_schema(each)
+                    ids[each.topic] = self._put_back(each, topics) if each.deleted_ids else self._write_schema(each)
             except RegistryError as fault:
                 if fault.status != 409:
                     raise
@@ -100,17 +114,20 @@ class Registrar:
                 history = self.history(contract_id)
                 continue
             if not registration.entry:
+                if history.entries:  # A run may have died before it wrote the index.
+                    self._index.note(history.subject, history.entries[-1].time_ms, is_changed=False)
                 return registration
             entry = registration.entry.model_copy(update={"schema_ids": ids})
             claimant.hold()
             self._registry.register(history.subject, entry.to_schema())
             history = self.history(contract_id)
             if any(each.to_schema() == entry.to_schema() for each in history.entries):
+                self._index.note(history.subject, entry.time_ms, is_changed=True)
                 claimant.confirm()
                 subjects = [
                     replace(each, notes=each.notes + claimant.notes(each.topic)) for each in registration.subjects
                 ]
-                return replace(registration, entry=entry, subjects=subjects)
+                return replace(registration, entry=entry, subjects=subjects, is_indexed=not self._index.is_denied)
         raise RegistryError(f"another job keeps changing {history.subject}, or the registry drops writes; run again")
 
     def _write_schema(self, plan: SubjectPlan) -> int | None:
@@ -128,6 +145,31 @@ class Registrar:
             raise
         self._restore_level(subject)
         return schema_id
+
+    def _put_back(self, plan: SubjectPlan, topics: Sequence[Topic]) -> int | None:
+        """A soft-deleted schema keeps its id, metadata and rules. One that is gone for good is compiled again."""
+        subject, topic = value_subject(plan.topic), next(each for each in topics if each.name == plan.topic)
+        *earlier, newest = (self._deleted_schema(each, topic) for each in plan.deleted_ids)
+        try:
+            if not plan.adopted:  # Another major's schemas may be there, and the first registration compared them.
+                self._set_level(subject, "NONE")
+            for schema in (*filter(None, earlier), newest or schema_text(topic)):
+                self._registry.register(subject, schema)
+        finally:
+            if not plan.adopted:
+                self._restore_level(subject)
+        return plan.schema_id
+
+    def _deleted_schema(self, schema_id: int, topic: Topic) -> Schema | None:
+        try:
+            schema = self._registry.schema(schema_id)
+        except RegistryError as fault:
+            if not fault.is_denial:
+                raise
+            return None
+        # Its id may have been given to another.
+        found = RegisteredSchema(schema_id, self._registry.text(schema), is_avro=is_avro(schema))
+        return None if misfit(topic, found) else schema
 
     def _add(self, subject: str, text: str) -> int:
         try:

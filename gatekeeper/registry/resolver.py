@@ -1,26 +1,35 @@
-"""Looks up the schemas that records name. Only a working registry's repeated "no" condemns an id."""
+"""Looks up the schemas that records name.
+
+Registries deny an id in different ways, and in the same ways deny one that the login may not read. So an id is
+condemned only if it is denied twice, while the same login reads the topic's own subject and that doesn't hold it.
+"""
 
 import math
 import threading
 from collections.abc import Collection
 from concurrent.futures import CancelledError
+from dataclasses import replace
 
+from confluent_kafka.schema_registry import Schema
+
+from gatekeeper.config import ALL_DENIED
 from gatekeeper.formats.protocol import WriterSchema
 from gatekeeper.formats.records import SchemaRef
 from gatekeeper.formats.supported import writer_schema
-from gatekeeper.registry.client import SCHEMA_NOT_FOUND, Registry, RegistryError
+from gatekeeper.registry.client import MOST_VERSIONS_LISTED, Registry, RegistryError
+from gatekeeper.registry.encryption import encrypted_fields, encrypts_payload
+from gatekeeper.registry.entries import value_subject
 from gatekeeper.registry.pacing import Pacer
+from gatekeeper.registry.versions import SubjectContents
 
 SLOW_SECONDS = 60.0
 
 _SECOND_OPINION_SECONDS = 0.5
 _ALWAYS_ASKED_SINGLY = 20
-# Apicurio cuts its lists off at these lengths, and doesn't say so.
-_MOST_SUBJECTS_LISTED = 1_000
-_MOST_VERSIONS_LISTED = 500
+_SAYS_NOTHING_OF_THE_ID = (0, 401, 408, 429, 502, 503, 504)
 
 Answer = WriterSchema | None
-"""None for an id that doesn't exist now. That is no answer for records read later."""
+"""None for an id that is missing or not readable now. That is no answer for records read later."""
 
 
 class SchemaResolver:
@@ -29,28 +38,45 @@ class SchemaResolver:
     It remembers no answer: an absent id may be registered, and a deleted subject's numbers are used again.
     """
 
-    def __init__(self, registry: Registry, pacer: Pacer | None = None, *, is_urgent: bool = True) -> None:
-        """One that is not urgent always keeps to the slow pace."""
+    def __init__(self, registry: Registry, topic: str, pacer: Pacer | None = None) -> None:
         self._registry = registry
+        self._topic = topic
+        self._own = SubjectContents(registry, value_subject(topic))
         self._pacer = pacer or Pacer()
-        self._slow_until = -math.inf if is_urgent else math.inf
+        self._slow_until = -math.inf
 
     def resolve(
-        self, references: Collection[SchemaRef], cancelled: threading.Event | None = None
+        self, references: Collection[SchemaRef], missing: Collection[str] = (), cancelled: threading.Event | None = None
     ) -> dict[SchemaRef, Answer]:
-        """Blocks. Raises RegistryError when the registry can't say, and CancelledError once `cancelled` is set."""
-        lookup = _Resolution(self._registry, self._pacer, cancelled, is_slow=self._pacer.clock() < self._slow_until)
+        """Blocks. Raises RegistryError when the registry can't say, and CancelledError once `cancelled` is set.
+
+        `missing` is as the setting `missing_schemas`: the ids that need no proof.
+        """
+        is_slow = self._pacer.clock() < self._slow_until
+        lookup = _Resolution(self._registry, self._topic, self._pacer, missing, cancelled, is_slow=is_slow)
         try:
-            return lookup.answers(references)
+            answers = lookup.answers(references)
+            return answers | lookup.held_by(self._own, [each for each in answers if not answers[each]])
         finally:
             if lookup.has_missed:
                 self._slow_until = max(self._slow_until, self._pacer.clock() + SLOW_SECONDS)
 
 
 class _Resolution:
-    def __init__(self, registry: Registry, pacer: Pacer, cancelled: threading.Event | None, *, is_slow: bool) -> None:
+    def __init__(
+        self,
+        registry: Registry,
+        topic: str,
+        pacer: Pacer,
+        missing: Collection[str],
+        cancelled: threading.Event | None,
+        *,
+        is_slow: bool,
+    ) -> None:
         self._registry = registry
+        self._topic = topic
         self._pacer = pacer
+        self._missing = missing
         self._cancelled = cancelled
         self._is_slow = is_slow
         self.has_missed = False
@@ -64,28 +90,62 @@ class _Resolution:
             answers[reference] = self._fetch(reference)
             if answers[reference] is None:
                 doubtful.append(reference)
-        if len(unasked) > _ALWAYS_ASKED_SINGLY and (existing := self._census(budget=2 * len(unasked))) is not None:
-            unasked = [reference for reference in unasked if reference in existing]
+        if len(unasked) > _ALWAYS_ASKED_SINGLY:
+            unasked = self._possible(unasked)
         answers |= {reference: self._fetch(reference) for reference in unasked}
         if doubtful := doubtful + [reference for reference in unasked if answers[reference] is None]:
             self._pacer.sleep(_SECOND_OPINION_SECONDS)  # A new schema takes a moment to reach every node.
             answers |= {reference: self._fetch(reference) for reference in doubtful}
         return answers
 
+    def held_by(self, own: SubjectContents, denied: list[SchemaRef]) -> dict[SchemaRef, Answer]:
+        """Those of the denied that the subject holds. Raises RegistryError if it can't vouch for the others."""
+        if not denied:
+            return {}
+        try:
+            own.read(self._pace)
+            held, cause = own.schemas, "is missing or hidden from this login"
+        except RegistryError as fault:
+            if not fault.is_denial:
+                raise
+            held, cause = {}, "may not be read by this login"
+        unproven = [each for each in denied if str(each) not in self._missing]
+        if not held and unproven and ALL_DENIED not in self._missing:
+            raise RegistryError(
+                f"the registry denies schema {unproven[0]}, which proves nothing, as {own.subject} {cause}; "
+                f"grant it or run `gatekeeper register`, or to reject such records, {self._way_on(unproven[0])}"
+            )
+        found = {reference: held[reference] for reference in denied if reference in held}
+        return {
+            reference: _writer(reference, each.source, each.text) for reference, each in found.items() if each.source
+        }
+
+    def _way_on(self, reference: SchemaRef) -> str:
+        return f"add {reference} to the setting topics.{self._topic}.missing_schemas"
+
+    def _possible(self, references: list[SchemaRef]) -> list[SchemaRef]:
+        try:
+            existing = self._census(budget=2 * len(references))
+        except RegistryError as fault:
+            if not fault.is_denial:
+                raise
+            existing = None  # A login may list subjects that it may not read.
+        return references if existing is None else [each for each in references if each in existing]
+
     def _census(self, budget: int) -> set[SchemaRef | None] | None:
         """Every id and GUID, which in a flood is cheaper than asking about each. None if not, or if it may lack one."""
         self._pacer.sleep(_SECOND_OPINION_SECONDS)
         self._pace()
-        subjects = self._registry.subjects(deleted=True)
-        if 2 * len(subjects) > budget or len(subjects) == _MOST_SUBJECTS_LISTED:
+        subjects, may_be_cut = self._registry.listing(deleted=True)
+        if 2 * len(subjects) > budget or may_be_cut:
             return None
         places: list[tuple[str, int]] = []
         for subject in subjects:
             self._pace()
             numbers = self._registry.versions(subject, deleted=True)
             places += [(subject, number) for number in numbers]
-            # Any 404 reads as "no versions", and a list with a hole would condemn real ids.
-            if len(numbers) in (0, _MOST_VERSIONS_LISTED) or len(places) > budget:
+            # A list with a hole would condemn real ids.
+            if len(numbers) in (0, MOST_VERSIONS_LISTED) or len(places) > budget:
                 return None
         existing: set[SchemaRef | None] = set()
         for place in places:
@@ -102,16 +162,23 @@ class _Resolution:
             if not self._is_slow:
                 self._pacer.book(slow=True)  # Or many topics with a stray id each would add up to a flood.
             self._is_slow = self.has_missed = True
-            if fault.code == SCHEMA_NOT_FOUND:
+            # Some registries have no GUIDs, and so no code for a missing one.
+            if fault.is_denial or (fault.status in (404, 405) and isinstance(reference, str)):
                 return None
-            if fault.status == 404 and isinstance(reference, str):
-                self._pace()
-                self._registry.subjects("gatekeeper.")  # Some registries have no GUIDs. It must work otherwise.
+            if fault.status in _SAYS_NOTHING_OF_THE_ID:
+                raise
+            if str(reference) in self._missing:
                 return None
-            raise
-        return writer_schema(reference, schema.schema_type or "AVRO", self._registry.text(schema))
+            way_on = f"if there is no such schema, {self._way_on(reference)}"
+            raise RegistryError(f"schema {reference} can't be had, as {fault}; {way_on}", fault.status) from None
+        return _writer(reference, schema, self._registry.text(schema))
 
     def _pace(self) -> None:
         self._pacer.wait(slow=self._is_slow)
         if self._cancelled and self._cancelled.is_set():
             raise CancelledError
+
+
+def _writer(reference: SchemaRef, schema: Schema, text: str) -> WriterSchema:
+    writer = writer_schema(reference, schema.schema_type or "AVRO", text, encrypted_fields(schema))
+    return replace(writer, is_sealed=encrypts_payload(schema), source=schema)

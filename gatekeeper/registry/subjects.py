@@ -27,6 +27,8 @@ class SubjectPlan:
     final_level: str | None = None
     """The compatibility level to leave on the subject. None leaves an adopted subject's alone."""
     notes: list[str] = field(default_factory=list)
+    deleted_ids: tuple[int, ...] = ()
+    """Schemas to put back, oldest first."""
 
     @property
     def adopted(self) -> bool:
@@ -73,7 +75,7 @@ def plan_subject(
     plan = _write(topic, text, subject)
     # Judged against the last release, as the subject's latest schema may be one that lost a race.
     last = next((each for each in subject.schemas if each.id == previous_id), None)
-    if last and not same_major and (conflicts("FULL", text, [last.text]) or _misfit(topic, last)):
+    if last and not same_major and (conflicts("FULL", text, [last.text]) or misfit(topic, last)):
         plan.notes.append(_break_note(topic))
     return plan
 
@@ -104,7 +106,7 @@ def _first(topic: Topic, text: str, subject: Subject, *, adopt_breaking: bool) -
     latest = subject.schemas[-1]
     if latest.text == text and (adopt_breaking or (len(subject.schemas), subject.level) == (1, STRICTEST)):
         return _write(topic, text, subject)  # The work of a run that died before its commit point.
-    if not (reason := _misfit(topic, latest)):
+    if not (reason := misfit(topic, latest)):
         note = (
             f"{topic.name}: adopted the subject {value_subject(topic.name)}; its schemas and compatibility level stay"
         )
@@ -121,7 +123,7 @@ def _import_command(topic: Topic) -> str:
     return f"`gatekeeper import subject:{value_subject(topic.name)}`"
 
 
-def _misfit(topic: Topic, schema: RegisteredSchema) -> str:
+def misfit(topic: Topic, schema: RegisteredSchema) -> str:
     if not schema.is_avro:
         return "it is not Avro"
     try:

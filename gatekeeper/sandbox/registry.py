@@ -33,15 +33,16 @@ class MemoryRegistry:
 
     def __init__(self) -> None:
         self._schemas: dict[str, _Schema] = {}
-        self._subjects: dict[str, list[_Schema]] = {}
+        self._subjects: dict[str, dict[int, _Schema]] = {}
         self._levels = {"": "BACKWARD"}
         self._routes: dict[str, Callable[..., Any]] = {
             "GET /subjects": lambda _: sorted(self._subjects),
-            "GET /subjects/*/versions": lambda _, subject: list(range(1, len(self._versions(subject)) + 1)),
+            "GET /subjects/*/versions": lambda _, subject: list(self._versions(subject)),
             "GET /subjects/*/versions/*": lambda _, subject, number: self._version(subject, number),
             "POST /subjects/*/versions": self._register,
             "POST /subjects/*": self._look_up,
             "DELETE /subjects/*": self._delete,
+            "DELETE /subjects/*/versions/*": self._delete_version,
             "GET /schemas/ids/*": lambda _, wanted: self._find("id", wanted),
             "GET /schemas/guids/*": lambda _, wanted: self._find("guid", wanted),
             "POST /compatibility/subjects/*/versions/*": self._test,
@@ -61,17 +62,17 @@ class MemoryRegistry:
                     return action(body, *(actual for expected, actual in pairs if expected == "*"))
         raise ApiError(404, "HTTP 404 Not Found")
 
-    def _versions(self, subject: str) -> list[_Schema]:
+    def _versions(self, subject: str) -> dict[int, _Schema]:
         if subject not in self._subjects:
             raise ApiError(40401, f"Subject '{subject}' not found.")
         return self._subjects[subject]
 
     def _numbered(self, subject: str, number: object) -> tuple[int, _Schema]:
         versions = self._versions(subject)
-        index = len(versions) if number in ("latest", "-1") else int(str(number)) if str(number).isdecimal() else 0
-        if not 0 < index <= len(versions):
+        index = max(versions) if number in ("latest", "-1") else int(str(number)) if str(number).isdecimal() else 0
+        if index not in versions:
             raise ApiError(40402, f"Version {number} not found.")
-        return index, versions[index - 1]
+        return index, versions[index]
 
     def _version(self, subject: str, number: object) -> dict[str, Any]:
         index, schema = self._numbered(subject, number)
@@ -90,7 +91,7 @@ class MemoryRegistry:
         try:
             kept = {
                 key: body[key]
-                for key in ("schema", "references", "schemaType")
+                for key in ("schema", "references", "schemaType", "metadata", "ruleSet")
                 if body.get(key) not in (None, [], "AVRO")
             }
             referenced = [
@@ -112,23 +113,30 @@ class MemoryRegistry:
 
     def _register(self, body: Any, subject: str) -> dict[str, Any]:
         identity, schema = self._parse(body)
-        versions = self._subjects.get(subject, [])
-        if schema not in versions:
-            if reasons := self._conflicts(subject, schema, versions):
+        versions = self._subjects.get(subject, {})
+        if schema not in versions.values():
+            if reasons := self._conflicts(subject, schema, list(versions.values())):
                 raise ApiError(409, f"Schema being registered is incompatible with an earlier schema: {reasons[0]}")
-            self._schemas[identity], self._subjects[subject] = schema, [*versions, schema]
+            self._schemas[identity], self._subjects[subject] = schema, versions | {max(versions, default=0) + 1: schema}
         return {"id": schema.id}
 
     def _look_up(self, body: Any, subject: str) -> dict[str, Any]:
         versions, (_, schema) = self._versions(subject), self._parse(body)
-        if schema not in versions:
-            raise ApiError(40403, "Schema not found")
-        return self._version(subject, versions.index(schema) + 1)
+        for number in (number for number in versions if versions[number] == schema):
+            return self._version(subject, number)
+        raise ApiError(40403, "Schema not found")
 
     def _delete(self, _: Any, subject: str) -> list[int]:
-        count = len(self._versions(subject))
+        numbers = list(self._versions(subject))
         del self._subjects[subject]
-        return list(range(1, count + 1))
+        return numbers
+
+    def _delete_version(self, _: Any, subject: str, number: str) -> int:
+        index, _ = self._numbered(subject, number)
+        del self._subjects[subject][index]
+        if not self._subjects[subject]:
+            del self._subjects[subject]
+        return index
 
     def _test(self, body: Any, subject: str, number: str) -> dict[str, Any]:
         reasons = self._conflicts(subject, self._parse(body)[1], [self._numbered(subject, number)[1]])

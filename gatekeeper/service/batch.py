@@ -17,6 +17,7 @@ from gatekeeper.formats.records import SchemaRef
 from gatekeeper.kafka.commit import CommitContents, Forward
 from gatekeeper.kafka.dead_letters import dead_letters
 from gatekeeper.keystore.topic import TopicKeys
+from gatekeeper.registry.mirror import Forwarded, Sources
 from gatekeeper.service.coordinator import verdict_record
 from gatekeeper.service.partition import OwnedPartition
 from gatekeeper.service.state import layout
@@ -129,15 +130,19 @@ class TopicBatch:
         self.partitions[batch.partition].oversized = batch.records.offsets[0]
         return not batch.is_oversized
 
-    def forwarded_schemas(self) -> Writers:
-        forwarded: set[SchemaRef | None] = set()
+    def forwarded_schemas(self) -> Sources:
+        values: set[SchemaRef | None] = set()
+        keys: set[SchemaRef] = set()
         for result in self._result.partitions:
+            records, outcomes = result.batch.records, result.outcomes
+            keys |= records.key_schemas(outcomes, REJECTED)
             if len(self.writers) > 1:
-                pairs = zip(result.batch.records.schemas, result.outcomes, strict=True)
-                forwarded |= {schema for schema, outcome in pairs if outcome != REJECTED}
-            elif VALID in result.outcomes:
-                return self.writers
-        return {schema: writer for schema, writer in self.writers.items() if schema in forwarded}
+                values |= {each for each, outcome in zip(records.schemas, outcomes, strict=True) if outcome != REJECTED}
+            elif VALID in outcomes:
+                values.update(self.writers)
+        readable = {schema: writer for schema, writer in self.writers.items() if schema in values and writer.format}
+        sources = {Forwarded(schema, is_key=False): writer.source for schema, writer in readable.items()}
+        return sources | {Forwarded(schema, is_key=True): None for schema in keys}
 
     def _include(self, partition: OwnedPartition) -> None:
         assert partition.state

@@ -19,8 +19,8 @@ from gatekeeper.kafka.clients import Clients
 from gatekeeper.kafka.commit import REBALANCING, AtLeastOnce, CommitContents, CommitError, Committer, ExactlyOnce
 from gatekeeper.service.batch import TopicBatch
 from gatekeeper.service.consumer import GroupConsumer
+from gatekeeper.service.mirrors import Mirrors
 from gatekeeper.service.monitoring.metrics import Metrics
-from gatekeeper.service.schemas import SchemaCache
 from gatekeeper.service.task import Flow
 
 log = logging.getLogger(__name__)
@@ -42,13 +42,13 @@ class Commits:
         settings: ServiceSettings,
         clients: Clients,
         consumer: GroupConsumer,
-        schemas: SchemaCache,
+        mirrors: Mirrors,
         metrics: Metrics,
         now_ms: Callable[[], int],
     ) -> None:
         self._settings = settings
         self._consumer = consumer
-        self._schemas = schemas
+        self._mirrors = mirrors
         self._metrics = metrics
         self._now_ms = now_ms
         self._new_committer: Callable[..., Committer] = (
@@ -75,7 +75,7 @@ class Commits:
         for batch in batches:
             with batch.task.containing_faults():
                 batch.judge(self._now_ms())
-                if batch.defer_contested():
+                if batch.defer_contested() or not self._is_mirrored(batch):
                     continue
                 contents = batch.contents(self._settings)
                 if batch.task.is_isolated:
@@ -118,6 +118,10 @@ class Commits:
     def close(self) -> None:
         wait([lane.work[1] for lane in self._lanes if lane.work], timeout=3)
 
+    def _is_mirrored(self, batch: TopicBatch) -> bool:
+        route = batch.task.route
+        return not route.valid or self._mirrors.admits(route.topic, route.valid, batch.forwarded_schemas())
+
     def _free_lane(self) -> _Lane:
         if not (lane := next((each for each in self._lanes if not each.work), None)):
             self._lanes.append(lane := _Lane(self._new_committer(is_shared=False), DaemonExecutor("lane")))
@@ -129,8 +133,6 @@ class Commits:
         was_due, task.needs_restore = task.needs_restore, True  # Unless all of this is done.
         with task.containing_faults():
             batch.count()
-            if task.route.valid:
-                self._schemas.mirror(task.route.valid, batch.forwarded_schemas())
             # The group can have moved on during a lane's commit.
             if all(map(self._consumer.owns, batch.partitions.values())):
                 batch.advance()

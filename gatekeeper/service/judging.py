@@ -5,6 +5,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from gatekeeper.service.group import GroupWatcher
+from gatekeeper.service.mirrors import Mirrors
 from gatekeeper.service.partition import OwnedPartition
 from gatekeeper.service.schemas import SchemaCache
 from gatekeeper.service.task import Flow, TopicTask
@@ -20,7 +21,12 @@ class Judging(NamedTuple):
 
 
 def judging(
-    task: TopicTask, owned: Collection[OwnedPartition], group: GroupWatcher, schemas: SchemaCache, surveyed_at: float
+    task: TopicTask,
+    owned: Collection[OwnedPartition],
+    group: GroupWatcher,
+    schemas: SchemaCache,
+    mirrors: Mirrors,
+    surveyed_at: float,
 ) -> Judging:
     now, never, partitions = time.monotonic(), float("-inf"), task.route.partitions
     if task.flow is not Flow.FLOWING:
@@ -38,6 +44,8 @@ def judging(
     if task.rulebook.window_definitions and now - surveyed_at > 2 * _STALE_SECONDS:
         return Judging(never, "its windows wait, as Kafka's topics can't be listed")
     slowest = min(owned, key=lambda each: (bool(each.state), each.judged_at))
+    if mirrors.holds_up(task.topic):
+        return Judging(slowest.judged_at, "it waits for the registry to take a schema for its valid topic")
     # In step, one partition that is stuck stops all the others.
     stuck = (each for each in owned if schemas.holds_up(each) or not (each.buffer.records or each.buffer.met_end))
     return Judging(slowest.judged_at, _obstacle(next(stuck, slowest) if task.is_topic_wide else slowest, schemas))
@@ -48,7 +56,7 @@ def _obstacle(partition: OwnedPartition, schemas: SchemaCache) -> str:
     if not partition.state:
         return f"the state of {name} is being restored, or waits for its last owner's transaction to end"
     if schemas.holds_up(partition):
-        return f"{name} waits for the registry to give a schema"
+        return ": ".join(filter(None, (f"{name} waits for the registry to give a schema", schemas.problem(partition))))
     if partition.buffer.records:
         return f"the records of {name} have not been committed"
     if partition.lag and partition.buffer.met_end:

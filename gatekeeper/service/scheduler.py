@@ -12,6 +12,7 @@ from gatekeeper.kafka.pump import CROWDED_BYTES
 from gatekeeper.service.batch import TopicBatch
 from gatekeeper.service.consumer import GroupConsumer
 from gatekeeper.service.group import GroupWatcher
+from gatekeeper.service.mirrors import Mirrors
 from gatekeeper.service.partition import OwnedPartition
 from gatekeeper.service.replays import ReplayGuard
 from gatekeeper.service.schemas import SchemaCache
@@ -36,6 +37,7 @@ class Scheduler:
         consumer: GroupConsumer,
         group: GroupWatcher,
         schemas: SchemaCache,
+        mirrors: Mirrors,
         replays: ReplayGuard,
         view: StateView,
     ) -> None:
@@ -43,6 +45,7 @@ class Scheduler:
         self._consumer = consumer
         self._group = group
         self._schemas = schemas
+        self._mirrors = mirrors
         self._replays = replays
         self._view = view
         self.backlog = Backlog()
@@ -55,7 +58,8 @@ class Scheduler:
         for topic in sorted(consumer.partitions, key=lambda each: tasks[each].retry_at if each in tasks else 0):
             task, owned, taken = tasks.get(topic), consumer.partitions[topic], dict[int, int]()
             has_room = task and (not task.is_isolated or free_lanes > (task.flow is Flow.WAITING))
-            if task and has_room and task.may_run and consumer.group_metadata is not None:
+            may_commit = consumer.group_metadata is not None and not self._mirrors.holds_up(topic)
+            if task and has_room and task.may_run and may_commit:
                 with task.containing_faults():
                     if batch := self._batch(task, owned, is_upkeep):
                         batches.append(batch)
@@ -123,7 +127,7 @@ class Scheduler:
         task, ready = batch.task, len(partition.buffer.records)
         writers: Writers = {}
         if ready and task.rulebook.majors:
-            ready, writers = self._schemas.ready(partition, task.contract.contract_id)
+            ready, writers = self._schemas.ready(partition, task.contract)
             batch.writers = {**writers, **batch.writers}
         return min(ready, partition.uncontested, self._replays.ready(partition, task))
 

@@ -1,34 +1,32 @@
-"""The worker's side of the registry: writers' schemas, contracts kept fresh, and the valid topic's subject."""
+"""The schemas that a worker's records name, looked up without holding up its loop."""
 
-import logging
 import threading
-from collections.abc import Callable, Iterator
+from collections import deque
+from collections.abc import Callable, Collection
 from concurrent.futures import Future
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 
 from cachetools import LRUCache
 
-from gatekeeper.executor import DaemonExecutor
+from gatekeeper.config import ALL_DENIED, ServiceSettings
+from gatekeeper.executor import in_background
 from gatekeeper.formats.protocol import Writers, WriterSchema
 from gatekeeper.formats.records import SchemaRef
-from gatekeeper.formats.supported import missing_schema, named_schemas
+from gatekeeper.formats.supported import format_named, missing_schema, named_schemas
 from gatekeeper.kafka.pump import PartitionBuffer
-from gatekeeper.registry.catalog import REFRESH_SECONDS, ContractCatalog
+from gatekeeper.registry.catalog import ContractCatalog, TopicContract
 from gatekeeper.registry.client import Registry, RegistryError
-from gatekeeper.registry.mirror import SchemaMirror
 from gatekeeper.registry.pacing import Pacer
 from gatekeeper.registry.resolver import Answer, SchemaResolver
 from gatekeeper.service.monitoring.metrics import Metrics
 from gatekeeper.service.partition import OwnedPartition
-
-log = logging.getLogger(__name__)
-
-RECHECK_SECONDS = 300.0
+from gatekeeper.service.registry_upkeep import RECHECK_SECONDS, Errand, Round, reporting
 
 _MAX_CACHED_PER_TOPIC = 1_000
 _RETRY_SECONDS = 1.0
+_LONGEST_RETRY_SECONDS = 10.0
 _PROMPT_SECONDS = 1.0
 
 Answers = dict[SchemaRef, Answer]
@@ -38,11 +36,13 @@ Answers = dict[SchemaRef, Answer]
 class PendingSchemas:
     """What one partition waits for. A "no" holds only for the records that had been read before it was asked."""
 
-    contract_id: str
+    contract: TopicContract
     buffer: PartitionBuffer
     last_offset: int
     due_at: float
-    has_failed: bool = False
+    failures: int = 0
+    problem: str = ""
+    """Why the last try failed."""
     answers: Answers | None = None
     fault: Exception | None = None
     """One of our own, which `ready` raises, so that it stops only this topic."""
@@ -65,20 +65,15 @@ class _TopicSchemas:
 
 class SchemaCache:
     def __init__(
-        self, registry: Registry, catalog: ContractCatalog, metrics: Metrics, pacer: Pacer | None = None
+        self, registry: Registry, pacer: Pacer, catalog: ContractCatalog, settings: ServiceSettings, metrics: Metrics
     ) -> None:
         self._registry = registry
         self._catalog = catalog
+        self._settings = settings
         self._metrics = metrics
-        self._pacer = pacer or Pacer()
-        self._clock = self._pacer.clock
-        self._mirror = SchemaMirror(registry, self._reporting)
-        self._upkeep = DaemonExecutor("registry-upkeep")
-        self._refresh: Future[None] | None = None
-        self._refresh_at = self._clock() + REFRESH_SECONDS
-        self._recheck: Future[Answers] | None = None
-        self._recheck_at = self._clock() + RECHECK_SECONDS
-        self._closed = threading.Event()
+        self._pacer = pacer
+        self._clock = pacer.clock
+        self._rechecked = deque[tuple[_TopicSchemas, SchemaRef, Answer]]()
         self._topics: dict[str, _TopicSchemas] = {}
         self._asking: dict[str, _Lookup] = {}
         self._pending: dict[OwnedPartition, PendingSchemas] = {}
@@ -88,13 +83,21 @@ class SchemaCache:
         """Whether one is likely within moments. A flood or an outage must not keep the loop spinning."""
         since = self._clock() - _PROMPT_SECONDS
         return any(
-            each.answers is None and not each.has_failed and each.due_at > since for each in self._pending.values()
+            each.answers is None and not each.failures and each.due_at > since for each in self._pending.values()
         )
+
+    @property
+    def round(self) -> Round:
+        """A schema can be deleted, and its id used again. Until the registry says so, the known one serves."""
+        return Round(RECHECK_SECONDS, self._rechecks)
 
     def holds_up(self, partition: OwnedPartition) -> bool:
         return partition in self._pending
 
-    def ready(self, partition: OwnedPartition, contract_id: str) -> tuple[int, Writers]:
+    def problem(self, partition: OwnedPartition) -> str:
+        return self._pending[partition].problem
+
+    def ready(self, partition: OwnedPartition, contract: TopicContract) -> tuple[int, Writers]:
         """How many of the partition's records can be judged now, and their schemas. `collect` asks about the rest."""
         records, known = partition.buffer.records, self._topic(partition.topic).known
         pending = self._pending.get(partition)
@@ -119,7 +122,7 @@ class SchemaCache:
             if offset > last_offset or reference not in answers:
                 if not pending or (pending.answers is not None and row == 0):
                     self._pending[partition] = PendingSchemas(
-                        contract_id, partition.buffer, records.offsets[-1], self._clock()
+                        contract, partition.buffer, records.offsets[-1], self._clock()
                     )
                 return row, writers
             writers[reference] = answers[reference] or missing_schema(reference)
@@ -131,6 +134,10 @@ class SchemaCache:
             offsets = partition.buffer.records.offsets
             if not is_owned(partition) or not offsets or offsets[0] > pending.last_offset:
                 del self._pending[partition]
+        while self._rechecked:
+            schemas, reference, answer = self._rechecked.popleft()
+            if schemas.known.pop(reference, None) and answer:
+                schemas.known[reference] = answer
         wanted = set(self._pending.values())
         for topic, lookup in list(self._asking.items()):
             if lookup.future.done():
@@ -144,32 +151,13 @@ class SchemaCache:
         for topic, waiting in due.items():
             self._start(topic, _asked_together(waiting))
 
-    def mirror(self, valid_topic: str, forwarded: Writers) -> None:
-        """A failure never stops routing."""
-        for reference, writer in forwarded.items():
-            if writer.format:
-                self._mirror.add(valid_topic, reference)
-
-    def keep_fresh(self) -> None:
-        self._keep_schemas_fresh()
-        if self._clock() < self._refresh_at or (self._refresh and not self._refresh.done()):
-            return
-        if self._refresh:
-            with suppress(RegistryError):  # Already reported. Anything else is a bug, and must not pass unseen.
-                self._refresh.result()
-        self._refresh_at = self._clock() + REFRESH_SECONDS
-        self._refresh = self._upkeep.submit(self._refresh_catalog)
-        self._mirror.retry()
-
     def close(self) -> None:
-        for cancelled in (self._closed, *(lookup.cancelled for lookup in self._asking.values())):
-            cancelled.set()
-        self._mirror.close()
-        self._upkeep.shutdown()
+        for lookup in self._asking.values():
+            lookup.cancelled.set()
 
     def _topic(self, name: str) -> _TopicSchemas:
         if name not in self._topics:
-            self._topics[name] = _TopicSchemas(SchemaResolver(self._registry, self._pacer))
+            self._topics[name] = _TopicSchemas(SchemaResolver(self._registry, name, self._pacer))
         return self._topics[name]
 
     def _start(self, name: str, serves: list[PendingSchemas]) -> None:
@@ -182,15 +170,16 @@ class SchemaCache:
             for each in serves:
                 each.answers = {}
             return
-        call = partial(self._look_up, topic.resolver, serves[0].contract_id, references, cancelled)
-        self._asking[name] = _Lookup(_in_background(call), serves, cancelled)
+        call = partial(self._look_up, topic.resolver, serves[0].contract, references, cancelled)
+        self._asking[name] = _Lookup(in_background("schema-lookup", call), serves, cancelled)
 
     def _finish(self, name: str, lookup: _Lookup) -> None:
         try:
             answers = lookup.future.result()
-        except RegistryError:
+        except RegistryError as fault:
             for each in lookup.serves:
-                each.has_failed, each.due_at = True, self._clock() + _RETRY_SECONDS
+                each.failures, each.problem = each.failures + 1, str(fault)
+                each.due_at = self._clock() + min(each.failures * _RETRY_SECONDS, _LONGEST_RETRY_SECONDS)
             return
         except Exception as fault:
             for each in lookup.serves:
@@ -200,63 +189,31 @@ class SchemaCache:
         for each in lookup.serves:
             each.answers = answers
 
-    def _keep_schemas_fresh(self) -> None:
-        """A schema can be deleted, and its id used again. Until the registry says so, the known one serves."""
-        if self._recheck and self._recheck.done():
-            answers, self._recheck = self._recheck.result(), None
-            for known in (topic.known for topic in self._topics.values()):
-                for reference in answers.keys() & known.keys():
-                    if answer := answers[reference]:
-                        known[reference] = answer
-                    else:
-                        del known[reference]
-        if not self._recheck and self._clock() >= self._recheck_at:
-            self._recheck_at = self._clock() + RECHECK_SECONDS
-            self._mirror.forget()
-            self._topics = {name: each for name, each in self._topics.items() if name in self._catalog.topics}
-            references = {reference for topic in self._topics.values() for reference in topic.known}
-            self._recheck = _in_background(partial(self._look_again, references))
-
     def _look_up(
-        self, resolver: SchemaResolver, contract_id: str, references: set[SchemaRef], cancelled: threading.Event
+        self, resolver: SchemaResolver, contract: TopicContract, references: set[SchemaRef], cancelled: threading.Event
     ) -> Answers:
-        with self._reporting("a partition waits for its schemas"):
-            answers = resolver.resolve(references, cancelled)
+        with reporting(self._metrics, f"{contract.topic} waits for a schema"):
+            answers = resolver.resolve(references, self._missing(contract), cancelled)
             if any(answers.values()):
-                self._catalog.refresh_contract(contract_id)  # A new schema may belong to a new version.
+                self._catalog.refresh_contract(contract.contract_id)  # A new schema may belong to a new version.
         return answers
 
-    def _look_again(self, references: set[SchemaRef]) -> Answers:
-        resolver = SchemaResolver(self._registry, self._pacer, is_urgent=False)
-        answers: Answers = {}
-        for reference in references:
-            with suppress(Exception):  # The known schema still serves, and the catalog's refresh reports an outage.
-                answers.update(resolver.resolve([reference], self._closed))
-        return answers
+    def _missing(self, contract: TopicContract) -> Collection[str]:
+        """A format that needs no framing may have no subject to ask, and a missing schema blames none of its records."""
+        if not any(format_named(major.topic.format).needs_framing for major in contract.majors):
+            return [ALL_DENIED, *self._settings.missing_schemas(contract.topic)]
+        return self._settings.missing_schemas(contract.topic)
 
-    def _refresh_catalog(self) -> None:
-        with self._reporting("contracts are not refreshed"):
-            self._catalog.refresh()
+    def _rechecks(self) -> list[Errand]:
+        self._topics = {name: each for name, each in self._topics.items() if name in self._catalog.topics}
+        return [partial(self._recheck, topic, each) for topic in self._topics.values() for each in topic.known]
 
-    @contextmanager
-    def _reporting(self, consequence: str) -> Iterator[None]:
-        try:
-            yield
-        except RegistryError as fault:
-            self._metrics.registry_errors.inc()
-            log.warning("%s: %s", consequence, fault)
-            raise
+    def _recheck(self, topic: _TopicSchemas, reference: SchemaRef) -> None:
+        with suppress(Exception):  # The known schema still serves, and the catalog's refresh reports an outage.
+            self._rechecked.append((topic, reference, topic.resolver.resolve([reference])[reference]))
 
 
 def _asked_together(due: list[PendingSchemas]) -> list[PendingSchemas]:
     """One that has failed goes alone, so that an id which the registry can't serve holds only its own partition."""
     first = min(due, key=lambda each: each.due_at)
-    return [first] if first.has_failed else [each for each in due if not each.has_failed]
-
-
-def _in_background(call: Callable[[], Answers]) -> Future[Answers]:
-    """On a thread that ends with the call."""
-    executor = DaemonExecutor("schema-lookup")
-    future = executor.submit(call)
-    executor.shutdown()
-    return future
+    return [first] if first.failures else [each for each in due if not each.failures]

@@ -12,6 +12,7 @@ from gatekeeper.errors import UnavailableError
 from gatekeeper.kafka.clients import BATCH_BYTES, BATCH_RECORDS, LINGER_SECONDS, Clients, describe
 from gatekeeper.registry.catalog import ContractCatalog
 from gatekeeper.registry.client import Registry
+from gatekeeper.registry.pacing import Pacer
 from gatekeeper.registry.store import ContractStore
 from gatekeeper.service.broker_clock import BrokerClock
 from gatekeeper.service.catch_up import CatchUp
@@ -22,6 +23,7 @@ from gatekeeper.service.consumer import GroupConsumer
 from gatekeeper.service.end_offsets import EndOffsetPoller
 from gatekeeper.service.group import GroupWatcher, worker_name
 from gatekeeper.service.judging import judging
+from gatekeeper.service.mirrors import Mirrors
 from gatekeeper.service.monitoring.board import StatusBoard
 from gatekeeper.service.monitoring.checks import SkippedChecks
 from gatekeeper.service.monitoring.metrics import Metrics
@@ -29,6 +31,7 @@ from gatekeeper.service.monitoring.reporter import TopicReporter
 from gatekeeper.service.monitoring.server import Health
 from gatekeeper.service.partition import OwnedPartition
 from gatekeeper.service.polling_admin import PollingAdmin
+from gatekeeper.service.registry_upkeep import RegistryUpkeep
 from gatekeeper.service.replays import ReplayGuard
 from gatekeeper.service.routes import Router
 from gatekeeper.service.scheduler import Scheduler
@@ -82,15 +85,19 @@ class Worker:
         self._consumer = consumer = GroupConsumer(clients.member(settings.group, name))
         self._group = group = GroupWatcher(clients, settings.group, checks)
         self._subscription = Subscription(name, consumer, group, view, cache)
-        self._schemas = SchemaCache(registry, self._catalog, metrics)
+        pacer = Pacer()
+        self._schemas = SchemaCache(registry, pacer, self._catalog, settings, metrics)
+        self._mirrors = mirrors = Mirrors(registry, pacer, metrics)
+        rounds = [self._schemas.round, *mirrors.rounds]
+        self._registry_upkeep = RegistryUpkeep(registry, self._catalog, metrics, pacer.clock, rounds)
         self._replays = ReplayGuard(clients, settings.group)
-        self._commits = Commits(settings, clients, consumer, self._schemas, metrics, clock.now_ms)
+        self._commits = Commits(settings, clients, consumer, mirrors, metrics, clock.now_ms)
         self._restorer = Restorer(clients, admin, settings, view, consumer, cache, clock.passed_ms)
         self._end_offsets = EndOffsetPoller(
             PollingAdmin(clients), clock.passed_ms, reads_ids=settings.read_topic_configs
         )
         self._key_positions = KeyPositions(admin, settings.name(settings.topic_names.keys), cache, group)
-        self._scheduler = Scheduler(tasks, consumer, group, self._schemas, self._replays, view)
+        self._scheduler = Scheduler(tasks, consumer, group, self._schemas, mirrors, self._replays, view)
         self._polled_at = 0.0
 
     def run(self, stop: threading.Event, *, until_caught_up: bool = False) -> None:
@@ -113,18 +120,18 @@ class Worker:
                         log.info("caught up")
                         break
         finally:
-            parts = self._commits, self._schemas, self._replays, self._tasks, self._restorer, self._view
-            for part in (*parts, self._consumer, self._cache):
+            parts = self._commits, self._schemas, self._registry_upkeep, self._replays, self._tasks, self._restorer
+            for part in (*parts, self._view, self._consumer, self._cache):
                 part.close()
 
     def _poll(self) -> None:
         """Waits for a batch to gather, unless there is already something to do."""
-        backlog = self._scheduler.backlog
+        backlog, expects_answer = self._scheduler.backlog, self._schemas.expects_answer or self._mirrors.expects_answer
         # Records gather during a commit too, so its time counts towards the wait.
         seconds = max(0.0, self._polled_at + LINGER_SECONDS - time.monotonic())
         if backlog.records:
             seconds = 0
-        elif self._schemas.expects_answer or self._restorer.is_loading or self._commits.is_trying:
+        elif expects_answer or self._restorer.is_loading or self._commits.is_trying:
             seconds = _WAITING_SECONDS
         self._consumer.poll(BATCH_RECORDS - backlog.records, BATCH_BYTES - backlog.size, seconds)
         self._polled_at = time.monotonic()
@@ -154,7 +161,7 @@ class Worker:
     def _keep_up(self) -> None:
         """What need not happen on every turn."""
         consumer, tasks = self._consumer, self._tasks.by_topic
-        self._schemas.keep_fresh()
+        self._registry_upkeep.advance()
         for topic, reason in consumer.take_faults().items():
             if topic in tasks:
                 tasks[topic].wait(reason)
@@ -165,7 +172,7 @@ class Worker:
             with task.containing_faults():
                 task.reporter.show_owned(owned.values())
                 task.reporter.show_judging(
-                    *judging(task, owned.values(), self._group, self._schemas, self._tasks.surveyed_at)
+                    *judging(task, owned.values(), self._group, self._schemas, self._mirrors, self._tasks.surveyed_at)
                 )
             if any(number >= task.route.partitions for number in owned):
                 self._tasks.hurry()

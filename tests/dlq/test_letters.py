@@ -123,7 +123,7 @@ def test_undecodable_bytes_are_escaped_and_bounded():
     assert [(each["value"], each["undecodable"]) for each in (shown(simulation, one, PLAIN) for one in letters)] == [
         (r"\x1b[2J" + "x" * 252 + "... (5004 bytes)", "no schema is named"),
         (r"\x00\x00\x00\x00\x01\xff", "weight: the record ends too early"),
-        (r"\x00\x00\x00\x00\t", "the registry has no schema 9"),
+        (r"\x00\x00\x00\x00\t", "schema 9 is missing or not readable in the registry"),
     ]
 
 

@@ -29,7 +29,7 @@ def parsed(body):
 
 
 class PairsReader:
-    never_null = written_as_long = ()
+    never_null = written_as_long = ciphertext = ()
 
     def __init__(self, topic):
         self.topic = topic
@@ -52,7 +52,7 @@ class PairsReader:
 class PairsFormat:
     title, schema_type, needs_framing, has_sized_integers = "Pairs", "PAIRS", False, True
 
-    def parse_schema(self, text):
+    def parse_schema(self, text, is_encrypted):
         return WriterSchema("pairs")
 
     def misfits(self, topic, writer):

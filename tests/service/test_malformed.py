@@ -124,7 +124,8 @@ def test_a_flood_of_unknown_ids_does_not_flood_the_registry(stage, proxy):
     assert values(stage.read_all(f"{topic}.valid")) == good
     letters = stage.read_all(f"{topic}.dlq")
     assert values(letters) == unknown
-    assert violations(letters[7]) == [{"rule": "schema", "field": "", "message": "the registry has no schema 10007"}]
+    message = "schema 10007 is missing or not readable in the registry"
+    assert violations(letters[7]) == [{"rule": "schema", "field": "", "message": message}]
     assert len(proxy.requests) < 200
 
 

@@ -15,7 +15,7 @@ from gatekeeper.governance.bump import version_error
 from gatekeeper.governance.changes import Change
 from gatekeeper.governance.diff.contracts import diff
 from gatekeeper.governance.lint.registrable import design_errors
-from gatekeeper.registry.entries import contract_subject
+from gatekeeper.registry.entries import SUBJECT_PREFIX, contract_subject
 
 if TYPE_CHECKING:
     from gatekeeper.registry.client import Registry
@@ -81,7 +81,7 @@ def against_registry(loaded: LoadedContracts, registry: "Registry") -> DiffRepor
     from gatekeeper.registry.store import ContractStore
 
     report, store = DiffReport(loaded.errors), ContractStore(registry)
-    store.contract_subjects()  # A wrong URL must not pass for an empty registry.
+    registry.subjects(SUBJECT_PREFIX)  # It says best what is wrong with a URL.
     for file, contract in loaded.contracts.items():
         history = store.history(contract_subject(contract.id))
         try:

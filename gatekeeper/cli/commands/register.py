@@ -58,12 +58,13 @@ def register(
         registrar = Registrar(registry)
         plans = dict(zip(submissions, registrar.check(list(submissions.values())), strict=True))
         refusals = {file: plan for file, plan in plans.items() if isinstance(plan, RefusalError)}
-        for file, plan in (refusals or plans).items():
-            try:
-                result = plan if refusals or dry_run else registrar.register(submissions[file])
-            except RefusalError as lost_race:
-                result = lost_race
-            report.add(file, submissions[file].contract, result)
+        with registrar.indexing():
+            for file, plan in (refusals or plans).items():
+                try:
+                    result = plan if refusals or dry_run else registrar.register(submissions[file])
+                except RefusalError as lost_race:
+                    result = lost_race
+                report.add(file, submissions[file].contract, result)
     report.finish()
     if report.has_errors:
         raise typer.Exit(EXIT_FINDINGS)

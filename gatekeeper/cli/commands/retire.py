@@ -20,10 +20,11 @@ def retire(
     config: ConfigFile = None,
 ) -> None:
     """Retire a major version, so that the service no longer checks records against it."""
-    from gatekeeper.cli.render.register import PICKUP
+    from gatekeeper.cli.render.register import pickup
     from gatekeeper.cli.settings import load_settings
     from gatekeeper.registry.registrar import Registrar
 
     registrar = Registrar(load_settings(config, registry_url=registry_url).connect_registry())
-    result = registrar.retire(contract_id, major, force=force)
-    say(f"{contract_id}: major {major} " + (f"is retired; {PICKUP}" if result.entry else "was already retired"))
+    with registrar.indexing():
+        result = registrar.retire(contract_id, major, force=force)
+    say(f"{contract_id}: major {major} " + (f"is retired; {pickup(result)}" if result.entry else "was already retired"))

@@ -8,9 +8,14 @@ from gatekeeper.contract.model.findings import RefusalError
 from gatekeeper.contract.model.literals import counted, rfc3339
 from gatekeeper.governance.changes import Change
 from gatekeeper.governance.coverage import Enforcement, promises, update_caveats
+from gatekeeper.registry.index import INDEX_SUBJECT
 from gatekeeper.registry.planning import Registration, VersionError
 
-PICKUP = "running services pick up the change within 30 s"
+
+def pickup(result: Registration) -> str:
+    if result.is_indexed:
+        return "running services pick up the change within 30 s"
+    return f"running services may take minutes to pick up the change, as this login may not write {INDEX_SUBJECT}"
 
 
 class RegisterReport:
@@ -49,7 +54,7 @@ class RegisterReport:
         self._results.append({**identity, "action": action, "changes": changes_json(file, changes), "notes": notes})
         if not self._as_json:
             say_changes(file, changes)
-            would = "would be " * (self._dry_run and action in ("registered", "retired"))
+            would = "would be " * (self._dry_run and action in ("registered", "restored", "retired"))
             say(f"{file}: {contract.id} {contract.version} {would}{action}")
             for note in notes:
                 say(f"  - {note}")
@@ -57,9 +62,9 @@ class RegisterReport:
     def _notes(self, contract: DataContract, result: Registration) -> list[str]:
         if result.action == "skipped":
             return [f"its status is retired, and major {contract.major} was never registered here"]
-        if not (entry := result.entry) or entry.kind != "release":
-            return []
         notes = [note for subject in result.subjects for note in subject.notes]
+        if not (entry := result.entry) or entry.kind != "release":
+            return notes if result.is_indexed else [*notes, pickup(result)]
         notes += [caveat for topic in contract.topics for caveat in update_caveats(topic)]
         found = promises(contract)
         written = sum(each.enforcement is Enforcement.WRITTEN for each in found)
@@ -71,5 +76,5 @@ class RegisterReport:
                 f"major {entry.major} takes effect at {rfc3339(entry.effective_ms)}; deploy its producers after that"
             )
         elif not self._dry_run:
-            notes.append(f"{PICKUP}; deploy producers after that")
+            notes.append(f"{pickup(result)}; deploy producers after that")
         return notes

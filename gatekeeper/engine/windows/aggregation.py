@@ -120,6 +120,13 @@ def fold_for(definition: WindowDefinition, now_ms: int) -> Fold:
     return Fold(operation, window.length_ms, window.grace_ms, not isinstance(measure, Offenders), now_ms, slack_ms)
 
 
+def unmeasured_until(checkpoint: Checkpoint, signature: str, time_ms: int) -> Checkpoint:
+    """Notes that the rule could not measure a record of this time, so that its window gets no verdict."""
+    windows = checkpoint.open_windows[signature]
+    later = windows.model_copy(update={"since_ms": max(windows.since_ms, time_ms + 1)})
+    return checkpoint.model_copy(update={"open_windows": checkpoint.open_windows | {signature: later}})
+
+
 def with_gap(checkpoint: Checkpoint, until_offset: int) -> Checkpoint:
     """Notes that records before this offset will never be read."""
     start = checkpoint.open_gap[0] if checkpoint.open_gap else checkpoint.stream_time_ms

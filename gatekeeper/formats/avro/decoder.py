@@ -48,6 +48,9 @@ class AvroReader:
             if self.topic.record.at(path).type.kind is Kind.INT
             and any(branch.type and branch.type.kind is Kind.LONG for branch in each.branches)
         ]
+        self.ciphertext: Collection[Path] = {
+            path for path, each in types.items() if any(branch.is_ciphertext for branch in each.branches)
+        }
 
     def decoder(self, values: Collection[Path], presence: Collection[Path]) -> Decode:
         return Decoder(self.topic, self._writer, values, presence).decode
@@ -98,7 +101,7 @@ class _StepPlanner:
         return self.plan(field, non_null_branches(self._own[field.path])[0])[1]
 
     def _check(self, field: Field, shape: WriterShape) -> Step:
-        if shape.type and shape.type.kind is field.type.kind is Kind.DECIMAL:
+        if shape.type and shape.type.kind is field.type.kind is Kind.DECIMAL and not shape.is_ciphertext:
             return scalar(replace(shape.type, precision=min(shape.type.precision, field.type.precision)), shape.size)
         return self._checker.step(shape)
 

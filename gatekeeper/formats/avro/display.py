@@ -43,7 +43,7 @@ def _read(decoder: Any, shape: WriterShape, place: Place) -> object:
             value = {decoder.read_utf8(): _read(decoder, shape.contents, item) for _ in _items(decoder)}
             hides = hides or place.child(MAP_KEY).is_hidden
         case _:
-            value, hides = _scalar(decoder, shape.type, shape.size), place.holds_hidden
+            value, hides = _scalar(decoder, shape.wire_type or shape.type, shape.size), place.holds_hidden
     return HIDDEN if hides else value
 
 

@@ -7,7 +7,7 @@ from gatekeeper.formats.avro.display import displayed
 from gatekeeper.formats.avro.encoder import AvroEncoder
 from gatekeeper.formats.avro.fit import misfits
 from gatekeeper.formats.avro.writer import own_shape, parse_writer
-from gatekeeper.formats.protocol import Encoder, Format, Reader, WriterSchema
+from gatekeeper.formats.protocol import Encoder, Format, IsEncrypted, Reader, WriterSchema
 
 
 class AvroFormat:
@@ -16,9 +16,9 @@ class AvroFormat:
     needs_framing = True
     has_sized_integers = True
 
-    def parse_schema(self, text: str) -> WriterSchema:
-        parsed = parse_writer(text)
-        return WriterSchema("avro", parsed, parsed.name)
+    def parse_schema(self, text: str, is_encrypted: IsEncrypted | None) -> WriterSchema:
+        parsed = parse_writer(text, is_encrypted)
+        return WriterSchema("avro", parsed, parsed.name, has_ciphertext=is_encrypted is not None)
 
     def misfits(self, topic: Topic, writer: WriterSchema) -> list[tuple[str, str]]:
         return misfits(topic, writer.parsed)

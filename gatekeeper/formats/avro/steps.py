@@ -85,5 +85,5 @@ class StepBuilder:
                 self._steps[shape] = parent(nested[shape.type.kind], [], shape.children)
                 unlinked.append(shape)
             else:
-                self._steps[shape] = scalar(shape.type, shape.size)
+                self._steps[shape] = scalar(shape.wire_type, shape.size)
         return self._steps[shape]

@@ -11,6 +11,7 @@ from gatekeeper.contract.values.physical_types import PRIMITIVES
 from gatekeeper.formats.avro.schema.compiler import avro_schema
 from gatekeeper.formats.avro.schema.flat import CONTENTS_KEYS, NAMED_KINDS
 from gatekeeper.formats.avro.schema.types import model_type
+from gatekeeper.formats.protocol import IsEncrypted
 
 _MAX_NESTING = 200
 # Java's parser allows comments, and some registries keep a schema's text as it came.
@@ -27,6 +28,14 @@ class WriterShape:
     """Of a `fixed`."""
     name: str = ""
     """Of a named type."""
+    is_ciphertext: bool = False
+
+    @property
+    def wire_type(self) -> Type | None:
+        """Ciphertext is no uuid or decimal, whatever it stands for."""
+        if self.type and self.is_ciphertext:
+            return Type(Kind.STRING if self.type.kind is Kind.STRING else Kind.BYTES)
+        return self.type
 
     @property
     def branches(self) -> list["WriterShape"]:
@@ -37,10 +46,10 @@ class WriterShape:
         return self.children[""]
 
 
-def parse_writer(text: str) -> WriterShape:
+def parse_writer(text: str, is_encrypted: IsEncrypted | None = None) -> WriterShape:
     """Raises ValueError for a schema that no record can be read with. Defaults play no part in reading."""
     try:
-        return _shape(json.loads(without_comments(text)), "", {}, 0)
+        return _shape(json.loads(without_comments(text)), "", {}, 0, is_encrypted)
     except (KeyError, TypeError, AttributeError, RecursionError) as fault:
         raise ValueError(f"it is not valid Avro ({fault!r})") from None
 
@@ -55,12 +64,14 @@ def own_shape(topic: Topic) -> WriterShape:
     return parse_writer(json.dumps(avro_schema(topic, docs=False)))
 
 
-def _shape(schema: Any, namespace: str, names: dict[str, WriterShape], depth: int) -> WriterShape:
+def _shape(
+    schema: Any, namespace: str, names: dict[str, WriterShape], depth: int, is_encrypted: IsEncrypted | None
+) -> WriterShape:
     if depth > _MAX_NESTING:
         raise ValueError(f"it nests more than {_MAX_NESTING} levels deep")
 
     def inner(child: Any) -> WriterShape:
-        return _shape(child, namespace, names, depth + 1)
+        return _shape(child, namespace, names, depth + 1, is_encrypted)
 
     if isinstance(schema, list):
         return WriterShape(Type(Kind.UNION), {str(index): inner(branch) for index, branch in enumerate(schema)})
@@ -88,4 +99,16 @@ def _shape(schema: Any, namespace: str, names: dict[str, WriterShape], depth: in
         shape.children = {str(each["name"]): inner(each["type"]) for each in schema["fields"]}
         if len(shape.children) != len(schema["fields"]):
             raise ValueError(f"the record {name[:100]!r} repeats a field name")
+        for each in schema["fields"]:
+            full_name = f"{namespace}.{name}.{each['name']}".removeprefix(".")
+            if is_encrypted and is_encrypted(full_name, each.get("confluent:tags") or ()):
+                _encrypt(shape.children[str(each["name"])])
     return shape
+
+
+def _encrypt(shape: WriterShape) -> None:
+    """Only strings and bytes are encrypted, in arrays and maps too. A record's fields go by their own tags."""
+    if shape.type and not shape.name:
+        shape.is_ciphertext = shape.type.kind in (Kind.STRING, Kind.BYTES, Kind.DECIMAL)
+        for child in shape.children.values():
+            _encrypt(child)

@@ -1,4 +1,4 @@
-"""JSON as a `Format`. A document describes itself, so a schema that its framing names plays no part."""
+"""JSON as a `Format`. A document describes itself, so its framing's schema only tells what is encrypted."""
 
 from collections.abc import Collection
 from functools import partial
@@ -7,20 +7,23 @@ from gatekeeper.contract.model.classification import Place
 from gatekeeper.contract.model.contract import Topic
 from gatekeeper.contract.model.fields import Path
 from gatekeeper.formats.avro.decoder import AvroReader
+from gatekeeper.formats.json.ciphertext import TaggedSchema, as_ciphertext
 from gatekeeper.formats.json.display import displayed
 from gatekeeper.formats.json.documents import parse_document
 from gatekeeper.formats.json.encoder import spelled
 from gatekeeper.formats.json.transcoder import Transcoder
-from gatekeeper.formats.protocol import Decode, Decoded, Encoder, Format, Reader, WriterSchema
+from gatekeeper.formats.protocol import Decode, Decoded, Encoder, Format, IsEncrypted, Reader, WriterSchema
 from gatekeeper.formats.records import Records
 
 
 class JsonReader(AvroReader):
     """Documents are rewritten as Avro, with their types checked, so that one decoder builds every frame."""
 
-    def __init__(self, topic: Topic, encoding: str = "") -> None:
+    def __init__(self, topic: Topic, encoding: str = "", ciphertext: Collection[Path] = ()) -> None:
+        topic = as_ciphertext(topic, ciphertext) if ciphertext else topic
         self._transcoder = Transcoder(topic, encoding)
         super().__init__(topic, self._transcoder.writer)
+        self.ciphertext = ciphertext
 
     def decoder(self, values: Collection[Path], presence: Collection[Path]) -> Decode:
         return partial(self._decode, super().decoder(values, presence))
@@ -48,14 +51,16 @@ class JsonFormat:
     needs_framing = False
     has_sized_integers = False
 
-    def parse_schema(self, text: str) -> WriterSchema:
-        return WriterSchema("json")
+    def parse_schema(self, text: str, is_encrypted: IsEncrypted | None) -> WriterSchema:
+        tagged = TaggedSchema(text, is_encrypted) if is_encrypted else None
+        return WriterSchema("json", tagged, has_ciphertext=tagged is not None)
 
     def misfits(self, topic: Topic, writer: WriterSchema) -> list[tuple[str, str]]:
         return []
 
     def reader(self, topic: Topic, writer: WriterSchema | None = None) -> Reader:
-        return JsonReader(topic, topic.encoding)
+        tagged = writer.parsed if writer else None
+        return JsonReader(topic, topic.encoding, tagged.encrypted(topic) if isinstance(tagged, TaggedSchema) else ())
 
     def encoder(self, topic: Topic) -> Encoder:
         return JsonEncoder(topic)

@@ -17,19 +17,18 @@ from gatekeeper.registry.entries import value_subject
 
 def subject_draft(registry: Registry, subject: str) -> Draft:
     """From the subject's latest version, with its references."""
-    if not (versions := registry.versions(subject)):
-        known = registry.subjects()
+    known = registry.subjects()  # It says best what is wrong with a URL.
+    if not (latest := registry.find_version(subject, "latest")):
         fix = suggestion(value_subject(subject) if value_subject(subject) in known else subject, known)
         raise UsageError(f"the registry at {registry.address} has no subject {subject!r}" + (fix and f"; {fix}"))
     if subject.endswith("-key"):
         values = value_subject(subject.removesuffix("-key"))
         raise UsageError(f"{subject} is a key schema, but a contract describes values; import subject:{values}")
-    latest = registry.version(subject, versions[-1])
     if not latest.is_avro:
         raise UsageError(f"the latest schema of {subject} is not Avro, and only Avro schemas can be imported")
     topic = subject.removesuffix("-value")
     names_topic = topic != subject and TOPIC_NAME.fullmatch(topic)
-    draft = _draft(latest.text, topic if names_topic else None, f"{subject}, version {versions[-1]}")
+    draft = _draft(latest.text, topic if names_topic else None, f"{subject}, version {latest.number}")
     add_metadata(draft, registry.schema(latest.id))
     if not names_topic:
         draft.assumed.append(

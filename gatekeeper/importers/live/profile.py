@@ -8,7 +8,7 @@ from gatekeeper.contract.model.contract import Topic
 from gatekeeper.contract.model.fields import FLOATS, INSTANTS, INTEGERS, TEXTS, Field, Kind, Path
 from gatekeeper.formats.protocol import Decode, Decoded, Writers, WriterSchema
 from gatekeeper.formats.records import Records, SchemaRef
-from gatekeeper.formats.supported import NO_FRAMING, format_named, readable_as
+from gatekeeper.formats.supported import NO_FRAMING, format_named, plan_key, readable_as, reader_for
 
 
 class Profile:
@@ -19,6 +19,7 @@ class Profile:
         self._columns: dict[Path, list[pl.DataFrame]] = defaultdict(list)
         self.records = 0
         """Those that could be read."""
+        self.has_met_ciphertext = False
 
     def add(self, partition: int, records: Records, writers: Writers) -> None:
         for schema, rows in records.rows_by_schema().items():
@@ -32,12 +33,14 @@ class Profile:
         return pl.concat(parts, how="vertical_relaxed").sort("partition", "offset", maintain_order=True)
 
     def _decoder(self, schema: SchemaRef, writer: WriterSchema) -> Decode | None:
-        topic, key = self._topic, schema if self._format.needs_framing else None
+        topic, key = self._topic, plan_key(schema, writer, [self._topic.format])
         if key not in self._decoders:
             paths = [field.path for field in topic.record.walk()]
             read = [field.path for field in topic.record.walk() if field.type.comparable]
             fits = readable_as(writer, [topic.format]) and not self._format.misfits(topic, writer)
-            self._decoders[key] = self._format.reader(topic, writer).decoder(read, paths) if fits else None
+            reader = reader_for(topic, writer) if fits else None
+            self.has_met_ciphertext |= bool(reader and reader.ciphertext)
+            self._decoders[key] = reader.decoder(read, paths) if reader and not reader.ciphertext else None
         return self._decoders[key]
 
     def _add(self, decoded: Decoded, partition: int, of: Records) -> None:

@@ -115,6 +115,8 @@ def topic_draft(
         rejections.add(batch, screen(rulebook, batch.records, writers, sample.taken_ms))
         profile.add(batch.partition, batch.records, writers)
     draft.left_out += rejections.notes(survey.values)
+    if profile.has_met_ciphertext:
+        draft.left_out.append("Rules: records with encrypted fields were left out, as ciphertext would mislead.")
     propose(draft, model, profile, sample)
     return draft
 

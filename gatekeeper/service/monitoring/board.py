@@ -95,6 +95,8 @@ class TopicSnapshot:
     rejected: int = 0
     violations: Mapping[str, ViolationCount] = field(default_factory=dict)
     windows: Mapping[str, VerdictHistory] = field(default_factory=dict)
+    unchecked: Counter[str] = field(default_factory=Counter)
+    """By rule id, the records in which its field was encrypted."""
 
     def is_stalled(self, now_ms: int) -> bool:
         return self.judged_ms is not None and now_ms - self.judged_ms > STALLED_MS
@@ -156,6 +158,7 @@ class TopicRecorder:
             judged=old.judged + sum(len(each.outcomes) for each in result.partitions),
             rejected=old.rejected + sum(len(each.rejections) for each in result.partitions),
             violations=_with_violations(old, result, now_ms) if result.violations else old.violations,
+            unchecked=old.unchecked + result.unchecked,
         )
 
     def show(self, verdicts: Iterable[Verdict]) -> None:

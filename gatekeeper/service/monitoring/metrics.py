@@ -42,6 +42,9 @@ class Metrics:
         self.violations = counter(
             "violations_total", "Records that broke a rule.", "rule", "field", "dimension", "severity"
         )
+        self.unchecked = counter(
+            "unchecked_records_total", "Records that a rule was not applied to, as its field is encrypted.", "rule"
+        )
         self.late = counter("late_records_total", "Records that came after their window had closed.")
         self.future = counter(
             "future_records_total", "Records whose timestamp or freshness field was ahead of the clock."
@@ -108,9 +111,9 @@ class TopicMetrics:
         for counter in (metrics.late, metrics.future, metrics.lost, metrics.damaged_headers):
             counter.labels(*self._base)
 
-    def add(self, counter: Counter, amount: int) -> None:
+    def add(self, counter: Counter, amount: int, *labels: str) -> None:
         if amount:
-            counter.labels(*self._base).inc(amount)
+            counter.labels(*self._base, *labels).inc(amount)
 
     def set(self, gauge: Gauge, value: float, *labels: str) -> None:
         self._gauges.setdefault(gauge, set()).add(labels)

@@ -101,6 +101,10 @@ class TopicReporter:
         """Only what is committed."""
         self._metrics.count_violations(result.violations)
         self._metrics.add(self._all.damaged_headers, dropped_headers)
+        for rule, records in result.unchecked.items():
+            self._metrics.add(self._all.unchecked, records, rule)
+        if new := result.unchecked.keys() - self._recorder.snapshot.unchecked.keys():
+            log.warning("%s: not enforced, as their fields are encrypted: %s", self._topic, ", ".join(sorted(new)))
         self._recorder.count(result, now_ms())
         for partition in result.partitions:
             self._count_partition(partition)

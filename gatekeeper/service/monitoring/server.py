@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl
@@ -32,7 +32,8 @@ _HEADERS = {"Content-Security-Policy": POLICY, "X-Content-Type-Options": "nosnif
 class Health:
     """Written by the worker's loop, read by the server."""
 
-    last_turn: float = field(default_factory=time.monotonic)
+    last_turn: float | None = None
+    """None during start-up, which grows with the number of contracts, and in which every request has a time limit."""
     waiting_for: str = "start-up"
     """Empty once the worker is ready."""
 
@@ -86,7 +87,7 @@ def _answer(
     if path == "/metrics":
         encode, content_type = choose_encoder(accept)
         return HTTPStatus.OK, content_type, encode(metrics.registry)
-    silence = time.monotonic() - health.last_turn
+    silence = 0 if health.last_turn is None else time.monotonic() - health.last_turn
     problems = {
         "/healthz": f"the loop has not turned for {silence:.0f} s" if silence > _STUCK_SECONDS else "",
         "/readyz": health.waiting_for and f"waiting for {health.waiting_for}",

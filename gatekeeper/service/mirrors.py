@@ -1,0 +1,53 @@
+"""Holds a topic's batch until its new schemas have been offered to the valid topic's subjects, once each."""
+
+from collections.abc import Callable
+from concurrent.futures import Future
+from functools import partial
+
+from gatekeeper.executor import in_background
+from gatekeeper.registry.client import Registry
+from gatekeeper.registry.mirror import Sources, TopicMirror
+from gatekeeper.registry.pacing import Pacer
+from gatekeeper.service.monitoring.metrics import Metrics
+from gatekeeper.service.registry_upkeep import RECHECK_SECONDS, REFRESH_SECONDS, Errand, Round, reporting
+
+_PROMPT_SECONDS = 1.0
+
+
+class Mirrors:
+    def __init__(self, registry: Registry, pacer: Pacer, metrics: Metrics) -> None:
+        self._new_mirror = partial(TopicMirror, registry, pacer=pacer, reporting=partial(reporting, metrics))
+        self._clock = pacer.clock
+        self._mirrors: dict[str, TopicMirror] = {}
+        self._writes: dict[str, Future[None]] = {}
+        self._prompt_until = float("-inf")
+
+    @property
+    def expects_answer(self) -> bool:
+        return bool(self._writes) and self._clock() < self._prompt_until
+
+    @property
+    def rounds(self) -> list[Round]:
+        return [
+            Round(REFRESH_SECONDS, partial(self._errands, TopicMirror.take_owed)),
+            Round(RECHECK_SECONDS, partial(self._errands, TopicMirror.take_used)),
+        ]
+
+    def holds_up(self, topic: str) -> bool:
+        return topic in self._writes and not self._writes[topic].done()
+
+    def admits(self, topic: str, valid_topic: str, forwarded: Sources) -> bool:
+        """False if the batch must be made again, once the topic is no longer held up."""
+        if self.holds_up(topic):
+            return False
+        if topic in self._writes:
+            self._writes.pop(topic).result()  # It only raises a fault of our own.
+        if topic not in self._mirrors:
+            self._mirrors[topic] = self._new_mirror(topic, valid_topic)
+        if due := self._mirrors[topic].due_first(forwarded):
+            self._writes[topic] = in_background("schema-mirror", partial(self._mirrors[topic].write, due))
+            self._prompt_until = self._clock() + _PROMPT_SECONDS
+        return not due
+
+    def _errands(self, take: Callable[[TopicMirror], Sources]) -> list[Errand]:
+        return [partial(mirror.write, due) for mirror in self._mirrors.values() if (due := take(mirror))]
