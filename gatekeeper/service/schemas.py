@@ -87,9 +87,9 @@ class SchemaCache:
         )
 
     @property
-    def round(self) -> Round:
+    def rounds(self) -> list[Round]:
         """A schema can be deleted, and its id used again. Until the registry says so, the known one serves."""
-        return Round(RECHECK_SECONDS, self._rechecks)
+        return [Round(RECHECK_SECONDS, self._rechecks)]
 
     def holds_up(self, partition: OwnedPartition) -> bool:
         return partition in self._pending
@@ -199,7 +199,7 @@ class SchemaCache:
         return answers
 
     def _missing(self, contract: TopicContract) -> Collection[str]:
-        """A format that needs no framing may have no subject to ask, and a missing schema blames none of its records."""
+        """A format that needs no framing may have no subject to ask, and a missing schema blames no record of it."""
         if not any(format_named(major.topic.format).needs_framing for major in contract.majors):
             return [ALL_DENIED, *self._settings.missing_schemas(contract.topic)]
         return self._settings.missing_schemas(contract.topic)

@@ -88,7 +88,7 @@ class Worker:
         pacer = Pacer()
         self._schemas = SchemaCache(registry, pacer, self._catalog, settings, metrics)
         self._mirrors = mirrors = Mirrors(registry, pacer, metrics)
-        rounds = [self._schemas.round, *mirrors.rounds]
+        rounds = self._schemas.rounds + mirrors.rounds
         self._registry_upkeep = RegistryUpkeep(registry, self._catalog, metrics, pacer.clock, rounds)
         self._replays = ReplayGuard(clients, settings.group)
         self._commits = Commits(settings, clients, consumer, mirrors, metrics, clock.now_ms)

@@ -6,6 +6,7 @@ import uuid
 from gatekeeper.formats.avro.schema.compiler import schema_text
 from gatekeeper.registry.claims import CLAIMS_SUBJECT
 from gatekeeper.registry.entries import ContractHistory, Entry, contract_subject
+from gatekeeper.registry.index import INDEX_SUBJECT
 from tests.support.contracts import document, model, prop
 from tests.support.proxy import Request
 
@@ -32,7 +33,7 @@ class Desk:
     def start_over(self):
         """Takes a new name, and keeps a shared registry small."""
         for subject in self.ask("GET", "/subjects") if self.name else ():
-            if self.name in subject or subject == CLAIMS_SUBJECT:
+            if self.name in subject or subject in (CLAIMS_SUBJECT, INDEX_SUBJECT):
                 self.ask("DELETE", f"/subjects/{subject}")
         self.name = f"t{uuid.uuid4().hex[:8]}"
         self.subject = f"{self.name}-value"

@@ -52,7 +52,7 @@ def test_an_unchanged_contract_costs_one_request_and_a_new_version_fetches_no_ol
     desk.register(desk.contract("1.0.4"))
     desk.proxy.requests.clear()
     assert store.history(subject).entries[0] is first.entries[0]
-    assert [path.rpartition("/")[2] for _, path in desk.proxy.requests] == ["latest", "versions", "5", "4"]
+    assert [path.rpartition("/")[2] for _, path in desk.proxy.requests] == ["latest", "versions", "4"]
 
 
 def test_an_older_version_that_is_deleted_goes_at_the_next_listing(sandbox_desk):
@@ -64,3 +64,12 @@ def test_an_older_version_that_is_deleted_goes_at_the_next_listing(sandbox_desk)
     desk.proxy.hook = lambda request: without_the_first if request.path.endswith("/versions") else request.forward()
     now[0] += RELIST_SECONDS
     assert versions(store.history(subject)) == ["1.0.1"]
+
+
+def test_entries_beyond_a_cut_list_of_versions_are_read(sandbox_desk):
+    desk = sandbox_desk
+    desk.register(*(desk.contract(f"1.0.{patch}") for patch in range(4)))
+    desk.ask("DELETE", f"/subjects/{contract_subject(desk.name)}/versions/3")
+    desk.proxy.hook = lambda request: Reply(200, b"[1]") if request.path.endswith("/versions") else request.forward()
+    history = ContractStore(Registry(desk.proxy.url, {})).history(contract_subject(desk.name))
+    assert versions(history) == ["1.0.0", "1.0.1", "1.0.3"]

@@ -11,7 +11,15 @@ from gatekeeper.registry.client import Registry, RegistryError
 from tests.support.proxy import Proxy, Reply, Request
 
 SCHEMA = '{"type": "record", "name": "Empty", "fields": []}'
+OTHER = SCHEMA.replace("Empty", "Other")
 FLOOD = range(1_000, 4_000)
+NO_SUBJECT = Reply(404, b'{"error_code": 40401, "message": "Subject not found"}')
+FORBIDDEN = Reply(403, b'{"error_code": 403, "message": "Forbidden (missing required ACLs)"}')
+DENIALS = {
+    "Confluent and Karapace": Reply(404, b'{"error_code": 40403, "message": "Schema not found"}'),
+    "Apicurio 3": NO_SUBJECT,
+    "Redpanda with ACLs": FORBIDDEN,
+}
 
 
 @pytest.fixture
@@ -25,37 +33,45 @@ def proxy(sandbox_url, monkeypatch):
 
 @pytest.fixture
 def registry(proxy):
-    return Registry(proxy.url, {"max.retries": 0})
+    made = Registry(proxy.url, {"max.retries": 0})
+    made.register("parcels-value", SCHEMA)
+    proxy.requests.clear()
+    return made
+
+
+def denying(reply, *paths):
+    return lambda request: reply if request.path.startswith(paths) else request.forward()
 
 
 def test_a_flood_costs_few_requests_and_hides_no_real_schema(proxy, registry):
-    real, asking = registry.register("parcels-value", SCHEMA), resolver.SchemaResolver(registry)
+    real, asking = registry.register("parcels-value", SCHEMA), resolver.SchemaResolver(registry, "parcels")
     proxy.requests.clear()
     answers = asking.resolve({real, *FLOOD})
     assert answers.pop(real).format == "avro"
     assert answers == dict.fromkeys(FLOOD)
-    assert len(proxy.requests) < 10
+    assert len(proxy.requests) < 12
 
 
 def test_nothing_is_remembered_of_unknown_ids(registry):
-    asking = resolver.SchemaResolver(registry)
+    asking = resolver.SchemaResolver(registry, "parcels")
     for start in range(100, 140, 10):
         asking.resolve(range(start, start + 10))
     asking.resolve(FLOOD)
-    assert not any(hasattr(each, "__len__") for each in vars(asking).values())
+    assert [each for each in vars(asking).values() if hasattr(each, "__len__")] == ["parcels"]
+    assert len(asking._own.schemas) == 2  # One schema, by its id and its GUID.
 
 
 def test_an_id_that_was_absent_before_still_gets_a_second_opinion(proxy, registry):
-    asking = resolver.SchemaResolver(registry)
-    assert asking.resolve([1]) == {1: None}
-    registry.register("parcels-value", SCHEMA)
+    asking = resolver.SchemaResolver(registry, "parcels")
+    assert asking.resolve([2]) == {2: None}
+    registry.register("other-value", OTHER)
     lagging = [Reply(404, b'{"error_code": 40403, "message": "Schema not found"}')]
     proxy.hook = lambda request: lagging.pop() if lagging else request.forward()
-    assert asking.resolve([1])[1].format == "avro"
+    assert asking.resolve([2])[2].format == "avro"
 
 
 def test_a_flood_hides_no_schema_of_a_subject_that_was_made_again(sandbox_url, registry):
-    asking = resolver.SchemaResolver(registry)
+    asking = resolver.SchemaResolver(registry, "parcels")
     registry.register("parcels-value", SCHEMA)
     asking.resolve(FLOOD)
     Request(sandbox_url, "DELETE", "/subjects/parcels-value").forward()
@@ -71,23 +87,24 @@ def test_a_list_that_may_be_cut_off_condemns_nothing(proxy, registry, path, list
     real = registry.register("other" if listed[0] == 1 else "unlisted", SCHEMA.replace('Empty"', 'Empty", "doc": "2"'))
     proxy.hook = lambda request: Reply(200, json.dumps(listed).encode()) if request.path == path else request.forward()
     flood = FLOOD[:1_002] if listed[0] != 1 else FLOOD[:260]
-    assert resolver.SchemaResolver(registry).resolve([real, *flood])[real].format == "avro"
+    assert resolver.SchemaResolver(registry, "parcels").resolve([real, *flood])[real].format == "avro"
 
 
 def test_a_lookup_that_nobody_waits_for_stops(proxy, registry):
     cancelled = threading.Event()
     proxy.hook = lambda request: cancelled.set() or request.forward()
     with pytest.raises(CancelledError):
-        resolver.SchemaResolver(registry).resolve(FLOOD, cancelled)
+        resolver.SchemaResolver(registry, "parcels").resolve(FLOOD, cancelled=cancelled)
     assert len(proxy.requests) == 1
 
 
 def test_one_no_is_not_enough_and_no_no_is_final(proxy, registry):
-    asking = resolver.SchemaResolver(registry)
-    assert asking.resolve([1]) == {1: None}
-    assert proxy.requests == [("GET", "/schemas/ids/1")] * 2
-    assert registry.register("parcels-value", SCHEMA) == 1
-    assert asking.resolve([1])[1].format == "avro"
+    asking = resolver.SchemaResolver(registry, "parcels")
+    assert asking.resolve([2]) == {2: None}
+    own = ["/subjects/parcels-value/versions", "/subjects/parcels-value/versions/1"]
+    assert [path for _, path in proxy.requests] == ["/schemas/ids/2", "/schemas/ids/2", *own]
+    assert registry.register("other-value", OTHER) == 2
+    assert asking.resolve([2])[2].format == "avro"
 
 
 @pytest.mark.parametrize("reply", [None, Reply(401), Reply(500), Reply(404)], ids=str)
@@ -97,12 +114,63 @@ def test_a_registry_that_fails_in_mid_flood_condemns_nothing(proxy, registry, re
     proxy.requests.clear()
     proxy.hook = lambda request: request.forward() if len(proxy.requests) <= sound_answers else reply
     with pytest.raises(RegistryError):
-        resolver.SchemaResolver(registry).resolve({real, *FLOOD})
+        resolver.SchemaResolver(registry, "parcels").resolve({real, *FLOOD})
 
 
 def test_a_guid_is_unknown_only_to_a_registry_that_works(proxy, registry):
     guid = "00000000-0000-0000-0000-000000000001"
-    assert resolver.SchemaResolver(registry).resolve([guid]) == {guid: None}
+    assert resolver.SchemaResolver(registry, "parcels").resolve([guid]) == {guid: None}
     proxy.hook = lambda request: Reply(404)
     with pytest.raises(RegistryError):
-        resolver.SchemaResolver(registry).resolve([guid])
+        resolver.SchemaResolver(registry, "parcels").resolve([guid])
+
+
+@pytest.mark.parametrize("denial", DENIALS.values(), ids=DENIALS)
+def test_every_registrys_denial_condemns_an_id_unless_the_topics_subject_holds_it(proxy, registry, denial):
+    proxy.hook = denying(denial, "/schemas/")
+    answers = resolver.SchemaResolver(registry, "parcels").resolve([1, 7])
+    assert (answers[1].name, answers[7]) == ("Empty", None)
+
+
+@pytest.mark.parametrize("denial", DENIALS.values(), ids=DENIALS)
+@pytest.mark.parametrize(("hiding", "why"), [(NO_SUBJECT, "is missing or hidden"), (FORBIDDEN, "may not be read")])
+def test_a_login_that_cannot_read_the_topics_subject_condemns_only_what_it_is_told_to(
+    proxy, registry, denial, hiding, why
+):
+    proxy.hook = lambda request: denial if request.path.startswith("/schemas/") else hiding
+    asking = resolver.SchemaResolver(registry, "parcels")
+    for missing in ([], ["2"]):
+        with pytest.raises(RegistryError, match=f"schema 1, .* parcels-value {why}.* topics.parcels.missing_schemas"):
+            asking.resolve([1], missing)
+    assert asking.resolve([1], ["1"]) == asking.resolve([1], ["denied"]) == {1: None}
+
+
+def test_an_id_that_only_ever_gets_an_error_waits_for_the_operator(proxy, registry):
+    asking, proxy.hook = resolver.SchemaResolver(registry, "parcels"), denying(Reply(500), "/schemas/ids/7")
+    with pytest.raises(RegistryError, match=r"schema 7 can't be had.*HTTP 500.*add 7 to the setting"):
+        asking.resolve([7], ["denied"])
+    assert asking.resolve([7], ["7"]) == {7: None}
+    assert asking.resolve([1], ["1"])[1].name == "Empty"
+    proxy.hook = lambda request: Reply(503)
+    with pytest.raises(RegistryError):
+        asking.resolve([7], ["7"])
+
+
+def test_a_schema_beyond_a_cut_list_of_versions_is_found_in_the_topics_subject(proxy, registry, monkeypatch):
+    monkeypatch.setattr("gatekeeper.registry.versions.MOST_VERSIONS_LISTED", 1)
+    beyond = registry.register("parcels-value", SCHEMA.replace('Empty"', 'Empty", "doc": "2"'))
+    deny = denying(NO_SUBJECT, "/schemas/")
+    proxy.hook = lambda request: Reply(200, b"[1]") if request.path.endswith("/versions") else deny(request)
+    assert resolver.SchemaResolver(registry, "parcels").resolve([beyond])[beyond].name == "Empty"
+
+
+def test_a_flood_is_judged_for_a_login_that_may_not_read_other_teams_subjects(proxy, registry):
+    registry.register("secret-value", OTHER)
+    proxy.hook = denying(FORBIDDEN, "/subjects/secret-value")
+    assert resolver.SchemaResolver(registry, "parcels").resolve(FLOOD[:30]) == dict.fromkeys(FLOOD[:30])
+
+
+def test_a_real_registry_proves_an_id_and_a_guid_missing(desk):
+    real, guid = desk.produce(), "00000000-0000-0000-0000-000000000001"
+    answers = resolver.SchemaResolver(Registry(desk.proxy.url, {}), desk.name).resolve([real, 2**30, guid])
+    assert (answers.pop(real).name, answers) == ("Parcel", {2**30: None, guid: None})

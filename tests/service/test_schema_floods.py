@@ -8,19 +8,31 @@ from types import SimpleNamespace
 
 import pytest
 
+from gatekeeper.config import ServiceSettings
+from gatekeeper.contract.model.major import Major
 from gatekeeper.formats.records import Records
 from gatekeeper.kafka.pump import PartitionBuffer
-from gatekeeper.registry.catalog import REFRESH_SECONDS
+from gatekeeper.registry.catalog import TopicContract
 from gatekeeper.registry.client import Registry
 from gatekeeper.registry.pacing import Pacer
 from gatekeeper.registry.resolver import SLOW_SECONDS, SchemaResolver
 from gatekeeper.service.monitoring.metrics import Metrics
-from gatekeeper.service.schemas import RECHECK_SECONDS, SchemaCache
-from tests.support.contracts import document, prop
+from gatekeeper.service.registry_upkeep import RECHECK_SECONDS
+from gatekeeper.service.schemas import SchemaCache
+from tests.support.contracts import document, model, prop
 from tests.support.proxy import Proxy, Reply, Request
+from tests.support.stage import violations
 from tests.support.tools import eventually
 
 FLOOD = range(100_000, 105_000)
+
+
+def contract_of(topic):
+    contract = model(document(prop("id"), topic=topic))
+    return TopicContract(topic, topic, (Major(contract, contract.topics[0]),))
+
+
+CONTRACT = contract_of("a")
 
 
 def schema(name):
@@ -66,7 +78,10 @@ def proxy(sandbox_url):
 
 @pytest.fixture
 def registry(proxy):
-    return Registry(proxy.url, {"max.retries": 0})
+    made = Registry(proxy.url, {"max.retries": 0})
+    made.register("a-value", schema("A"))
+    proxy.requests.clear()
+    return made
 
 
 @pytest.fixture
@@ -76,8 +91,8 @@ def clock():
 
 @pytest.fixture
 def cache(registry, clock):
-    catalog = SimpleNamespace(topics={"a": None, "b": None}, refresh=lambda: None, refresh_contract=lambda _: None)
-    with closing(SchemaCache(registry, catalog, Metrics(), Pacer(clock, clock.sleep))) as made:
+    catalog = SimpleNamespace(topics={"a": None, "b": None}, refresh_contract=lambda _: None)
+    with closing(SchemaCache(registry, Pacer(clock, clock.sleep), catalog, ServiceSettings(), Metrics())) as made:
         yield made
 
 
@@ -100,13 +115,19 @@ def held(proxy):
 def turn(cache, *partitions):
     """One turn of the worker's loop. Returns how many records of each partition can be judged."""
     cache.collect(lambda _: True)
-    cache.keep_fresh()
-    return [cache.ready(each, "contract")[0] for each in partitions]
+    return [cache.ready(each, CONTRACT)[0] for each in partitions]
+
+
+def recheck(cache):
+    (rechecks,) = cache.rounds
+    assert rechecks.seconds == RECHECK_SECONDS
+    for errand in rechecks.errands():
+        errand()
 
 
 def writers(cache, partition):
     eventually(lambda: turn(cache, partition) == [len(partition.buffer.records)])
-    return cache.ready(partition, "contract")[1]
+    return cache.ready(partition, CONTRACT)[1]
 
 
 def test_a_new_schema_is_resolved_while_another_topics_flood_waits_for_the_registry(stage, proxy, held):
@@ -136,7 +157,7 @@ def test_unknown_ids_cost_twenty_requests_a_second_in_all(proxy, registry, clock
         registry.register(f"subject-{number}", schema(f"S{number}"))
     pacer, times = Pacer(clock, clock.sleep), []
     proxy.hook = lambda request: times.append(clock.now) or request.forward()
-    resolvers = [SchemaResolver(registry, pacer) for _ in range(topics)]
+    resolvers = [SchemaResolver(registry, "a", pacer) for _ in range(topics)]
     while len(times) < 100:
         for resolver in resolvers:
             resolver.resolve(FLOOD[:ids_at_a_time])
@@ -147,7 +168,7 @@ def test_unknown_ids_cost_twenty_requests_a_second_in_all(proxy, registry, clock
 
 def test_a_topic_takes_the_slow_pace_only_for_a_while_after_an_unknown_id(registry, clock):
     real = [registry.register(f"subject-{number}", schema(f"S{number}")) for number in range(31)]
-    resolver = SchemaResolver(registry, Pacer(clock, clock.sleep))
+    resolver = SchemaResolver(registry, "a", Pacer(clock, clock.sleep))
 
     def seconds_for_each():
         clock.sleep(1)
@@ -197,7 +218,7 @@ def test_a_partition_is_held_up_between_retries_while_the_registry_is_down(cache
         clock.sleep(0.5)
         cache.collect(lambda _: True)
         assert cache.holds_up(partition)
-        assert cache.ready(partition, "contract")[0] == 0
+        assert cache.ready(partition, CONTRACT)[0] == 0
         return len(proxy.requests) >= 3
 
     eventually(has_retried)
@@ -208,7 +229,7 @@ def test_a_partition_is_held_up_between_retries_while_the_registry_is_down(cache
 
 def test_an_id_that_the_registry_cannot_serve_holds_only_its_own_partition(cache, proxy, registry, clock):
     stuck, other = Partition("a", FLOOD[0]), Partition("a", registry.register("a-value", schema("A")))
-    proxy.hook = lambda request: Reply(403) if is_flood(request) else request.forward()
+    proxy.hook = lambda request: Reply(500) if is_flood(request) else request.forward()
     eventually(lambda: clock.sleep(1) or turn(cache, stuck, other) == [0, 1])
 
 
@@ -220,13 +241,13 @@ def test_a_revoked_partitions_lookup_holds_up_no_other(cache, held, registry):
 
 
 def test_a_no_holds_only_for_the_records_that_had_been_read(cache, registry):
-    partition = Partition("a", 1)
-    assert writers(cache, partition)[1].problem
-    assert registry.register("a-value", schema("A")) == 1
-    partition.read(1)
+    partition = Partition("a", 2)
+    assert writers(cache, partition)[2].problem
+    assert registry.register("b-value", schema("B")) == 2
+    partition.read(2)
     assert turn(cache, partition) == [1]
     partition.buffer.discard(1)
-    assert writers(cache, partition)[1].name == "A"
+    assert writers(cache, partition)[2].name == "B"
 
 
 def test_a_wait_ends_with_the_records_that_waited(cache, held):
@@ -246,10 +267,10 @@ def test_a_wait_ends_with_the_records_that_waited(cache, held):
     ids=["used again", "deleted"],
 )
 def test_a_known_schema_is_not_kept_after_its_deletion(cache, proxy, registry, clock, reply, name):
-    partition = Partition("a", schema_id := registry.register("a-value", schema("A")))
-    assert writers(cache, partition)[schema_id].name == "A"
-    proxy.hook = lambda request: reply
-    clock.sleep(RECHECK_SECONDS)
+    partition = Partition("a", schema_id := registry.register("b-value", schema("B")))
+    assert writers(cache, partition)[schema_id].name == "B"
+    proxy.hook = lambda request: reply if request.path.startswith("/schemas/") else request.forward()
+    recheck(cache)
     eventually(lambda: writers(cache, partition)[schema_id].name == name)
 
 
@@ -260,23 +281,34 @@ def test_a_known_schema_serves_through_an_outage(cache, proxy, registry, clock):
     proxy.requests.clear()
 
     def has_asked_twice():
-        clock.sleep(RECHECK_SECONDS)
+        recheck(cache)
         assert turn(cache, partition) == [1]
         return len(proxy.requests) >= 2
 
     eventually(has_asked_twice)
 
 
-def test_a_valid_subject_that_is_deleted_gets_its_schemas_again(cache, proxy, registry, clock):
-    forwarded = writers(cache, Partition("a", registry.register("a-value", schema("A"))))
+def test_a_denial_that_proves_nothing_holds_only_its_topic_until_the_operator_names_the_id(stage, proxy):
+    hidden, sound = stage.topic("-hidden"), stage.topic("-sound")
+    encode = {topic: stage.register(document(prop("id", required=True), topic=topic)) for topic in (hidden, sound)}
+    denied = (f"/subjects/{hidden}-value", f"/schemas/ids/{FLOOD[0]}")
+    proxy.hook = lambda request: Reply(403) if request.path.startswith(denied) else request.forward()
+    for topic in hidden, sound:
+        stage.send(topic, naming(FLOOD[0]), encode[topic]({"id": "behind"}))
 
-    def is_mirrored(seconds):
-        clock.sleep(seconds)
-        turn(cache)
-        cache.mirror("a.valid", forwarded)
-        return registry.versions("a.valid-value")
+    service = stage.start(GATEKEEPER_REGISTRY_URL=proxy.url)
 
-    eventually(lambda: is_mirrored(0))
-    Request(proxy.upstream, "DELETE", "/subjects/a.valid-value").forward()
-    assert not is_mirrored(REFRESH_SECONDS)
-    eventually(lambda: is_mirrored(RECHECK_SECONDS))
+    stage.read_at_least(f"{sound}.valid", 1)
+    assert "is missing or not readable" in violations(stage.read_all(f"{sound}.dlq")[0])[0]["message"]
+    service.says(f"{hidden} is not being judged: partition 0 waits for the registry to give a schema: the registry")
+    assert f"add {FLOOD[0]} to the setting topics.{hidden}.missing_schemas" in service.get("/")[1]
+    assert (
+        service.metric("gatekeeper_topic_not_judging")
+        == service.metric("gatekeeper_topic_not_judging", topic=hidden)
+        == 1
+    )
+    assert stage.read_all(f"{hidden}.dlq") == []
+    service.stop()
+    (stage.folder / "gatekeeper.yaml").write_text(f"topics:\n  {hidden}:\n    missing_schemas: [{FLOOD[0]}]")
+    stage.catch_up(GATEKEEPER_REGISTRY_URL=proxy.url)
+    assert [len(stage.read_all(f"{hidden}.{output}")) for output in ("valid", "dlq")] == [1, 1]

@@ -23,6 +23,7 @@ _MEDIA_TYPE = "application/vnd.schemaregistry.v1+json"
 class Reply:
     status: int
     body: bytes = b'{"error_code": 0, "message": "said the proxy"}'
+    headers: tuple = ()
 
 
 @dataclass(frozen=True)
@@ -86,6 +87,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_response(reply.status)
         self.send_header("Content-Type", _MEDIA_TYPE)
         self.send_header("Content-Length", str(len(reply.body)))
+        for header in reply.headers:
+            self.send_header(*header)
         self.end_headers()
         self.wfile.write(reply.body)
 

@@ -8,12 +8,24 @@ from typing import Any
 from urllib.parse import unquote
 
 from gatekeeper.contract.model.contract import Topic
-from gatekeeper.contract.model.fields import FLOATS, INTEGERS, ITEM, MAP_KEY, AvroDetail, Field, Kind, Path, Type
+from gatekeeper.contract.model.fields import (
+    CONTAINERS,
+    FLOATS,
+    INTEGERS,
+    ITEM,
+    MAP_KEY,
+    AvroDetail,
+    Field,
+    Kind,
+    Path,
+    Type,
+)
 from gatekeeper.formats.protocol import IsEncrypted
 
 Part = dict[str, Any]
 
-_NEVER_TEXT = INTEGERS | FLOATS | {Kind.BOOLEAN}
+_NEVER_TEXT = INTEGERS | FLOATS | CONTAINERS | {Kind.BOOLEAN, Kind.OPAQUE}
+_ANY_SCALAR = Type(Kind.UNION, symbols=("string", "double", "boolean"))
 _ELSEWHERE: Part = {}
 """Stands for a part in another schema, whose tags can't be seen. Any text in it may be ciphertext."""
 
@@ -28,7 +40,9 @@ class TaggedSchema:
 
     def _encrypted(self, field: Field, parts: list[Part], name: str, *, is_tagged: bool) -> Iterator[Path]:
         unseen = [each for each in parts if each is _ELSEWHERE]
-        if not field.children and field.type.kind not in _NEVER_TEXT and (is_tagged or unseen):
+        types = [each["type"] for each in parts if "type" in each]
+        may_be_text = not types or any(each == "string" or "string" in _strings(each) for each in types)
+        if field.type.kind not in _NEVER_TEXT and not field.type.json and (unseen or (is_tagged and may_be_text)):
             yield field.path
         for child in field.children:
             if child.name == ITEM:
@@ -72,7 +86,7 @@ def as_ciphertext(topic: Topic, paths: Collection[Path]) -> Topic:
     def retyped(field: Field) -> Field:
         if field.path in paths:
             default = field.default_json if field.default_json in (None, "null") else '""'
-            return replace(field, type=Type(Kind.STRING, json=True), default_json=default, avro=AvroDetail())
+            return replace(field, type=_ANY_SCALAR, default_json=default, avro=AvroDetail())
         return replace(field, children=tuple(map(retyped, field.children)))
 
     return replace(topic, record=retyped(topic.record))
