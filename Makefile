@@ -39,7 +39,7 @@ fuzz: install ## Try random schemas and damaged records on the decoder; FUZZ_SEC
 
 pins: install ## Pin the newest dependencies that pyproject.toml allows
 	$(BIN)/uv pip compile --quiet --upgrade --universal --python-version 3.11 --no-header --no-annotate \
-		--group dev pyproject.toml --output-file $(PINS)
+		--all-extras --group dev pyproject.toml --output-file $(PINS)
 
 .venv/pyvenv.cfg:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: try make PYTHON=python3.12")'

@@ -14,7 +14,7 @@ COPY gatekeeper gatekeeper
 # As variables, the pins also reach the isolated build. Newer pips read the second for that.
 ENV PIP_CONSTRAINT=/src/constraints.txt PIP_BUILD_CONSTRAINT=/src/constraints.txt
 RUN python -m venv /opt/gatekeeper \
- && /opt/gatekeeper/bin/pip install --no-cache-dir .
+ && /opt/gatekeeper/bin/pip install --no-cache-dir ".[msk]"
 
 FROM base
 COPY --from=builder /opt/gatekeeper /opt/gatekeeper

@@ -9,6 +9,7 @@ from confluent_kafka.admin import AdminClient
 
 from gatekeeper.config import SECRET
 from gatekeeper.errors import UnavailableError, UsageError
+from gatekeeper.kafka import msk_iam
 
 T = TypeVar("T")
 OnFailure = Callable[[KafkaError, Any], None]
@@ -83,6 +84,10 @@ class Clients:
             raise UsageError(f"kafka: {reserved[0]} is set by the service, and its guarantees depend on that")
         self._servers = bootstrap_servers
         self._options = options
+        self._msk_tokens: msk_iam.MskTokens | None = None
+        if msk_iam.is_chosen(options):
+            self._options = msk_iam.as_oauthbearer(options)
+            self._msk_tokens = msk_iam.MskTokens(msk_iam.find_region(bootstrap_servers))
         self._last_error = ""
         self._connected = False
 
@@ -103,8 +108,9 @@ class Clients:
         return self._create(AdminClient, _ADMIN, {})
 
     def admin_config(self) -> dict[str, Any]:
-        """For a client in another process."""
-        return {**_COMMON, **self._options, "bootstrap.servers": self._servers}
+        """For a client in another process. JSON can't hold an `oauth_cb`, so `msk.region` stands for it."""
+        login = {"msk.region": self._msk_tokens.region} if self._msk_tokens else {}
+        return {**_COMMON, **self._options, **login, "bootstrap.servers": self._servers}
 
     def consumer(self, group: str) -> Consumer:
         return self._create(Consumer, _CONSUMER, {**_FIXED_CONSUMER, "group.id": group})
@@ -127,6 +133,8 @@ class Clients:
         config = {**_COMMON, **defaults, **self._options, **fixed}
         if "debug" not in config:  # A trace is wanted whole, and the log's rate limit would cut it.
             config["logger"] = log
+        if self._msk_tokens:
+            config["oauth_cb"] = self._msk_tokens
         try:
             return kind({**config, "bootstrap.servers": self._servers, "error_cb": self._on_error})
         except (KafkaException, ValueError, TypeError) as fault:

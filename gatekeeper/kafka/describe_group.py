@@ -28,7 +28,15 @@ def _describe(admin: AdminClient, group: str) -> dict[str, Any]:
     return {"members": members, "is_stable": described.state not in _REBALANCING}
 
 
+def _connect(config: dict[str, Any]) -> AdminClient:
+    if region := config.pop("msk.region", None):
+        from gatekeeper.kafka.msk_iam import MskTokens
+
+        config["oauth_cb"] = MskTokens(region)
+    return AdminClient(config)
+
+
 if __name__ == "__main__":
-    client = AdminClient(json.loads(sys.stdin.readline()))  # Not an argument, as it may hold a password.
+    client = _connect(json.loads(sys.stdin.readline()))  # Not an argument, as it may hold a password.
     for line in sys.stdin:
         print(json.dumps(_describe(client, line.strip())), flush=True)
