@@ -54,7 +54,19 @@ jobs:
         env:
           GH_TOKEN: ${{ github.token }}
           NUMBER: ${{ github.event.pull_request.number }}
-        run: gh pr comment "$NUMBER" --edit-last --create-if-none --body-file "$RUNNER_TEMP/report.md"
+          # Every workflow comments as the same bot, so this hidden line tells which comment is ours.
+          MARKER: <!-- gatekeeper-contracts -->
+        shell: bash # For pipefail: a listing that fails must not pass for an empty one.
+        run: |
+          issues="repos/$GITHUB_REPOSITORY/issues"
+          { echo "$MARKER"; cat "$RUNNER_TEMP/report.md"; } >"$RUNNER_TEMP/comment.md"
+          ours='.[] | select(.user.login == "github-actions[bot]" and (.body | startswith(env.MARKER))) | .id'
+          id=$(gh api "$issues/$NUMBER/comments" --paginate --jq "$ours" | tail -n 1)
+          if [ -n "$id" ]; then
+            gh api "$issues/comments/$id" --method PATCH --field "body=@$RUNNER_TEMP/comment.md" --silent
+          else
+            gh api "$issues/$NUMBER/comments" --method POST --field "body=@$RUNNER_TEMP/comment.md" --silent
+          fi
 
   register:
     if: github.event_name == 'push'

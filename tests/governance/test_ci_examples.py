@@ -1,6 +1,8 @@
 """The examples in deploy/ci and the pre-commit hook, run as far as they can be without their hosts."""
 
+import json
 import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -15,6 +17,8 @@ from tests.support.tools import ROOT, program
 pytestmark = pytest.mark.slow
 
 WORKFLOW = ROOT / "deploy/ci/github-actions.yml"
+FAKE_GH = Path(__file__).with_name("fake_gh.py")
+BOT, MARKER = "github-actions[bot]", "<!-- gatekeeper-contracts -->"
 
 
 def read(path):
@@ -58,6 +62,43 @@ def test_a_job_refuses_an_untruthful_version_and_another_registers(
     assert "set version: 2.0.0" in (repository.root / report).read_text()
     assert run("register", GATEKEEPER_REGISTRY_URL=sandbox_url) == [0]
     assert "1.1.0" in cli("pull", "parcels", GATEKEEPER_REGISTRY_URL=sandbox_url).out
+
+
+def comment(number, author, body):
+    return {"id": number, "user": {"login": author}, "body": body}
+
+
+def run_comment_step(folder, comments, report, **more):
+    """Returns the step's exit code, and the pull request's comments after it."""
+    program("jq", "install it (Debian: jq)")
+    [step] = [each for each in read(WORKFLOW)["jobs"]["check"]["steps"] if each.get("name") == "Comment"]
+    gh = folder / "gh"
+    gh.write_text(f'#!/bin/sh\nexec {shlex.join([sys.executable, str(FAKE_GH)])} "$@"\n')
+    gh.chmod(0o755)
+    (folder / "report.md").write_text(report)
+    (folder / "comments.json").write_text(json.dumps(comments))
+    variables = environment(**step["env"] | {"NUMBER": "7"}, GITHUB_REPOSITORY="acme/shop", RUNNER_TEMP=".", **more)
+    variables["PATH"] = f"{folder}:{variables['PATH']}"
+    # GitHub sets pipefail only for a step that names its shell.
+    shell = ["bash", "-eo", "pipefail"] if step.get("shell") == "bash" else ["bash", "-e"]
+    code = subprocess.call([*shell, "-c", step["run"]], cwd=folder, env=variables)
+    return code, json.loads((folder / "comments.json").read_text())
+
+
+def test_the_workflow_updates_its_own_comment_and_no_other(tmp_path):
+    earlier = [comment(1, BOT, "Coverage is 91%"), comment(2, "ana", "Why?")]
+    ours = comment(102, BOT, f"{MARKER}\nfirst")
+    assert run_comment_step(tmp_path, earlier, "first") == (0, [*earlier, ours])
+
+    later = [comment(3, "ana", ours["body"]), comment(4, BOT, f"> {ours['body']}"), comment(5, BOT, "Deployed")]
+    report = '`$(exit 1)` "größe"\n'
+    updated = comment(102, BOT, f"{MARKER}\n{report}")
+    assert run_comment_step(tmp_path, [*earlier, ours, *later], report) == (0, [*earlier, updated, *later])
+
+
+def test_the_workflow_adds_no_second_comment_when_it_cannot_list_them(tmp_path):
+    comments = [comment(1, BOT, f"{MARKER}\nfirst")]
+    assert run_comment_step(tmp_path, comments, "second", FAILING_METHOD="GET") == (1, comments)
 
 
 def test_the_hook_lints_contracts_and_no_other_yaml(repository, cli):
