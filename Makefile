@@ -4,9 +4,11 @@ PIP := $(BIN)/python -m pip install --quiet
 PINS := .ci/requirements.txt
 # mypyc compiles these at install, so a change to one means installing again.
 COMPILED := $(shell sed -n 's/^  "\(gatekeeper\/.*\.py\)",$$/\1/p' pyproject.toml)
+LOWEST := .venv-lowest
+QUICK := -q -m 'not slow' -n auto --dist worksteal
 PYTEST_ARGS ?= -n 4 --dist worksteal
 
-.PHONY: help install demo quick test chaos bench check fuzz pins
+.PHONY: help install demo quick lowest test chaos bench check fuzz pins
 
 help: ## List the targets
 	@sed -n 's/^\([a-z]*\):.*## /\1\t/p' Makefile
@@ -17,7 +19,10 @@ demo: .venv/runtime ## Watch a contract being enforced; needs no Docker and no J
 	$(BIN)/gatekeeper demo
 
 quick: install ## Run the tests that need no servers, in about a minute
-	POLARS_MAX_THREADS=1 $(BIN)/pytest -q -m 'not slow' -n auto --dist worksteal
+	POLARS_MAX_THREADS=1 $(BIN)/pytest $(QUICK)
+
+lowest: install $(LOWEST)/installed ## Run the quick tests on the lowest versions that pyproject.toml allows
+	POLARS_MAX_THREADS=1 $(LOWEST)/bin/pytest $(QUICK)
 
 test: install ## Run every test; those on real servers need Java and Maven
 	$(BIN)/pytest -q $(PYTEST_ARGS)
@@ -60,3 +65,11 @@ pins: install ## Pin the newest dependencies that pyproject.toml allows
 	find gatekeeper -name '*.so' -delete
 	$(PIP) --no-build-isolation --no-deps --editable .
 	@touch $@ .venv/runtime
+
+# It compiles nothing, and loads the modules that `install` compiled, so neither environment undoes the other's.
+$(LOWEST)/installed: $(PINS) pyproject.toml .ci/lowest.py | .venv/pinned
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
+	$(BIN)/python .ci/lowest.py >$(LOWEST)/requirements.txt
+	$(BIN)/uv pip sync --quiet --python $(LOWEST) --compile-bytecode $(LOWEST)/requirements.txt
+	HATCH_BUILD_NO_HOOKS=true $(BIN)/uv pip install --quiet --python $(LOWEST) --no-build-isolation --no-deps --editable .
+	@touch $@
