@@ -64,6 +64,19 @@ class RegisteredSchema:
     """As the registry holds it, with its references, metadata and rules."""
 
 
+class _AsStored(Schema):
+    """The client adds empty lists to what it reads, and a registry may take the result for another schema."""
+
+    def to_dict(self) -> dict[str, Any]:
+        return dict(_without_empty_lists(super().to_dict()))
+
+
+def _without_empty_lists(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _without_empty_lists(each) for name, each in value.items() if each != []}
+    return [*map(_without_empty_lists, value)] if isinstance(value, list) else value
+
+
 class Registry:
     """Nothing is cached here: each answer is the registry's own, as of now."""
 
@@ -140,7 +153,7 @@ class Registry:
             return schema.schema_str or ""
 
     def register(self, subject: str, schema: Schema | str) -> int:
-        body = Schema(schema) if isinstance(schema, str) else schema
+        body = Schema(schema) if isinstance(schema, str) else _AsStored.from_dict(schema.to_dict())
         return self._call(lambda: self._client.register_schema(subject, body))
 
     def purge(self, subject: str, number: int) -> None:

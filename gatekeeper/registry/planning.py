@@ -78,7 +78,7 @@ def plan_registration(
             unchanged(topic, schema_id, subjects[topic], history) for topic, schema_id in baseline.schema_ids.items()
         ]
         plans = [restoring(each, baseline, history, subjects[each.topic], now_ms) for each in plans]
-        return Registration("restored" if any(each.deleted_ids for each in plans) else "unchanged", subjects=plans)
+        return Registration("restored" if any(each.deleted for each in plans) else "unchanged", subjects=plans)
     if contract.major in history.majors.keys() - history.live_majors.keys():
         message = f"major {contract.major} is retired"
         raise RefusalError(contract.position("version"), Code.VERSION_BEHIND, message, "release a new major")

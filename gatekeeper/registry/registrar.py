@@ -105,7 +105,7 @@ class Registrar:
             try:
                 for each in registration.subjects:
                     claimant.hold()
-                    ids[each.topic] = self._put_back(each, topics) if each.deleted_ids else self._write_schema(each)
+                    ids[each.topic] = self._put_back(each) if each.deleted else self._write_schema(each)
             except RegistryError as fault:
                 if fault.status != 409:
                     raise
@@ -146,14 +146,14 @@ class Registrar:
         self._restore_level(subject)
         return schema_id
 
-    def _put_back(self, plan: SubjectPlan, topics: Sequence[Topic]) -> int | None:
+    def _put_back(self, plan: SubjectPlan) -> int | None:
         """A soft-deleted schema keeps its id, metadata and rules. One that is gone for good is compiled again."""
-        subject, topic = value_subject(plan.topic), next(each for each in topics if each.name == plan.topic)
-        *earlier, newest = (self._deleted_schema(each, topic) for each in plan.deleted_ids)
+        subject = value_subject(plan.topic)
+        schemas = [self._deleted_schema(each, topic) or schema_text(topic) for each, topic in plan.deleted.items()]
         try:
             if not plan.adopted:  # Another major's schemas may be there, and the first registration compared them.
                 self._set_level(subject, "NONE")
-            for schema in (*filter(None, earlier), newest or schema_text(topic)):
+            for schema in schemas:
                 self._registry.register(subject, schema)
         finally:
             if not plan.adopted:

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from gatekeeper.contract.model.contract import Topic
 from gatekeeper.formats.avro.schema.compiler import schema_text
 from gatekeeper.registry.entries import ContractHistory, Entry, value_subject
 from gatekeeper.registry.store import Subject
@@ -20,7 +21,12 @@ def restoring(
     has_equal = any(not misfit(topic, each) if plan.adopted else each.text == text for each in subject.schemas)
     if plan.schema_id in present or has_equal:
         return plan
-    ids = [each for earlier in releases if (each := earlier.schema_ids.get(plan.topic)) is not None]
-    deleted = [plan.schema_id] if present.intersection(ids) else [*reversed(dict.fromkeys(reversed(ids)))]
+    deleted: dict[int, Topic] = {}
+    for each in releases:
+        if (schema_id := each.schema_ids.get(plan.topic)) is not None and (stated := each.contract.topic(plan.topic)):
+            deleted.pop(schema_id, None)
+            deleted[schema_id] = stated
+    if present.intersection(deleted):
+        deleted = {plan.schema_id: topic}
     note = f"{plan.topic}: its schema had been deleted from {value_subject(plan.topic)}"
-    return replace(plan, deleted_ids=tuple(deleted), notes=[note])
+    return replace(plan, deleted=deleted, notes=[note])

@@ -27,8 +27,8 @@ class SubjectPlan:
     final_level: str | None = None
     """The compatibility level to leave on the subject. None leaves an adopted subject's alone."""
     notes: list[str] = field(default_factory=list)
-    deleted_ids: tuple[int, ...] = ()
-    """Schemas to put back, oldest first."""
+    deleted: dict[int, Topic] = field(default_factory=dict)
+    """The ids of schemas to put back, oldest first, each with what it was registered for."""
 
     @property
     def adopted(self) -> bool:

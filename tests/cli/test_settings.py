@@ -35,6 +35,11 @@ def test_a_flag_outranks_a_variable_which_outranks_the_file(load):
     assert (settings.group, settings.mode, settings.listen) == ("flag", "observe", ":1")
 
 
+@pytest.mark.parametrize("typed", ["[7, denied]", "7, Denied", "'007,denied,'", "\n      - '7'\n      - DENIED"])
+def test_missing_schemas_are_read_however_the_list_is_typed(load, typed):
+    assert load(f"topics:\n  orders:\n    missing_schemas: {typed}").missing_schemas("orders") == ["7", "denied"]
+
+
 def test_from_has_one_name_everywhere(load):
     assert load("from: latest").start_from == "latest"
     assert load("from: earliest", GATEKEEPER_FROM="latest").start_from == "latest"
@@ -83,6 +88,10 @@ def test_a_file_saved_on_windows_is_read(load, encoding):
         ("topic_names: {dlq: dead}", "must hold {topic}"),
         ("topic_names: {dlq: '{topic}.{env}'}", "only {topic} and {group} may stand"),
         ("topic_names: {dlq: '{topic}.valid'}", "a name of its own"),
+        ("topic_configs: {dlq: {cleanup.policy: compact}}", "cleanup.policy is set by the service"),
+        ("topic_configs: {state: {replication.factor: three}}", "must be a number of replicas"),
+        ("topic_configs: {dead: {retention.ms: 1}}", "there is no setting topic_configs.dead"),
+        ("topics: {orders: {missing_schemas: [seven]}}", "must be a schema's id or GUID, or the word denied"),
         ("group: a\ngroup: b", "gatekeeper.yaml:2:1: 'group' is already set on line 1"),
         ("- group", "name: value lines"),
         ("kafka:\n  sasl.password: ${hunter2}", "gatekeeper.yaml:2: ${...} is not expanded"),

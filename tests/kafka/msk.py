@@ -2,12 +2,11 @@
 
 import os
 import re
-import subprocess
 from pathlib import Path
 
 from tests.support.certificates import make_certificates
 from tests.support.servers import Kafka
-from tests.support.tools import free_port, java
+from tests.support.tools import free_port
 
 REGION, KEY_ID, SECRET_KEY = "eu-north-1", "MADEUPKEYID", "made-up-secret-key"
 
@@ -44,10 +43,7 @@ class IamKafka(Kafka):
             "ssl.keystore.type": "PEM",
             "ssl.keystore.location": certificates.keystore,
         }
-        super().__init__(folder, properties)
-        source, classes = Path(__file__).with_name("IamValidator.java"), folder / "classes"
-        subprocess.run([java("javac"), "-proc:none", "-cp", self._java[-1], "-d", classes, source], check=True)
-        self._java[-1] += f"{os.pathsep}{classes}"
+        super().__init__(folder, properties, plugins=[Path(__file__).with_name("IamValidator.java")])
 
     def accepted(self):
         """When each token was signed, in seconds."""

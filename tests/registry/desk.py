@@ -14,6 +14,7 @@ ID = prop("id", required=True)
 NOTE = prop("note")
 NUMERIC_ID = prop("id", "integer", required=True)
 CLAIM = ("POST", "/subjects/gatekeeper.claims/versions")
+INDEXING = ("POST", "/subjects/gatekeeper.index/versions")
 
 
 def compiled(contract):

@@ -26,7 +26,7 @@ def test_a_subject_that_fits_keeps_its_schemas_and_level_until_the_first_schema_
 def test_producers_that_already_use_the_compiled_file_get_no_caveat(desk):
     desk.ask("POST", f"/subjects/{desk.subject}/versions", {"schema": compiled(desk.contract("1.0.0"))})
     said = desk.register(desk.contract("1.0.0"))
-    assert ("adopted" in said, "schema is not registered" in said, desk.writes[:-1]) == (True, False, [CLAIM])
+    assert ("adopted" in said, "schema is not registered" in said, desk.writes[:-2]) == (True, False, [CLAIM])
 
 
 def test_a_subject_that_does_not_fit_is_refused_unless_overridden_and_that_survives_a_crash(desk):

@@ -9,7 +9,7 @@ from gatekeeper.contract.model.findings import Code, RefusalError
 from gatekeeper.registry.client import Registry, RegistryError
 from gatekeeper.registry.planning import Submission
 from gatekeeper.registry.registrar import Registrar
-from tests.registry.desk import ID, NOTE, NUMERIC_ID, is_write
+from tests.registry.desk import ID, INDEXING, NOTE, NUMERIC_ID, is_write
 from tests.support.cli import command, environment
 from tests.support.contracts import document, linted, prop
 from tests.support.proxy import Reply, Request
@@ -68,8 +68,10 @@ def test_a_run_that_fails_at_any_call_is_finished_by_the_next(desk, step, reques
         return desk.contract(version, *properties)
 
     proxied(prepare())
+    # The index comes after the commit point, and test_index.py has its failures.
     calls = list(desk.proxy.requests)
-    assert len(desk.writes) == {"first": 4, "minor": 2, "major": 4}[step]
+    calls = calls[: calls.index(INDEXING) - 1]
+    assert sum(is_write(*call) for call in calls) == {"first": 4, "minor": 2, "major": 4}[step]
     # A read has no effect to come before or after, and its failure is the same on every registry.
     at_a_read = ["killed before", "5xx before"] if request.node.callspec.params["registry_url"] == "sandbox" else []
     for point, call in enumerate(calls):

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from gatekeeper.registry.entries import contract_subject
-from tests.registry.desk import CLAIM, ID, NOTE, NUMERIC_ID, compiled
+from tests.registry.desk import CLAIM, ID, INDEXING, NOTE, NUMERIC_ID, compiled
 from tests.support.contracts import prop
 from tests.support.tools import CASES
 
@@ -17,6 +17,7 @@ def test_the_plain_schema_is_written_first_and_the_contract_last_and_a_second_ru
         ("PUT", f"/config/{desk.subject}"),
         ("POST", f"/subjects/{desk.subject}/versions"),
         ("POST", f"/subjects/gatekeeper.contract.{desk.name}/versions"),
+        INDEXING,
     ]
     sent = [json.loads(body) for body in bodies if body][2]
     assert sent["schema"] == compiled(contract)
@@ -155,7 +156,7 @@ def test_odd_ids_get_subjects_of_their_own(desk):
 def test_a_json_topic_registers_only_its_contract(desk):
     server = {"server": "main", "type": "kafka", "host": "127.0.0.1:9092", "format": "json"}
     desk.register(desk.contract("1.0.0", servers=[server]))
-    assert desk.writes == [CLAIM, ("POST", f"/subjects/{contract_subject(desk.name)}/versions")]
+    assert desk.writes == [CLAIM, ("POST", f"/subjects/{contract_subject(desk.name)}/versions"), INDEXING]
     desk.register(desk.contract("1.0.0", servers=[server]))
     assert (desk.writes, desk.history.entries[0].schema_ids) == ([], {desk.name: None})
 

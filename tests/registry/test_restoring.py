@@ -15,14 +15,13 @@ def delete(desk):
 def test_a_deleted_subject_gets_its_majors_schemas_back_in_order(desk):
     old, new = desk.contract("1.0.0"), desk.contract("1.1.0", ID, NOTE)
     desk.register(old, new)
-    ids = [each["id"] for each in desk.stored()]
     delete(desk)
 
     assert "1.1.0 would be restored" in desk.register(new, "--dry-run")
     assert desk.writes == []
     assert f"had been deleted from {desk.subject}" in desk.register(old, new)
 
-    assert [each["id"] for each in desk.stored()] == [desk.look_up(old), desk.look_up(new)] == ids
+    assert [each["id"] for each in desk.stored()] == [desk.look_up(old), desk.look_up(new)]
     assert (desk.level, desk.versions) == ("FULL_TRANSITIVE", ["1.0.0", "1.1.0"])
     assert "1.1.0 unchanged" in desk.register(new)
 

@@ -8,7 +8,7 @@ from gatekeeper.kafka.admin import topic_config
 from gatekeeper.service.topic_configs import MAX_MESSAGE_BYTES, MEBIBYTE, TopicSpec
 from gatekeeper.service.topic_creation import concessions, negotiated
 from tests.support.contracts import document, prop
-from tests.support.servers import managed_kafka
+from tests.support.servers import Kafka, managed_kafka
 from tests.support.stage import Stage, rules
 
 ID = prop("id", required=True, unique=True)
@@ -88,8 +88,13 @@ def test_a_refused_setting_that_a_guarantee_rests_on_pauses_only_its_topic_until
 
 
 @pytest.mark.slow
-def test_the_replica_count_is_not_that_of_the_brokers_that_are_up(stage):
-    """One broker is up, so a count of two can only come from the settings."""
-    service = stage.start(GATEKEEPER_TOPIC_CONFIGS__STATE__REPLICATION_FACTOR="2")
-    assert service.wait() == 3
-    assert "replication factor of 2" in service.log
+def test_the_replica_count_is_the_clusters_default_though_fewer_brokers_are_up(sandbox_url, tmp_path):
+    with (
+        Kafka(tmp_path, {"default.replication.factor": 2}) as broker,
+        closing(Stage(broker, sandbox_url, tmp_path)) as stage,
+    ):
+        service = stage.start()
+        assert service.wait() == 3
+        assert "replication factor of 2" in service.log
+        kinds = ("VERDICTS", "STATE", "KEYS", "CLAIMS")
+        stage.catch_up(**{f"GATEKEEPER_TOPIC_CONFIGS__{kind}__REPLICATION_FACTOR": "1" for kind in kinds})

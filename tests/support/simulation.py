@@ -35,7 +35,7 @@ def major(contract, *schema_ids, registered_ms=0, effective_ms=0):
 
 
 def avro_writer(schema):
-    return format_named("avro").parse_schema(json.dumps(schema))
+    return format_named("avro").parse_schema(json.dumps(schema), None)
 
 
 def stored(value):
