@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeVar
 
 from confluent_kafka.schema_registry import Schema, SchemaRegistryClient, SchemaRegistryError
-from tenacity import Retrying, retry_if_exception, stop_after_delay
+from tenacity import Retrying, retry_if_exception, stop_after_attempt, stop_after_delay, wait_random
 
 from gatekeeper.errors import UnavailableError, UsageError
 from gatekeeper.formats.avro.schema.references import inline
@@ -200,6 +200,12 @@ class Registry:
             raise RegistryError(f"can't reach the registry at {self.address}: {cause}") from None
         finally:
             self._client.clear_caches()
+
+
+def outlasting_collisions(write: Callable[[], T]) -> T:
+    """Apicurio fails the later of two writes at one moment, even to different subjects."""
+    collided = retry_if_exception(lambda fault: isinstance(fault, RegistryError) and fault.status in (409, 500))
+    return Retrying(retry=collided, stop=stop_after_attempt(8), wait=wait_random(0, 0.25), reraise=True)(write)
 
 
 def _is_throttled(fault: BaseException) -> bool:

@@ -5,7 +5,6 @@ only a pointer: a contract's own subject holds the truth.
 """
 
 import json
-import random
 import time
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
@@ -13,7 +12,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from gatekeeper.registry.client import RegisteredSchema, Registry, RegistryError
+from gatekeeper.registry.client import RegisteredSchema, Registry, RegistryError, outlasting_collisions
 from gatekeeper.registry.entries import SUBJECT_PREFIX
 
 INDEX_SUBJECT = "gatekeeper.index"
@@ -22,9 +21,6 @@ WRITE_SECONDS = 10.0
 _RECORD = {"type": "record", "name": "Index", "namespace": "gatekeeper", "fields": [{"name": "id", "type": "string"}]}
 _ATTRIBUTE = "gatekeeper.index"
 _MOST_RACING = 50
-_COLLIDED = (409, 500)
-_ATTEMPTS = 8
-_PAUSE_SECONDS = 0.25
 
 Stamps = Mapping[str, int]
 """By contract subject, a time in milliseconds that rises with each change."""
@@ -111,17 +107,13 @@ class IndexWriter:
                     self.flush()
 
     def flush(self) -> None:
-        for attempt in range(1, _ATTEMPTS + 1):
-            try:
-                if self._times and not self.is_denied:
-                    self._write()
-                break
-            except RegistryError as fault:
-                self.is_denied = fault.is_denial or fault.status == 401
-                if not self.is_denied and (fault.status not in _COLLIDED or attempt == _ATTEMPTS):
-                    raise RegistryError(f"can't write to {INDEX_SUBJECT}, so run again: {fault}") from None
-                # Apicurio fails the later of two writes at one moment.
-                time.sleep(random.uniform(0, _PAUSE_SECONDS))
+        try:
+            if self._times and not self.is_denied:
+                outlasting_collisions(self._write)
+        except RegistryError as fault:
+            if not (fault.is_denial or fault.status == 401):
+                raise RegistryError(f"can't write to {INDEX_SUBJECT}, so run again: {fault}") from None
+            self.is_denied = True
         self._times, self._changed = {}, set()
 
     def _write(self) -> None:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from confluent_kafka.schema_registry import Schema
 
 from gatekeeper.formats.records import SchemaRef
-from gatekeeper.registry.client import Registry, RegistryError
+from gatekeeper.registry.client import Registry, RegistryError, outlasting_collisions
 from gatekeeper.registry.entries import key_subject, value_subject
 from gatekeeper.registry.pacing import Pacer
 from gatekeeper.registry.versions import SubjectContents
@@ -82,7 +82,7 @@ class TopicMirror:
             subject = (key_subject if each.is_key else value_subject)(self._valid_topic)
             try:
                 with self._reporting(f"schema {each.schema} is not yet under {subject}"):
-                    self._register(subject, sources[each])
+                    outlasting_collisions(partial(self._register, subject, sources[each]))
             except RegistryError:
                 self._owed[each] = forwarded[each]
             self._tried.add(each)

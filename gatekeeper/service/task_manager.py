@@ -23,6 +23,7 @@ log = logging.getLogger(__name__)
 _SURVEY_SECONDS = 5.0
 _HURRIED_SURVEY_SECONDS = 0.5
 _OVERDUE_SECONDS = 30.0
+_UNSURVEYED = "output topics are still being created, or Kafka has not answered about it or the group's state"
 
 
 class TaskManager:
@@ -127,7 +128,7 @@ class TaskManager:
             # Without a task, nothing would show that the topic is not being judged.
             if not (route := self._routes.get(topic)) and not self._is_overdue:
                 continue
-            route = route or Route(topic, problem="Kafka has not answered about it, or about the group's state")
+            route = route or Route(topic, problem=_UNSURVEYED)
             if topic in self.by_topic:
                 self.by_topic[topic].update(contract, route)
             else:

@@ -142,8 +142,9 @@ def test_the_page_lists_every_setting_with_its_default(load):
 
 
 def test_the_pages_examples_load_and_its_refused_options_are_refused(load):
-    first, secured = map(load, re.findall(r"```yaml\n(.*?)```", PAGE, re.DOTALL))
+    first, configs, secured = map(load, re.findall(r"```yaml\n(.*?)```", PAGE, re.DOTALL))
     assert (first.mode_of("orders"), secured.kafka["sasl.username"]) == ("enforce", "gatekeeper")
+    assert configs.topic_configs.state == {"replication.factor": "3", "segment.bytes": "52428800"}
     for option in re.findall(r"`(.+?)`", re.search(r"these are refused: (.*)", PAGE)[1]):
         with pytest.raises(UsageError, match="guarantees"):
             Clients("", {option: "x"})

@@ -108,6 +108,13 @@ def test_a_refusal_lets_records_through_and_is_made_up_for(mirrors, registry, pr
     assert mirrored(registry, "a.valid-key") == mirrored(registry, "a.valid-value") == [key]
 
 
+def test_a_write_that_collides_with_another_is_made_again_before_the_record_goes(mirrors, registry, proxy):
+    collisions = [Reply(409), Reply(500)]
+    proxy.hook = lambda request: collisions.pop() if request.method == "POST" and collisions else request.forward()
+    admit(mirrors, {Forwarded(1, is_key=False): KEY})
+    assert mirrored(registry, "a.valid-value") == [1]
+
+
 def test_a_valid_subject_that_is_deleted_gets_its_schemas_again_once_a_record_names_them(mirrors, registry, proxy):
     forwarded = {Forwarded(1, is_key=False): KEY}
     admit(mirrors, forwarded)
