@@ -112,6 +112,9 @@ class ContractCatalog:
         self._followed: dict[str, int] = {}
         """The stamps whose changes have been read."""
         self._fruitless = Counter[str]()
+        self._doubted: set[str] = set()
+        self._hidden: set[str] = set()
+        self._is_published = True
         self.topics: dict[str, TopicContract] = {}
         self.unreadable: list[str] = []
         """Subjects with entries that can't be read, and none that names a topic."""
@@ -140,11 +143,8 @@ class ContractCatalog:
         changed = {subject: stamp for subject, stamp in self._indexed.items() if self._followed.get(subject) != stamp}
         try:
             self.refresh_subjects(changed)
-        except RegistryError as fault:
-            if fault.is_denial:  # Asking again so soon would change nothing.
-                self._note_followed(changed)
-            raise
-        self._note_followed(changed)
+        finally:
+            self._note_followed(changed)
 
     def follow_listing(self) -> None:
         """Reads the contracts that have come into the list of subjects, or have left it."""
@@ -156,21 +156,31 @@ class ContractCatalog:
 
     def refresh_subjects(self, subjects: Iterable[str]) -> None:
         """One contract's fault keeps no other from being read; the first is raised at the end."""
-        faults, has_changed = [], False
+        faults = []
         try:
             for subject in subjects:
                 try:
-                    has_changed |= self._read(subject)
+                    self._read(subject)
                 except RegistryError as fault:
                     if not fault.status:
                         raise
-                    if self._serves(subject):
+                    if fault.is_denial and not self._is_expected(subject):
+                        self._note_hidden(subject)
+                    elif self._serves(subject):
                         faults.append(fault)
         finally:
-            if has_changed:
-                self._publish()
+            self._publish()  # What another thread has read too, as the caller may rely on it.
         if faults:
             raise faults[0]
+
+    def _is_expected(self, subject: str) -> bool:
+        """The index also names contracts that the registry hides from this login."""
+        return subject in self._listed or subject in self._only or subject in self._histories
+
+    def _note_hidden(self, subject: str) -> None:
+        if subject not in self._hidden and self._serves(subject):
+            log.warning("this login may not read %s, so that contract is not served", subject)
+        self._hidden.add(subject)
 
     def _note_followed(self, changed: Stamps) -> None:
         self._fruitless.update(changed.keys())
@@ -186,21 +196,30 @@ class ContractCatalog:
     def _serves(self, subject: str) -> bool:
         return subject in self._only or not self._only
 
-    def _read(self, subject: str) -> bool:
-        """True if it has changed."""
+    def _read(self, subject: str) -> None:
         # One reader at a time, or a slow answer could replace a newer one and bring back older rules.
         with self._read_locks.setdefault(subject, threading.Lock()):
             history = self._store.history(subject)
             with self._lock:
-                if not history.last_number:
-                    # A listing may be cut short, and a node may lag behind, so it is gone only if both say so.
-                    return subject not in self._listed and self._histories.pop(subject, None) is not None
-                if has_changed := self._histories.get(subject) != history:
-                    self._histories[subject] = history
-                return has_changed
+                known = self._histories.get(subject)
+                if known and history.last_number and history.precedes(known) and subject not in self._doubted:
+                    # A node that lags gives the same answer as a deletion, so it takes a second reading.
+                    self._doubted.add(subject)
+                    self._followed.pop(subject, None)
+                    return
+                self._doubted.discard(subject)
+                if history.last_number and history != known:
+                    self._histories[subject], self._is_published = history, False
+                elif known and not history.last_number and subject not in self._listed:
+                    # A listing may be cut short, and a node may lag, so it is gone only if both say so.
+                    del self._histories[subject]
+                    self._is_published = False
 
     def _publish(self) -> None:
         with self._lock:
+            if self._is_published:
+                return
+            self._is_published = True
             self._rebuild()
             topics = _by_topic(each for _, found in self._served.values() for each in found)
             topicless = (subject for subject, (_, each) in self._served.items() if not each)

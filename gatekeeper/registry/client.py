@@ -68,7 +68,10 @@ class _AsStored(Schema):
     """The client adds empty lists to what it reads, and a registry may take the result for another schema."""
 
     def to_dict(self) -> dict[str, Any]:
-        return dict(_without_empty_lists(super().to_dict()))
+        body = dict(_without_empty_lists(super().to_dict()))
+        # Confluent would renumber it at each write, and so store a new version each time.
+        body.get("metadata", {}).get("properties", {}).pop("confluent:version", None)
+        return body
 
 
 def _without_empty_lists(value: Any) -> Any:

@@ -130,6 +130,10 @@ class ContractHistory:
                 accepted_number = number
         return cls(subject, tuple(entries), number, tuple(unreadable), accepted_number)
 
+    def precedes(self, other: "ContractHistory") -> bool:
+        """Whether the other is this one with more entries."""
+        return len(self.entries) < len(other.entries) and self.entries == other.entries[: len(self.entries)]
+
     def check_readable(self) -> None:
         if self.unreadable:
             message = f"version {self.unreadable[0]} of the subject {self.subject} is in an unknown format"

@@ -101,10 +101,10 @@ class IndexWriter:
         self._times[subject] = time_ms
         if is_changed:
             self._changed.add(subject)
-            if self._clock() >= self._due_at:
-                self._due_at = self._clock() + WRITE_SECONDS
-                with suppress(RegistryError):  # The last flush tries again, and reports it.
-                    self.flush()
+        if self._changed and self._clock() >= self._due_at:
+            self._due_at = self._clock() + WRITE_SECONDS
+            with suppress(RegistryError):  # The last flush tries again, and reports it.
+                self.flush()
 
     def flush(self) -> None:
         try:

@@ -55,5 +55,5 @@ class ContractLookup:
 
     def _histories(self) -> list[ContractHistory]:
         if self._known_histories is None:
-            self._known_histories = [self._store.history(subject) for subject in self._store.contract_subjects()]
+            self._known_histories = list(self._store.histories())
         return self._known_histories

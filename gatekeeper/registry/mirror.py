@@ -43,7 +43,7 @@ class TopicMirror:
     ) -> None:
         self._registry = registry
         self._valid_topic = valid_topic
-        self._keys = SubjectContents(registry, key_subject(topic))
+        self._keys = SubjectContents(registry, key_subject(topic), pacer.clock)
         self._pace = partial(pacer.wait, slow=False)
         self._reporting = reporting
         self._tried: set[Forwarded] = set()
@@ -118,6 +118,7 @@ class TopicMirror:
         self._pace()
         try:
             if self._registry.level(subject) != "NONE":
+                self._pace()
                 self._registry.set_level(subject, "NONE")
         except RegistryError as fault:
             if not fault.is_denial:  # Most schemas can be registered at any level.

@@ -203,7 +203,7 @@ class Registrar:
             return {}
         if self._all_owners is None:
             self._claims.catch_up()  # First, so that whoever takes a topic from now on is among the claims.
-            histories = map(self._store.history, self._store.contract_subjects())
+            histories = self._store.histories()
             self._all_owners = {topic: each.entries[0].id for each in histories for topic in each.live_topics}
         # An owner may have been retired since.
         owners = {each.name: self._all_owners.get(each.name) for each in submission.contract.topics}

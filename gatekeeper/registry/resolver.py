@@ -41,22 +41,28 @@ class SchemaResolver:
     def __init__(self, registry: Registry, topic: str, pacer: Pacer | None = None) -> None:
         self._registry = registry
         self._topic = topic
-        self._own = SubjectContents(registry, value_subject(topic))
         self._pacer = pacer or Pacer()
+        self._own = SubjectContents(registry, value_subject(topic), self._pacer.clock)
         self._slow_until = -math.inf
 
     def resolve(
-        self, references: Collection[SchemaRef], missing: Collection[str] = (), cancelled: threading.Event | None = None
+        self,
+        references: Collection[SchemaRef],
+        missing: Collection[str] = (),
+        cancelled: threading.Event | None = None,
+        *,
+        needs_subject: bool = True,
     ) -> dict[SchemaRef, Answer]:
         """Blocks. Raises RegistryError when the registry can't say, and CancelledError once `cancelled` is set.
 
-        `missing` is as the setting `missing_schemas`: the ids that need no proof.
+        `missing` is as the setting `missing_schemas`: the ids that need no proof. Nor do any on a topic that has no
+        subject, and needs none.
         """
         is_slow = self._pacer.clock() < self._slow_until
         lookup = _Resolution(self._registry, self._topic, self._pacer, missing, cancelled, is_slow=is_slow)
         try:
             answers = lookup.answers(references)
-            return answers | lookup.held_by(self._own, [each for each in answers if not answers[each]])
+            return answers | lookup.held_by(self._own, [each for each in answers if not answers[each]], needs_subject)
         finally:
             if lookup.has_missed:
                 self._slow_until = max(self._slow_until, self._pacer.clock() + SLOW_SECONDS)
@@ -98,19 +104,19 @@ class _Resolution:
             answers |= {reference: self._fetch(reference) for reference in doubtful}
         return answers
 
-    def held_by(self, own: SubjectContents, denied: list[SchemaRef]) -> dict[SchemaRef, Answer]:
+    def held_by(self, own: SubjectContents, denied: list[SchemaRef], needs_subject: bool) -> dict[SchemaRef, Answer]:
         """Those of the denied that the subject holds. Raises RegistryError if it can't vouch for the others."""
         if not denied:
             return {}
         try:
             own.read(self._pace)
-            held, cause = own.schemas, "is missing or hidden from this login"
+            held, cause = own.schemas, "is missing or hidden from this login" * needs_subject
         except RegistryError as fault:
             if not fault.is_denial:
                 raise
             held, cause = {}, "may not be read by this login"
         unproven = [each for each in denied if str(each) not in self._missing]
-        if not held and unproven and ALL_DENIED not in self._missing:
+        if not held and cause and unproven and ALL_DENIED not in self._missing:
             raise RegistryError(
                 f"the registry denies schema {unproven[0]}, which proves nothing, as {own.subject} {cause}; "
                 f"grant it or run `gatekeeper register`, or to reject such records, {self._way_on(unproven[0])}"
@@ -158,6 +164,7 @@ class _Resolution:
         self._pace()
         try:
             schema = self._registry.schema(reference)
+            text = self._registry.text(schema)
         except RegistryError as fault:
             if not self._is_slow:
                 self._pacer.book(slow=True)  # Or many topics with a stray id each would add up to a flood.
@@ -171,7 +178,7 @@ class _Resolution:
                 return None
             way_on = f"if there is no such schema, {self._way_on(reference)}"
             raise RegistryError(f"schema {reference} can't be had, as {fault}; {way_on}", fault.status) from None
-        return _writer(reference, schema, self._registry.text(schema))
+        return _writer(reference, schema, text)
 
     def _pace(self) -> None:
         self._pacer.wait(slow=self._is_slow)

@@ -1,10 +1,10 @@
 """Reading contracts' histories and data subjects from the registry."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
-from gatekeeper.registry.client import RegisteredSchema, Registry
+from gatekeeper.registry.client import RegisteredSchema, Registry, RegistryError
 from gatekeeper.registry.entries import SUBJECT_PREFIX, ContractHistory, Entry
 from gatekeeper.registry.index import IndexReader
 from gatekeeper.registry.versions import Numbered, read_versions
@@ -53,9 +53,15 @@ class ContractStore:
         self._readings[subject] = _Reading(versions, entries, history, listed_at)
         return history
 
-    def contract_subjects(self) -> list[str]:
-        """A listing may be cut short, and the index may lag behind or name a deleted one."""
-        return sorted({*self.registry.subjects(SUBJECT_PREFIX), *self.index.read()})
+    def histories(self) -> Iterator[ContractHistory]:
+        """A listing may be cut short. The index may lag, or name a contract that is hidden from this login."""
+        listed = self.registry.subjects(SUBJECT_PREFIX)
+        for subject in sorted({*listed, *self.index.read()}):
+            try:
+                yield self.history(subject)
+            except RegistryError as fault:
+                if subject in listed or not fault.is_denial:
+                    raise
 
     def schemas(self, subject: str) -> tuple[RegisteredSchema, ...]:
         return tuple(read_versions(self.registry, subject, {}).values())

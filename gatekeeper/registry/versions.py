@@ -41,13 +41,19 @@ def read_versions(
 class SubjectContents:
     """The schemas that one subject holds, soft-deleted ones too, as records may still name them."""
 
-    def __init__(self, registry: Registry, subject: str) -> None:
+    def __init__(self, registry: Registry, subject: str, clock: Callable[[], float]) -> None:
         self.subject = subject
         self.schemas: Mapping[SchemaRef | None, RegisteredSchema] = {}
         """By id and by GUID, as last read. Empty if the subject is missing, or hidden by a 404."""
         self._registry = registry
+        self._clock = clock
         self._versions: Numbered = {}
+        self._trusted_until = float("-inf")
 
     def read(self, pace: Callable[[], None]) -> None:
-        self._versions = read_versions(self._registry, self.subject, self._versions, deleted=True, pace=pace)
+        """A subject that is made again may end in the same schema, so what is known lasts a second a version."""
+        known = self._versions if self._clock() < self._trusted_until else {}
+        self._versions = read_versions(self._registry, self.subject, known, deleted=True, pace=pace)
+        if not known:
+            self._trusted_until = self._clock() + len(self._versions)
         self.schemas = {name: each for each in self._versions.values() for name in (each.id, each.guid)}

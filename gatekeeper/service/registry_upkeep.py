@@ -8,7 +8,7 @@ import logging
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -80,10 +80,12 @@ class _Rota:
         self._executor.shutdown()
 
     def _run(self, errand: Errand) -> float:
-        began, before = self._clock(), self._throttle.requests
-        with suppress(RegistryError):  # The errand has reported it.
+        began, before, rest = self._clock(), self._throttle.requests, self._seconds_a_request
+        try:
             errand()
-        return began + (self._throttle.requests - before) * self._seconds_a_request
+        except RegistryError:  # The errand has reported it. The client's retries now triple what the news costs.
+            rest *= 2
+        return began + (self._throttle.requests - before) * rest
 
 
 class RegistryUpkeep:

@@ -2,7 +2,7 @@
 
 import threading
 from collections import deque
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -10,7 +10,7 @@ from functools import partial
 
 from cachetools import LRUCache
 
-from gatekeeper.config import ALL_DENIED, ServiceSettings
+from gatekeeper.config import ServiceSettings
 from gatekeeper.executor import in_background
 from gatekeeper.formats.protocol import Writers, WriterSchema
 from gatekeeper.formats.records import SchemaRef
@@ -192,17 +192,13 @@ class SchemaCache:
     def _look_up(
         self, resolver: SchemaResolver, contract: TopicContract, references: set[SchemaRef], cancelled: threading.Event
     ) -> Answers:
+        missing = self._settings.missing_schemas(contract.topic)
+        needs_subject = any(format_named(major.topic.format).needs_framing for major in contract.majors)
         with reporting(self._metrics, f"{contract.topic} waits for a schema"):
-            answers = resolver.resolve(references, self._missing(contract), cancelled)
+            answers = resolver.resolve(references, missing, cancelled, needs_subject=needs_subject)
             if any(answers.values()):
                 self._catalog.refresh_contract(contract.contract_id)  # A new schema may belong to a new version.
         return answers
-
-    def _missing(self, contract: TopicContract) -> Collection[str]:
-        """A format that needs no framing may have no subject to ask, and a missing schema blames no record of it."""
-        if not any(format_named(major.topic.format).needs_framing for major in contract.majors):
-            return [ALL_DENIED, *self._settings.missing_schemas(contract.topic)]
-        return self._settings.missing_schemas(contract.topic)
 
     def _rechecks(self) -> list[Errand]:
         self._topics = {name: each for name, each in self._topics.items() if name in self._catalog.topics}

@@ -11,7 +11,7 @@ import pytest
 from gatekeeper.registry.catalog import ContractCatalog
 from gatekeeper.registry.client import Registry, RegistryError
 from gatekeeper.registry.entries import SUBJECT_PREFIX, contract_subject
-from gatekeeper.registry.index import INDEX_SUBJECT, IndexReader, IndexWriter
+from gatekeeper.registry.index import INDEX_SUBJECT, WRITE_SECONDS, IndexReader, IndexWriter
 from gatekeeper.registry.store import ContractStore
 from tests.registry.desk import ID, NOTE
 from tests.support.proxy import Reply, Request
@@ -165,3 +165,56 @@ def test_a_worker_says_when_contracts_may_go_unfound(sandbox_desk, caplog):
     with caplog.at_level(logging.WARNING):
         started(sandbox_desk)
     assert "contracts may go unfound and unenforced; run `gatekeeper register`" in caplog.text
+
+
+def test_one_answer_from_a_lagging_node_brings_back_no_older_rules_and_a_deletion_does(sandbox_desk):
+    desk, versions = sandbox_desk, f"/subjects/{contract_subject(sandbox_desk.name)}/versions"
+    desk.register(desk.contract("1.0.0"))
+    lagging = Request(desk.proxy.upstream, "GET", f"{versions}/latest").forward()
+    desk.register(desk.contract("1.0.1"))
+    catalog = started(desk)
+    for hook in (answering(lagging, f"{versions}/latest"), Request.forward) * 2:
+        desk.proxy.hook = hook
+        catalog.refresh_contract(desk.name)
+        assert served(catalog, desk.name) == ["1.0.1"]
+    desk.ask("DELETE", f"{versions}/2")
+    catalog.refresh_contract(desk.name)
+    catalog.follow_index()
+    assert served(catalog, desk.name) == ["1.0.0"]
+
+
+def test_a_version_that_another_thread_has_read_is_served_once_a_lookup_has_asked_for_it(sandbox_desk):
+    desk, seen = sandbox_desk, []
+    desk.register(*(desk.contract("1.0.0", topic=name) for name in "ab"))
+    catalog = started(desk)
+    desk.register(*(desk.contract("1.0.1", topic=name) for name in "ab"))
+
+    def hook(request):
+        if contract_subject("b") in request.path and not seen:
+            catalog.refresh_contract("a")
+            seen.extend(served(catalog, "a"))
+        return request.forward()
+
+    desk.proxy.hook = hook
+    catalog.follow_index()
+    assert seen == ["1.0.1"]
+
+
+def test_a_contract_that_is_hidden_from_a_login_stops_neither_its_worker_nor_its_registrations(sandbox_desk, caplog):
+    desk = sandbox_desk
+    desk.register(desk.contract("1.0.0", topic="theirs"))
+    hide = answering(Reply(403), f"/subjects/{contract_subject('theirs')}")
+    desk.proxy.hook = lambda request: Reply(200, b"[]") if request.path == "/subjects" else hide(request)
+    desk.register(desk.contract("1.0.0"))
+    assert list(started(desk).topics) == [desk.name]
+    assert "may not read gatekeeper.contract.theirs, so that contract is not served" in caplog.text
+
+
+def test_a_change_is_written_in_time_though_only_unchanged_contracts_follow_it(sandbox_url):
+    registry, now = Registry(sandbox_url, {}), [0]
+    writer = IndexWriter(registry, lambda: now[0])
+    for name in "ab":
+        writer.note(contract_subject(name), 1, is_changed=True)
+    now[0] += WRITE_SECONDS
+    writer.note(contract_subject("c"), 1, is_changed=False)
+    assert contract_subject("b") in IndexReader(registry).read()

@@ -5,9 +5,11 @@ import threading
 from concurrent.futures import CancelledError
 
 import pytest
+from confluent_kafka.schema_registry import Schema, SchemaReference
 
 from gatekeeper.registry import pacing, resolver
 from gatekeeper.registry.client import Registry, RegistryError
+from gatekeeper.registry.versions import SubjectContents
 from tests.support.proxy import Proxy, Reply, Request
 
 SCHEMA = '{"type": "record", "name": "Empty", "fields": []}'
@@ -174,3 +176,31 @@ def test_a_real_registry_proves_an_id_and_a_guid_missing(desk):
     real, guid = desk.produce(), "00000000-0000-0000-0000-000000000001"
     answers = resolver.SchemaResolver(Registry(desk.proxy.url, {}), desk.name).resolve([real, 2**30, guid])
     assert (answers.pop(real).name, answers) == ("Parcel", {2**30: None, guid: None})
+
+
+def test_a_stray_id_whose_reference_may_not_be_read_stops_nothing(proxy, registry):
+    registry.register("secret", OTHER)
+    text = '{"type": "record", "name": "Outer", "fields": [{"name": "a", "type": "Other"}]}'
+    stray = registry.register("outer", Schema(text, references=[SchemaReference("Other", "secret", 1)]))
+    proxy.hook = denying(FORBIDDEN, "/subjects/secret")
+    assert resolver.SchemaResolver(registry, "parcels").resolve([stray]) == {stray: None}
+
+
+def test_a_topic_that_needs_no_subject_waits_only_if_it_has_one_that_may_not_be_read(proxy, registry):
+    asking = resolver.SchemaResolver(registry, "documents")
+    assert asking.resolve([7], needs_subject=False) == {7: None}
+    proxy.hook = lambda request: FORBIDDEN
+    with pytest.raises(RegistryError, match="documents-value may not be read"):
+        asking.resolve([7], needs_subject=False)
+
+
+def test_a_subject_that_is_made_again_with_the_same_last_schema_is_read_again(proxy, registry):
+    now, first, last = [0], *(SCHEMA.replace('Empty"', f'Empty", "doc": "{each}"') for each in "ab")
+    registry.register("parcels-value", last)
+    contents = SubjectContents(registry, "parcels-value", lambda: now[0])
+    contents.read(lambda: None)
+    Request(proxy.upstream, "DELETE", "/subjects/parcels-value").forward()
+    new, _ = (registry.register("parcels-value", each) for each in (first, last))
+    now[0] += 2
+    contents.read(lambda: None)
+    assert new in contents.schemas

@@ -108,6 +108,14 @@ def test_a_refusal_lets_records_through_and_is_made_up_for(mirrors, registry, pr
     assert mirrored(registry, "a.valid-key") == mirrored(registry, "a.valid-value") == [key]
 
 
+def test_the_version_number_in_a_schemas_metadata_is_left_behind(mirrors, registry):
+    numbered = Schema.from_dict(
+        {"schema": '"string"', "metadata": {"properties": {"a": "b", "confluent:version": "3"}}}
+    )
+    admit(mirrors, {Forwarded(1, is_key=False): numbered})
+    assert registry.version("a.valid-value", 1).source.metadata.properties.to_dict() == {"a": "b"}
+
+
 def test_a_write_that_collides_with_another_is_made_again_before_the_record_goes(mirrors, registry, proxy):
     collisions = [Reply(409), Reply(500)]
     proxy.hook = lambda request: collisions.pop() if request.method == "POST" and collisions else request.forward()

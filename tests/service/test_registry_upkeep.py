@@ -29,7 +29,11 @@ class AtOnce(Executor):
 
 class Fleet:
     def __init__(self, proxy, contracts):
-        self.now, self.proxy, self.registry = 0.0, proxy, Registry(proxy.url, {"max.retries": 0})
+        self.now, self.proxy, self.registry = (
+            0.0,
+            proxy,
+            Registry(proxy.url, {"retries.wait.ms": 1, "retries.max.wait.ms": 1}),
+        )
         self.register("1.0.0", *range(contracts))
         self.catalog = ContractCatalog(ContractStore(self.registry, lambda: self.now))
         self.catalog.refresh()
@@ -72,12 +76,20 @@ def test_two_requests_a_second_are_enough_to_find_a_change_within_seconds(proxy,
 def test_the_patrol_finds_a_change_that_the_index_lacks_and_goes_on_after_an_outage(proxy):
     fleet = Fleet(proxy, 3)
     proxy.hook = lambda request: Reply(503)
-    assert fleet.requests_in(30) <= 60
+    assert fleet.requests_in(60) <= 120
     proxy.hook = Request.forward
     fleet.register("1.0.1", 2)
     Request(proxy.upstream, "DELETE", f"/subjects/{INDEX_SUBJECT}").forward()
     fleet.requests_in(30)
     assert fleet.version(2) == "1.0.1"
+
+
+def test_one_contract_that_keeps_failing_does_not_have_the_others_read_again_and_again(proxy):
+    fleet = Fleet(proxy, 10)
+    proxy.hook = lambda request: Reply(500) if "contract.t0/" in request.path else request.forward()
+    fleet.register("1.0.1", *range(10))
+    fleet.requests_in(20)
+    assert (fleet.version(9), fleet.requests_in(60) <= 120) == ("1.0.1", True)
 
 
 def test_a_worker_is_alive_however_long_its_first_reading_takes_and_dead_once_its_loop_stops(monkeypatch):
