@@ -56,6 +56,7 @@ def _side(score: Score, *, compacted: bool) -> Report:
         "rules": [
             {"rule": name, "enforcement": enforcement, "detail": detail}
             | _result(enforcement, score.rules.get(name, RuleScore()))
+            | ({"unchecked": score.unchecked[name]} if name in score.unchecked else {})
             for name, (enforcement, detail) in promised.items()
         ],
     }

@@ -157,7 +157,14 @@ class Registry:
 
     def register(self, subject: str, schema: Schema | str) -> int:
         body = Schema(schema) if isinstance(schema, str) else _AsStored.from_dict(schema.to_dict())
-        return self._call(lambda: self._client.register_schema(subject, body))
+        try:
+            return self._call(lambda: self._client.register_schema(subject, body))
+        except RegistryError as fault:
+            if not fault.is_absent:
+                raise
+            # That is how Karapace refuses a login.
+            message = f"{fault} This login may lack the right to write {subject}"
+            raise RegistryError(message, fault.status, fault.code) from None
 
     def purge(self, subject: str, number: int) -> None:
         """Deletes a version for good, which takes a soft deletion first."""

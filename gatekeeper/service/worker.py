@@ -200,4 +200,4 @@ class Worker:
         for subject in self._catalog.unreadable:
             log.warning("%s holds no entry that this release can read, so nothing is enforced for it", subject)
         if not found:
-            log.info("no contract is registered yet")
+            log.info("no contract is registered yet, or this login may not read any")

@@ -183,6 +183,8 @@ def test_the_service_and_a_backtest_report_the_rules_that_they_cannot_enforce(st
     assert "not enforced, as their fields are encrypted: " in service.log
     assert "<code>email.format</code> on 3 of 3" in service.get("/")[1]
     (stage.folder / "parcels.odcs.yaml").write_text(json.dumps(contract))
-    assert "email.format is not enforced on 3 records" in stage.command("backtest", "parcels.odcs.yaml").stdout
+    report = " ".join(stage.command("backtest", "parcels.odcs.yaml").stdout.split())
+    assert "email.format not enforced" in report
+    assert "code.pattern is not enforced on 1 record" in report
     assert SECRET in stage.command("dlq", "show", topic, "--reveal").stdout
     assert "records with encrypted fields were left out" in stage.command("import", f"topic:{topic}").stdout

@@ -33,7 +33,8 @@ class Desk:
 
     def start_over(self):
         """Takes a new name, and keeps a shared registry small."""
-        for subject in self.ask("GET", "/subjects") if self.name else ():
+        # Its own first, as a subject that is referred to can't be deleted.
+        for subject in sorted(self.ask("GET", "/subjects"), key=lambda each: each != self.subject) if self.name else ():
             if self.name in subject or subject in (CLAIMS_SUBJECT, INDEX_SUBJECT):
                 self.ask("DELETE", f"/subjects/{subject}")
         self.name = f"t{uuid.uuid4().hex[:8]}"

@@ -92,3 +92,10 @@ def test_something_that_is_no_registry_is_exit_3(register, sandbox_url, reply):
 def test_a_wrong_setting_is_exit_2_and_is_named(register, sandbox_url, option, value):
     result = register(sandbox_url, **{option: value})
     assert (result.code, option.replace("_", ".") in result.err) == (2, True)
+
+
+def test_a_write_that_is_refused_as_not_found_names_the_likely_cause(sandbox_desk):
+    desk, refusal = sandbox_desk, Reply(404, b'{"error_code": 40401, "message": "Subject not found."}')
+    desk.proxy.hook = lambda request: refusal if request.method == "POST" else request.forward()
+    result = desk.run("register", desk.contract("1.0.0"))
+    assert (result.code, f"may lack the right to write {desk.subject}" in " ".join(result.err.split())) == (3, True)

@@ -55,7 +55,7 @@ def _table(report: Report, sides: list[Report]) -> Iterator[str]:
     names = dict.fromkeys(
         name for rules in by_rule for name, each in rules.items() if each["enforcement"] is not Enforcement.WRITTEN
     )
-    tested = report["records"] > report["tombstones"]
+    tested = report["records"] - report["tombstones"]
     titles = [
         f"{title} {', '.join(side['versions'])}"
         for title, side in zip(("CANDIDATE", "REGISTERED"), sides, strict=False)
@@ -68,11 +68,13 @@ def _table(report: Report, sides: list[Report]) -> Iterator[str]:
             yield from _examples(by_rule[0].get(row[0], {}))
 
 
-def _cell(rule: Report | None, tested: bool) -> str:
+def _cell(rule: Report | None, tested: int) -> str:
     if not rule:
         return "-"
     if rule["enforcement"] is Enforcement.WRITTEN:
         return "only written"
+    if rule.get("unchecked") == tested:
+        return "not enforced"
     if rule["enforcement"] is Enforcement.JUDGED:
         judged = rule["passed_windows"] + rule["failed_windows"]
         return f"{rule['failed_windows']:,} of {counted(judged, 'window')} failed" if judged else "no complete window"
