@@ -104,7 +104,9 @@ class MemoryRegistry:
                 identity = json.loads(kept["schema"])
         except (ValueError, KeyError, TypeError, AttributeError) as fault:
             raise ApiError(42201, f"Invalid schema: {fault}") from None
-        identity = json.dumps(kept | {"schema": identity}, sort_keys=True)
+        # To Confluent, an empty list in `metadata` or `ruleSet` is the same as none. Clients differ in which they send.
+        filled = json.loads(json.dumps(kept), object_hook=lambda each: {k: v for k, v in each.items() if v != []})
+        identity = json.dumps(filled | {"schema": identity}, sort_keys=True)
         return identity, self._schemas.get(identity) or _Schema(len(self._schemas) + 1, kept, standalone)
 
     def _conflicts(self, subject: str, schema: _Schema, earlier: list[_Schema]) -> list[str]:
