@@ -32,6 +32,8 @@ class Customers:
 
     def __init__(self, stage, partitions=1, settings=None, **config):
         self.stage = stage
+        # The records are from 1970, so a replay would close their segment, and the broker could compact it mid-test.
+        config.setdefault("segment_ms", 2**62)
         self.topic, self.dead = stage.topic("", partitions, retention_ms=-1, **config), stage.topic(".dlq")
         self.value = stage.register(document(prop("name"), topic=self.topic, settings=settings or {}))({"name": "a"})
 
