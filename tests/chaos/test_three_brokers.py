@@ -90,7 +90,14 @@ class BrokerLoss(Storm):
 def lose_an_output(stage):
     """A valid topic that needs all three replicas takes no record while one broker is down."""
     stuck, sound = (stage.topic(suffix) for suffix in ("-stuck", "-sound"))
-    stage.topic("-stuck.valid", min_insync_replicas=3)
+    logs = stage.kafka.partitions()
+    coordinators = {logs[name, 0].leader for name in (Cluster.GROUP_LOG, Cluster.TRANSACTION_LOG)}
+    # The victim only follows. A new leader that lacks replicas may be unable to say where the topic ends.
+    replicas = sorted(stage.kafka.brokers, key=lambda node: node not in coordinators)
+    victim = stage.kafka.brokers[replicas[-1]]
+    valid = NewTopic(f"{stuck}.valid", 1, replica_assignment=[replicas], config={"min.insync.replicas": "3"})
+    stage.admin.create_topics([valid])[valid.topic].result()
+    stage.until(lambda: (valid.topic, 0) in stage.kafka.partitions())
     records = {topic: stage.register(document(prop("id"), topic=topic))({"id": "a"}) for topic in (stuck, sound)}
     service = stage.start(f"--contract={stuck}", f"--contract={sound}", **SHIPPED_TIMEOUTS).ready()
 
@@ -102,9 +109,6 @@ def lose_an_output(stage):
 
     send(1)
     stage.read_at_least(f"{stuck}.valid", 1)
-    logs = stage.kafka.partitions()
-    coordinators = {logs[name, 0].leader for name in (Cluster.GROUP_LOG, Cluster.TRANSACTION_LOG)}
-    victim = stage.kafka.brokers[min(stage.kafka.brokers.keys() - coordinators)]
     victim.stop()
 
     send(2)
