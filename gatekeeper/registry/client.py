@@ -68,16 +68,16 @@ class _AsStored(Schema):
     """The client adds empty lists to what it reads, and a registry may take the result for another schema."""
 
     def to_dict(self) -> dict[str, Any]:
-        body = dict(_without_empty_lists(super().to_dict()))
+        body = dict(without_empty_lists(super().to_dict()))
         # Confluent would renumber it at each write, and so store a new version each time.
         body.get("metadata", {}).get("properties", {}).pop("confluent:version", None)
         return body
 
 
-def _without_empty_lists(value: Any) -> Any:
+def without_empty_lists(value: Any) -> Any:
     if isinstance(value, dict):
-        return {name: _without_empty_lists(each) for name, each in value.items() if each != []}
-    return [*map(_without_empty_lists, value)] if isinstance(value, list) else value
+        return {name: without_empty_lists(each) for name, each in value.items() if each != []}
+    return [*map(without_empty_lists, value)] if isinstance(value, list) else value
 
 
 class Registry:

@@ -9,6 +9,7 @@ from typing import Any
 
 from gatekeeper.formats.avro.schema import compatibility
 from gatekeeper.formats.avro.schema.references import inline
+from gatekeeper.registry.client import without_empty_lists
 
 
 class ApiError(Exception):
@@ -105,8 +106,7 @@ class MemoryRegistry:
         except (ValueError, KeyError, TypeError, AttributeError) as fault:
             raise ApiError(42201, f"Invalid schema: {fault}") from None
         # To Confluent, an empty list in `metadata` or `ruleSet` is the same as none. Clients differ in which they send.
-        filled = json.loads(json.dumps(kept), object_hook=lambda each: {k: v for k, v in each.items() if v != []})
-        identity = json.dumps(filled | {"schema": identity}, sort_keys=True)
+        identity = json.dumps(without_empty_lists(kept) | {"schema": identity}, sort_keys=True)
         return identity, self._schemas.get(identity) or _Schema(len(self._schemas) + 1, kept, standalone)
 
     def _conflicts(self, subject: str, schema: _Schema, earlier: list[_Schema]) -> list[str]:
