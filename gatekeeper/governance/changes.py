@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from enum import Enum, IntEnum
 
+from gatekeeper.contract.model.fields import Path
 from gatekeeper.contract.model.findings import Position
 
 
@@ -36,6 +37,7 @@ class ChangeCode(Enum):
     ALIAS_REMOVED = Bump.MAJOR, "Records that use the old name no longer match the field."
     KEY_CHANGED = Bump.MAJOR, "Consumers that join or deduplicate on the key get wrong results."
     VALUES_ADDED = Bump.MAJOR, "Consumers get values that they were told could not occur."
+    VALUES_OPENED = Bump.MAJOR, "Consumers that were told that the list is complete can get new values."
     VALUES_REMOVED = Bump.MAJOR, "Producers that send those values are rejected."
     RULE_ADDED = Bump.MAJOR, "Records that passed before can be rejected."
     RULE_TIGHTENED = Bump.MAJOR, "Records within the old limit can be rejected."
@@ -45,16 +47,21 @@ class ChangeCode(Enum):
     UNIQUE_SCOPE_WIDENED = Bump.MAJOR, "Records that repeat a key of another partition are rejected."
     UNIQUE_SCOPE_NARROWED = Bump.MAJOR, "Consumers get records that repeat a key of another partition."
     NOTICE_SHORTENED = Bump.MAJOR, "Consumers get less warning of a break than they were promised."
+    SERVICE_LEVEL_WEAKENED = Bump.MAJOR, "Consumers that planned around the old level get less."
     SCHEMA_INCOMPATIBLE = Bump.MAJOR, "Old and new readers can't read each other's records."
     OBJECT_ADDED = Bump.MINOR, "Nobody: the topic is new."
     FIELD_ADDED = Bump.MINOR, "Nobody: records without it take null or its default."
     FIELD_RULE_ADDED = Bump.MINOR, "Nobody: records that lack the new fields pass the rule."
+    OPEN_VALUES_ADDED = Bump.MINOR, "Nobody: consumers were told that the list may grow."
     SCHEMA_ADJUSTED = Bump.MINOR, "Nobody: old and new readers read each other's records."
     WATCH_ADDED = Bump.MINOR, "Nobody: warnings and window rules reject no record."
     WATCH_REMOVED = Bump.MINOR, "Nobody, but alerts on that rule stop firing."
+    CLASSIFICATION_REMOVED = Bump.MINOR, "No program, but other tools may stop protecting its values."
+    CLASSIFICATION_LOWERED = Bump.MINOR, "No program, but other tools may protect its values less."
     DEPRECATED = Bump.MINOR, "Nobody yet: consumers should plan to move."
     BOUND_RELAXED = Bump.PATCH, "No producer; consumers can get values beyond the old limit."
     THRESHOLD_MOVED = Bump.PATCH, "Nobody, but alerts on that rule fire at other times."
+    VALUES_CLOSED = Bump.PATCH, "Nobody: the list is now promised to be complete."
     MEANING_STATED = Bump.PATCH, "Nobody, if it is what the field always meant."
     DESCRIPTION_CHANGED = Bump.PATCH, "Nobody, unless the meaning changed: a person should check."
     STATUS_CHANGED = Bump.PATCH, "Nobody: records are judged as before."
@@ -65,20 +72,31 @@ class ChangeCode(Enum):
         self.breaks = breaks
 
 
+_BREAKS_ONLY_PRODUCERS = (
+    ChangeCode.FIELD_MADE_REQUIRED,
+    ChangeCode.REQUIRED_FIELD_ADDED,
+    ChangeCode.VALUES_REMOVED,
+    ChangeCode.RULE_ADDED,
+    ChangeCode.RULE_TIGHTENED,
+    ChangeCode.UNIQUE_SCOPE_WIDENED,
+)
+
+
 @dataclass(frozen=True)
 class Change:
     code: ChangeCode
     position: Position
     """In the new file. For something removed, where its parent stands."""
     message: str
+    paths: tuple[Path, ...] = ()
+    """The fields that it is about, as the old version names them. With none, it is about every field."""
+    topic: str = ""
+    """As the old version names it. Empty for the whole contract."""
+
+    @property
+    def breaks_consumers(self) -> bool:
+        return self.code.bump is Bump.MAJOR and self.code not in _BREAKS_ONLY_PRODUCERS
 
 
 def required_bump(changes: list[Change]) -> Bump:
     return max((change.code.bump for change in changes), default=Bump.NONE)
-
-
-def needs_notice(changes: list[Change]) -> bool:
-    """A major that only removes, demotes or narrows rules takes effect at once."""
-    breaking = {change.code for change in changes if change.code.bump is Bump.MAJOR}
-    loosening = {ChangeCode.RULE_REMOVED, ChangeCode.RULE_DEMOTED, ChangeCode.UNIQUE_SCOPE_NARROWED}
-    return not breaking or bool(breaking - loosening)

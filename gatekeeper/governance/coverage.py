@@ -14,6 +14,7 @@ from gatekeeper.contract.model.rules import (
     Key,
     Measure,
     Offenders,
+    OneOf,
     OnlyWritten,
     RowCount,
     Rule,
@@ -87,6 +88,7 @@ def _promise(topic: Topic, rule: Rule) -> Promise:
     enforcement = Enforcement.BLOCKED if rule.blocks else Enforcement.COUNTED
     if isinstance(test, Check | Key):
         detail = ", but ".join(filter(None, (demand(test), narrow_type(topic, rule))))
+        detail += "; the list may grow (gatekeeper.openValues)" * is_open_list(topic, rule)
     else:
         limits = " and ".join(map(str, test.thresholds))
         enforcement = Enforcement.JUDGED
@@ -96,6 +98,12 @@ def _promise(topic: Topic, rule: Rule) -> Promise:
         detail += "" if key.horizon_ms else " (the default) or the topic's retention, if that is shorter"
         detail += "; a row may keep its own value" * bool(topic.changelog)
     return Promise(topic.name, rule, enforcement, detail)
+
+
+def is_open_list(topic: Topic, rule: Rule) -> bool:
+    test = rule.record_test
+    is_list = isinstance(test, Check) and any(isinstance(each, OneOf) for each in test.conditions)
+    return is_list and topic.record.at(rule.path).has_open_values
 
 
 def _scope(topic: Topic) -> str:

@@ -10,7 +10,7 @@ from gatekeeper.contract.model.findings import Code, Position, RefusalError
 from gatekeeper.contract.model.literals import rfc3339, show_duration
 from gatekeeper.contract.yaml.source import ContractFile
 from gatekeeper.governance.bump import version_error
-from gatekeeper.governance.changes import Change, needs_notice
+from gatekeeper.governance.changes import Change
 from gatekeeper.governance.diff.contracts import diff
 from gatekeeper.governance.lint.registrable import design_errors, kafka_name_errors
 from gatekeeper.registry.entries import ContractHistory, Entry
@@ -170,7 +170,7 @@ def _notice_owed(opening: DataContract, history: ContractHistory, now_ms: int) -
     for major, (*_, release) in reversed(history.live_majors.items()):
         if major == opening.major or release.semver > opening.version:
             continue
-        if release.contract.notice_ms and needs_notice(diff(release.contract, opening)):
+        if release.contract.notice_ms:
             owed.append((release.contract.notice_ms, release.version))
         if release.effective_ms <= now_ms:
             break

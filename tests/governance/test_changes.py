@@ -6,12 +6,15 @@ import re
 import pytest
 
 from gatekeeper.governance.bump import version_error
-from gatekeeper.governance.changes import Bump, ChangeCode, needs_notice, required_bump
+from gatekeeper.governance.changes import Bump, ChangeCode, required_bump
+from gatekeeper.governance.coverage import promises
 from gatekeeper.governance.diff.contracts import diff
-from tests.support.contracts import custom, document, model, prop
+from tests.support.contracts import custom, document, linted, model, prop
 from tests.support.tools import ROOT
 
 ID = prop("id", required=True)
+OPEN = {"customProperties": custom(openValues=True)}
+WEAKENED = "SERVICE_LEVEL_WEAKENED"
 
 
 def avro(**values):
@@ -40,6 +43,14 @@ def objects(*names):
 
 def kafka(format_):
     return document(ID, servers=[{"server": "main", "type": "kafka", "host": "localhost:9092", "format": format_}])
+
+
+def promising(name, value, unit):
+    return document(ID, sla=[{"property": name, "value": value, "unit": unit}])
+
+
+def tags(*values):
+    return x("array", items={"logicalType": "string", "enum": [*values]}, **OPEN)
 
 
 def changes(old, new):
@@ -73,6 +84,18 @@ FIELD_EDITS = [
     ("ALIAS_REMOVED", x(customProperties=avro(aliases=["y"])), x()),
     ("VALUES_ADDED", x(enum=["A"]), x(enum=["A", "B"])),
     ("VALUES_ADDED", x(enum=["A"], physicalType="enum"), x(enum=["A", "B"], physicalType="enum")),
+    ("VALUES_OPENED", x(enum=["A"]), x(enum=["A"], **OPEN)),
+    ("VALUES_ADDED VALUES_OPENED", x(enum=["A"]), x(enum=["A", "B"], **OPEN)),
+    ("OPEN_VALUES_ADDED", x(enum=["A"], **OPEN), x(enum=["A", "B"], **OPEN)),
+    ("OPEN_VALUES_ADDED", tags("A"), tags("A", "B")),
+    ("VALUES_REMOVED", x(enum=["A", "B"], **OPEN), x(enum=["A"], **OPEN)),
+    ("VALUES_CLOSED", x(enum=["A"], **OPEN), x(enum=["A"])),
+    ("CLASSIFICATION_REMOVED", x(classification="restricted"), x()),
+    ("CLASSIFICATION_REMOVED", x(classification="pii", tags=["pii"]), x(classification="Public", tags=["pii"])),
+    ("CLASSIFICATION_REMOVED", x(tags=["pii"]), x()),
+    ("CLASSIFICATION_LOWERED", x(classification="restricted"), x(classification="internal")),
+    ("DOCUMENTATION_CHANGED", x(classification="internal"), x(classification="restricted")),
+    ("DOCUMENTATION_CHANGED", x(classification="public"), x()),
     ("VALUES_REMOVED", x(enum=["A", "B"]), x(enum=["A"])),
     ("RULE_ADDED", x(), x(options={"maxLength": 3})),
     ("RULE_ADDED", x(quality=nulls(severity="warning")), x(quality=nulls())),
@@ -119,6 +142,7 @@ CONTRACT_EDITS = [
         document(ID),
         document(ID, x("integer", customProperties=avro(aliases=["id"]))),
     ),
+    (WEAKENED, promising("retention", 30, "d"), promising("retention", 7, "d")),
     ("OBJECT_ADDED", objects(("A", "a")), objects(("A", "a"), ("B", "b"))),
     ("FIELD_ADDED", document(ID), document(ID, x(unique=True))),
     ("FIELD_ADDED RULE_ADDED", document(ID), document(ID, x(unique=True, customProperties=avro(default="a")))),
@@ -243,7 +267,60 @@ def test_the_declared_bump_must_cover_the_changes(needed, old, new, code, fix):
     assert (error and (error.code.name, error.fix)) == (code and (code, f"set version: {fix}"))
 
 
-def test_only_a_major_that_removes_or_demotes_rules_needs_no_notice():
-    old = document(ID, x(quality=nulls()))
-    assert not needs_notice(changes(old, document(ID, x())))
-    assert needs_notice(changes(old, document(x())))
+@pytest.mark.parametrize(
+    ("name", "stronger", "weaker"),
+    [
+        ("retention", (30, "d"), (4, "weeks")),
+        ("re", ("3y", ""), ("P1Y", "")),
+        ("Retention", ("forever", ""), (100, "years")),
+        ("availability", ("99.9%", "percent"), (99.5, "percent")),
+        ("throughput", (1000, "records/s"), (900, "records/s")),
+        ("errorRate", (0.1, ""), (1, "")),
+        ("endOfLife", ("2032-05-12", ""), ("2031-05-12T09:30:10-08:00", "")),
+        ("generalAvailability", ("2030-01-01", ""), ("2030-06-01", "")),
+        ("timeOfAvailability", ("08:00-08:00", ""), ("09:30-08:00", "")),
+        ("time_to_repair", (90, "min"), (2, "h")),
+        ("latency", (5, "min"), (1, "h")),
+        ("frequency", ("hourly", ""), ("daily", "")),
+    ],
+)
+def test_a_weaker_or_dropped_service_level_needs_a_major_and_a_stronger_one_does_not(name, stronger, weaker):
+    strong, weak = promising(name, *stronger), promising(name, *weaker)
+    for old, new in (strong, weak), (weak, document(ID)):
+        assert [each.code.name for each in changes(old, new) if each.code.bump is Bump.MAJOR] == [WEAKENED]
+        assert "may be" not in changes(old, new)[0].message
+    assert required_bump(changes(weak, strong)) is Bump.PATCH
+    assert required_bump(changes(document(ID), weak)) < Bump.MAJOR
+
+
+def test_a_service_level_that_cannot_be_compared_is_taken_for_weaker_unless_it_means_the_same():
+    assert WEAKENED not in codes(promising("retention", 7, "d"), promising("re", "1 week", ""))
+    for before, after in ((("support", "24x7", ""), ("support", "9x5", "")), (("th", 9, "MB/s"), ("th", 9, "GB/d"))):
+        (change,) = changes(promising(*before), promising(*after))
+        assert (change.code.name, change.message.endswith("which may be less")) == (WEAKENED, True)
+
+
+def test_a_service_level_that_is_only_written_needs_no_value_for_its_variable():
+    assert codes(promising("retention", "${DAYS}", "d"), promising("retention", "${DAYS}", "d")) == []
+
+
+def test_a_classified_object_that_loses_its_mark_is_reported_once():
+    (change,) = changes(*(document(x("object", properties=[ID], **mark)) for mark in ({"tags": ["pii"]}, {})))
+    assert (change.code.name, change.message[:2]) == ("CLASSIFICATION_REMOVED", "x ")
+
+
+def test_an_open_avro_enum_grows_in_a_minor_only_if_old_readers_have_a_default():
+    def enum(*symbols, **attributes):
+        hints = custom(openValues=True) + avro(attributes=attributes)
+        return document(x(enum=[*symbols], physicalType="enum", customProperties=hints))
+
+    assert codes(enum("A"), enum("A", "B")) == ["SCHEMA_INCOMPATIBLE", "OPEN_VALUES_ADDED"]
+    assert codes(enum("A", default="A"), enum("A", "B", default="A")) == ["OPEN_VALUES_ADDED"]
+    warned = [[each.code.name for each in linted(each).findings] for each in (enum("A"), enum("A", default="A"))]
+    assert ["CLOSED_VALUES" in each for each in warned] == [True, False]
+
+
+def test_an_open_list_shows_in_coverage_and_the_setting_is_pointed_out_where_there_is_no_list():
+    (promise,) = promises(model(document(x(enum=["A"], **OPEN))))
+    assert "may grow" in promise.detail
+    assert [each.code.name for each in linted(document(x(**OPEN))).findings] == ["CLOSED_VALUES"]

@@ -31,9 +31,9 @@ def test_a_second_major_does_not_cut_the_notice_short(desk):
     assert wait_ms(desk) == WEEK_MS
 
 
-def test_removing_a_rule_needs_no_notice(desk):
+def test_removing_a_rule_owes_consumers_the_notice_too(desk):
     desk.register(desk.contract("2.0.0", settings=WEEK))
-    assert wait_ms(desk) == 0
+    assert wait_ms(desk) == WEEK_MS
 
 
 def test_effective_from_may_be_later_than_the_notice_but_not_sooner(desk):

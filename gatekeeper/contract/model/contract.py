@@ -7,6 +7,7 @@ from semver import Version
 from gatekeeper.contract.model.fields import Field, Path
 from gatekeeper.contract.model.findings import Position
 from gatekeeper.contract.model.rules import Key, Rule
+from gatekeeper.contract.model.service_levels import StatedLevel
 
 FORMAT_NAMES = ["avro", "json"]
 """Each is a folder in `gatekeeper/formats`."""
@@ -37,6 +38,7 @@ class Topic:
     rejects_unknown_fields: bool = False
     encoding: str = ""
     """Python's name for the one that its server states. With none, it is UTF-8."""
+    service_levels: tuple[StatedLevel, ...] = ()
     position: Position = field(default=Position(), compare=False)
 
     @property

@@ -160,6 +160,10 @@ class Field:
     """How a time is spelled in JSON and CSV, as the contract writes it."""
     description: str = ""
     meaning: str = ""
+    has_open_values: bool = False
+    """Whether consumers are told that its list of allowed values may grow."""
+    classification: str = ""
+    """As stated, in lower case."""
     hidden: bool = False
     deprecated: bool = False
     notes: str = ""

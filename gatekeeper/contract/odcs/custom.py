@@ -44,6 +44,7 @@ SETTINGS: dict[str, tuple[Callable[[str], Any], tuple[Level, ...]]] = {
     "gatekeeper.changelog": (flag, ("contract", "object")),
     "gatekeeper.unknownFields": (partial(_is_second, "allow", "reject"), ("contract", "object")),
     "gatekeeper.meaning": (str, ("field",)),
+    "gatekeeper.openValues": (flag, ("field",)),
     "gatekeeper.severity": (str, ("rule",)),
     "gatekeeper.noticePeriod": (duration_ms, ("contract", "object")),
     "gatekeeper.effectiveFrom": (epoch_ms, ("contract", "object")),

@@ -1,7 +1,7 @@
 """A contract's text to its model and findings."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from semver import Version
 
@@ -11,7 +11,7 @@ from gatekeeper.contract.model.findings import Code, Finding, RefusalError
 from gatekeeper.contract.odcs import vocabulary
 from gatekeeper.contract.odcs.custom import read_custom
 from gatekeeper.contract.odcs.recognition import not_odcs_shaped, other_format, recognise
-from gatekeeper.contract.odcs.rules.service_levels import read_service_levels
+from gatekeeper.contract.odcs.rules.service_levels import read_service_levels, stated_levels
 from gatekeeper.contract.odcs.rules.unenforced import unknown_promises
 from gatekeeper.contract.odcs.servers import file_server_promises
 from gatekeeper.contract.odcs.topics import read_objects, read_topic, settle_ids
@@ -77,7 +77,9 @@ def _contract(root: Node) -> DataContract:
         version=_version(version),
         status=_status(root["status"]),
         owner=_owner(root["team"]) or _owner_name(info["owner"]) or "unowned",
-        topics=tuple(read_topic(each, levels) for each in objects),
+        topics=tuple(
+            replace(read_topic(each, levels), service_levels=(*stated_levels(root, each),)) for each in objects
+        ),
         promises=settle_ids([*promises, *ignored, *file_server_promises(root)], root.context),
         notice_ms=max((node.parsed(literals.duration_ms) or 0 for node in notices), default=0),
         effective_from_ms=max((node.parsed(literals.epoch_ms) or 0 for node in starts), default=None),

@@ -19,7 +19,7 @@ from gatekeeper.contract.odcs.rules.constraints import read_constraints
 from gatekeeper.contract.odcs.rules.entries import SchemaObject
 from gatekeeper.contract.odcs.rules.quality import read_quality
 from gatekeeper.contract.odcs.rules.references import relationship
-from gatekeeper.contract.odcs.rules.service_levels import ServiceLevel, service_level_rule
+from gatekeeper.contract.odcs.rules.service_levels import ServiceLevel, fields_in, service_level_rule
 from gatekeeper.contract.odcs.rules.unenforced import element_promises, with_unenforced_parts
 from gatekeeper.contract.odcs.servers import server_encoding, server_format, server_topic, split_servers
 from gatekeeper.contract.yaml.node import Context, Node
@@ -63,7 +63,7 @@ def read_objects(root: Node) -> list[SchemaObject]:
 
 
 def read_topic(owner: SchemaObject, levels: list[ServiceLevel]) -> Topic:
-    targets = [(level, field) for level in levels for field in level.fields_in(owner)]
+    targets = [(level, field) for level in levels for field in fields_in(owner, level.elements)]
     frequencies = [level.limit_ms for level, _ in targets if level.kind == "frequency"]
     owner = replace(owner, frequency_ms=min(frequencies, default=None))
     key_fields = _primary_key(owner)

@@ -4,13 +4,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from gatekeeper.contract.model.contract import DataContract, Topic
-from gatekeeper.contract.model.fields import TIMES, Field, show_path
+from gatekeeper.contract.model.fields import TIMES, Field, Path, show_path
 from gatekeeper.contract.model.literals import show_duration
 from gatekeeper.contract.values.time_formats import stated_format
 from gatekeeper.formats.avro.schema.compatibility import conflicts
 from gatekeeper.formats.avro.schema.compiler import illegal_names, same_wire_shape, schema_text
 from gatekeeper.governance.changes import Bump, Change, ChangeCode, required_bump
 from gatekeeper.governance.diff.avro import avro_changes
+from gatekeeper.governance.diff.promises import classification_change, service_level_changes
 from gatekeeper.governance.diff.rules import rule_changes, rule_labels
 from gatekeeper.governance.lint.registrable import clashing_aliases
 
@@ -19,23 +20,24 @@ _ENDING = ("deprecated", "retired")
 
 def diff(old: DataContract, new: DataContract) -> list[Change]:
     """The largest bump comes first. No changes means the same meaning."""
-    changes = list(_contract_changes(old, new))
+    changes: list[Change] = []
     added = [topic for topic in new.topics if not old.topic(topic.name)]
     for before in old.topics:
         moved = next((topic for topic in added if topic.record.type_name == before.record.type_name), None)
         if after := new.topic(before.name) or moved:
             added = [topic for topic in added if topic is not after]
             prefix = f"{after.name}: " if len(new.topics) > 1 else ""
-            changes += [replace(each, message=prefix + each.message) for each in _topic_changes(before, after)]
+            found = _topic_changes(before, after)
+            changes += [replace(each, message=prefix + each.message, topic=before.name) for each in found]
         else:
-            changes.append(
-                Change(ChangeCode.OBJECT_REMOVED, new.position("schema"), f"the topic {before.name} was removed")
-            )
+            message = f"the topic {before.name} was removed"
+            changes.append(Change(ChangeCode.OBJECT_REMOVED, new.position("schema"), message, topic=before.name))
+    changes += _contract_changes(old, new, [each.code for each in changes])
     changes += [Change(ChangeCode.OBJECT_ADDED, topic.position, f"the topic {topic.name} was added") for topic in added]
     return sorted(dict.fromkeys(changes), key=lambda change: (-change.code.bump, change.position, change.message))
 
 
-def _contract_changes(old: DataContract, new: DataContract) -> Iterator[Change]:
+def _contract_changes(old: DataContract, new: DataContract, reported: list[ChangeCode]) -> Iterator[Change]:
     if old.id != new.id:
         yield Change(ChangeCode.ID_CHANGED, new.position("id"), f"the id changed from {old.id} to {new.id}")
     if old.status != new.status:
@@ -48,7 +50,10 @@ def _contract_changes(old: DataContract, new: DataContract) -> Iterator[Change]:
     if old.effective_from_ms != new.effective_from_ms:
         setting = "gatekeeper.effectiveFrom"
         yield Change(ChangeCode.DOCUMENTATION_CHANGED, new.position(setting), f"{setting} changed")
-    if (old.owner, old.notes, rule_labels(old.promises)) != (new.owner, new.notes, rule_labels(new.promises)):
+    is_relabelled = rule_labels(old.promises) != rule_labels(new.promises)
+    if (old.owner, old.notes) != (new.owner, new.notes) or (
+        is_relabelled and ChangeCode.SERVICE_LEVEL_WEAKENED not in reported
+    ):
         message = "the contract's description, team, servers or unenforced service levels changed"
         yield Change(ChangeCode.DOCUMENTATION_CHANGED, new.position("id"), message)
 
@@ -57,10 +62,11 @@ def _topic_changes(old: Topic, new: Topic) -> list[Change]:
     changes = [
         *_field_changes(_usable_aliases(old, old.record), _usable_aliases(new, new.record)),
         *rule_changes(old, new),
+        *service_level_changes(old, new),
     ]
 
-    def add(code: ChangeCode, message: str) -> None:
-        changes.append(Change(code, new.position, message))
+    def add(code: ChangeCode, message: str, *paths: Path) -> None:
+        changes.append(Change(code, new.position, message, paths))
 
     if old.name != new.name:
         add(ChangeCode.TOPIC_CHANGED, f"the topic changed from {old.name} to {new.name}")
@@ -72,7 +78,7 @@ def _topic_changes(old: Topic, new: Topic) -> list[Change]:
         changes += _time_format_changes(old, new)
     if old.primary_key != new.primary_key:
         before, after = (", ".join(map(show_path, topic.primary_key)) or "none" for topic in (old, new))
-        add(ChangeCode.KEY_CHANGED, f"the primary key changed from {before} to {after}")
+        add(ChangeCode.KEY_CHANGED, f"the primary key changed from {before} to {after}", *old.primary_key)
     if required_bump(changes) < Bump.MAJOR and not same_wire_shape(old, new):
         is_avro = new.uses_avro and not any(illegal_names(new)) and not any(illegal_names(old))
         if is_avro and (reasons := conflicts("FULL", schema_text(new), [schema_text(old)])):
@@ -85,22 +91,26 @@ def _topic_changes(old: Topic, new: Topic) -> list[Change]:
     return changes
 
 
-def _field_changes(old: Field, new: Field) -> Iterator[Change]:
-    name = show_path(new.path) or "the record"
-    for code, message in (*_shape_changes(old, new), *_prose_changes(old, new)):
-        yield Change(code, new.position, f"{name} {message}")
+def _field_changes(old: Field, new: Field, *, is_declassified: bool = False) -> Iterator[Change]:
+    name, found = show_path(new.path) or "the record", [*_shape_changes(old, new), *_prose_changes(old, new)]
+    if weakened := classification_change(old, new, is_inherited=is_declassified):
+        found = [weakened, *(each for each in found if each[0] is not ChangeCode.DOCUMENTATION_CHANGED)]
+    for code, message in found:
+        yield Change(code, new.position, f"{name} {message}", (old.path,))
     if old.type.kind is not new.type.kind:
         return
     added = {child.name: child for child in new.children if child.name not in old.by_name}
     for index, before in enumerate(old.children):
         if after := new.by_name.get(before.name):
-            yield from _field_changes(before, after)
+            yield from _field_changes(before, after, is_declassified=old.hidden and not new.hidden)
         elif renamed := _successor(before, list(added.values()), new.children[index : index + 1]):
             del added[renamed.name]
             message = f"{show_path(before.path)} was renamed to {renamed.name}"
-            yield Change(ChangeCode.FIELD_RENAMED, renamed.position, message)
+            yield Change(ChangeCode.FIELD_RENAMED, renamed.position, message, (before.path,))
         else:
-            yield Change(ChangeCode.FIELD_REMOVED, new.position, f"{show_path(before.path)} was removed")
+            yield Change(
+                ChangeCode.FIELD_REMOVED, new.position, f"{show_path(before.path)} was removed", (before.path,)
+            )
     for child in added.values():
         if child.may_be_absent:
             yield Change(ChangeCode.FIELD_ADDED, child.position, f"{show_path(child.path)} was added")
@@ -115,7 +125,7 @@ def _time_format_changes(old: Topic, new: Topic) -> Iterator[Change]:
             formats = {stated_format(each.time_format, each.type.kind) for each in (before, field)}
             if len(formats) > 1:
                 message = f"{show_path(field.path)} changed its format to {field.time_format or 'RFC 3339'}"
-                yield Change(ChangeCode.MEANING_CHANGED, field.position, message)
+                yield Change(ChangeCode.MEANING_CHANGED, field.position, message, (field.path,))
 
 
 def _usable_aliases(topic: Topic, field: Field) -> Field:

@@ -32,6 +32,10 @@ class _Demand:
     rule: Rule
     condition: Condition | Key
 
+    @property
+    def paths(self) -> tuple[Path, ...]:
+        return self.rule.test.reads
+
     def __str__(self) -> str:
         if isinstance(self.condition, Key):
             return f"{self.condition.name} must be unique within {show_duration(self.condition.horizon())}"
@@ -50,6 +54,7 @@ def rule_changes(old: Topic, new: Topic) -> Iterator[Change]:
             for topic in (old, new)
         )
         yield from _blocking_changes(old, new, before, after)
+        yield from _opening_changes(old, new, before, after)
         yield from _scope_changes(old, new, before, after)
         yield from _watch_changes(new, before, after)
 
@@ -139,10 +144,12 @@ def _blocking_changes(old: Topic, new: Topic, old_rules: list[Rule], new_rules: 
     for slot, now in after.items():
         position = now.rule.position
         if slot in before:
-            yield from (Change(code, position, message) for code, message in _adjustments(before[slot], now))
+            is_open = all((field := each.record.find(now.rule.path)) and field.has_open_values for each in (old, new))
+            adjustments = _adjustments(before[slot], now, is_open=is_open)
+            yield from (Change(code, position, message, now.paths) for code, message in adjustments)
         elif isinstance(now.condition, Matches) and now.rule.path in patterns_gone:
             was = gone.pop(patterns_gone.pop(now.rule.path))
-            yield Change(ChangeCode.PATTERN_CHANGED, position, f"{now}; before, {was}")
+            yield Change(ChangeCode.PATTERN_CHANGED, position, f"{now}; before, {was}", was.paths)
         elif not passes_old_records(now.rule, old, new):
             yield Change(ChangeCode.RULE_ADDED, position, f"new rule: {now}")
         elif old.record.find(now.rule.path):  # A new field's own rules are part of adding it.
@@ -154,28 +161,42 @@ def _blocking_changes(old: Topic, new: Topic, old_rules: list[Rule], new_rules: 
                 yield Change(ChangeCode.RULE_TIGHTENED, position, message)
     for slot, was in gone.items():
         if slot in watched:
-            yield Change(ChangeCode.RULE_DEMOTED, watched[slot].rule.position, f"rule no longer rejects records: {was}")
+            message = f"rule no longer rejects records: {was}"
+            yield Change(ChangeCode.RULE_DEMOTED, watched[slot].rule.position, message, was.paths)
         else:
             position = (new.record.find(was.rule.path) or new.record).position
-            yield Change(ChangeCode.RULE_REMOVED, position, f"rule removed: {was}")
+            yield Change(ChangeCode.RULE_REMOVED, position, f"rule removed: {was}", was.paths)
+
+
+def _opening_changes(old: Topic, new: Topic, old_rules: list[Rule], new_rules: list[Rule]) -> Iterator[Change]:
+    """To open a list takes a promise back, or two minors could add a value to any list."""
+    before = _blocking(old_rules)
+    for slot, now in _blocking(new_rules).items():
+        if isinstance(now.condition, OneOf) and slot in before:
+            was, field, name = old.record.at(now.rule.path), new.record.at(now.rule.path), now.rule.field_name
+            if field.has_open_values and not was.has_open_values:
+                yield Change(ChangeCode.VALUES_OPENED, field.position, f"{name} may now gain values", now.paths)
+            elif was.has_open_values and not field.has_open_values:
+                yield Change(ChangeCode.VALUES_CLOSED, field.position, f"{name} may no longer gain values", now.paths)
 
 
 def _scope_changes(old: Topic, new: Topic, old_rules: list[Rule], new_rules: list[Rule]) -> Iterator[Change]:
     """Only for keys that reject records in both versions. The others are reported as added or removed."""
     before, after = _blocking(old_rules), _blocking(new_rules)
-    if old.is_unique_by_partition != new.is_unique_by_partition and any(
-        isinstance(now.condition, Key) and slot in before for slot, now in after.items()
-    ):
+    kept = (now for slot, now in after.items() if isinstance(now.condition, Key) and slot in before)
+    if old.is_unique_by_partition != new.is_unique_by_partition and (paths := [p for now in kept for p in now.paths]):
         if new.is_unique_by_partition:
-            yield Change(ChangeCode.UNIQUE_SCOPE_NARROWED, new.position, "keys are now unique only in each partition")
+            message = "keys are now unique only in each partition"
+            yield Change(ChangeCode.UNIQUE_SCOPE_NARROWED, new.position, message, tuple(paths))
         else:
             yield Change(ChangeCode.UNIQUE_SCOPE_WIDENED, new.position, "keys must now be unique across the topic")
 
 
-def _adjustments(was: _Demand, now: _Demand) -> Iterator[tuple[ChangeCode, str]]:
+def _adjustments(was: _Demand, now: _Demand, *, is_open: bool) -> Iterator[tuple[ChangeCode, str]]:
     if isinstance(was.condition, OneOf) and isinstance(now.condition, OneOf):
         if added := now.condition.values - was.condition.values:
-            yield ChangeCode.VALUES_ADDED, f"{now.rule.field_name} now allows {_shown(added)}"
+            code = ChangeCode.OPEN_VALUES_ADDED if is_open else ChangeCode.VALUES_ADDED
+            yield code, f"{now.rule.field_name} now allows {_shown(added)}"
         if removed := was.condition.values - now.condition.values:
             yield ChangeCode.VALUES_REMOVED, f"{now.rule.field_name} no longer allows {_shown(removed)}"
     elif _strictness(now.condition) != _strictness(was.condition):

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from gatekeeper.contract.model.contract import Topic
+from gatekeeper.contract.model.fields import REPEATED_STEPS, Kind, show_path
 from gatekeeper.contract.model.findings import Code, Finding, RefusalError, error, warning
 from gatekeeper.contract.model.rules import Aggregate, Check, Matches, Never, Offenders, OnlyWritten, Rule, Window
 from gatekeeper.contract.model.terms import Term
@@ -17,7 +18,7 @@ from gatekeeper.engine.plan import Plan
 from gatekeeper.engine.rules.patterns import matches
 from gatekeeper.formats.records import Records
 from gatekeeper.formats.supported import format_named
-from gatekeeper.governance.coverage import narrow_type
+from gatekeeper.governance.coverage import is_open_list, narrow_type
 from gatekeeper.governance.lint.avro import schema_errors
 
 
@@ -34,7 +35,7 @@ def lint(data: bytes, variables: Mapping[str, str]) -> LintResult:
     result = read_contract(source.text, variables)
     topics = result.contract.topics if result.contract else ()
     errors = [finding for topic in topics for finding in schema_errors(topic) or rule_errors(topic)]
-    warnings = [finding for topic in topics for finding in (*_time_formats(topic), *_narrow_types(topic))]
+    warnings = [each for topic in topics for check in _WARNINGS for each in check(topic)]
     findings = sorted([*result.findings, *errors, *warnings])
     return LintResult(findings, None if errors else result.contract, result.variables, result.is_other_format, source)
 
@@ -54,6 +55,22 @@ def _narrow_types(topic: Topic) -> Iterator[Finding]:
         if shortfall := narrow_type(topic, rule):
             fix = "set physicalType: bigint, or decimal(20,0) to go beyond 64 bits"
             yield warning(rule.position, Code.TYPE_TOO_NARROW, f"{rule.id} allows a wider range, but {shortfall}", fix)
+
+
+def _open_values(topic: Topic) -> Iterator[Finding]:
+    listed = {rule.path for rule in topic.rules if is_open_list(topic, rule)}
+    for opened in (each for each in topic.record.walk() if each.has_open_values):
+        name, is_inherited = show_path(opened.path), opened.name in REPEATED_STEPS
+        if opened.type.kind is Kind.ENUM and topic.uses_avro and "default" not in opened.avro.attributes:
+            message = f"{name} is an Avro enum with no default, so a new value needs a major despite openValues"
+            fix = "make it a string, or name a default symbol in avroAttributes"
+            yield warning(opened.position, Code.CLOSED_VALUES, message, fix)
+        elif not is_inherited and listed.isdisjoint(each.path for each in opened.walk()):
+            message = f"gatekeeper.openValues has no effect, as {name} has no list of allowed values"
+            yield warning(opened.position, Code.CLOSED_VALUES, message, "list them under enum, or remove the setting")
+
+
+_WARNINGS = (_time_formats, _narrow_types, _open_values)
 
 
 def rule_errors(topic: Topic) -> Iterator[Finding]:

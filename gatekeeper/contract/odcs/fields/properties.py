@@ -127,7 +127,10 @@ class FieldReader:
         self.declarations[path] = Declaration(node, custom, physical)
         inherited = parent.type_name if name in REPEATED_STEPS else name
         allows_null = found.kind is Kind.UNION and "null" in found.symbols
-        field = Field(path, found, required and not allows_null, hidden=parent.hidden)
+        is_open = custom["gatekeeper.openValues"].flag()
+        if is_open is None:  # It is natural to put it on an array, though the list is its items'.
+            is_open = name in REPEATED_STEPS and parent.has_open_values
+        field = Field(path, found, required and not allows_null, has_open_values=is_open, hidden=parent.hidden)
         field = self._described(node, custom, field, node["name"].text() or inherited)
         if found.kind in CONTAINERS:
             children = self._children(node, custom, field, physical)
@@ -156,6 +159,7 @@ class FieldReader:
             time_format=options["format"].prose() if field.type.kind in TIMES else "",
             description=node["description"].paragraphs(),
             meaning=custom["gatekeeper.meaning"].text(),
+            classification=node["classification"].prose().lower(),
             hidden=field.hidden or is_personal or is_classified(node, custom["mask"]),
             deprecated=bool(node["deprecated"].flag()),
             notes=custom.notes(_MODELLED) + json.dumps(enum_notes),

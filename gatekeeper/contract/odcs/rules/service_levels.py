@@ -1,20 +1,22 @@
 """`slaProperties` to freshness rules, and to promises that are only written."""
 
 import re
+from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 
 from gatekeeper.contract.model import literals
 from gatekeeper.contract.model.fields import Field
 from gatekeeper.contract.model.findings import Code, NotEnforceableError
 from gatekeeper.contract.model.rules import Age, Operator, Rule, Test, Threshold
+from gatekeeper.contract.model.service_levels import StatedLevel
 from gatekeeper.contract.odcs import vocabulary
 from gatekeeper.contract.odcs.custom import read_custom
 from gatekeeper.contract.odcs.rules.conditions import implied_rule, only_written
 from gatekeeper.contract.odcs.rules.entries import SchemaObject, labelled, with_unit
 from gatekeeper.contract.odcs.rules.references import slashed_element
-from gatekeeper.contract.yaml.node import Node
+from gatekeeper.contract.yaml.node import Context, Node
 
 _ENFORCED = {
     "latency": "latency",
@@ -34,25 +36,42 @@ class ServiceLevel:
     limit_ms: int
     elements: tuple[str, ...]
 
-    def fields_in(self, owner: SchemaObject) -> list[Field | None]:
-        """The fields of this object that it is about; None stands for the object as a whole."""
-        if not self.elements:
-            return [None]
-        found: list[Field | None] = []
-        for element in self.elements:
-            if "/" in element:
-                named, field = slashed_element(owner.siblings, element)
-                if named is owner or not named:
-                    found.append(field)
-            elif element.lower() in owner.names:
-                found.append(None)
-            elif (dotted := owner.after_name(element)) is not None:
-                found.append(owner.record.lookup(dotted))
-            elif all(other.after_name(f"{element}.") is None for other in owner.siblings):
-                field = owner.record.lookup(element)
-                if field or not any(other.record.lookup(element) for other in owner.siblings):
-                    found.append(field)
-        return found
+
+def fields_in(owner: SchemaObject, elements: tuple[str, ...]) -> list[Field | None]:
+    """The fields of this object that a service level is about; None stands for the object as a whole."""
+    if not elements:
+        return [None]
+    found: list[Field | None] = []
+    for element in elements:
+        if "/" in element:
+            named, field = slashed_element(owner.siblings, element)
+            if named is owner or not named:
+                found.append(field)
+        elif element.lower() in owner.names:
+            found.append(None)
+        elif (dotted := owner.after_name(element)) is not None:
+            found.append(owner.record.lookup(dotted))
+        elif all(other.after_name(f"{element}.") is None for other in owner.siblings):
+            field = owner.record.lookup(element)
+            if field or not any(other.record.lookup(element) for other in owner.siblings):
+                found.append(field)
+    return found
+
+
+def stated_levels(root: Node, owner: SchemaObject) -> Iterator[StatedLevel]:
+    """Those that are only written too. A variable that nothing else uses stays as it is written."""
+    root = replace(root, context=Context(dict(root.context.used_variables)))
+    for node in root["slaProperties"].mappings():
+        value, unit, element = (
+            each.text() or each.prose() or str(each.data() or "")
+            for each in (node["value"], node["unit"], node["element"] or root["slaDefaultElement"])
+        )
+        name, spelled = node["property"].prose(), with_unit(value, unit * ("%" not in value))
+        with suppress(ValueError):
+            if name.lower() in _ENFORCED:
+                spelled = max(spelled, with_unit(node["valueExt"].prose(), unit), key=literals.duration_ms)
+        for field in fields_in(owner, _elements(element)):
+            yield StatedLevel(name, field.path if field else (), spelled, node["value"].position)
 
 
 def read_service_levels(root: Node) -> tuple[list[ServiceLevel], list[Rule]]:
@@ -89,7 +108,11 @@ def _level(root: Node, node: Node, kind: str) -> ServiceLevel:
     element = (node["element"] or root["slaDefaultElement"]).text()
     if re.search(r"[^\s,]#", element):
         raise NotEnforceableError("its element is in another contract")
-    return ServiceLevel(node, kind, limit_ms, tuple(filter(None, map(str.strip, element.split(",")))))
+    return ServiceLevel(node, kind, limit_ms, _elements(element))
+
+
+def _elements(text: str) -> tuple[str, ...]:
+    return tuple(filter(None, map(str.strip, text.split(","))))
 
 
 def service_level_rule(level: ServiceLevel, owner: SchemaObject, field: Field | None) -> Rule:

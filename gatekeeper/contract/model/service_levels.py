@@ -1,0 +1,81 @@
+"""What `slaProperties` promise, in a form in which two versions can be compared, enforced or not."""
+
+import math
+import re
+from contextlib import suppress
+from dataclasses import dataclass, field
+from fractions import Fraction
+from typing import NamedTuple
+
+from gatekeeper.contract.model import literals
+from gatekeeper.contract.model.fields import Path
+from gatekeeper.contract.model.findings import Position
+
+# Each name as it is matched: in lower case, with no separators.
+_SHORT_NAMES = {
+    "av": "availability",
+    "th": "throughput",
+    "er": "errorrate",
+    "ga": "generalavailability",
+    "es": "endofsupport",
+    "el": "endoflife",
+    "re": "retention",
+    "fy": "frequency",
+    "ly": "latency",
+    "td": "timetodetect",
+    "tn": "timetonotify",
+    "tr": "timetorepair",
+}
+_MORE_IS_BETTER = frozenset("availability throughput retention endofsupport endoflife".split())
+_LESS_IS_BETTER = frozenset(
+    "latency freshness frequency errorrate timetodetect timetonotify timetorepair generalavailability "
+    "timeofavailability".split()
+)
+_ENDLESS = frozenset("forever unlimited infinite indefinite indefinitely permanent never -1".split())
+
+
+class Amount(NamedTuple):
+    size: Fraction | float
+    scale: str
+    """Only amounts on one scale can be compared."""
+
+
+@dataclass(frozen=True)
+class StatedLevel:
+    name: str
+    path: Path
+    """Of the field that it is about. Empty for the topic as a whole."""
+    value: str
+    """With its unit."""
+    position: Position = field(default=Position(), compare=False)
+
+    @property
+    def kind(self) -> str:
+        plain = re.sub(r"[\s_-]", "", self.name.lower())
+        return _SHORT_NAMES.get(plain, plain)
+
+    def keeps(self, earlier: "StatedLevel") -> bool | None:
+        """Whether it promises at least what the earlier one did. None if there is no telling."""
+        before, after = _amount(earlier.value), _amount(self.value)
+        if before == after:
+            return True
+        if before.scale != after.scale or self.kind not in _MORE_IS_BETTER | _LESS_IS_BETTER:
+            return None
+        return (after.size > before.size) == (self.kind in _MORE_IS_BETTER)
+
+
+def _amount(value: str) -> Amount:
+    text = " ".join(value.lower().lstrip("<>=≤≥ ").split())
+    if text.partition(" ")[0] in _ENDLESS:
+        return Amount(math.inf, "duration")
+    with suppress(ValueError):
+        return Amount(literals.duration_ms(text), "duration")
+    if re.match(r"\d{4}-", text):
+        with suppress(ValueError):
+            return Amount(literals.epoch_seconds(text), "date")
+    if clock := re.fullmatch(r"(\d\d?):(\d\d)(.*)", text):
+        return Amount(60 * int(clock[1]) + int(clock[2]), f"time of day {clock[3]}")
+    if number := re.fullmatch(r"([\d.]+) ?(.*)", text):
+        with suppress(ValueError):
+            return Amount(literals.number(number[1]), f"number of {number[2].replace('percent', '%')}")
+    return Amount(0, text)
