@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 from tests.support.cli import command, environment
+from tests.support.guides import shows
 from tests.support.tools import ROOT
 
 
@@ -23,8 +24,7 @@ def test_each_command_succeeds_and_prints_what_the_page_shows(stage, tmp_path):
     run([sys.executable, "-c", producer])
     for typed, _, shown in (step.partition("\n") for step in steps):
         printed = run(command(*shlex.split(typed)))
-        pattern = ".*".join(re.escape(piece.strip()) for piece in shown.split("..."))
-        assert re.fullmatch(pattern, printed.strip(), re.DOTALL), f"{typed}\n{printed}"
+        assert shows(shown, printed), f"{typed}\n{printed}"
 
     assert {step.split()[0] for step in steps} >= {"import", "backtest", "edit", "register", "run"}
     assert len(stage.read_all(f"{topic}.valid")) == 997

@@ -1,6 +1,10 @@
 # Copy to .github/workflows/contracts.yml, then set:
 #   the variable CONTRACT_TOOL_SOURCE    Gatekeeper's repository, as git+https://HOST/PATH.git@COMMIT
 #   the secret GATEKEEPER_REGISTRY_URL   the schema registry
+# and, if you have them:
+#   the secret READ_ONLY_REGISTRY_URL    the registry with a login that can only read, for pull requests
+#   the variable PRODUCTS                a folder of data products, to name those that a change breaks
+#   the variable KAFKA                   a cluster's HOST:PORT, to name consumer groups and check retirements
 name: Contracts
 
 on:
@@ -9,15 +13,19 @@ on:
   push:
     branches: [main]
     paths: [contracts/**]
+  schedule:
+    - cron: "17 * * * *" # Publishes a major's schema once its notice has ended.
 
 permissions:
   contents: read
 
 env:
   CONTRACT_TOOL_SOURCE: ${{ vars.CONTRACT_TOOL_SOURCE }}
+  PRODUCTS: ${{ vars.PRODUCTS }}
+  GATEKEEPER_BOOTSTRAP_SERVERS: ${{ vars.KAFKA }}
 
 jobs:
-  # It gets no secret: a pull request can change which variables its contracts may read.
+  # It gets no login that can write: a pull request can change which variables its contracts may read.
   check:
     if: github.event_name == 'pull_request'
     runs-on: ubuntu-latest
@@ -31,7 +39,7 @@ jobs:
     steps:
       - uses: actions/checkout@v5
         with:
-          fetch-depth: 2 # HEAD is a trial merge, whose first parent is the target branch.
+          fetch-depth: 0 # A reverted major is found in the history. HEAD^1 is the target branch.
           persist-credentials: false
       - uses: actions/setup-python@v6
         with:
@@ -39,12 +47,20 @@ jobs:
       - id: install
         run: pip install "${CONTRACT_TOOL_SOURCE:?set this repository variable}"
       - run: gatekeeper lint contracts --format github
-      - run: gatekeeper diff contracts --against git:HEAD^1 --format github
+      - run: gatekeeper diff contracts --against git:HEAD^1 ${PRODUCTS:+--products "$PRODUCTS"} --format github
+      - name: Try it against the registry
+        run: |
+          if [ -n "$GATEKEEPER_REGISTRY_URL" ]; then
+            gatekeeper register contracts ${PRODUCTS:+--products "$PRODUCTS"} --dry-run
+          fi
+        env:
+          GATEKEEPER_REGISTRY_URL: ${{ secrets.READ_ONLY_REGISTRY_URL }} # Empty for a fork.
       - id: report
         name: Write the report
         if: ${{ !cancelled() && steps.install.outcome == 'success' }}
         run: |
-          gatekeeper diff contracts --against git:HEAD^1 --format markdown >"$RUNNER_TEMP/report.md" || [ $? = 1 ]
+          gatekeeper diff contracts --against git:HEAD^1 ${PRODUCTS:+--products "$PRODUCTS"} --format markdown \
+            >"$RUNNER_TEMP/report.md" || [ $? = 1 ]
           cat "$RUNNER_TEMP/report.md" >>"$GITHUB_STEP_SUMMARY"
       - name: Comment
         # A fork's token can't write.
@@ -69,7 +85,7 @@ jobs:
           fi
 
   register:
-    if: github.event_name == 'push'
+    if: github.event_name != 'pull_request'
     runs-on: ubuntu-latest
     timeout-minutes: 15
     concurrency:
@@ -83,6 +99,6 @@ jobs:
         with:
           python-version: "3.12"
       - run: pip install "${CONTRACT_TOOL_SOURCE:?set this repository variable}"
-      - run: gatekeeper register contracts
+      - run: gatekeeper register contracts ${PRODUCTS:+--products "$PRODUCTS"}
         env:
           GATEKEEPER_REGISTRY_URL: ${{ secrets.GATEKEEPER_REGISTRY_URL }}

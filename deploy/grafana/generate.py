@@ -233,6 +233,10 @@ def contract() -> dashboard.Dashboard:
         lines = {f"{{{{{label}}}}}": rate("violations", label, f'{here}, {label}!=""') + " > 0"}
         return chart(f"Violations by {label}", "A record counts once for each rule that it breaks.", "recps", lines, 8)
 
+    def foreseen(counter: str, label: str, where: str = "") -> str:
+        judged = f"({rate('coming_records', 'major', here)} > 0)"
+        return f"{rate(counter, f'major, {label}', here + where)} / on (major) group_left () {judged}"
+
     def against_limits(title: str, description: str, unit: str, measure: str) -> Any:
         limits = f'max by (rule, bound) (gatekeeper_window_limit{{{here}, measure="{measure}"}})'
         values = f"max by (rule) (gatekeeper_window_value{{{here}}}) and on (rule) {limits}"
@@ -284,6 +288,30 @@ def contract() -> dashboard.Dashboard:
             "The newest version of each live major, and who owns the contract.",
             f"group by (name, version, status, owner) (gatekeeper_contract_info{{{here}}})",
             "name version status owner",
+        ),
+        chart(
+            "Records by major and schema",
+            "Who has yet to move. A schema that no version registered counts as other.",
+            "recps",
+            {"major {{major}}, schema {{schema_id}}": rate("schema_records", "major, schema_id", here) + " > 0"},
+            8,
+        ),
+        chart(
+            "What a coming major would reject",
+            "Shares of today's valid records. Empty unless a major is under notice.",
+            "percentunit",
+            {
+                "major {{major}}: {{outcome}}": foreseen("coming_records", "outcome", ', outcome!="would_pass"'),
+                "major {{major}}: {{rule}}": foreseen("coming_violations", "rule"),
+            },
+            8,
+        ),
+        chart(
+            "Drift",
+            "Records with a field that the contract lacks. `gatekeeper drift TOPIC` names the fields.",
+            "recps",
+            {"drifted": rate("drifted_records", where=here)},
+            8,
         ),
     ]
     variables = [

@@ -469,6 +469,68 @@ tests:
           - exp_labels: {contract: c1, topic: orders, name: c1, owner: unowned, severity: error, side: gate}
             exp_annotations: {summary: "c1: orders is paused; the worker's log says why"}
 
+  - name: a coming major's rejections alert with their share and rule, until its day, and are no rejections of today
+    interval: 1m
+    input_series:
+      - *info0
+      - *info1
+      - series: gatekeeper_major_effective_timestamp_seconds{contract="c1",topic="orders",instance="a",major="2"}
+        values: 2400x60
+      - series: gatekeeper_records_total{contract="c1",topic="orders",instance="a",outcome="valid"}
+        values: 0+100x60
+      - series: gatekeeper_coming_records_total{contract="c1",topic="orders",instance="a",major="2",outcome="would_pass"}
+        values: 0+50x60
+      - series: gatekeeper_coming_records_total{contract="c1",topic="orders",instance="a",major="2",outcome="misfit"}
+        values: 0+50x10 525+25x49
+      - series: gatekeeper_coming_records_total{contract="c1",topic="orders",instance="a",major="2",outcome="would_reject"}
+        values: 0x10 25+25x49
+      - series: gatekeeper_coming_violations_total{contract="c1",topic="orders",instance="a",major="2",rule="depot.required"}
+        values: 0x10 20+20x49
+      - series: gatekeeper_coming_violations_total{contract="c1",topic="orders",instance="a",major="2",rule="id.minLength"}
+        values: 0x10 5+5x49
+    alert_rule_test:
+      - {eval_time: 10m, alertname: GatekeeperComingMajorRejects, exp_alerts: []}
+      - eval_time: 20m
+        alertname: GatekeeperComingMajorRejects
+        exp_alerts:
+          - exp_labels: {contract: c1, topic: orders, major: "2", name: Orders, owner: checkout, severity: warning, side: producer}
+            exp_annotations:
+              summary: "Orders: major 2 would reject 12.5% of orders, most often by depot.required; it takes effect at 1970-01-01 00:40:00 +0000 UTC"
+      - {eval_time: 20m, alertname: GatekeeperHighRejectionRatio, exp_alerts: []}
+      - {eval_time: 41m, alertname: GatekeeperComingMajorRejects, exp_alerts: []}
+
+  - name: a schema is overdue once an hourly job has had its chance
+    interval: 1m
+    input_series:
+      - *info0
+      - series: gatekeeper_schema_overdue{contract="c1",topic="orders",instance="a",major="2"}
+        values: 1x100 0x20
+    alert_rule_test:
+      - {eval_time: 70m, alertname: GatekeeperSchemaOverdue, exp_alerts: []}
+      - eval_time: 95m
+        alertname: GatekeeperSchemaOverdue
+        exp_alerts:
+          - exp_labels: {contract: c1, topic: orders, major: "2", name: Orders, owner: checkout, severity: warning, side: producer}
+            exp_annotations: {summary: "Orders: major 2 is in effect, but its schema is not in orders-value; run: gatekeeper register"}
+      - {eval_time: 102m, alertname: GatekeeperSchemaOverdue, exp_alerts: []}
+
+  - name: drift names the command to run, and resolves an hour after its last record
+    interval: 1m
+    input_series:
+      - *info0
+      - series: gatekeeper_records_total{contract="c1",topic="orders",instance="a",outcome="valid"}
+        values: 0+100x110
+      - series: gatekeeper_drifted_records_total{contract="c1",topic="orders",instance="a"}
+        values: 0x10 3x100
+    alert_rule_test:
+      - {eval_time: 10m, alertname: GatekeeperSchemaDrift, exp_alerts: []}
+      - eval_time: 20m
+        alertname: GatekeeperSchemaDrift
+        exp_alerts:
+          - exp_labels: {contract: c1, topic: orders, name: Orders, owner: checkout, severity: info, side: producer}
+            exp_annotations: {summary: "Orders: records of orders have fields that the contract lacks; run: gatekeeper drift orders"}
+      - {eval_time: 75m, alertname: GatekeeperSchemaDrift, exp_alerts: []}
+
   - name: the service is down when no worker answers, or none is found
     interval: 1m
     input_series:

@@ -28,6 +28,9 @@ groups:
             label_replace(gatekeeper_records_total > 0, "counter", "records", "", "")
             or label_replace(gatekeeper_violations_total > 0, "counter", "violations", "", "")
             or label_replace(gatekeeper_unread_records_total > 0, "counter", "unread_records", "", "")
+            or label_replace(gatekeeper_drifted_records_total > 0, "counter", "drifted_records", "", "")
+            or label_replace(gatekeeper_coming_records_total > 0, "counter", "coming_records", "", "")
+            or label_replace(gatekeeper_coming_violations_total > 0, "counter", "coming_violations", "", "")
           )
           * on (job, instance) group_left (started) (
             count_values by (job, instance) ("started", process_start_time_seconds{job="gatekeeper"})
@@ -37,7 +40,7 @@ groups:
       # A series with no earlier value counts in full. That value is sought for an hour, to bridge failed scrapes.
       - record: topic:gatekeeper_counted:increase5m
         expr: |
-          sum by (contract, topic, counter, outcome, rule, severity) (
+          sum by (contract, topic, counter, outcome, rule, severity, major) (
             last_over_time(process:gatekeeper_counted:total[5m])
             - last_over_time(process:gatekeeper_counted:total[1h] offset 5m) >= 0
             or last_over_time(process:gatekeeper_counted:total[5m])
@@ -45,7 +48,7 @@ groups:
 
       - record: topic:gatekeeper_counted:increase1h
         expr: |
-          sum by (contract, topic, counter, outcome, rule, severity) (
+          sum by (contract, topic, counter, outcome, rule, severity, major) (
             last_over_time(process:gatekeeper_counted:total[1h])
             - last_over_time(process:gatekeeper_counted:total[1h] offset 1h) >= 0
             or last_over_time(process:gatekeeper_counted:total[1h])
@@ -81,6 +84,45 @@ groups:
             {{- range printf `topk(1, sum by (rule) (topic:gatekeeper_counted:increase5m%s))
             or on () topk(1, sum by (rule) (topic:gatekeeper_counted:increase1h%s))` $broken $broken | query }},
             most often by {{ .Labels.rule }}{{ end }}
+
+      # Any share counts, since on the day each of these records becomes a dead letter.
+      - alert: GatekeeperComingMajorRejects
+        expr: |
+          (
+            sum by (contract, topic, major) (topic:gatekeeper_counted:increase1h{outcome="would_reject"})
+            / sum by (contract, topic, major) (topic:gatekeeper_counted:increase1h{counter="coming_records"})
+            and on (contract, topic, major) gatekeeper_major_effective_timestamp_seconds > time()
+          )
+          * on (contract, topic) group_left (name, owner) topic:gatekeeper_contract:info
+        for: 5m
+        labels: {severity: warning, side: producer}
+        annotations:
+          summary: >-
+            {{ $labels.name }}: major {{ $labels.major }} would reject {{ $value | humanizePercentage }} of {{ $labels.topic }}
+            {{- $here := printf `topic=%q, major=%q` $labels.topic $labels.major }}
+            {{- range printf `topk(1, sum by (rule) (topic:gatekeeper_counted:increase1h{counter="coming_violations", %s}))`
+            $here | query }}, most often by {{ .Labels.rule }}{{ end }}
+            {{- range printf `max(gatekeeper_major_effective_timestamp_seconds{%s})` $here | query }};
+            it takes effect at {{ .Value | humanizeTimestamp }}{{ end }}
+
+      # The CI examples register every hour, and a scheduled job may start late.
+      - alert: GatekeeperSchemaOverdue
+        expr: |
+          (max by (contract, topic, major) (gatekeeper_schema_overdue) == 1)
+          * on (contract, topic) group_left (name, owner) topic:gatekeeper_contract:info
+        for: 90m
+        labels: {severity: warning, side: producer}
+        annotations:
+          summary: "{{ $labels.name }}: major {{ $labels.major }} is in effect, but its schema is not in {{ $labels.topic }}-value; run: gatekeeper register"
+
+      - alert: GatekeeperSchemaDrift
+        expr: |
+          sum by (contract, topic) (topic:gatekeeper_counted:increase1h{counter="drifted_records"})
+          * on (contract, topic) group_left (name, owner) topic:gatekeeper_contract:info
+        for: 5m
+        labels: {severity: info, side: producer}
+        annotations:
+          summary: "{{ $labels.name }}: records of {{ $labels.topic }} have fields that the contract lacks; run: gatekeeper drift {{ $labels.topic }}"
 
       - alert: GatekeeperNoLiveMajor
         expr: |

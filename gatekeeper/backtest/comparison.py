@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from gatekeeper.backtest.run import Backtest
 from gatekeeper.contract.model.classification import Versions, classified
+from gatekeeper.contract.model.contract import DataContract
 from gatekeeper.contract.model.major import Major
 from gatekeeper.engine.partition import PartitionBatch
 from gatekeeper.engine.rulebook import Rulebook
@@ -19,14 +20,15 @@ class Comparison:
     def __init__(
         self,
         sample: Sample,
-        candidate: Major,
+        contract: DataContract,
+        candidate: Sequence[Major],
         live: Sequence[Major],
         versions: Versions,
         store: KeyStore,
         *,
         may_be_topic_wide: bool = True,
     ) -> None:
-        """The candidate judges alone, as if it had always been in effect. The live majors judge as they do now.
+        """`candidate` holds the majors that would be live with the contract among them, and `live` those of today.
 
         `versions` includes the candidate, so neither side quotes what the other classifies.
         """
@@ -34,11 +36,15 @@ class Comparison:
         def backtest(side: str, majors: Sequence[Major]) -> Backtest:
             hiding = [replace(major, topic=classified(major.topic, versions)) for major in majors]
             rulebook = Rulebook(hiding, compacted=sample.compacted, retention_ms=sample.retention_ms)
-            return Backtest(rulebook, sample, store.open(side), may_be_topic_wide=may_be_topic_wide)
+            # Records that stay with an older major are the candidate's once their producers move.
+            previewed = [index for index, each in enumerate(majors) if index and each.contract is contract]
+            keys = store.open(side)
+            return Backtest(rulebook, sample, keys, may_be_topic_wide=may_be_topic_wide, previewed=previewed)
 
         self.sample = sample
+        self.contract = contract
         self._store = store
-        self.candidate = backtest("candidate", [candidate])
+        self.candidate = backtest("candidate", candidate)
         self.registered = backtest("registered", live) if live else None
         self.records = 0
         self.tombstones = 0

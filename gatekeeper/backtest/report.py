@@ -1,11 +1,13 @@
 """A finished comparison as plain data, which is what `--format json` prints."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 from gatekeeper.backtest.comparison import Comparison
 from gatekeeper.backtest.score import RuleScore, Score
-from gatekeeper.contract.model.literals import counted, rfc3339, shown_time
+from gatekeeper.contract.model.literals import counted, first_few, rfc3339, shown_time
+from gatekeeper.contract.model.major import Major
 from gatekeeper.contract.model.rules import BUILT_IN_RULES
 from gatekeeper.governance.coverage import Enforcement, promises
 from gatekeeper.keystore.store import BYTES_PER_KEY
@@ -23,13 +25,44 @@ def topic_report(comparison: Comparison) -> Report:
         "tombstones": comparison.tombstones,
         "first": shown_time(comparison.first_ms),
         "last": shown_time(comparison.last_ms),
-        "candidate": _side(comparison.candidate.score, compacted=sample.compacted),
-        "registered": _side(registered.score, compacted=sample.compacted) if registered else None,
+        "candidate": _side(comparison.candidate.score, _judging(comparison), compacted=sample.compacted),
+        "registered": _side(registered.score, registered.score.rulebook.majors, compacted=sample.compacted)
+        if registered
+        else None,
         "newly_rejected": comparison.newly_rejected if registered else None,
         "newly_accepted": comparison.newly_accepted if registered else None,
+        "after_moving": _after_moving(comparison),
         "key_storage": _key_storage(comparison),
         "notes": _notes(comparison),
     }
+
+
+def _judging(comparison: Comparison) -> list[Major]:
+    """The candidate, and the other majors that would keep some of the records."""
+    score = comparison.candidate.score
+    majors = zip(score.rulebook.majors, score.rulebook.versions, strict=True)
+    return [each for each, version in majors if each.contract is comparison.contract or score.by_version[version]]
+
+
+def _after_moving(comparison: Comparison) -> Report | None:
+    """What the candidate would make of the valid records that an older major keeps for now."""
+    forecast = comparison.candidate.score.forecast
+    if not forecast.major or len(_judging(comparison)) == 1:
+        return None
+    rules = {rule: records for (rule, _), records in forecast.violations.most_common()}
+    return {"rejected": forecast.would_reject, "misfit": forecast.misfit, "rules": rules}
+
+
+def _moving_notes(comparison: Comparison) -> Iterator[str]:
+    for version, records in sorted(comparison.candidate.score.by_version.items()):
+        if version not in ("", str(comparison.contract.version)):
+            yield f"{version} would go on judging {counted(records, 'record')}, whose schema belongs to it"
+    moving = _after_moving(comparison) or {}
+    if rejected := moving.get("rejected"):
+        rules = first_few([*moving["rules"]])
+        yield f"once their producers move, the candidate would reject {rejected:,} of them, by {rules}"
+    if misfit := moving.get("misfit"):
+        yield f"the schema of {misfit:,} of them doesn't fit the candidate, so their producers must change"
 
 
 def _key_storage(comparison: Comparison) -> Report | None:
@@ -42,16 +75,18 @@ def _key_storage(comparison: Comparison) -> Report | None:
     return {"horizon_ms": max(horizons.values()), "keys": keys, "disk_bytes": keys * BYTES_PER_KEY}
 
 
-def _side(score: Score, *, compacted: bool) -> Report:
+def _side(score: Score, majors: Sequence[Major], *, compacted: bool) -> Report:
     broken = [name for name in BUILT_IN_RULES if name in score.rules]
     promised: dict[str, tuple[Enforcement, str | None]] = dict.fromkeys(broken, (Enforcement.BLOCKED, None))
-    for major in score.rulebook.majors:
+    versions = [str(major.contract.version) for major in majors]
+    for major in majors:
         topic = major.topic
         as_served = replace(topic, changelog=compacted) if topic.changelog is None else topic
         for promise in promises(replace(major.contract, topics=(as_served,))):
             promised[promise.rule.id] = promise.enforcement, promise.detail
     return {
-        "versions": [str(major.contract.version) for major in score.rulebook.majors],
+        "versions": versions,
+        "judged_by": {version: score.by_version[version] for version in versions},
         "rejected": score.rejected,
         "rules": [
             {"rule": name, "enforcement": enforcement, "detail": detail}
@@ -79,7 +114,7 @@ def _result(enforcement: Enforcement, score: RuleScore) -> Report:
 def _notes(comparison: Comparison) -> list[str]:
     """What the numbers don't show."""
     partitions, score = comparison.sample.partitions, comparison.candidate.score
-    notes = []
+    notes = [*_moving_notes(comparison)]
     if blocked := [str(number) for number, sampled in partitions.items() if sampled.is_blocked]:
         notes.append(
             f"an open transaction hides the newest records of partition {', '.join(blocked)}, "

@@ -23,11 +23,20 @@ _LAST_RECORDS = 9
 
 
 class Backtest:
-    def __init__(self, rulebook: Rulebook, sample: Sample, keys: TopicKeys, *, may_be_topic_wide: bool = True) -> None:
+    def __init__(
+        self,
+        rulebook: Rulebook,
+        sample: Sample,
+        keys: TopicKeys,
+        *,
+        may_be_topic_wide: bool = True,
+        previewed: Sequence[int] = (),
+    ) -> None:
         self.score = Score(rulebook)
         self._rulebook = rulebook
         self._sample = sample
         self._keys = keys
+        self._previewed = previewed
         self.is_topic_wide = rulebook.is_topic_wide and may_be_topic_wide
         keys.partitions = {number: CachedPartition("") for number in sample.partitions}
         self._states = {number: self._first_state(each) for number, each in sample.partitions.items()}
@@ -42,7 +51,15 @@ class Backtest:
         """Returns each record's outcome."""
         rulebook, states, explained = self._rulebook, self._states, self.score.lacking_examples()
         result = judge(
-            rulebook, states, batches, writers, now_ms, self._keys, topic_wide=self.is_topic_wide, explained=explained
+            rulebook,
+            states,
+            batches,
+            writers,
+            now_ms,
+            self._keys,
+            topic_wide=self.is_topic_wide,
+            explained=explained,
+            previewed=self._previewed,
         )
         self.score.add(result)
         cutoff = partial(rulebook.keys_expire_before, min(state.checkpoint.stream_time_ms for state in states.values()))

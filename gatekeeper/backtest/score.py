@@ -3,12 +3,14 @@
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import reduce
 from heapq import merge
 from itertools import islice
 from typing import NamedTuple
 
 from gatekeeper.engine.duplicates.chunks import key_count
 from gatekeeper.engine.judge import BatchResult
+from gatekeeper.engine.preview import Forecast
 from gatekeeper.engine.rulebook import Rulebook
 from gatekeeper.engine.windows.emission import Verdict
 
@@ -42,6 +44,9 @@ class Score:
         self.deleted_records = 0
         self.unchecked: Counter[str] = Counter()
         """By rule id, the records in which its field is encrypted."""
+        self.by_version: Counter[str] = Counter()
+        """Records by the version that judged them."""
+        self.forecast = Forecast("", 0, 0, 0, Counter())
         self.new_keys: Counter[str] = Counter()
         """By key name."""
 
@@ -55,6 +60,9 @@ class Score:
             self.late_records += each.late
             self.deleted_records += each.unread
         self.unchecked += result.unchecked
+        for (version, _), records in result.by_schema.items():
+            self.by_version[version] += records
+        self.forecast = reduce(Forecast.plus, result.forecasts, self.forecast)
         for chunk, entries in result.keys.chunks.items():
             self.new_keys[chunk.key_name] += key_count(entries)
         for (rule_id, *_), count in result.violations.items():

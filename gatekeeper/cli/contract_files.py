@@ -55,7 +55,7 @@ def load(paths: list[Path], values: Mapping[str, str]) -> LoadedContracts:
         if not path.is_dir():
             files[str(path)] = load_file(path, values)
             continue
-        for found in _contract_files(path):
+        for found in files_in(path):
             linted = load_file(found, values)
             if ".odcs." not in found.name and linted.is_other_format:
                 remark(f"skipped {found}: {linted.findings[0].message}")
@@ -92,7 +92,7 @@ def may_be_contract(relative: PurePath) -> bool:
     return relative.suffix.lower() in _SUFFIXES and relative.name != "gatekeeper.yaml" and not hidden
 
 
-def _contract_files(folder: Path) -> Iterator[Path]:
+def files_in(folder: Path) -> Iterator[Path]:
     for directory, folders, names in os.walk(folder):
         folders[:] = sorted(name for name in folders if not name.startswith("."))
         yield from (Path(directory, name) for name in sorted(names) if may_be_contract(PurePath(name)))

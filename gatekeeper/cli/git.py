@@ -3,7 +3,7 @@
 import os
 import re
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path, PurePosixPath
 
 from semver import Version
@@ -15,11 +15,13 @@ from gatekeeper.errors import UsageError
 from gatekeeper.governance.lint.linter import LintResult, lint
 
 _CONTRACT_FILES = (":(icase)*.yaml", ":(icase)*.yml", ":(icase)*.json")
+_MOST_COMMITS = 200
 
 
 class Revision:
     def __init__(self, reference: str, near: Path, variables: Mapping[str, str]) -> None:
         self._variables = variables
+        self._loaded: dict[str, LintResult | None] = {}
         self._root = near if near.is_dir() else near.parent
         if (top := self._run("rev-parse", "--show-toplevel")).returncode:
             cause = top.stderr.decode(errors="replace").partition("\n")[0]
@@ -38,7 +40,20 @@ class Revision:
         versions = self.versions(contract.id)
         if same_major := [version for version in versions if major_of(version) == contract.major]:
             return versions[max(same_major)]
+        if was and was.id == contract.id and was.version > contract.version:  # The file goes back to an older major.
+            past = self._past(path, contract.id)
+            return next((each for each in past if each.contract and each.contract.major == contract.major), same_file)
         return same_file or (versions[max(versions)] if versions else self._lacking_variables(contract.id))
+
+    def had_other_major(self, path: Path, contract: DataContract) -> bool:
+        return any(each.contract and each.contract.major != contract.major for each in self._past(path, contract.id))
+
+    def _past(self, path: Path, contract_id: str) -> Iterator[LintResult]:
+        """The file as that contract, newest first."""
+        name = self._relative(path)
+        commits = self._git("log", "--first-parent", f"-{_MOST_COMMITS}", "--format=%H", self._commit, "--", name)
+        found = (self._load(name, commit) for commit in (commits or b"").decode().split())
+        return (each for each in found if each and each.contract and each.contract.id == contract_id)
 
     def _lacking_variables(self, contract_id: str) -> LintResult | None:
         """A file with that id which can't be read for want of a variable."""
@@ -46,11 +61,16 @@ class Revision:
         files = (each for each in self._naming(contract_id) if has_id.search(each.source.text))
         return next((each for each in files if any(found.code in UNKNOWN_VALUES for found in each.findings)), None)
 
-    def removed_from(self, folder: Path) -> dict[str, DataContract]:
-        listed = self._git("ls-tree", "-rz", "--name-only", self._commit, "--", self._relative(folder)) or b""
-        names = [name for name in os.fsdecode(listed).split("\0") if may_be_contract(PurePosixPath(name))]
-        gone = {name: self._load(name) for name in names if not (self._root / name).exists()}
-        return {name: linted.contract for name, linted in gone.items() if linted and linted.contract}
+    def files_in(self, path: Path) -> dict[str, LintResult]:
+        """The file, or those in the folder, by their names in the repository."""
+        listed = self._git("ls-tree", "-rz", "--name-only", self._commit, "--", self._relative(path)) or b""
+        names = [name for name in os.fsdecode(listed).split("\0") if name]
+        if path.is_dir():
+            names = [name for name in names if may_be_contract(PurePosixPath(name).relative_to(self._relative(path)))]
+        return {name: linted for name in names if (linted := self._load(name))}
+
+    def is_deleted(self, name: str) -> bool:
+        return not (self._root / name).exists()
 
     def versions(self, contract_id: str) -> dict[Version, LintResult]:
         found = self._naming(contract_id)
@@ -68,9 +88,11 @@ class Revision:
         except ValueError:
             raise UsageError(f"{path} is outside the git repository {self._root}") from None
 
-    def _load(self, name: str) -> LintResult | None:
-        data = self._git("cat-file", "blob", f"{self._commit}:{name}")
-        return None if data is None else lint(data, self._variables)
+    def _load(self, name: str, commit: str = "") -> LintResult | None:
+        if (place := f"{commit or self._commit}:{name}") not in self._loaded:
+            data = self._git("cat-file", "blob", place)
+            self._loaded[place] = None if data is None else lint(data, self._variables)
+        return self._loaded[place]
 
     def _git(self, *arguments: str) -> bytes | None:
         done = self._run(*arguments)

@@ -12,6 +12,7 @@ from gatekeeper.cli.commands.compile import compile_
 from gatekeeper.cli.commands.coverage import coverage
 from gatekeeper.cli.commands.demo import demo
 from gatekeeper.cli.commands.diff import diff
+from gatekeeper.cli.commands.drift import drift
 from gatekeeper.cli.commands.import_ import import_
 from gatekeeper.cli.commands.lint import lint
 from gatekeeper.cli.commands.mode import mode
@@ -21,6 +22,7 @@ from gatekeeper.cli.commands.retire import retire
 from gatekeeper.cli.commands.run import build_description, run
 from gatekeeper.cli.commands.sandbox import sandbox
 from gatekeeper.cli.commands.take_over import take_over
+from gatekeeper.cli.commands.versions import versions
 from gatekeeper.cli.help_pages import Command, CommandGroup
 from gatekeeper.cli.render.output import EXIT_FINDINGS, EXIT_UNAVAILABLE, EXIT_USAGE, remark
 from gatekeeper.contract.model.findings import RefusalError
@@ -29,8 +31,8 @@ from gatekeeper.errors import UnavailableError, UsageError
 # Every command, under its heading in `--help`. A command is a function, or a Typer app if it has subcommands.
 COMMANDS: dict[str, list[Any]] = {
     "Write a contract": [import_, lint, compile_, coverage, edit.app],
-    "Try it on data": [backtest, check],
-    "Release it": [diff, register, pull, retire],
+    "Try it on data": [backtest, check, drift],
+    "Release it": [diff, register, versions, pull, retire],
     "Enforce it": [run, dlq.app, mode, take_over],
     "Try it without servers": [demo, sandbox],
 }

@@ -30,6 +30,12 @@ Variables = Annotated[
         help="The value of `${NAME}` in a contract. NAME alone reads it from the environment. Repeatable.",
     ),
 ]
+Products = Annotated[
+    list[Path] | None,
+    typer.Option(
+        metavar="PATH", help="Data products (ODPS files, or a folder of them) that read contracts. Repeatable."
+    ),
+]
 Formatted = Annotated[OutputFormat, typer.Option("--format", help="The output format.")]
 RegistryUrl = Annotated[
     str | None, typer.Option(metavar="URL", help="The schema registry. Or set GATEKEEPER_REGISTRY_URL.")
@@ -61,6 +67,12 @@ def time_ms(flag: str, text: str | None) -> int | None:
         raise UsageError(
             f"{flag}: {text!r} is neither a time such as 2030-01-31T09:00:00Z nor a duration such as 2h"
         ) from None
+
+
+def past_time_ms(flag: str, text: str | None) -> int | None:
+    if (found := time_ms(flag, text)) is not None and found > now_ms():
+        raise UsageError(f"{flag}: {text} is in the future; a time without an offset is in UTC")
+    return found
 
 
 @contextmanager

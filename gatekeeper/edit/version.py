@@ -9,18 +9,23 @@ from gatekeeper.governance.changes import Bump, required_bump
 from gatekeeper.governance.diff.contracts import diff
 
 
-def needed_version(contract: DataContract, baseline: DataContract, newest: DataContract) -> Version:
-    """Its own version if that is enough. `newest` is of any major, so that a new major is a free one."""
+def needed_version(
+    contract: DataContract, baseline: DataContract, newest: DataContract, spent: bool = False
+) -> Version:
+    """Its own version if that is enough. `newest` is of any major, so that a new major is a free one.
+
+    `spent` says that the major of `newest` is retired.
+    """
     changes = diff(baseline, contract)
     if not version_error(baseline, contract, changes):
         return contract.version
     version = next_version(baseline.version, required_bump(changes))
-    return version if major_of(version) == baseline.major else new_major(contract, newest)
+    return version if major_of(version) == baseline.major else new_major(contract, newest, spent)
 
 
-def new_major(contract: DataContract, newest: DataContract) -> Version:
+def new_major(contract: DataContract, newest: DataContract, spent: bool = False) -> Version:
     """The next that is free, unless the newest version already means just this."""
-    return next_version(newest.version, Bump.MAJOR) if diff(newest, contract) else newest.version
+    return next_version(newest.version, Bump.MAJOR) if spent or diff(newest, contract) else newest.version
 
 
 def set_version(document: Document, version: Version) -> Document:

@@ -11,13 +11,14 @@ from gatekeeper.contract.model.rules import OVERTAKEN
 from gatekeeper.engine.duplicates.chunks import NewKeys, RememberedKeys, chunks_of
 from gatekeeper.engine.duplicates.detect import KeyTable, Positions
 from gatekeeper.engine.partition import PartitionBatch, PartitionResult, PartitionState
+from gatekeeper.engine.preview import Forecast, Preview
 from gatekeeper.engine.rulebook import Rulebook
 from gatekeeper.engine.rules.violations import RuleViolation
 from gatekeeper.engine.screening import Label, Screening, screen
 from gatekeeper.engine.windows import aggregation
 from gatekeeper.engine.windows.timeline import REJECTED, UNKNOWN, Timeline
 from gatekeeper.formats.protocol import Writers
-from gatekeeper.formats.records import bodies
+from gatekeeper.formats.records import SchemaRef, bodies
 
 _TOO_LARGE = RuleViolation("too-large", "", "the record is too large for its output topic")
 _OVERTAKEN = RuleViolation(OVERTAKEN, "", "the record is a replay, and a newer one with its key may have come first")
@@ -29,6 +30,12 @@ class BatchResult(NamedTuple):
     keys: NewKeys
     unchecked: Counter[str]
     """By rule id, the records in which it can't see its field, which is encrypted."""
+    by_schema: Counter[tuple[str, SchemaRef]]
+    """Records by the version that judged them, which is empty if none took them, and by their schema."""
+    drifted: int
+    """Records with a field that the contract lacks."""
+    forecasts: list[Forecast]
+    """One for each major that is previewed."""
 
 
 def judge(
@@ -41,10 +48,12 @@ def judge(
     *,
     topic_wide: bool = False,
     explained: Container[str] = (),
+    previewed: Sequence[int] | None = None,
 ) -> BatchResult:
     """`writers` holds each schema that the records name. Rules in `explained` are worded for records that pass, too.
 
     Keys are compared across partitions only if `topic_wide` says that `keys` holds those of every partition.
+    `previewed` are the indexes of the majors to make forecasts for, by default those under notice.
     """
     # Record rules run on all the partitions at once, since each query has a cost of its own.
     records = batches[0].records if len(batches) == 1 else bodies([batch.records for batch in batches])
@@ -56,6 +65,8 @@ def judge(
     ]
     for each in partitions:
         each.reject_unsendable(screening)
+    coming = rulebook.coming(now_ms) if previewed is None else previewed
+    previews = [Preview(rulebook, index, screening, records, writers, now_ms) for index in coming]
     tables = {name: KeyTable(partial(keys.look_up, name) if keys else None, topic_wide) for name in rulebook.horizons}
     if tables:
         positions = Positions(now_ms)
@@ -69,7 +80,13 @@ def judge(
         keys.revision if keys else 0,
     )
     return BatchResult(
-        [each.result(screening) for each in partitions], screening.counts, new_keys, +screening.unchecked
+        [each.result(screening) for each in partitions],
+        screening.counts,
+        new_keys,
+        +screening.unchecked,
+        screening.by_schema,
+        sum(len(rows) for _, rows in screening.drifted),
+        [each.forecast() for each in previews],
     )
 
 

@@ -1,6 +1,6 @@
 """Everything that one major asks of the records of one writer schema, compiled once."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import partial
@@ -52,6 +52,8 @@ class PlanResult(NamedTuple):
     contributions: dict[str, list[Any]]
     """By window rule signature."""
     frame: pl.DataFrame
+    drifted: Sequence[int]
+    """The batch's rows that have a field which the contract lacks."""
 
 
 class Plan:
@@ -107,14 +109,14 @@ class Plan:
         self._reads_clock = any(CLOCK_COLUMN in each.meta.root_names() for each in expressions)
 
     def run(self, records: Records, rows: list[int], now_ms: int) -> PlanResult:
-        frame, readable, faults = self._decode(records, rows)
+        frame, readable, faults, drifted = self._decode(records, rows)
         if self._reads_clock:
             frame = frame.with_columns(pl.lit(now_ms).alias(CLOCK_COLUMN))
         columns = iter(frame.select(self._columns).get_columns())
         failures = [(rule, flag.arg_true().to_list()) for rule, _ in self._checks if (flag := next(columns)).any()]
         keys = {name: next(columns).to_list() for name in self._key_names}
         contributions = {name: listed(next(columns)) for name in self._signatures}
-        return PlanResult(readable, faults, failures, keys, contributions, frame)
+        return PlanResult(readable, faults, failures, keys, contributions, frame, drifted)
 
     def explain(self, result: PlanResult, rule: Rule, positions: list[int]) -> list[list[RuleViolation]]:
         explainer = self._explainers[id(rule)]

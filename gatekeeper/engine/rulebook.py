@@ -45,11 +45,16 @@ class Assignment(NamedTuple):
 
 
 class _Candidates(NamedTuple):
-    plans: dict[int, Plan]
-    """By the index of each major that may judge one schema's records, oldest first."""
+    """The majors that may judge one schema's records, by index and oldest first."""
+
+    fitting: list[int]
+    preferred: list[int]
+    """Those among them that registered the schema or took it over, if any did."""
     misfits: list[list[tuple[str, str]]]
     """For each major, what keeps the schema from fitting."""
     writer: WriterSchema
+    plans: dict[int, Plan]
+    """Made when first needed."""
 
 
 class Rulebook:
@@ -86,6 +91,10 @@ class Rulebook:
         among = among or range(len(self.majors))
         return max((index for index in among if self.majors[index].effective_ms <= time_ms), default=among[0])
 
+    def coming(self, time_ms: int) -> list[int]:
+        """The indexes of the majors under notice."""
+        return [index for index in range(len(self.majors)) if self._notice(index, time_ms)]
+
     def keys_expire_before(self, stream_time_ms: int, key_name: str) -> int:
         """All of them, if no live major has that key."""
         return stream_time_ms - self.horizons[key_name] if key_name in self.horizons else NEVER
@@ -101,20 +110,30 @@ class Rulebook:
             rule, why = "malformed" if schema == UNFRAMED else "schema", why_unreadable(schema, writer, self._formats)
             yield Assignment(rows, objections=[RuleViolation(rule, "", why)])
             return
-        plans, misfits, _ = self._candidates_for(schema, writer, formats)
-        if not plans:
+        candidates = self._candidates_for(schema, writer, formats)
+        if not candidates.fitting:
             index = self.in_effect(now_ms)
             title = f"{writer.name} (schema {schema})" if writer.name else f"schema {schema}"
             opening = f"{title} doesn't fit version {self.versions[index]}"
-            found = [RuleViolation("schema", field, f"{opening}: {why}") for field, why in misfits[index]]
+            found = [RuleViolation("schema", field, f"{opening}: {why}") for field, why in candidates.misfits[index]]
             yield Assignment(rows, objections=found[:_SHOWN_MISFITS])
             return
-        for start, grouped in self._by_period(list(plans), rows, timestamps, now_ms).items():
-            index = self.in_effect(start, list(plans))
+        is_settled = not self._notice(candidates.preferred[0], 0)
+        among = candidates.preferred if is_settled else candidates.fitting
+        for start, grouped in self._by_period(among, rows, timestamps, now_ms).items():
+            index = self.in_effect(start, candidates.preferred)
+            if self._notice(index, start):  # Until its day, it is as if that major were not there.
+                index = self.in_effect(start, candidates.fitting)
             if early := self._notice(index, start):
                 yield Assignment(grouped, objections=[early])
             else:
-                yield Assignment(grouped, plans[index], self.versions[index])
+                yield Assignment(grouped, self._plan(index, candidates), self.versions[index])
+
+    def plan_of(self, index: int, schema: SchemaRef, writers: Writers) -> Plan | None:
+        """How this major would judge the schema's records, whoever does now. None if the schema doesn't fit it."""
+        writer = NO_FRAMING if schema == UNFRAMED else writers[schema]
+        candidates = self._candidates_for(schema, writer, readable_as(writer, self._formats))
+        return self._plan(index, candidates) if index in candidates.fitting else None
 
     def _by_period(self, among: list[int], rows: list[int], timestamps: list[int], now_ms: int) -> dict[int, list[int]]:
         """By the last time, before each record's, at which one of these majors took effect."""
@@ -147,11 +166,15 @@ class Rulebook:
             ]
             fitting = [index for index, found in enumerate(misfits) if not found]
             registered = [index for index in fitting if named in self.majors[index].schema_ids]
-            plans = {index: self._plan(index, writer) for index in registered or fitting}
-            self._candidates[named] = _Candidates(plans, misfits, writer)
+            self._candidates[named] = _Candidates(fitting, registered or fitting, misfits, writer, {})
         return self._candidates[named]
 
-    def _plan(self, index: int, writer: WriterSchema) -> Plan:
+    def _plan(self, index: int, candidates: _Candidates) -> Plan:
+        if index not in candidates.plans:
+            candidates.plans[index] = self._new_plan(index, candidates.writer)
+        return candidates.plans[index]
+
+    def _new_plan(self, index: int, writer: WriterSchema) -> Plan:
         """A record counts in any live major's window rule whose fields its own major has too."""
         topic = self.majors[index].topic
         windows = {

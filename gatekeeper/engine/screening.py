@@ -5,6 +5,7 @@ The service, `backtest`, `dlq`, the importer and the Python API all judge record
 
 from collections import Counter, defaultdict
 from collections.abc import Container, Iterable, Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from gatekeeper.contract.model.rules import Rule
@@ -22,10 +23,13 @@ from gatekeeper.engine.rulebook import Rulebook
 from gatekeeper.engine.rules.violations import RuleViolation, duplicate_message
 from gatekeeper.engine.windows.timeline import REJECTED, TOMBSTONE, VALID
 from gatekeeper.formats.protocol import Writers
-from gatekeeper.formats.records import Records, scatter
+from gatekeeper.formats.records import Records, SchemaRef, scatter
 
 Label = tuple[str, str, str, str]
 """How violations are counted: rule, field, dimension and severity."""
+
+_WATCHED = "watched"
+"""In place of a version, for a key that no rule in effect asks about."""
 
 
 class RecordViolations(NamedTuple):
@@ -55,6 +59,7 @@ def screen(
                 screening.outcomes[row] = TOMBSTONE
             continue
         for group in rulebook.assign(schema, writers, rows, records.timestamps, now_ms):
+            screening.by_schema[group.version, schema] += len(group.rows)
             if group.plan:
                 screening.apply(group.plan, group.rows, group.version)
             else:
@@ -78,6 +83,12 @@ class Screening:
         """By window rule signature, the rows in which it can't."""
         self.contested: set[int] = set()
         """A changelog's rows whose value is held in another partition, where an unread record may have freed it."""
+        self.by_schema: Counter[tuple[str, SchemaRef]] = Counter()
+        """Records by the version that judged them, which is empty if none took them, and by their schema."""
+        self.drifted: list[tuple[str, list[int]]] = []
+        """Rows of one schema that have a field which the contract lacks, with the version that judged them."""
+        self.repeated: dict[str, set[int]] = defaultdict(set)
+        """By key name, the rows that repeat it, whether or not a rule minds."""
         self._records = records
         self._now_ms = now_ms
         self._explained = explained
@@ -92,6 +103,8 @@ class Screening:
     def apply(self, plan: Plan, rows: list[int], version: str = "") -> None:
         result = plan.run(self._records, rows, self._now_ms)
         self._applied.append((plan, result, version))
+        if result.drifted:
+            self.drifted.append((version, list(result.drifted)))
         for row, faults in result.faults.items():
             self.reject(row, [RuleViolation(*fault) for fault in faults])
             self._versions[row] = version
@@ -109,6 +122,19 @@ class Screening:
             self._primary_keys = self._by_row(result.keys[PRIMARY_KEY], result.rows, self._primary_keys)
         for name, values in result.contributions.items():
             self.contributions[name] = self._by_row(values, result.rows, self.contributions.get(name))
+
+    def watch(self, key: KeyPlan, result: PlanResult) -> None:
+        """Remembers another major's key too, for `repeated` alone. A row that has it already must not meet itself."""
+        if PRIMARY_KEY in result.keys and not any(
+            each.is_held_by_rows and each.rules for each, _ in self._keys.values()
+        ):
+            self._primary_keys = self._by_row(result.keys[PRIMARY_KEY], result.rows, self._primary_keys)
+        silent = replace(key, rules=[], signatures=[])
+        _, values = self._keys.setdefault((_WATCHED, key.name), (silent, [None] * len(self.outcomes)))
+        others = [known for (_, name), (_, known) in self._keys.items() if name == key.name]
+        for row, value in zip(result.rows, result.keys[key.name], strict=True):
+            if all(each[row] is None for each in others):
+                values[row] = value
 
     def reject(self, row: int, violations: list[RuleViolation]) -> None:
         """For the built-in rules, which no contract can relax."""
@@ -141,11 +167,13 @@ class Screening:
         order: Iterable[int] = range(len(self.outcomes))
         if histories or order_matters(columns):
             order = positions.as_written()
-        if positions.written and (shared := [each for each in columns if each.history and each.topic_wide]):
+        judging = [column for (version, _), column in zip(self._keys, columns, strict=True) if version != _WATCHED]
+        if positions.written and (shared := [each for each in judging if each.history and each.topic_wide]):
             order = holders_first(order, positions, shared)
         find_duplicates(columns, list(histories.values()), positions, order, self.outcomes)
         for ((version, _), (key, _)), column in zip(self._keys.items(), columns, strict=True):
-            for row, (partition, offset) in column.duplicates.items():
+            self.repeated[key.name].update(column.duplicates)
+            for row, (partition, offset) in column.duplicates.items() if version != _WATCHED else ():
                 if column.history and partition != positions.partitions[row]:
                     self.contested.add(row)
                 for signature in key.signatures:

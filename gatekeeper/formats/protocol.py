@@ -4,7 +4,7 @@ To add one, write `formats/NAME/format.py` with a `FORMAT` that fits `Format`, a
 `contract/model/contract.py`.
 """
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
@@ -12,7 +12,7 @@ import polars as pl
 
 from gatekeeper.contract.model.classification import Place
 from gatekeeper.contract.model.contract import Topic
-from gatekeeper.contract.model.fields import Path
+from gatekeeper.contract.model.fields import Path, Type
 from gatekeeper.formats.records import Records, SchemaRef
 
 UNKNOWN_FIELD = "the contract lacks this field, and rejects unknown fields"
@@ -57,6 +57,8 @@ class Decoded(NamedTuple):
     """The batch's row for each row of the frame."""
     faults: dict[int, list[Fault]]
     """By row of the batch, for the other records."""
+    drifted: Sequence[int] = ()
+    """Those of `rows` that have a field which the contract lacks."""
 
 
 Decode = Callable[[Records, list[int]], Decoded]
@@ -110,6 +112,9 @@ class Format(Protocol):
 
     def misfits(self, topic: Topic, writer: WriterSchema) -> list[tuple[str, str]]:
         """Each field that keeps the schema from fitting the contract, and why."""
+
+    def undeclared(self, topic: Topic, writer: WriterSchema, body: bytes) -> Iterable[tuple[Path, Type | None]]:
+        """A drifted record's fields that the contract lacks, with their types. If it needs framing, `body` is empty."""
 
     def reader(self, topic: Topic, writer: WriterSchema | None = None) -> Reader:
         """The writer must fit. With none, records are written as the contract says."""

@@ -21,9 +21,15 @@ def next_version(old: Version, bump: Bump) -> Version:
     return {Bump.NONE: old, Bump.PATCH: old.bump_patch()}.get(bump) or old.bump_minor()
 
 
-def version_error(old: DataContract, new: DataContract, changes: list[Change]) -> Finding | None:
+def version_error(
+    old: DataContract, new: DataContract, changes: list[Change], highest: Version | None = None
+) -> Finding | None:
+    """`highest` is of any major, so that the advice names a major that is free."""
     position, needed = new.position("version"), required_bump(changes)
-    fix = f"set version: {next_version(old.version, max(needed, Bump.PATCH))}"
+    advised = next_version(old.version, max(needed, Bump.PATCH))
+    if highest and major_of(advised) != old.major:
+        advised = max(advised, next_version(highest, Bump.MAJOR))
+    fix = f"set version: {advised}"
     if new.version < old.version:
         message = f"{new.version} is lower than the existing version {old.version}"
         return error(position, Code.VERSION_BEHIND, message, fix)

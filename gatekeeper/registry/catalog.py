@@ -4,7 +4,7 @@ import logging
 import threading
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from gatekeeper.contract.model.classification import Versions, classified, versions_of
 from gatekeeper.contract.model.contract import DataContract, Topic
@@ -13,6 +13,7 @@ from gatekeeper.contract.model.major import Major
 from gatekeeper.registry.client import RegistryError
 from gatekeeper.registry.entries import SUBJECT_PREFIX, ContractHistory, contract_subject
 from gatekeeper.registry.index import INDEX_SUBJECT, Stamps
+from gatekeeper.registry.majors import live_majors, own_ids
 from gatekeeper.registry.store import ContractStore
 
 log = logging.getLogger(__name__)
@@ -33,6 +34,8 @@ class TopicContract:
     problem: str = ""
     """Why the contract can't be read, if it can't."""
     claimed_ms: int = 0
+    schema_ids: frozenset[int] = frozenset()
+    """What any version registered for the topic, retired ones too."""
 
 
 def registered_versions(
@@ -61,7 +64,8 @@ def topic_contracts(history: ContractHistory, histories: Sequence[ContractHistor
     for topic, first in first_claims.items():
         try:
             history.check_readable()
-            yield TopicContract(topic, first.id, tuple(_majors(history, topic, histories)), claimed_ms=first.time_ms)
+            majors, ids = tuple(_majors(history, topic, histories)), frozenset(own_ids(history.releases, topic))
+            yield TopicContract(topic, first.id, majors, claimed_ms=first.time_ms, schema_ids=ids)
         except RefusalError as refusal:
             yield TopicContract(topic, first.id, problem=str(refusal), claimed_ms=first.time_ms)
         except Exception as fault:  # One contract must not stop the others from being served.
@@ -83,17 +87,12 @@ def _by_topic(found: Iterable[TopicContract]) -> dict[str, TopicContract]:
 
 def _majors(history: ContractHistory, name: str, histories: Sequence[ContractHistory]) -> Iterable[Major]:
     """Each hides whatever any version classifies, so nothing that judges by them can quote it."""
-    live = [
-        (releases, topic) for releases in history.live_majors.values() if (topic := releases[-1].contract.topic(name))
-    ]
+    live = live_majors(history, name)
     try:
         versions = registered_versions(name, histories) if live else []
     except RefusalError:
         versions = []  # One that no longer judges must not stop the topic, but it may have classified anything.
-    for releases, topic in live:
-        newest = releases[-1]
-        ids = frozenset(each for release in releases if (each := release.schema_ids.get(name)) is not None)
-        yield Major(newest.contract, classified(topic, versions), ids, releases[0].time_ms, newest.effective_ms)
+    return (replace(each, topic=classified(each.topic, versions)) for each in live)
 
 
 class ContractCatalog:

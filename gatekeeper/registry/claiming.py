@@ -10,9 +10,10 @@ from gatekeeper.contract.model.contract import Topic
 from gatekeeper.contract.model.findings import Code, RefusalError
 from gatekeeper.contract.model.literals import rfc3339
 from gatekeeper.registry.claims import CLAIMS_SUBJECT, RENEW_MS, STANDS_MS, Claim, rivals
-from gatekeeper.registry.client import RegisteredSchema, Registry, RegistryError
+from gatekeeper.registry.client import Registry, RegistryError
 from gatekeeper.registry.entries import ContractHistory
 from gatekeeper.registry.planning import topic_taken
+from gatekeeper.registry.schemas import RegisteredSchema
 
 _DENIED = (401, 403, 404)  # Some registries hide a subject from a login that may not use it.
 _COLLIDED = (409, 500)

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeVar
@@ -12,6 +11,7 @@ from tenacity import Retrying, retry_if_exception, stop_after_attempt, stop_afte
 
 from gatekeeper.errors import UnavailableError, UsageError
 from gatekeeper.formats.avro.schema.references import inline
+from gatekeeper.registry.schemas import RegisteredSchema
 from gatekeeper.registry.throttle import PATIENCE_SECONDS, TOO_MANY_REQUESTS, Throttle
 
 T = TypeVar("T")
@@ -50,20 +50,6 @@ class Listing(NamedTuple):
     may_be_cut: bool
 
 
-@dataclass(frozen=True)
-class RegisteredSchema:
-    id: int
-    text: str
-    """With its references inlined."""
-    guid: str | None = None
-    is_avro: bool = True
-    has_references: bool = False
-    number: int = 0
-    """Its version in the subject."""
-    source: Schema | None = field(default=None, compare=False, repr=False)
-    """As the registry holds it, with its references, metadata and rules."""
-
-
 class _AsStored(Schema):
     """The client adds empty lists to what it reads, and a registry may take the result for another schema."""
 
@@ -72,6 +58,10 @@ class _AsStored(Schema):
         # Confluent would renumber it at each write, and so store a new version each time.
         body.get("metadata", {}).get("properties", {}).pop("confluent:version", None)
         return body
+
+
+def _body(schema: Schema | str) -> Schema:
+    return Schema(schema) if isinstance(schema, str) else _AsStored.from_dict(schema.to_dict())
 
 
 def without_empty_lists(value: Any) -> Any:
@@ -156,9 +146,8 @@ class Registry:
             return schema.schema_str or ""
 
     def register(self, subject: str, schema: Schema | str) -> int:
-        body = Schema(schema) if isinstance(schema, str) else _AsStored.from_dict(schema.to_dict())
         try:
-            return self._call(lambda: self._client.register_schema(subject, body))
+            return self._call(lambda: self._client.register_schema(subject, _body(schema)))
         except RegistryError as fault:
             if not fault.is_absent:
                 raise
@@ -166,14 +155,18 @@ class Registry:
             message = f"{fault} This login may lack the right to write {subject}"
             raise RegistryError(message, fault.status, fault.code) from None
 
+    def delete(self, subject: str, number: int) -> None:
+        """A soft deletion, where the registry has those."""
+        self._call(partial(self._client.delete_version, subject, number))
+
     def purge(self, subject: str, number: int) -> None:
         """Deletes a version for good, which takes a soft deletion first."""
         for permanent in (False, True):
             self._optional(partial(self._client.delete_version, subject, number, permanent))
 
-    def look_up(self, subject: str, text: str) -> int | None:
-        """The id that a producer with this text would be given."""
-        found = self._optional(lambda: self._client.lookup_schema(subject, Schema(text)))
+    def look_up(self, subject: str, schema: Schema | str) -> int | None:
+        """The id that a producer with this schema would be given."""
+        found = self._optional(lambda: self._client.lookup_schema(subject, _body(schema)))
         return found.schema_id if found else None
 
     def level(self, subject: str) -> str | None:

@@ -42,6 +42,11 @@ def key_subject(topic: str) -> str:
     return f"{topic}-key"
 
 
+def holding_subject(topic: str, major: str) -> str:
+    """Keeps the ids of a major's schemas readable while they are not in the topic's own subject."""
+    return f"gatekeeper.schemas.{topic}.{major}"
+
+
 class Entry(BaseModel):
     model_config = ConfigDict(frozen=True)
 
@@ -130,6 +135,9 @@ class ContractHistory:
                 accepted_number = number
         return cls(subject, tuple(entries), number, tuple(unreadable), accepted_number)
 
+    def followed_by(self, entry: Entry) -> "ContractHistory":
+        return ContractHistory(self.subject, (*self.entries, entry), self.last_number + 1)
+
     def precedes(self, other: "ContractHistory") -> bool:
         """Whether the other is this one with more entries."""
         return len(self.entries) < len(other.entries) and self.entries == other.entries[: len(self.entries)]
@@ -152,9 +160,33 @@ class ContractHistory:
         return majors
 
     @cached_property
+    def retirements(self) -> dict[str, Entry]:
+        return {entry.major: entry for entry in self.entries if entry.kind == "retirement"}
+
+    @cached_property
     def live_majors(self) -> dict[str, list[Entry]]:
-        retired = {entry.major for entry in self.entries if entry.kind == "retirement"}
-        return {major: releases for major, releases in self.majors.items() if major not in retired}
+        return {major: releases for major, releases in self.majors.items() if major not in self.retirements}
+
+    @cached_property
+    def rolled_back(self) -> set[str]:
+        """The retired majors that left an older one in effect. Their numbers are spent, and they count for no more."""
+        live: dict[str, Entry] = {}
+        retired: list[Entry] = []
+        found = set()
+        for entry in self.entries:
+            if entry.kind == "release":
+                live[entry.major] = entry
+            elif ended := live.pop(entry.major, None):
+                retired.append(ended)
+                in_effect = [each.semver for each in live.values() if each.effective_ms <= entry.time_ms]
+                newest = max(in_effect or sorted(each.semver for each in live.values())[:1], default=None)
+                found |= {each.major for each in retired if newest and each.semver > newest}
+        return found
+
+    @cached_property
+    def standing(self) -> list[Entry]:
+        """The releases that were not rolled back."""
+        return [release for release in self.releases if release.major not in self.rolled_back]
 
     @cached_property
     def topics(self) -> set[str]:
@@ -165,16 +197,28 @@ class ContractHistory:
     def live_topics(self) -> set[str]:
         return {topic for releases in self.live_majors.values() for topic in releases[-1].schema_ids}
 
+    def start_ms(self, major: str) -> int:
+        """When it takes effect. To retire every major before it cuts its notice short."""
+        first, newest = self.majors[major][0], self.majors[major][-1]
+        older = [each for each, releases in self.majors.items() if releases[0].semver < first.semver]
+        if not older or any(each not in self.retirements for each in older):
+            return newest.effective_ms
+        last_ms = max(self.retirements[each].time_ms for each in older)
+        return min(newest.effective_ms, max(last_ms, first.time_ms))
+
     def baseline(self, version: Version) -> Entry | None:
-        """What a version is compared with: the newest of its own major, else the newest of all."""
-        releases = self.majors.get(major_of(version)) or self.releases
+        """What a version is compared with: the newest of its own major, else the newest that stands."""
+        releases = self.majors.get(major_of(version)) or self.standing
         return releases[-1] if releases else None
 
     def release(self, contract_id: str, version: str | None) -> Entry:
-        """That version, or the newest. Raises RefusalError if there is none."""
+        """That version, or the highest that is live, else the highest that stands. Raises RefusalError for none."""
         if version is None:
             self.check_readable()
-        if found := [each for each in self.releases if version in (None, each.version, f"v{each.version}")]:
+            found = [releases[-1] for releases in self.live_majors.values()] or self.standing
+        else:
+            found = [each for each in self.releases if version in (each.version, f"v{each.version}")]
+        if found:
             return found[-1]
         known = ", ".join(each.version for each in self.releases)
         lack = f"has no version {version} (registered: {known})" if known else "is not registered"

@@ -12,8 +12,9 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from gatekeeper.registry.client import RegisteredSchema, Registry, RegistryError, outlasting_collisions
+from gatekeeper.registry.client import Registry, RegistryError, outlasting_collisions
 from gatekeeper.registry.entries import SUBJECT_PREFIX
+from gatekeeper.registry.schemas import RegisteredSchema
 
 INDEX_SUBJECT = "gatekeeper.index"
 WRITE_SECONDS = 10.0

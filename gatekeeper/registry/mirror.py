@@ -1,17 +1,20 @@
 """Registers forwarded schemas under the valid topic's subjects, where Kafka Connect's sinks look them up."""
 
 import logging
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
 from functools import partial
 from typing import NamedTuple
 
 from confluent_kafka.schema_registry import Schema
 
+from gatekeeper.contract.model.major import Major
 from gatekeeper.formats.records import SchemaRef
 from gatekeeper.registry.client import Registry, RegistryError, outlasting_collisions
 from gatekeeper.registry.entries import key_subject, value_subject
+from gatekeeper.registry.mirror_order import ahead_of, misplaced, ranks, text_of
 from gatekeeper.registry.pacing import Pacer
+from gatekeeper.registry.schemas import RegisteredSchema
 from gatekeeper.registry.versions import SubjectContents
 
 log = logging.getLogger(__name__)
@@ -43,6 +46,11 @@ class TopicMirror:
     ) -> None:
         self._registry = registry
         self._valid_topic = valid_topic
+        self._majors: Sequence[Major] = ()
+        self._subjects = {
+            is_key: [SubjectContents(registry, name(each), pacer.clock, deleted=False) for each in (valid_topic, topic)]
+            for is_key, name in ((False, value_subject), (True, key_subject))
+        }
         self._keys = SubjectContents(registry, key_subject(topic), pacer.clock)
         self._pace = partial(pacer.wait, slow=False)
         self._reporting = reporting
@@ -52,8 +60,10 @@ class TopicMirror:
         self._owed: dict[Forwarded, Schema | None] = {}
         self._used: dict[Forwarded, Schema | None] = {}
 
-    def due_first(self, forwarded: Sources) -> Sources:
+    def due_first(self, forwarded: Sources, majors: Sequence[Major]) -> Sources:
         """Those to write before their records are committed."""
+        if majors is not self._majors:  # A rollback deletes schemas that a later version may bring back.
+            self._majors, self._tried = majors, {each for each in self._tried.copy() if each.is_key}
         new = {each: source for each, source in forwarded.items() if each not in self._tried}
         _remember(self._used, {each: forwarded[each] for each in forwarded.keys() - new.keys()})
         if self._strays + sum(each.is_key for each in new) <= _MOST_STRAYS or not self._strays:
@@ -72,20 +82,71 @@ class TopicMirror:
         used, self._used = self._used, {}
         return used
 
-    def write(self, forwarded: Sources) -> None:
+    def write(self, forwarded: Sources, *, is_recheck: bool = False) -> None:
         """A failure is reported and owed, and never raised."""
-        sources = {each: source for each, source in forwarded.items() if source}
-        if keys := [each for each in forwarded if each.is_key]:
-            sources |= self._framed(keys)
-        # Oldest first, so that the newest ends as the subject's latest.
-        for each in sorted(sources, key=lambda each: (isinstance(each.schema, str), each.schema)):
-            subject = (key_subject if each.is_key else value_subject)(self._valid_topic)
+        values = {each: source for each, source in forwarded.items() if source and not each.is_key}
+        keys = [each for each in forwarded if each.is_key]
+        for is_key, sources in ((True, self._framed(keys) if keys else {}), (False, values)):
+            subject = self._subjects[is_key][0].subject
+            self._tried.update(sources)
             try:
-                with self._reporting(f"schema {each.schema} is not yet under {subject}"):
-                    outlasting_collisions(partial(self._register, subject, sources[each]))
+                with self._reporting(f"schemas are not yet under {subject} in their order"):
+                    if any(is_recheck or not self._holds(subject, each) for each in sources.values()):
+                        self._write_in_order(sources, is_key=is_key, is_recheck=is_recheck)
             except RegistryError:
-                self._owed[each] = forwarded[each]
-            self._tried.add(each)
+                self._owed |= {} if is_recheck else {each: forwarded[each] for each in sources}
+
+    def _write_in_order(self, sources: Mapping[Forwarded, Schema], *, is_key: bool, is_recheck: bool) -> None:
+        subject, (held, source) = self._subjects[is_key][0].subject, self._read(is_key=is_key)
+        rank, held_texts = ranks(source), {*map(text_of, held)}
+        if is_recheck:
+            lost = {each: schema for each, schema in sources.items() if schema.schema_str not in held_texts}
+            # One that the source lacks may have been rolled back, so only another record brings it back.
+            sources = {each: schema for each, schema in lost.items() if schema.schema_str in rank or not rank}
+            self._tried -= lost.keys() - sources.keys()
+        by_id = sorted(sources, key=lambda each: (isinstance(each.schema, str), each.schema))
+        texts = [sources[each].schema_str or "" for each in by_id]
+        earlier = ahead_of(texts, source, held, () if is_key else self._majors)
+        schemas = [*(each.source for each in earlier if each.source), *(sources[each] for each in by_id)]
+        for schema in sorted(schemas, key=lambda each: rank.get(each.schema_str or "", 0)):
+            outlasting_collisions(partial(self._register, subject, schema))
+        if schemas and rank and held:  # An empty subject has been filled in order.
+            held, source = self._read(is_key=is_key)
+        elif schemas:
+            return
+        if newest := misplaced(source, held):
+            self._move_last(subject, newest, is_key=is_key)
+
+    def _move_last(self, subject: str, schema: RegisteredSchema, *, is_key: bool) -> None:
+        """To post it again is not enough. The source's subject keeps its id alive meanwhile."""
+        try:
+            self._pace()
+            self._registry.delete(subject, schema.number)
+        except RegistryError as fault:
+            if not fault.is_absent:  # If it is, another worker is at it.
+                log.warning("the latest schema of %s should be its version %d, but %s", subject, schema.number, fault)
+        self._owed[owed := Forwarded(schema.id, is_key)] = schema.source
+        outlasting_collisions(partial(self._register, subject, schema.source or schema.text))
+        self._owed.pop(owed, None)
+
+    def _holds(self, subject: str, schema: Schema) -> bool:
+        self._pace()
+        try:
+            return self._registry.look_up(subject, schema) is not None
+        except RegistryError:
+            return False  # The write says what is wrong.
+
+    def _read(self, *, is_key: bool) -> list[list[RegisteredSchema]]:
+        """The valid topic's first, so that the source is never behind what another worker has mirrored."""
+        found = []
+        for contents in self._subjects[is_key]:
+            try:
+                found.append(contents.read(self._pace))
+            except RegistryError as fault:
+                if not fault.is_denial:
+                    raise
+                found.append([])
+        return found
 
     def _framed(self, keys: Collection[Forwarded]) -> dict[Forwarded, Schema]:
         """A key may merely start with a zero byte, and then its id is another topic's, or nobody's."""
@@ -114,7 +175,7 @@ class TopicMirror:
                 log.warning("this login may not read %s, so no key schema is mirrored", self._keys.subject)
             self._has_warned = True
 
-    def _register(self, subject: str, schema: Schema) -> None:
+    def _register(self, subject: str, schema: Schema | str) -> None:
         self._pace()
         try:
             if self._registry.level(subject) != "NONE":

@@ -1,21 +1,24 @@
 """Whether a contract may be registered, and what that takes. Decided before anything is written."""
 
 import json
+import shlex
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from gatekeeper.contract.model.contract import DataContract, Topic
-from gatekeeper.contract.model.findings import Code, Position, RefusalError
+from gatekeeper.contract.model.findings import Code, Finding, Position, RefusalError, error
 from gatekeeper.contract.model.literals import rfc3339, show_duration
 from gatekeeper.contract.yaml.source import ContractFile
-from gatekeeper.governance.bump import version_error
-from gatekeeper.governance.changes import Change
+from gatekeeper.governance.bump import next_version, version_error
+from gatekeeper.governance.changes import Bump, Change
 from gatekeeper.governance.diff.contracts import diff
 from gatekeeper.governance.lint.registrable import design_errors, kafka_name_errors
-from gatekeeper.registry.entries import ContractHistory, Entry
-from gatekeeper.registry.restoring import restoring
-from gatekeeper.registry.store import Subject
+from gatekeeper.registry.entries import ContractHistory, Entry, value_subject
+from gatekeeper.registry.majors import timing
+from gatekeeper.registry.restoring import held_back, restoring
+from gatekeeper.registry.schemas import Subject
+from gatekeeper.registry.stages import check_stage
 from gatekeeper.registry.subjects import SubjectPlan, plan_subject, unchanged
 
 MAX_STORED_BYTES = 900_000
@@ -36,13 +39,17 @@ class Submission:
 
 @dataclass(frozen=True)
 class Registration:
-    action: Literal["registered", "unchanged", "restored", "retired", "skipped"]
+    action: Literal["registered", "unchanged", "published", "restored", "retired", "skipped"]
     entry: Entry | None = None
     """The commit point, written last. It lacks the ids of schemas that are yet to be written."""
     subjects: list[SubjectPlan] = field(default_factory=list)
     changes: list[Change] = field(default_factory=list)
     is_indexed: bool = True
     """False if the login may not write the index, so that workers are slow to find the change."""
+    notes: list[str] = field(default_factory=list)
+    """What became of the schemas of majors that are rolled back, or have yet to take effect."""
+    history: ContractHistory = field(default=ContractHistory(""), repr=False)
+    """As it stands afterwards."""
 
 
 class VersionError(RefusalError):
@@ -68,25 +75,20 @@ def plan_registration(
     baseline = history.baseline(contract.version)
     if submission.has_successor:
         baseline = next((each for each in history.releases if each.semver == contract.version), baseline)
+    if baseline and baseline.major in history.live_majors:
+        check_stage(contract, submission.source.text, submission.variables, baseline)
     changes = diff(baseline.contract, contract) if baseline else []
-    if baseline and (finding := version_error(baseline.contract, contract, changes)):
+    if baseline and baseline.semver == contract.version and not changes:
+        return _repeated(baseline, history, subjects, now_ms)
+    if baseline and (finding := registered_version_error(history, baseline.contract, contract, changes)):
         refusal = VersionError.of(finding)
         refusal.changes = changes
         raise refusal
-    if baseline and baseline.semver == contract.version:
-        plans = [
-            unchanged(topic, schema_id, subjects[topic], history) for topic, schema_id in baseline.schema_ids.items()
-        ]
-        plans = [restoring(each, baseline, history, subjects[each.topic], now_ms) for each in plans]
-        return Registration("restored" if any(each.deleted for each in plans) else "unchanged", subjects=plans)
-    if contract.major in history.majors.keys() - history.live_majors.keys():
-        message = f"major {contract.major} is retired"
-        raise RefusalError(contract.position("version"), Code.VERSION_BEHIND, message, "release a new major")
     for finding in (*kafka_name_errors(contract), *design_errors(contract)):
         raise RefusalError.of(finding)
     _check_topics(contract, owners)
     plans = [
-        plan_subject(contract, topic, subjects[topic.name], history, adopt_breaking=submission.adopt_breaking)
+        plan_subject(contract, topic, subjects[topic.name], history, now_ms, adopt_breaking=submission.adopt_breaking)
         for topic in contract.topics
     ]
     entry = Entry(
@@ -102,6 +104,7 @@ def plan_registration(
         schema_ids={plan.topic: plan.schema_id for plan in plans},
         adopted=[plan.topic for plan in plans if plan.adopted],
     )
+    plans = [_timed(plan, entry, history, subjects[plan.topic]) for plan in plans]
     for text in (entry.to_schema(), *(plan.text for plan in plans)):
         if (size := len(json.dumps(text))) > MAX_STORED_BYTES:
             message = (
@@ -109,6 +112,38 @@ def plan_registration(
             )
             raise RefusalError(Position(), Code.ENTRY_TOO_LARGE, message, "split it, or shorten its descriptions")
     return Registration("registered", entry, plans, changes)
+
+
+def registered_version_error(
+    history: ContractHistory, old: DataContract, new: DataContract, changes: list[Change]
+) -> Finding | None:
+    """Its advice never names a major whose number is taken."""
+    highest = history.releases[-1].semver
+    if new.major in history.retirements and new.status != "retired" and (changes or old.version != new.version):
+        message, fix = f"major {new.major} is retired", f"set version: {next_version(highest, Bump.MAJOR)}"
+        return error(new.position("version"), Code.VERSION_BEHIND, message, fix)
+    return version_error(old, new, changes, highest)
+
+
+def _repeated(release: Entry, history: ContractHistory, subjects: Mapping[str, Subject], now_ms: int) -> Registration:
+    plans = [unchanged(topic, each, subjects[topic], history, now_ms) for topic, each in release.schema_ids.items()]
+    plans = [restoring(each, release, history, subjects[each.topic], now_ms) for each in plans]
+    if any(each.is_due for each in plans):
+        return Registration("published", subjects=plans)
+    return Registration("restored" if any(each.missing for each in plans) else "unchanged", subjects=plans)
+
+
+def _timed(plan: SubjectPlan, entry: Entry, history: ContractHistory, subject: Subject) -> SubjectPlan:
+    """During the notice, a new schema is held back. After it, those that were held back go first."""
+    if entry not in timing(history.followed_by(entry), plan.topic, entry.time_ms).waiting:
+        return replace(plan, missing=held_back(history.majors.get(entry.major, []), plan.topic, subject))
+    if not plan.text or not subject.schemas:
+        return replace(plan, final_level=None)
+    note = (
+        f"{plan.topic}: its schema stays out of {value_subject(plan.topic)} during the notice; "
+        f"run `gatekeeper register` again on or after {rfc3339(entry.effective_ms)} to publish it"
+    )
+    return replace(plan, held_for=entry.major, notes=[*plan.notes, note])
 
 
 def plan_retirement(
@@ -121,16 +156,27 @@ def plan_retirement(
     if major not in history.live_majors:
         return Registration("unchanged")
     newest = history.majors[major][-1]
-    if len(history.live_majors) == 1 and not force:
+    others = [releases[-1] for each, releases in history.live_majors.items() if each != major]
+    if not others and not force:
         message = f"major {major} is the last live one, so retiring it would let every record pass unchecked"
-        raise RefusalError(
-            position,
-            Code.LAST_MAJOR,
-            message,
-            f"to retire it anyway, run: gatekeeper retire {newest.id} --major {major} --force",
+        raise RefusalError(position, Code.LAST_MAJOR, message, forcing(newest))
+    if not force and all(each.semver > newest.semver and each.effective_ms > now_ms for each in others):
+        coming = min(others, key=lambda each: each.effective_ms)
+        message = (
+            f"major {coming.major} is under notice until {rfc3339(coming.effective_ms)}, "
+            f"and retiring major {major} would put it into effect now"
         )
+        raise RefusalError(position, Code.NOTICE_RUNNING, message, forcing(newest))
     entry = Entry(kind="retirement", id=newest.id, version=newest.version, after=history.last_number, time_ms=now_ms)
     return Registration("retired", entry)
+
+
+def retire_command(release: Entry | DataContract) -> str:
+    return f"gatekeeper retire {shlex.quote(release.id)} --major {release.major}"
+
+
+def forcing(release: Entry) -> str:
+    return f"to retire it anyway, run: {retire_command(release)} --force"
 
 
 def topic_taken(topic: Topic, owner: str) -> RefusalError:

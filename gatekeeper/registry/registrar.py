@@ -4,28 +4,45 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 
-from confluent_kafka.schema_registry import Schema
-
 from gatekeeper.clock import now_ms
+from gatekeeper.config import ServiceSettings
 from gatekeeper.contract.model.contract import Topic
 from gatekeeper.contract.model.findings import Code, Position, RefusalError
 from gatekeeper.formats.avro.schema.compiler import schema_text
 from gatekeeper.registry.claiming import Claimant, ClaimLog
-from gatekeeper.registry.client import RegisteredSchema, Registry, RegistryError, is_avro
+from gatekeeper.registry.client import Registry, RegistryError
 from gatekeeper.registry.entries import SUBJECT_PREFIX, ContractHistory, Entry, contract_subject, value_subject
 from gatekeeper.registry.index import IndexWriter
 from gatekeeper.registry.planning import Registration, Submission, plan_registration, plan_retirement
-from gatekeeper.registry.store import ContractStore, Subject
-from gatekeeper.registry.subjects import SubjectPlan, final_level, misfit
+from gatekeeper.registry.rehearsal import Rehearsal
+from gatekeeper.registry.schemas import Subject
+from gatekeeper.registry.settling import Settler
+from gatekeeper.registry.store import ContractStore
+from gatekeeper.registry.writing import SubjectWriter
 
 _ATTEMPTS = 4
 
+RetirementCheck = Callable[[ContractHistory, Entry], None]
+"""Takes the retirement that is to follow the history. Raises RefusalError if someone still needs the major."""
+
 
 class Registrar:
-    def __init__(self, registry: Registry, clock: Callable[[], int] = now_ms) -> None:
+    def __init__(
+        self,
+        registry: Registry,
+        clock: Callable[[], int] = now_ms,
+        *,
+        names: ServiceSettings | None = None,
+        check_retirement: RetirementCheck = lambda *_: None,
+    ) -> None:
+        """`names` says what the service calls its valid topics."""
         self._registry = registry
         self._clock = clock
         self._store = ContractStore(registry)
+        self._writer = SubjectWriter(self._store)
+        self._settler = Settler(self._store, self._writer, (names or ServiceSettings()).valid_topic, clock)
+        self._check_retirement = check_retirement
+        self._rehearsal = Rehearsal()
         self._claims = ClaimLog(registry, clock)
         self._index = IndexWriter(registry)
         registry.subjects(SUBJECT_PREFIX)  # It says best what is wrong with a URL.
@@ -46,55 +63,55 @@ class Registrar:
     def history(self, contract_id: str) -> ContractHistory:
         return self._store.history(contract_subject(contract_id))
 
-    def check(self, submissions: Sequence[Submission]) -> list[Registration | RefusalError]:
-        """Plans each as if those before it had been registered, and writes nothing."""
-        histories: dict[str, ContractHistory] = {}
-        planned: dict[str, Subject] = {}
-        claimed: dict[str, str] = {}
-        results: list[Registration | RefusalError] = []
-        for submission in submissions:
-            contract = submission.contract
-            history = histories.get(contract.id) or self.history(contract.id)
-            owners, subjects = self._owners(submission, history) | claimed, self._subjects(submission) | planned
-            try:
-                plan = self._plan(submission, history, subjects, owners)
-            except RefusalError as refusal:
-                results.append(refusal)
-                continue
-            results.append(plan)
-            if plan.entry:
-                histories[contract.id] = _as_if_written(plan.entry, plan.subjects, history, subjects)
-                planned |= {each.topic: subjects[each.topic] for each in plan.subjects if each.text}
-                claimed |= dict.fromkeys(plan.entry.schema_ids, contract.id)
-        return results
+    def rehearse(self, submission: Submission) -> Registration:
+        """Plans it as if those rehearsed before had been registered, and writes nothing. Raises RefusalError."""
+        contract_id, rehearsal = submission.contract.id, self._rehearsal
+        history = rehearsal.histories.get(contract_id) or self.history(contract_id)
+        subjects = self._subjects(submission) | rehearsal.subjects
+        registration = self._plan(submission, history, subjects, self._owners(submission, history) | rehearsal.owners)
+        rehearsal.record(registration, history, subjects)
+        return replace(registration, history=rehearsal.histories.get(contract_id, history))
 
     def register(self, submission: Submission) -> Registration:
         def plan(history: ContractHistory) -> Registration:
             owners = self._owners(submission, history)
             return self._plan(submission, history, self._subjects(submission), owners)
 
-        return self._commit(submission.contract.id, plan, submission.contract.topics)
+        contract = submission.contract
+        registration, history = self._commit(contract.id, plan, contract.topics)
+        if self._all_owners is not None:
+            self._all_owners |= dict.fromkeys(history.live_topics, contract.id)
+        if registration.action == "retired":
+            return replace(registration, history=history, notes=self._settler.after_retirement(history))
+        return replace(registration, history=history, notes=self._settler.after_release(history, contract.major))
 
     def retire(self, contract_id: str, major: str, *, force: bool) -> Registration:
         def plan(history: ContractHistory) -> Registration:
-            return plan_retirement(history, major, self._clock(), force=force, position=Position())
+            registration = plan_retirement(history, major, self._clock(), force=force, position=Position())
+            if registration.entry and not force:
+                self._check_retirement(history, registration.entry)
+            return registration
 
-        return self._commit(contract_id, plan)
+        registration, history = self._commit(contract_id, plan)
+        return replace(registration, history=history, notes=self._settler.after_retirement(history))
 
     def _plan(
         self, submission: Submission, history: ContractHistory, subjects: dict[str, Subject], owners: dict[str, str]
     ) -> Registration:
         try:
-            return plan_registration(submission, history, subjects, owners, self._clock())
+            registration = plan_registration(submission, history, subjects, owners, self._clock())
         except RefusalError as refusal:
             if refusal.finding.code is Code.ADOPTION_REFUSED:  # The schema in the way may be a racing contract's.
                 contract = submission.contract
                 Claimant(self._claims, self.history, history, contract.id, contract.topics).check_free()
             raise
+        if registration.action == "retired" and registration.entry:
+            self._check_retirement(history, registration.entry)
+        return registration
 
     def _commit(
         self, contract_id: str, plan: Callable[[ContractHistory], Registration], topics: Sequence[Topic] = ()
-    ) -> Registration:
+    ) -> tuple[Registration, ContractHistory]:
         """Reads back what it wrote. The loser of a race plans again, against the winner's version."""
         history = self.history(contract_id)
         for attempt in range(1, _ATTEMPTS + 1):
@@ -105,7 +122,7 @@ class Registrar:
             try:
                 for each in registration.subjects:
                     claimant.hold()
-                    ids[each.topic] = self._put_back(each) if each.deleted else self._write_schema(each)
+                    ids[each.topic] = self._writer.write(each)
             except RegistryError as fault:
                 if fault.status != 409:
                     raise
@@ -116,7 +133,7 @@ class Registrar:
             if not registration.entry:
                 if history.entries:  # A run may have died before it wrote the index.
                     self._index.note(history.subject, history.entries[-1].time_ms, is_changed=False)
-                return registration
+                return registration, history
             entry = registration.entry.model_copy(update={"schema_ids": ids})
             claimant.hold()
             self._registry.register(history.subject, entry.to_schema())
@@ -127,67 +144,9 @@ class Registrar:
                 subjects = [
                     replace(each, notes=each.notes + claimant.notes(each.topic)) for each in registration.subjects
                 ]
-                return replace(registration, entry=entry, subjects=subjects, is_indexed=not self._index.is_denied)
+                is_indexed = not self._index.is_denied
+                return replace(registration, entry=entry, subjects=subjects, is_indexed=is_indexed), history
         raise RegistryError(f"another job keeps changing {history.subject}, or the registry drops writes; run again")
-
-    def _write_schema(self, plan: SubjectPlan) -> int | None:
-        subject = value_subject(plan.topic)
-        if not plan.text:
-            if plan.final_level:
-                self._set_level(subject, plan.final_level)
-            return plan.schema_id
-        try:
-            self._set_level(subject, plan.write_level)
-            schema_id = self._add(subject, plan.text)
-        except RegistryError:
-            with suppress(RegistryError):  # The next run sets it, if this can't.
-                self._restore_level(subject)
-            raise
-        self._restore_level(subject)
-        return schema_id
-
-    def _put_back(self, plan: SubjectPlan) -> int | None:
-        """A soft-deleted schema keeps its id, metadata and rules. One that is gone for good is compiled again."""
-        subject = value_subject(plan.topic)
-        schemas = [self._deleted_schema(each, topic) or schema_text(topic) for each, topic in plan.deleted.items()]
-        try:
-            if not plan.adopted:  # Another major's schemas may be there, and the first registration compared them.
-                self._set_level(subject, "NONE")
-            for schema in schemas:
-                self._registry.register(subject, schema)
-        finally:
-            if not plan.adopted:
-                self._restore_level(subject)
-        return plan.schema_id
-
-    def _deleted_schema(self, schema_id: int, topic: Topic) -> Schema | None:
-        try:
-            schema = self._registry.schema(schema_id)
-        except RegistryError as fault:
-            if not fault.is_denial:
-                raise
-            return None
-        # Its id may have been given to another.
-        found = RegisteredSchema(schema_id, self._registry.text(schema), is_avro=is_avro(schema))
-        return None if misfit(topic, found) else schema
-
-    def _add(self, subject: str, text: str) -> int:
-        try:
-            return self._registry.register(subject, text)
-        except RegistryError as fault:
-            if fault.status != 422 or not any(each.has_references for each in self._store.schemas(subject)):
-                raise
-        # Apicurio 2.3 can't compare with a schema that has references. The plan has made that comparison.
-        self._set_level(subject, "NONE")
-        return self._registry.register(subject, text)
-
-    def _restore_level(self, subject: str) -> None:
-        """By what the subject holds now: the write may have failed, or a racing job's may have got in."""
-        self._set_level(subject, final_level([each.text for each in self._store.schemas(subject)]))
-
-    def _set_level(self, subject: str, level: str) -> None:
-        if self._registry.level(subject) != level:
-            self._registry.set_level(subject, level)
 
     def _subjects(self, submission: Submission) -> dict[str, Subject]:
         return {
@@ -208,17 +167,3 @@ class Registrar:
         # An owner may have been retired since.
         owners = {each.name: self._all_owners.get(each.name) for each in submission.contract.topics}
         return {topic: owner for topic, owner in owners.items() if owner and topic in self.history(owner).live_topics}
-
-
-def _as_if_written(
-    entry: Entry, plans: list[SubjectPlan], history: ContractHistory, subjects: dict[str, Subject]
-) -> ContractHistory:
-    """Adds the planned schemas to `subjects`, under ids that no registry gives."""
-    ids = dict(entry.schema_ids)
-    for plan in plans:
-        if plan.text:
-            schemas = subjects[plan.topic].schemas
-            ids[plan.topic] = schema_id = -1 - len(schemas)
-            subjects[plan.topic] = Subject((*schemas, RegisteredSchema(schema_id, plan.text)), plan.final_level)
-    entries = (*history.entries, entry.model_copy(update={"schema_ids": ids}))
-    return ContractHistory(history.subject, entries, history.last_number + 1)

@@ -4,19 +4,13 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
-from gatekeeper.registry.client import RegisteredSchema, Registry, RegistryError
+from gatekeeper.registry.client import Registry, RegistryError
 from gatekeeper.registry.entries import SUBJECT_PREFIX, ContractHistory, Entry
 from gatekeeper.registry.index import IndexReader
+from gatekeeper.registry.schemas import RegisteredSchema, Subject
 from gatekeeper.registry.versions import Numbered, read_versions
 
 RELIST_SECONDS = 120
-
-
-@dataclass(frozen=True)
-class Subject:
-    schemas: tuple[RegisteredSchema, ...] = ()
-    """Oldest first."""
-    level: str | None = None
 
 
 @dataclass(frozen=True)

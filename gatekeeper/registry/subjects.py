@@ -8,9 +8,9 @@ from gatekeeper.formats.avro.fit import misfits
 from gatekeeper.formats.avro.schema.compatibility import conflicts
 from gatekeeper.formats.avro.schema.compiler import same_wire_shape, schema_text
 from gatekeeper.formats.avro.writer import parse_writer
-from gatekeeper.registry.client import RegisteredSchema
 from gatekeeper.registry.entries import ContractHistory, Entry, value_subject
-from gatekeeper.registry.store import Subject
+from gatekeeper.registry.majors import own_ids, timing
+from gatekeeper.registry.schemas import RegisteredSchema, Subject
 
 STRICTEST = "FULL_TRANSITIVE"
 _WRITE_LEVELS = (STRICTEST, "FULL", "BACKWARD", "FORWARD", "NONE")
@@ -27,8 +27,12 @@ class SubjectPlan:
     final_level: str | None = None
     """The compatibility level to leave on the subject. None leaves an adopted subject's alone."""
     notes: list[str] = field(default_factory=list)
-    deleted: dict[int, Topic] = field(default_factory=dict)
-    """The ids of schemas to put back, oldest first, each with what it was registered for."""
+    missing: dict[int, Topic] = field(default_factory=dict)
+    """The ids of registered schemas to write first, oldest first, each with what it was registered for."""
+    is_due: bool = False
+    """Whether those are missing because their major was under notice."""
+    held_for: str = ""
+    """The major under notice, if the schema must stay out of the topic's subject until that takes effect."""
 
     @property
     def adopted(self) -> bool:
@@ -41,40 +45,52 @@ def final_level(texts: list[str]) -> str:
     return "FULL" if has_break else STRICTEST
 
 
-def unchanged(topic: str, schema_id: int | None, subject: Subject, history: ContractHistory) -> SubjectPlan:
+def unchanged(
+    topic: str, schema_id: int | None, subject: Subject, history: ContractHistory, now_ms: int
+) -> SubjectPlan:
     """Nothing is written, but a run that died may have left the level lowered."""
-    latest = next(release for release in reversed(history.releases) if topic in release.schema_ids)
-    if schema_id is None or topic in latest.adopted:
+    in_effect = timing(history, topic, now_ms).in_effect
+    if schema_id is None or not in_effect or topic in in_effect[-1].adopted:
         return SubjectPlan(topic, schema_id)
     return SubjectPlan(topic, schema_id, final_level=final_level([each.text for each in subject.schemas]))
 
 
 def plan_subject(
-    contract: DataContract, topic: Topic, subject: Subject, history: ContractHistory, *, adopt_breaking: bool
+    contract: DataContract,
+    topic: Topic,
+    subject: Subject,
+    history: ContractHistory,
+    now_ms: int,
+    *,
+    adopt_breaking: bool,
 ) -> SubjectPlan:
     """Raises RefusalError if the schema may not be registered."""
     if not topic.uses_avro:
         return SubjectPlan(topic.name)
     text = schema_text(topic)
-    earlier = [release for release in history.releases if release.schema_ids.get(topic.name) is not None]
+    earlier = [release for release in history.standing if release.schema_ids.get(topic.name) is not None]
     same_major = [release for release in earlier if release.major == contract.major]
     previous = (same_major or earlier)[-1] if earlier else None
     before = previous.contract.topic(topic.name) if previous else None
     same_shape = before is not None and same_wire_shape(before, topic)
-    if not same_shape and history.releases and (newest := history.releases[-1]).semver > contract.version:
-        message = f"the schema of {topic.name} can't change in an older major, as {newest.version} is registered"
-        raise RefusalError(topic.position, Code.OLD_MAJOR_SCHEMA, message, "make the change in the newest major")
+    holders = [releases[-1] for releases in history.live_majors.values() if topic.name in releases[-1].schema_ids]
+    if not same_shape and holders and (newest := holders[-1]).semver > contract.version:
+        message = f"the schema of {topic.name} can't change in an older major, as {newest.version} is live"
+        fix = f"make the change in major {newest.major}, or retire that first"
+        raise RefusalError(topic.position, Code.OLD_MAJOR_SCHEMA, message, fix)
+    if not previous and all(each.id in own_ids(history.releases, topic.name) for each in subject.schemas):
+        return _write(topic, text, subject)  # Empty, but for what a rollback could not delete.
     if not previous:
         return _first(topic, text, subject, adopt_breaking=adopt_breaking)
     previous_id = previous.schema_ids[topic.name]
     if same_shape and (earlier[-1].semver > contract.version or topic.name in previous.adopted):
-        kept = unchanged(topic.name, previous_id, subject, history)
+        kept = unchanged(topic.name, previous_id, subject, history, now_ms)
         kept.notes.extend(_unregistered_note(topic, text, subject))
         return kept
     _check_within_major(contract, topic, text, subject, same_major)
     plan = _write(topic, text, subject)
     # Judged against the last release, as the subject's latest schema may be one that lost a race.
-    last = next((each for each in subject.schemas if each.id == previous_id), None)
+    last = subject.find(previous_id)
     if last and not same_major and (conflicts("FULL", text, [last.text]) or misfit(topic, last)):
         plan.notes.append(_break_note(topic))
     return plan
@@ -86,6 +102,9 @@ def _check_within_major(
     ids = {release.schema_ids[topic.name] for release in releases}
     adopted_ids = {release.schema_ids[topic.name] for release in releases if topic.name in release.adopted}
     texts = [each.text for each in subject.schemas if each.id in ids]
+    # During a notice, the subject has none of them.
+    absent = (each for each in releases if not subject.find(each.schema_ids[topic.name]))
+    texts += [schema_text(stated) for each in absent if (stated := each.contract.topic(topic.name))]
     for index, adopted in enumerate(subject.schemas):
         if adopted.id in adopted_ids:
             # Producers may still use the schemas before it, short of those that it had already broken with.
@@ -101,8 +120,6 @@ def _check_within_major(
 
 
 def _first(topic: Topic, text: str, subject: Subject, *, adopt_breaking: bool) -> SubjectPlan:
-    if not subject.schemas:
-        return _write(topic, text, subject)
     latest = subject.schemas[-1]
     if latest.text == text and (adopt_breaking or (len(subject.schemas), subject.level) == (1, STRICTEST)):
         return _write(topic, text, subject)  # The work of a run that died before its commit point.

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Mapping
 
 from gatekeeper.formats.records import SchemaRef
-from gatekeeper.registry.client import MOST_VERSIONS_LISTED, RegisteredSchema, Registry
+from gatekeeper.registry.client import MOST_VERSIONS_LISTED, Registry
+from gatekeeper.registry.schemas import RegisteredSchema
 
 Numbered = Mapping[int, RegisteredSchema]
 
@@ -39,21 +40,23 @@ def read_versions(
 
 
 class SubjectContents:
-    """The schemas that one subject holds, soft-deleted ones too, as records may still name them."""
+    """The schemas that one subject holds. Soft-deleted ones are among them if `deleted`, as records may name them."""
 
-    def __init__(self, registry: Registry, subject: str, clock: Callable[[], float]) -> None:
+    def __init__(self, registry: Registry, subject: str, clock: Callable[[], float], *, deleted: bool = True) -> None:
         self.subject = subject
         self.schemas: Mapping[SchemaRef | None, RegisteredSchema] = {}
         """By id and by GUID, as last read. Empty if the subject is missing, or hidden by a 404."""
         self._registry = registry
         self._clock = clock
+        self._deleted = deleted
         self._versions: Numbered = {}
         self._trusted_until = float("-inf")
 
-    def read(self, pace: Callable[[], None]) -> None:
-        """A subject that is made again may end in the same schema, so what is known lasts a second a version."""
+    def read(self, pace: Callable[[], None]) -> list[RegisteredSchema]:
+        """Oldest first. A subject made again may end in the same schema, so what is known lasts a second a version."""
         known = self._versions if self._clock() < self._trusted_until else {}
-        self._versions = read_versions(self._registry, self.subject, known, deleted=True, pace=pace)
+        self._versions = read_versions(self._registry, self.subject, known, deleted=self._deleted, pace=pace)
         if not known:
             self._trusted_until = self._clock() + len(self._versions)
         self.schemas = {name: each for each in self._versions.values() for name in (each.id, each.guid)}
+        return list(self._versions.values())

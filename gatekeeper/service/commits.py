@@ -120,7 +120,8 @@ class Commits:
 
     def _is_mirrored(self, batch: TopicBatch) -> bool:
         route = batch.task.route
-        return not route.valid or self._mirrors.admits(route.topic, route.valid, batch.forwarded_schemas())
+        majors = batch.task.contract.majors
+        return not route.valid or self._mirrors.admits(route.topic, route.valid, batch.forwarded_schemas(), majors)
 
     def _free_lane(self) -> _Lane:
         if not (lane := next((each for each in self._lanes if not each.work), None)):

@@ -1,9 +1,10 @@
 """Holds a topic's batch until its new schemas have been offered to the valid topic's subjects, once each."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from functools import partial
 
+from gatekeeper.contract.model.major import Major
 from gatekeeper.executor import in_background
 from gatekeeper.registry.client import Registry
 from gatekeeper.registry.mirror import Sources, TopicMirror
@@ -30,13 +31,13 @@ class Mirrors:
     def rounds(self) -> list[Round]:
         return [
             Round(REFRESH_SECONDS, partial(self._errands, TopicMirror.take_owed)),
-            Round(RECHECK_SECONDS, partial(self._errands, TopicMirror.take_used)),
+            Round(RECHECK_SECONDS, partial(self._errands, TopicMirror.take_used, is_recheck=True)),
         ]
 
     def holds_up(self, topic: str) -> bool:
         return topic in self._writes and not self._writes[topic].done()
 
-    def admits(self, topic: str, valid_topic: str, forwarded: Sources) -> bool:
+    def admits(self, topic: str, valid_topic: str, forwarded: Sources, majors: Sequence[Major] = ()) -> bool:
         """False if the batch must be made again, once the topic is no longer held up."""
         if self.holds_up(topic):
             return False
@@ -44,10 +45,11 @@ class Mirrors:
             self._writes.pop(topic).result()  # It only raises a fault of our own.
         if topic not in self._mirrors:
             self._mirrors[topic] = self._new_mirror(topic, valid_topic)
-        if due := self._mirrors[topic].due_first(forwarded):
+        if due := self._mirrors[topic].due_first(forwarded, majors):
             self._writes[topic] = in_background("schema-mirror", partial(self._mirrors[topic].write, due))
             self._prompt_until = self._clock() + _PROMPT_SECONDS
         return not due
 
-    def _errands(self, take: Callable[[TopicMirror], Sources]) -> list[Errand]:
-        return [partial(mirror.write, due) for mirror in self._mirrors.values() if (due := take(mirror))]
+    def _errands(self, take: Callable[[TopicMirror], Sources], *, is_recheck: bool = False) -> list[Errand]:
+        mirrors = self._mirrors.values()
+        return [partial(mirror.write, due, is_recheck=is_recheck) for mirror in mirrors if (due := take(mirror))]

@@ -115,7 +115,9 @@ class TopicTask:
         route, self._rules_problem = self.route, ""
         try:
             rulebook = Rulebook(self.contract.majors, compacted=route.compacted, retention_ms=route.retention_ms)
-            self.reporter.show_rules(rulebook, is_readable=not self.contract.problem, is_narrowed=self._is_narrowed)
+            self.reporter.show_rules(
+                rulebook, self.contract.schema_ids, is_readable=not self.contract.problem, is_narrowed=self._is_narrowed
+            )
         except (Exception, PanicException) as fault:
             self._rules_problem = bug_report(fault)
             return Rulebook([], compacted=False)

@@ -31,6 +31,7 @@ from gatekeeper.service.monitoring.reporter import TopicReporter
 from gatekeeper.service.monitoring.server import Health
 from gatekeeper.service.partition import OwnedPartition
 from gatekeeper.service.polling_admin import PollingAdmin
+from gatekeeper.service.publications import PublicationWatch
 from gatekeeper.service.registry_upkeep import RegistryUpkeep
 from gatekeeper.service.replays import ReplayGuard
 from gatekeeper.service.routes import Router
@@ -64,7 +65,8 @@ class Worker:
     ) -> None:
         """Raises UnavailableError if Kafka or the registry can't be used at the start, or UsageError for the disk."""
         self._settings, self._health = settings, health
-        self._catalog = ContractCatalog(ContractStore(registry), settings.contracts)
+        store = ContractStore(registry)
+        self._catalog = ContractCatalog(store, settings.contracts)
         self._catalog.refresh()
         self._admin = admin = clients.admin()
         self._id_admin = PollingAdmin(clients)
@@ -88,7 +90,8 @@ class Worker:
         pacer = Pacer()
         self._schemas = SchemaCache(registry, pacer, self._catalog, settings, metrics)
         self._mirrors = mirrors = Mirrors(registry, pacer, metrics)
-        rounds = self._schemas.rounds + mirrors.rounds
+        publications = PublicationWatch(store, self._catalog, metrics, clock.now_ms)
+        rounds = self._schemas.rounds + mirrors.rounds + publications.rounds
         self._registry_upkeep = RegistryUpkeep(registry, self._catalog, metrics, pacer.clock, rounds)
         self._replays = ReplayGuard(clients, settings.group)
         self._commits = Commits(settings, clients, consumer, mirrors, metrics, clock.now_ms)

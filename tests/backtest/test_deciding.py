@@ -73,7 +73,7 @@ def test_a_window_that_lost_a_record_to_the_cut_is_not_whole():
 def compared(contract, values, *, batch, keys_in_memory=10**6):
     sample = Sample("parcels", {0: SampledPartition(range(len(values)), 0)}, T0 + len(values) * SECOND)
     with temporary_store(keys_in_memory) as store:
-        comparison, records = Comparison(sample, major(contract), [], [], store), Records()
+        comparison, records = Comparison(sample, (only := major(contract)).contract, [only], [], [], store), Records()
         for offset, value in enumerate(values):
             records.append(offset, T0 + offset * SECOND, None, json.dumps(value).encode(), None)
         for start, end in pairwise([*range(0, len(values), batch), len(values)]):

@@ -5,6 +5,8 @@ import time
 from collections import Counter
 from uuid import uuid4
 
+import pytest
+
 from gatekeeper.clock import now_ms
 from tests.deploy.boards import promtool
 from tests.deploy.scraping import answers, prometheus
@@ -13,13 +15,13 @@ from tests.support.contracts import document, prop
 LAG = "gatekeeper_consumer_lag_records"
 
 
-def contract(topic, version):
+def contract(topic, version, least=0, **settings):
     note = prop("note", quality=[{"id": "notes", "metric": "nullValues", "mustBeLessThan": 50, "unit": "percent"}])
     # A key gives the disk's panel data. It only warns, so the workers still share the topic's partitions.
     key = prop("id", quality=[{"metric": "duplicateValues", "mustBe": 0, "severity": "warning"}])
     return document(
         key,
-        prop("amount", "integer", required=True, logicalTypeOptions={"minimum": 0}),
+        prop("amount", "integer", required=True, logicalTypeOptions={"minimum": least}),
         prop("at", "timestamp", required=True),
         note,
         topic=topic,
@@ -28,14 +30,15 @@ def contract(topic, version):
         team={"name": "checkout"},
         quality=[{"id": "busy", "metric": "rowCount", "mustBeGreaterThan": 1_000_000}],
         sla=[{"id": "fresh", "property": "freshness", "value": "1h", "element": "Parcel.at"}],
-        settings={"window": "1s"},
+        settings={"window": "1s", **settings},
     )
 
 
-def test_every_query_has_data_and_counts_once_with_two_workers_and_two_majors(stage, tmp_path):
+def test_every_query_has_data_and_counts_once_with_two_workers_and_three_majors(stage, tmp_path):
     topic, sent = stage.topic(partitions=2), Counter()
     encode = stage.register(contract(topic, "1.0.0"))
     stage.register(contract(topic, "2.0.0"))
+    stage.register(contract(topic, "3.0.0", least=2, effectiveFrom="2100-01-01"))
 
     def send():
         for partition in (0, 1):
@@ -70,7 +73,7 @@ def test_every_query_has_data_and_counts_once_with_two_workers_and_two_majors(st
 
         stage.until(lambda: totals("sum by (outcome) (gatekeeper_records_total) > 0", "outcome") == sent)
         assert totals("sum by (field) (gatekeeper_violations_total) > 0", "field") == {"amount": sent["rejected"]}
-        assert totals("count by (name) (gatekeeper_contract_info)", "name") == {"Orders": 4}
+        assert totals("count by (name) (gatekeeper_contract_info)", "name") == {"Orders": 6}
         found = answers(ask)
 
         def values(board, title, letter="A"):
@@ -83,7 +86,10 @@ def test_every_query_has_data_and_counts_once_with_two_workers_and_two_majors(st
         assert values("service", "Workers") == [2]
         assert values("contract", "rowCount", "B") == [1_000_000]
         assert values("contract", "Freshness", "B") == [3600]
-        assert len(values("contract", "Live versions")) == len(values("service", "Throughput by worker")) == 2
+        assert (len(values("contract", "Live versions")), len(values("service", "Throughput by worker"))) == (3, 2)
+        ((moved, _),) = found["contract", "Records by major and schema", "A"]
+        ((foreseen, share),) = found["contract", "What a coming major would reject", "B"]
+        assert (moved["major"], foreseen, share) == ("2", {"major": "3", "rule": "amount.minimum"}, pytest.approx(1))
         assert answers(ask, owner="another")["fleet", "Contracts by health", "A"] == []
 
         (alert,) = stage.until(lambda: [each for each in ask("alerts")["alerts"] if each["state"] == "firing"])

@@ -59,6 +59,14 @@ def test_a_major_under_notice_takes_no_record_until_its_day():
     assert topic.broken(SHORT) == [[]]
 
 
+def test_a_coming_schema_that_fits_the_major_in_effect_is_judged_by_that_until_the_day():
+    topic = Simulation(major(LOOSE, 1), major(STRICT, 2, effective_ms=T0 + DAY))
+    assert topic.broken(SHORT, schema=2) == [[]]
+    topic.now = T0 + DAY
+    assert topic.broken((T0, SHORT), SHORT, schema=2) == [[], ["id.minLength"]]
+    assert topic.result.by_schema == {("1.0.0", 2): 1, ("2.0.0", 2): 1}
+
+
 def test_a_shared_schema_id_keeps_the_old_rules_during_the_notice():
     topic = Simulation(major(LOOSE, 1), major(STRICT, 1, effective_ms=T0 + DAY))
     assert topic.broken(SHORT, (T0 + 2 * DAY, SHORT)) == [[], []]

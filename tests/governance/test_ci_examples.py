@@ -26,9 +26,7 @@ def read(path):
 
 
 def github_scripts(job):
-    return [
-        step["run"] for step in read(WORKFLOW)["jobs"][job]["steps"] if step.get("run", "").startswith("gatekeeper")
-    ]
+    return [step["run"] for step in read(WORKFLOW)["jobs"][job]["steps"] if "gatekeeper " in step.get("run", "")]
 
 
 def gitlab_scripts(job):
@@ -43,7 +41,7 @@ def test_actionlint_accepts_the_workflow():
 
 @pytest.mark.parametrize(
     ("scripts", "exits", "report"),
-    [(github_scripts, [0, 1, 0], "summary.md"), (gitlab_scripts, [0, 0, 1], "contract-changes.md")],
+    [(github_scripts, [0, 1, 0, 0], "summary.md"), (gitlab_scripts, [0, 0, 1, 0], "contract-changes.md")],
 )
 def test_a_job_refuses_an_untruthful_version_and_another_registers(
     scripts, exits, report, repository, sandbox_url, cli
@@ -58,10 +56,27 @@ def test_a_job_refuses_an_untruthful_version_and_another_registers(
     for version, names in ("1.0.0", "ab"), ("1.1.0", "a"):
         repository.write("contracts/parcels.odcs.yaml", document(*map(prop, names), version=version))
         repository.commit()
-    assert run("check") == exits
-    assert "set version: 2.0.0" in (repository.root / report).read_text()
+    port = {"name": "in", "contractId": "parcels", "version": "1.0.0"}
+    repository.write("data products/a.yaml", {"kind": "DataProduct", "name": "billing", "inputPorts": [port]})
+    assert run("check", PRODUCTS="data products") == exits
+    assert all(each in (repository.root / report).read_text() for each in ("set version: 2.0.0", "| billing |"))
     assert run("register", GATEKEEPER_REGISTRY_URL=sandbox_url) == [0]
     assert "1.1.0" in cli("pull", "parcels", GATEKEEPER_REGISTRY_URL=sandbox_url).out
+
+    # Only the registry knows that this number is taken.
+    repository.write("contracts/parcels.odcs.yaml", document(*map(prop, "ab"), version="1.0.0"))
+    repository.commit()
+    repository.write("contracts/parcels.odcs.yaml", document(*map(prop, "abc"), version="1.1.0"))
+    repository.commit()
+    assert sum(run("check")) == 0
+    assert sum(run("check", GATEKEEPER_REGISTRY_URL=sandbox_url, READ_ONLY_REGISTRY_URL=sandbox_url)) == 1
+
+
+def test_both_examples_register_on_a_schedule():
+    workflow, job = read(WORKFLOW), read(ROOT / "deploy/ci/gitlab-ci.yml")["register-contracts"]
+    assert workflow["on"]["schedule"]
+    assert workflow["jobs"]["register"]["if"] == "github.event_name != 'pull_request'"
+    assert [each for each in job["rules"] if "schedule" in each["if"] and "changes" not in each]
 
 
 def comment(number, author, body):

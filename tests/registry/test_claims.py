@@ -175,7 +175,8 @@ def test_a_later_version_claims_only_the_topics_that_it_adds(sandbox_desk):
 def test_a_topic_that_is_retired_during_a_run_is_free_at_once(desk):
     desk.register(named(desk, "a"))
     registrar, ours = Registrar(Registry(desk.proxy.url, {})), submission(named(desk, "b"))
-    assert isinstance(registrar.check([ours])[0], RefusalError)
+    with pytest.raises(RefusalError):
+        registrar.rehearse(ours)
     registrar.retire(f"{desk.name}-a", "1", force=True)
     assert registrar.register(ours).action == "registered"
 
@@ -183,7 +184,7 @@ def test_a_topic_that_is_retired_during_a_run_is_free_at_once(desk):
 def test_a_long_run_sees_a_topic_that_was_taken_long_after_it_began_and_long_ago(sandbox_desk):
     desk, late = sandbox_desk, [0]
     registrar, ours = Registrar(Registry(desk.proxy.url, {}), lambda: now_ms() + late[0]), submission(named(desk, "a"))
-    registrar.check([ours])
+    registrar.rehearse(ours)
     desk.register(named(desk, "b"), *(named(desk, number, topics=[f"_{number}"]) for number in range(5)))
     late[0] = 10 * STANDS_MS
     with pytest.raises(RefusalError, match=f"belongs to the contract {desk.name}-b"):

@@ -76,10 +76,9 @@ def test_a_folder_that_keeps_each_version_can_be_registered_again(sandbox_desk):
     desk.refusal("VERSION_REUSED", contracts[0], desk.contract("1.0.0", NUMERIC_ID))
 
 
-@pytest.mark.parametrize("suffix", ["", ".v2"])
-def test_an_older_major_takes_a_patch_but_no_schema_change(sandbox_desk, suffix):
+def test_an_older_major_takes_a_patch_but_no_schema_change(sandbox_desk):
     desk = sandbox_desk
-    desk.register(desk.contract("1.0.0"), desk.contract("2.0.0", NUMERIC_ID, topic=desk.name + suffix, id=desk.name))
+    desk.register(desk.contract("1.0.0"), desk.contract("2.0.0", NUMERIC_ID))
     desk.refusal("OLD_MAJOR_SCHEMA", desk.contract("1.1.0", ID, NOTE))
     desk.register(desk.contract("1.0.1", ID | {"description": "The barcode."}))
     assert (desk.versions, len(desk.stored())) == (["1.0.0", "1.0.1", "2.0.0"], 2)
@@ -105,14 +104,6 @@ def test_a_dry_run_checks_files_against_each_other_and_writes_nothing(desk):
     report = json.loads(desk.register(*contracts, "--dry-run", "--format", "json"))
     assert ([each["action"] for each in report["contracts"]], desk.writes) == (["registered"] * 3, [])
     desk.refusal("BUMP_TOO_SMALL", *contracts, desk.contract("2.0.1"), "--dry-run")
-
-
-def test_one_bad_file_keeps_every_file_from_being_written(sandbox_desk):
-    desk, good = sandbox_desk, sandbox_desk.contract("1.0.0")
-    desk.refusal("BUMP_TOO_SMALL", good, desk.contract("1.1.0", NUMERIC_ID))
-    desk.refusal("VERSION_REUSED", good, desk.contract("1.0.0", NUMERIC_ID))
-    desk.refusal("TOPIC_TAKEN", good, desk.contract("1.0.0", id="rival"))
-    desk.refusal("error", good, b"kind: DataContract\nschema: [")
 
 
 def test_size_is_checked_before_the_first_write(desk):

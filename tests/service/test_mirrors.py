@@ -5,6 +5,7 @@ import struct
 import threading
 import uuid
 from contextlib import closing
+from itertools import permutations
 
 import pytest
 from confluent_kafka.schema_registry import Schema, SchemaRegistryClient
@@ -17,6 +18,7 @@ from gatekeeper.service.mirrors import Mirrors
 from gatekeeper.service.monitoring.metrics import Metrics
 from tests.support.contracts import document, prop
 from tests.support.proxy import Proxy, Reply, Request
+from tests.support.simulation import major
 from tests.support.stage import Stage
 from tests.support.tools import eventually
 
@@ -133,6 +135,61 @@ def test_a_valid_subject_that_is_deleted_gets_its_schemas_again_once_a_record_na
     assert mirrors.admits("a", "a.valid", forwarded)
     patrol(mirrors)
     assert mirrored(registry, "a.valid-value") == [1]
+
+
+def growing(registry, count):
+    """Each has a field more than the one before."""
+    fields = [{"name": f"f{each}", "type": ["null", "string"], "default": None} for each in range(count)]
+    texts = [json.dumps({"type": "record", "name": "A", "fields": fields[: each + 1]}) for each in range(count)]
+    return {registry.register("a-value", text): Schema(text) for text in texts}
+
+
+def values(schemas, *ids):
+    return {Forwarded(each, is_key=False): schemas[each] for each in ids}
+
+
+@pytest.mark.parametrize("arrivals", list(permutations([1, 2, 3])), ids=str)
+def test_the_valid_subject_keeps_the_sources_order_and_its_latest_never_goes_back(mirrors, registry, proxy, arrivals):
+    schemas = growing(registry, 4)
+    for count, arrival in enumerate(arrivals, 1):
+        admit(mirrors, values(schemas, arrival))
+        assert mirrored(registry, "a.valid-value") == [*range(1, max(arrivals[:count]) + 1)]
+    assert [each for each in proxy.requests if each[0] == "DELETE"] == []
+
+
+def test_an_older_schema_that_no_major_takes_is_not_mirrored_ahead_of_its_records(mirrors, registry):
+    registry.set_level("a-value", "NONE")
+    registry.register("a-value", '"long"')
+    schemas, majors = growing(registry, 2), [major(document(prop("f0")))]
+    eventually(lambda: mirrors.admits("a", "a.valid", values(schemas, 3), majors))
+    assert mirrored(registry, "a.valid-value") == [2, 3]
+
+
+def test_a_schema_from_another_subject_is_mirrored_but_not_left_as_the_latest(mirrors, registry):
+    schemas = growing(registry, 1) | {registry.register("b-value", KEY): KEY}
+    admit(mirrors, values(schemas, 1))
+    admit(mirrors, values(schemas, 2))
+    assert mirrored(registry, "a.valid-value") == [2, 1]
+
+
+def test_a_valid_subject_that_is_out_of_order_is_mended(mirrors, registry):
+    schemas = growing(registry, 2)
+    for each in 2, 1:
+        registry.register("a.valid-value", schemas[each])
+    admit(mirrors, values(schemas, 1))
+    patrol(mirrors)
+    assert mirrored(registry, "a.valid-value") == [1, 2]
+
+
+def test_a_rolled_back_schema_comes_back_only_for_a_record_that_is_forwarded_with_it(mirrors, registry):
+    schemas = growing(registry, 2)
+    admit(mirrors, values(schemas, 1, 2))
+    for subject in "a-value", "a.valid-value":
+        registry.delete(subject, 2)
+    patrol(mirrors)
+    assert mirrored(registry, "a.valid-value") == [1]
+    admit(mirrors, values(schemas, 2))
+    assert mirrored(registry, "a.valid-value") == [2, 1]
 
 
 def test_a_sink_finds_both_schemas_of_the_first_record_that_it_can_read(kafka, proxy, registry, tmp_path):

@@ -54,14 +54,17 @@ def against_registry(document: Document, registry: Registry) -> BumpPlan:
         document = Document(document.source, {name: entry.variables[name] for name in unset} | document.variables)
         contract = _valid_contract(document)
     newest = history.releases[-1].contract
-    found = _plan(contract, entry.contract, newest)
+    spent = newest.major in history.retirements
+    found = _plan(contract, entry.contract, newest, spent)
     submission = Submission(replace(contract, version=found.version), document.source, document.linted.variables)
-    (plan,) = registrar.check([submission])
-    if not isinstance(plan, RefusalError):
-        return found
-    if plan.finding.code in _FIXED_BY_A_NEW_MAJOR and contract.status != "retired":
-        return replace(found, version=new_major(contract, newest), reason=plan.finding.message)
-    remark(f"warning: register will refuse this contract, whatever its version: {plan}")
+    try:
+        registrar.rehearse(submission)
+    except RefusalError as refusal:
+        if refusal.finding.code is Code.VARIABLE_CHANGED:
+            raise EditError(str(refusal)) from None
+        if refusal.finding.code in _FIXED_BY_A_NEW_MAJOR and contract.status != "retired":
+            return replace(found, version=new_major(contract, newest, spent), reason=refusal.finding.message)
+        remark(f"warning: register will refuse this contract, whatever its version: {refusal}")
     return found
 
 
@@ -82,8 +85,8 @@ def against_file(document: Document, path: Path) -> BumpPlan:
     return _plan(contract, baseline, baseline)
 
 
-def _plan(contract: DataContract, baseline: DataContract, newest: DataContract) -> BumpPlan:
-    version = needed_version(contract, baseline, newest)
+def _plan(contract: DataContract, baseline: DataContract, newest: DataContract, spent: bool = False) -> BumpPlan:
+    version = needed_version(contract, baseline, newest, spent)
     skips = version != contract.version and major_of(version) != baseline.major != newest.major
     return BumpPlan(contract, baseline, version, f"{newest.version} already exists" * skips)
 

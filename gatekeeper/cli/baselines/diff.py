@@ -1,10 +1,12 @@
 """Pairing each contract with its earlier version: in another file, in git, or in the registry."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from gatekeeper.cli.baselines.registrable import refusals
 from gatekeeper.cli.contract_files import LoadedContracts, load, load_file
 from gatekeeper.cli.git import Revision
 from gatekeeper.cli.render.output import Located
@@ -14,11 +16,18 @@ from gatekeeper.contract.yaml.variables import UNKNOWN_VALUES
 from gatekeeper.governance.bump import version_error
 from gatekeeper.governance.changes import Change
 from gatekeeper.governance.diff.contracts import diff
+from gatekeeper.governance.impact import BrokenProduct
 from gatekeeper.governance.lint.registrable import design_errors
 from gatekeeper.registry.entries import SUBJECT_PREFIX, contract_subject
+from gatekeeper.registry.planning import registered_version_error, retire_command
+from gatekeeper.registry.stages import check_stage
 
 if TYPE_CHECKING:
+    from gatekeeper.kafka.consumer_groups import ReadingGroup
     from gatekeeper.registry.client import Registry
+
+
+VersionCheck = Callable[[DataContract, DataContract, list[Change]], Finding | None]
 
 
 @dataclass(frozen=True)
@@ -28,6 +37,9 @@ class VersionPair:
     new: DataContract
     changes: list[Change]
     version_error: Finding | None
+    broken_products: list[BrokenProduct] = field(default_factory=list)
+    groups: "list[ReadingGroup]" = field(default_factory=list)
+    """Those that read a topic to which it makes a major change."""
 
 
 @dataclass
@@ -37,11 +49,13 @@ class DiffReport:
     comparisons: list[VersionPair] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
-    def compare(self, file: str, old: DataContract | None, new: DataContract) -> None:
+    def compare(
+        self, file: str, old: DataContract | None, new: DataContract, check: VersionCheck = version_error
+    ) -> None:
         changes = diff(old, new) if old else []
         if changes or not old:
             self.findings += [Located(file, each) for each in design_errors(new)]
-        if finding := version_error(old, new, changes) if old else None:
+        if finding := check(old, new, changes) if old else None:
             self.findings.append(Located(file, finding))
         self.comparisons.append(VersionPair(file, old, new, changes, finding))
 
@@ -67,13 +81,18 @@ def against_git(paths: list[Path], reference: str, values: Mapping[str, str]) ->
         if earlier and not earlier.contract:
             report.notes.append(f"{file} has errors at {reference}, so there is nothing to compare it with")
         report.compare(file, earlier.contract if earlier else None, contract)
-    present = {(contract.id, contract.major) for contract in loaded.contracts.values()}
-    for folder in filter(Path.is_dir, paths):
-        for name, gone in revision.removed_from(folder).items():
-            if (gone.id, gone.major) not in present and gone.status != "retired":
-                report.notes.append(
-                    f"{name} was deleted; if {gone.id} {gone.version} is registered, it stays live until you retire it"
-                )
+    before = {name: linted for path in paths for name, linted in revision.files_in(path).items()}
+    failed = {each.file for each in report.findings}
+    report.findings += [each for each in refusals(loaded, before, revision) if each.file not in failed]
+    for name, gone in ((name, each.contract) for name, each in before.items() if each.contract):
+        own = [each for each in loaded.contracts.values() if each.id == gone.id]
+        if gone.status == "retired" or any(each.major == gone.major for each in own):
+            continue
+        if revision.is_deleted(name) or (own and all(each.version < gone.version for each in own)):
+            report.notes.append(
+                f"{name} was {'deleted' if revision.is_deleted(name) else 'reverted'}; if {gone.id} {gone.version} is "
+                f"registered, it stays live until you retire it: {retire_command(gone)}"
+            )
     return report
 
 
@@ -87,7 +106,11 @@ def against_registry(loaded: LoadedContracts, registry: "Registry") -> DiffRepor
         try:
             history.check_readable()
             baseline = history.baseline(contract.version)
-            report.compare(file, baseline.contract if baseline else None, contract)
+            if baseline and baseline.major in history.live_majors:
+                check_stage(contract, loaded.files[file].source.text, loaded.files[file].variables, baseline)
+            report.compare(
+                file, baseline.contract if baseline else None, contract, partial(registered_version_error, history)
+            )
         except RefusalError as refusal:
             report.findings.append(Located(file, refusal.finding))
     return report

@@ -14,7 +14,7 @@ from gatekeeper.cli.options import (
     OutputFormat,
     RegistryUrl,
     Variables,
-    time_ms,
+    past_time_ms,
 )
 from gatekeeper.cli.render import output
 from gatekeeper.clock import now_ms
@@ -58,9 +58,7 @@ def backtest(
     from gatekeeper.cli.settings import load_settings
     from gatekeeper.contract.model.literals import shown_time
 
-    allowance, since_ms = _allowance(max_rejected), time_ms("--since", since)
-    if since_ms is not None and since_ms > now_ms():
-        raise UsageError(f"--since: {since} is in the future; a time without an offset is in UTC")
+    allowance, since_ms = _allowance(max_rejected), past_time_ms("--since", since)
     contract = contract_files.load_one(path, contract_files.variables(var))
     settings = load_settings(config, bootstrap_servers=bootstrap_servers, registry_url=registry_url)
     count = DEFAULT_LIMIT if since is None and limit is None else limit
@@ -100,10 +98,10 @@ def _reports(
     from gatekeeper.backtest.comparison import Comparison
     from gatekeeper.backtest.report import topic_report
     from gatekeeper.cli.render.progress import progress_bar
-    from gatekeeper.contract.model.major import Major
     from gatekeeper.kafka.sample import Sampler
     from gatekeeper.keystore.store import temporary_store
     from gatekeeper.registry.lookup import ContractLookup
+    from gatekeeper.registry.majors import with_candidate
 
     registry = settings.connect_registry()
     sampler = Sampler(settings.connect_kafka(), settings)
@@ -115,7 +113,8 @@ def _reports(
         with progress_bar(topic.name) as progress, temporary_store(settings.max_remembered_keys) as store:
             sample = sampler.find(topic.name, since_ms=since_ms, limit=limit)
             is_wide = topic.name not in settings.unique_by_partition
-            comparison = Comparison(sample, Major(contract, topic), live, versions, store, may_be_topic_wide=is_wide)
+            candidate = with_candidate(live, contract, topic)
+            comparison = Comparison(sample, contract, candidate, live, versions, store, may_be_topic_wide=is_wide)
             for batch in sampler.read(sample, progress):
                 writers = lookup.writers(schema for piece in batch for schema in piece.records.schemas)
                 comparison.add(batch, writers, now_ms())

@@ -1,13 +1,24 @@
 """`gatekeeper register`."""
 
-from dataclasses import replace
 from typing import Annotated
 
 import typer
 
-from gatekeeper.cli.options import ConfigFile, Formatted, OutputFormat, Paths, RegistryUrl, Variables
-from gatekeeper.cli.render.output import EXIT_FINDINGS
+from gatekeeper.cli.options import (
+    BootstrapServers,
+    ConfigFile,
+    Formatted,
+    OutputFormat,
+    Paths,
+    Products,
+    RegistryUrl,
+    Variables,
+)
+from gatekeeper.cli.render.output import EXIT_FINDINGS, EXIT_UNAVAILABLE, remark
 from gatekeeper.contract.model.findings import RefusalError
+
+_ABOUT_ONE_SUBJECT = (403, 404, 422)
+"""The statuses with which a registry refuses one contract, and may still take the next."""
 
 
 def register(
@@ -21,50 +32,52 @@ def register(
         typer.Option("--adopt-breaking", help="Adopt a subject even if its latest schema doesn't fit the contract."),
     ] = False,
     output_format: Formatted = OutputFormat.TEXT,
+    products: Products = None,
     var: Variables = None,
+    bootstrap_servers: BootstrapServers = None,
     registry_url: RegistryUrl = None,
     config: ConfigFile = None,
 ) -> None:
     """Store contracts and their schemas in the registry, where the service finds them.
 
-    A contract is refused if its version number is too small for its changes, and then none is written.
-    It is safe to run again, which also completes an interrupted run.
+    A contract is refused if its version number is too small for its changes, and the others are still registered.
+    It is safe to run again, which also completes an interrupted run, and publishes a schema whose notice has ended.
     """
     from gatekeeper.cli import contract_files
+    from gatekeeper.cli.product_files import load_products
     from gatekeeper.cli.render.register import RegisterReport
+    from gatekeeper.cli.retirement_check import RetirementChecker
     from gatekeeper.cli.settings import load_settings
-    from gatekeeper.registry.planning import Submission
+    from gatekeeper.cli.submissions import rival_files, submissions_of
+    from gatekeeper.registry.client import RegistryError
     from gatekeeper.registry.registrar import Registrar
 
-    registry = load_settings(config, registry_url=registry_url).connect_registry()
-    loaded = contract_files.load(paths, contract_files.variables(var))
-    report = RegisterReport(loaded.findings, dry_run=dry_run, as_json=output_format is OutputFormat.JSON)
-    submissions = {}
-    # Retirements come last, so that a major is not taken for the last live one while its successor waits.
-    for file, contract in sorted(
-        loaded.contracts.items(), key=lambda each: (each[1].status == "retired", each[1].version)
-    ):
-        if contract.status in ("draft", "proposed") and not include_drafts:
+    settings = load_settings(config, bootstrap_servers=bootstrap_servers, registry_url=registry_url)
+    registry, values = settings.connect_registry(), contract_files.variables(var)
+    loaded = contract_files.load(paths, values)
+    check = RetirementChecker(settings, load_products(products, values))
+    submissions = submissions_of(loaded.files, include_drafts=include_drafts, adopt_breaking=adopt_breaking)
+    report = RegisterReport(loaded, dry_run=dry_run, as_json=output_format is OutputFormat.JSON)
+    for file, contract in loaded.contracts.items():
+        if file not in submissions:
             report.skipped(file, contract)
-        else:
-            submissions[file] = Submission(
-                contract, loaded.files[file].source, loaded.files[file].variables, adopt_breaking
-            )
-    newest = {(each.contract.id, each.contract.major): each.contract.version for each in submissions.values()}
-    for file, each in submissions.items():
-        if each.contract.version < newest[each.contract.id, each.contract.major]:
-            submissions[file] = replace(each, has_successor=True)
-    if submissions and not loaded.errors:
-        registrar = Registrar(registry)
-        plans = dict(zip(submissions, registrar.check(list(submissions.values())), strict=True))
-        refusals = {file: plan for file, plan in plans.items() if isinstance(plan, RefusalError)}
+    for file, refusal in rival_files(submissions).items():
+        report.add(file, submissions.pop(file).contract, refusal)
+    is_denied = False
+    if submissions:
+        registrar = Registrar(registry, names=settings, check_retirement=check)
         with registrar.indexing():
-            for file, plan in (refusals or plans).items():
+            for file, submission in submissions.items():
                 try:
-                    result = plan if refusals or dry_run else registrar.register(submissions[file])
-                except RefusalError as lost_race:
-                    result = lost_race
-                report.add(file, submissions[file].contract, result)
+                    result = registrar.rehearse(submission) if dry_run else registrar.register(submission)
+                    report.add(file, submission.contract, result)
+                except RefusalError as refusal:
+                    report.add(file, submission.contract, refusal)
+                except RegistryError as fault:
+                    if fault.status not in _ABOUT_ONE_SUBJECT:
+                        raise
+                    remark(f"error: {file}: {fault}")
+                    is_denied = True
     report.finish()
-    if report.has_errors:
-        raise typer.Exit(EXIT_FINDINGS)
+    if is_denied or report.has_errors:
+        raise typer.Exit(EXIT_UNAVAILABLE if is_denied else EXIT_FINDINGS)

@@ -8,7 +8,7 @@ import typer
 from gatekeeper.cli.baselines.diff import DiffReport, VersionPair
 from gatekeeper.cli.render import output
 from gatekeeper.cli.render.output import markdown, remark, say
-from gatekeeper.contract.model.literals import counted
+from gatekeeper.contract.model.literals import counted, first_few
 from gatekeeper.governance.bump import declared_bump
 from gatekeeper.governance.changes import Bump, Change, required_bump
 
@@ -52,6 +52,13 @@ def _summary(comparison: VersionPair) -> str:
     return f"{new.id} {versions}: needs a {required_bump(comparison.changes)} bump, declares {declared}"
 
 
+def _impact(comparison: VersionPair) -> Iterator[str]:
+    for product, changes in comparison.broken_products:
+        yield f"it breaks {product}: {first_few([each.message for each in changes], 3)}"
+    if comparison.groups:
+        yield f"consumer groups: {first_few(comparison.groups, _MAX_ROWS)}"
+
+
 def _declared(comparison: VersionPair) -> Bump:
     return declared_bump(comparison.old.version, comparison.new.version) if comparison.old else Bump.NONE
 
@@ -60,6 +67,8 @@ def _text(report: DiffReport) -> None:
     for comparison in report.comparisons:
         say_changes(comparison.file, comparison.changes)
         say(f"{comparison.file}: {_summary(comparison)}")
+        for line in _impact(comparison):
+            say(f"  - {line}")
     output.say_findings(report.findings)
     for note in report.notes:
         remark(f"note: {note}")
@@ -75,6 +84,13 @@ def _json(report: DiffReport) -> None:
             "new_version": str(each.new.version),
             "required_bump": str(required_bump(each.changes)),
             "declared_bump": str(_declared(each)),
+            "broken_products": [
+                {"name": product.name, "team": product.team or None, "changes": changes_json(each.file, changes)}
+                for product, changes in each.broken_products
+            ],
+            "consumer_groups": [
+                {"group": group, "topic": topic, "active": is_active} for group, topic, is_active in each.groups
+            ],
         }
         for each in comparisons
     ]
@@ -95,6 +111,8 @@ def _github(report: DiffReport) -> None:
             level = "error" if change.code.bump > _declared(comparison) else "notice"
             title = f"{change.code.name} ({change.code.bump})"
             output.annotate(comparison.file, change.position, level, title, _sentence(change))
+        for line in _impact(comparison):
+            output.annotate(comparison.file, comparison.new.position("version"), "warning", "Who it breaks", line)
         remark(f"contract {_summary(comparison)}")  # A line must not start with the contract's own text.
     output.annotate_findings(report.findings)
     for note in report.notes:
@@ -130,6 +148,14 @@ def _section(comparison: VersionPair) -> Iterator[str]:
         yield from (f"**To pass, {_cell(fault.fix)}** in {place} (`{fault.code.name}`).", "")
     elif changes:
         yield from (f"In {_cell(comparison.file)}:", "")
+    if comparison.broken_products:
+        yield from ("| Product that breaks | Team | Why |", "|---|---|---|")
+        for product, causes in comparison.broken_products:
+            why = first_few([each.message for each in causes], 3)
+            yield f"| {_cell(product.name)} | {_cell(product.team or 'none named')} | {_cell(why)} |"
+        yield ""
+    if comparison.groups:
+        yield from (f"Consumer groups: {first_few([*map(_cell, comparison.groups)], _MAX_ROWS)}.", "")
     if changes:
         yield from ("| Needs | Line | Change | Who it breaks |", "|---|--:|---|---|")
         yield from (*map(_row, changes[:_MAX_ROWS]), "")

@@ -3,7 +3,7 @@
 import json
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import typer
@@ -34,6 +34,13 @@ def say(text: object = "") -> None:
 
 def remark(text: object) -> None:
     print(printable(text), file=sys.stderr)
+
+
+def say_table(rows: Sequence[Sequence[object]]) -> None:
+    cells = [[printable(each) for each in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        say("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
 
 
 def say_json(document: object) -> None:

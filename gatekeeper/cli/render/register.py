@@ -1,15 +1,20 @@
 """What `register` says. Text is written as it happens, so that a run that dies has said what it did."""
 
+from collections.abc import Iterator
+
+from gatekeeper.cli.contract_files import LoadedContracts
 from gatekeeper.cli.render import output
 from gatekeeper.cli.render.diff import changes_json, say_changes
 from gatekeeper.cli.render.output import Located, say
+from gatekeeper.clock import now_ms
 from gatekeeper.contract.model.contract import DataContract
 from gatekeeper.contract.model.findings import RefusalError
 from gatekeeper.contract.model.literals import counted, rfc3339
 from gatekeeper.governance.changes import Change
 from gatekeeper.governance.coverage import Enforcement, promises, update_caveats
+from gatekeeper.registry.entries import ContractHistory
 from gatekeeper.registry.index import INDEX_SUBJECT
-from gatekeeper.registry.planning import Registration, VersionError
+from gatekeeper.registry.planning import Registration, VersionError, retire_command
 
 
 def pickup(result: Registration) -> str:
@@ -19,13 +24,14 @@ def pickup(result: Registration) -> str:
 
 
 class RegisterReport:
-    def __init__(self, findings: list[Located], *, dry_run: bool, as_json: bool) -> None:
-        self._findings = findings
+    def __init__(self, loaded: LoadedContracts, *, dry_run: bool, as_json: bool) -> None:
+        self._findings = loaded.findings
+        self._majors = {(contract.id, contract.major) for contract in loaded.contracts.values()}
         self._dry_run = dry_run
         self._as_json = as_json
         self._results: list[dict[str, object]] = []
         if not as_json:
-            output.say_findings(findings)
+            output.say_findings(self._findings)
 
     @property
     def has_errors(self) -> bool:
@@ -54,7 +60,7 @@ class RegisterReport:
         self._results.append({**identity, "action": action, "changes": changes_json(file, changes), "notes": notes})
         if not self._as_json:
             say_changes(file, changes)
-            would = "would be " * (self._dry_run and action in ("registered", "restored", "retired"))
+            would = "would be " * (self._dry_run and action in ("registered", "published", "restored", "retired"))
             say(f"{file}: {contract.id} {contract.version} {would}{action}")
             for note in notes:
                 say(f"  - {note}")
@@ -63,6 +69,7 @@ class RegisterReport:
         if result.action == "skipped":
             return [f"its status is retired, and major {contract.major} was never registered here"]
         notes = [note for subject in result.subjects for note in subject.notes]
+        notes += [*result.notes, *self._standing(contract, result.history)]
         if not (entry := result.entry) or entry.kind != "release":
             return notes if result.is_indexed else [*notes, pickup(result)]
         notes += [caveat for topic in contract.topics for caveat in update_caveats(topic)]
@@ -78,3 +85,19 @@ class RegisterReport:
         elif not self._dry_run:
             notes.append(f"{pickup(result)}; deploy producers after that")
         return notes
+
+    def _standing(self, contract: DataContract, history: ContractHistory) -> Iterator[str]:
+        """A file that is reverted in git changes nothing by itself."""
+        if contract.status == "retired":
+            return
+        if contract.major in history.retirements:
+            yield f"major {contract.major} is retired, so this version judges no record"
+            return
+        for *_, newer in history.live_majors.values():
+            if newer.semver > contract.version and (newer.id, newer.major) not in self._majors:
+                is_coming = newer.effective_ms > now_ms()
+                state = f"takes effect at {rfc3339(newer.effective_ms)}" if is_coming else "goes on judging records"
+                yield (
+                    f"the newer major {newer.major} ({newer.version}) is live, and {state}; "
+                    f"to take it back, run: {retire_command(newer)}"
+                )

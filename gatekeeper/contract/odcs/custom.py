@@ -78,7 +78,7 @@ class CustomProperties:
 
 def read_custom(owner: Node, level: Level, parent: CustomProperties | None) -> CustomProperties:
     own: dict[str, Node] = {}
-    for place, name, value in _entries(owner["customProperties"]):
+    for place, name, value in custom_entries(owner["customProperties"]):
         if name.lower().startswith("gatekeeper."):
             if name in own:
                 place.error(Code.DUPLICATE_KEY, f"{name} is set twice", "keep one of the two")
@@ -89,7 +89,8 @@ def read_custom(owner: Node, level: Level, parent: CustomProperties | None) -> C
     return CustomProperties(owner, own, parent)
 
 
-def _entries(node: Node) -> list[tuple[Node, str, Node]]:
+def custom_entries(node: Node) -> list[tuple[Node, str, Node]]:
+    """Where each name stands, the name, and its value."""
     if node.is_mapping and not node["property"]:
         node.warn(Code.NONSTANDARD, "customProperties is a mapping", "make it a list of {property, value} entries")
         return [(node[name], name, node[name]) for name in node.names()]

@@ -135,5 +135,10 @@ def _owner(team: Node) -> str:
     return _owner_name(team)
 
 
+def team_name(team: Node) -> str:
+    """Its own name, or else its owner's."""
+    return _owner_name(team) or _owner(team)
+
+
 def _owner_name(node: Node) -> str:
     return node["name"].prose() or node.prose()

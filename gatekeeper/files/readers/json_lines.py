@@ -52,7 +52,7 @@ def _transcoded(documents: list[bytes], numbers: list[int], topic: Topic, encodi
 
     def read(rows: list[int], part: Topic) -> tuple[Table, Mapping[int, Sequence[tuple[str, str, str]]]]:
         transcoder = Transcoder(part, encoding)
-        bodies, refused = transcoder.transcode(records, rows)
+        bodies, refused, _ = transcoder.transcode(records, rows)
         decoder = TableDecoder(topic, transcoder.writer, part)
         return decoder.decode(bodies, [row for row in rows if row not in refused], numbers), refused
 

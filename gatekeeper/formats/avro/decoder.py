@@ -18,7 +18,7 @@ import polars as pl
 from gatekeeper.contract.model.contract import Topic
 from gatekeeper.contract.model.fields import FLOATS, MAX_COMPARABLE_PRECISION, UNLISTED, Field, Kind, Path, Type
 from gatekeeper.formats.avro import walker
-from gatekeeper.formats.avro.fit import non_null_branches, writer_name, written
+from gatekeeper.formats.avro.fit import non_null_branches, undeclared_fields, writer_name, written
 from gatekeeper.formats.avro.schema.compiler import scalar_type
 from gatekeeper.formats.avro.steps import StepBuilder, parent, replaced, rewriting, scalar
 from gatekeeper.formats.avro.walker import Step, varint
@@ -62,6 +62,7 @@ class Decoder:
     ) -> None:
         """The writer must fit the topic. Only the named paths reach the frame."""
         self._root, layout = _StepPlanner(topic, values, presence).plan(topic.record, writer)
+        self._has_drifted = any(undeclared_fields(topic, writer))
         schema = json.dumps(layout).encode()
         self._header = b"".join((b"Obj\x01", varint(1), sized(b"avro.schema"), sized(schema), varint(0), _SYNC))
 
@@ -69,7 +70,8 @@ class Decoder:
         walk = walker.walk(self._root, records.values, records.body_starts, rows)
         block = (varint(len(walk.rows)), varint(len(walk.body)), walk.body, _SYNC) if walk.rows else ()
         frame = pl.read_avro(io.BytesIO(b"".join((self._header, *block))))
-        return Decoded(frame, walk.rows, {row: [("malformed", *fault)] for row, fault in walk.faults.items()})
+        faults = {row: [("malformed", *fault)] for row, fault in walk.faults.items()}
+        return Decoded(frame, walk.rows, faults, walk.rows if self._has_drifted else ())
 
 
 class _StepPlanner:

@@ -69,12 +69,24 @@ def _misfits(topic: Topic, field: Field, shape: WriterShape) -> Iterator[tuple[P
                 yield from _misfits(topic, child, inner)
             elif not child.may_be_absent:
                 yield child.path, f"it lacks the required field {show_path(child.path)}"
-        if topic.rejects_unknown_fields and field.type.kind is Kind.RECORD:
-            known = {writer_name(child, branch) for child in field.children}
-            for name in branch.children:
-                if name not in known:
-                    path = (*field.path, name)
-                    yield path, f"it has the field {show_path(path)}, but {UNKNOWN_FIELD}"
+        for path, _ in _unlisted(field, branch) if topic.rejects_unknown_fields else ():
+            yield path, f"it has the field {show_path(path)}, but {UNKNOWN_FIELD}"
+
+
+def undeclared_fields(topic: Topic, shape: WriterShape) -> Iterator[tuple[Path, Type | None]]:
+    """The writer must fit."""
+    for path, outer in written(topic.record, shape).items():
+        for branch in non_null_branches(outer)[:1]:
+            for unlisted, inner in _unlisted(topic.record.at(path), branch):
+                branches = non_null_branches(inner)
+                yield unlisted, branches[0].type if len(branches) == 1 else inner.type
+
+
+def _unlisted(field: Field, shape: WriterShape) -> list[tuple[Path, WriterShape]]:
+    if field.type.kind is not Kind.RECORD:
+        return []
+    known = {writer_name(child, shape) for child in field.children}
+    return [((*field.path, name), inner) for name, inner in shape.children.items() if name not in known]
 
 
 def _pairs(field: Field, shape: WriterShape) -> list[tuple[Field, WriterShape | None]]:

@@ -1,11 +1,14 @@
 """Avro as a `Format`. A record is read by the schema that its framing names."""
 
+from collections.abc import Iterable
+
 from gatekeeper.contract.model.classification import Place
 from gatekeeper.contract.model.contract import Topic
+from gatekeeper.contract.model.fields import Path, Type
 from gatekeeper.formats.avro.decoder import AvroReader
 from gatekeeper.formats.avro.display import displayed
 from gatekeeper.formats.avro.encoder import AvroEncoder
-from gatekeeper.formats.avro.fit import misfits
+from gatekeeper.formats.avro.fit import misfits, undeclared_fields
 from gatekeeper.formats.avro.writer import own_shape, parse_writer
 from gatekeeper.formats.protocol import Encoder, Format, IsEncrypted, Reader, WriterSchema
 
@@ -22,6 +25,9 @@ class AvroFormat:
 
     def misfits(self, topic: Topic, writer: WriterSchema) -> list[tuple[str, str]]:
         return misfits(topic, writer.parsed)
+
+    def undeclared(self, topic: Topic, writer: WriterSchema, body: bytes) -> Iterable[tuple[Path, Type | None]]:
+        return undeclared_fields(topic, writer.parsed)
 
     def reader(self, topic: Topic, writer: WriterSchema | None = None) -> Reader:
         return AvroReader(topic, writer.parsed if writer else own_shape(topic))

@@ -1,17 +1,18 @@
 """JSON as a `Format`. A document describes itself, so its framing's schema only tells what is encrypted."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from functools import partial
 
 from gatekeeper.contract.model.classification import Place
 from gatekeeper.contract.model.contract import Topic
-from gatekeeper.contract.model.fields import Path
+from gatekeeper.contract.model.fields import Path, Type
 from gatekeeper.formats.avro.decoder import AvroReader
 from gatekeeper.formats.json.ciphertext import TaggedSchema, as_ciphertext
 from gatekeeper.formats.json.display import displayed
 from gatekeeper.formats.json.documents import parse_document
 from gatekeeper.formats.json.encoder import spelled
 from gatekeeper.formats.json.transcoder import Transcoder
+from gatekeeper.formats.json.undeclared import undeclared_members
 from gatekeeper.formats.protocol import Decode, Decoded, Encoder, Format, IsEncrypted, Reader, WriterSchema
 from gatekeeper.formats.records import Records
 
@@ -29,9 +30,9 @@ class JsonReader(AvroReader):
         return partial(self._decode, super().decoder(values, presence))
 
     def _decode(self, decode_avro: Decode, records: Records, rows: list[int]) -> Decoded:
-        bodies, faults = self._transcoder.transcode(records, rows)
+        bodies, faults, drifted = self._transcoder.transcode(records, rows)
         decoded = decode_avro(bodies, [row for row in rows if row not in faults] if faults else rows)
-        return decoded._replace(faults=faults | decoded.faults)
+        return decoded._replace(faults=faults | decoded.faults, drifted=drifted)
 
 
 class JsonEncoder:
@@ -57,6 +58,9 @@ class JsonFormat:
 
     def misfits(self, topic: Topic, writer: WriterSchema) -> list[tuple[str, str]]:
         return []
+
+    def undeclared(self, topic: Topic, writer: WriterSchema, body: bytes) -> Iterable[tuple[Path, Type | None]]:
+        return undeclared_members(topic.record, parse_document(body, topic.encoding or "utf-8"))
 
     def reader(self, topic: Topic, writer: WriterSchema | None = None) -> Reader:
         tagged = writer.parsed if writer else None

@@ -82,9 +82,14 @@ class Transcoder:
         self._rejects_unknown = topic.rejects_unknown_fields
         self._output: list[bytes] = []
         self._faults: list[Fault] = []
+        self._has_drifted = False
 
-    def transcode(self, records: Records, rows: list[int]) -> tuple[Records, dict[int, list[Fault]]]:
-        """By row of the batch: each sound document as a record of `writer`, and each other's faults."""
+    def transcode(self, records: Records, rows: list[int]) -> tuple[Records, dict[int, list[Fault]], list[int]]:
+        """By row of the batch: each sound document as a record of `writer`, and each other's faults.
+
+        Last come the rows of the sound documents that have a member which the contract lacks.
+        """
+        drifted: list[int] = []
         bodies = unframed([None] * len(records))
         faults: dict[int, list[Fault]] = {}
         for row in rows:
@@ -93,14 +98,16 @@ class Transcoder:
             except ValueError as fault:
                 faults[row] = [("malformed", "", str(fault))]
                 continue
-            self._output = []
+            self._output, self._has_drifted = [], False
             self._container(self._root, document)
             if self._faults:
                 faults[row] = [(rule, place.removeprefix("."), why) for rule, place, why in self._faults]
                 self._faults = []
             else:
                 bodies.values[row] = b"".join(self._output)
-        return bodies, faults
+                if self._has_drifted:
+                    drifted.append(row)
+        return bodies, faults, drifted
 
     def _value(self, slot: _Slot, value: object) -> None:
         if value is None:
@@ -130,6 +137,7 @@ class Transcoder:
             self._entries(slot, value)
 
     def _fields(self, slot: _Slot, members: dict[str, object]) -> None:
+        unread = len(members)
         for child in slot.children:
             value = members.get(child.name, _ABSENT)
             for alias in child.aliases:
@@ -139,6 +147,7 @@ class Transcoder:
             if value is _ABSENT:
                 self._output.append(child.default)
             else:
+                unread -= 1
                 self._value(child, value)
             if len(self._faults) > known_faults:
                 self._place(known_faults, f".{child.name}")
@@ -153,6 +162,8 @@ class Transcoder:
             self._output.append(_PRESENT + (number(len(others)) if others else b""))
             self._output.extend([_PRESENT + sized(each) for each in others])
             self._output.append(_END)
+        if unread and not slot.known.issuperset(members):
+            self._has_drifted = True
         if self._rejects_unknown:
             for name in members:
                 if name not in slot.known:

@@ -1,6 +1,6 @@
 """The service's Prometheus metrics. Labels come from contracts, never from records."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 
 from prometheus_client import (
     CollectorRegistry,
@@ -10,13 +10,17 @@ from prometheus_client import (
     ProcessCollector,
     disable_created_metrics,
 )
+from semver import Version
 
 from gatekeeper.clock import now_ms
+from gatekeeper.contract.model.contract import major_of
 from gatekeeper.contract.model.major import Major
 from gatekeeper.contract.model.rules import BUILT_IN_RULES, Age, Check, Key, RowCount, Rule, Window
+from gatekeeper.engine.judge import BatchResult
 from gatekeeper.engine.rulebook import Rulebook
 from gatekeeper.engine.screening import Label, built_in_label, label
 from gatekeeper.engine.windows.emission import Verdict
+from gatekeeper.formats.records import SchemaRef
 from gatekeeper.governance.coverage import Enforcement, promises
 from gatekeeper.service.monitoring.disclosure import Disclosure
 
@@ -44,6 +48,24 @@ class Metrics:
         )
         self.unchecked = counter(
             "unchecked_records_total", "Records that a rule was not applied to, as its field is encrypted.", "rule"
+        )
+        self.by_schema = counter(
+            "schema_records_total", "Records by the major that judged them, and by schema id.", "major", "schema_id"
+        )
+        self.drifted = counter("drifted_records_total", "Records with a field that the contract lacks.")
+        self.coming_records = counter(
+            "coming_records_total", "Valid records, by what a major under notice would do.", "major", "outcome"
+        )
+        self.coming_violations = counter(
+            "coming_violations_total",
+            "Valid records that break a rule of a major under notice.",
+            "major",
+            "rule",
+            "field",
+        )
+        self.effective = gauge("major_effective_timestamp_seconds", "When each live major takes effect.", "major")
+        self.schema_overdue = gauge(
+            "schema_overdue", "1 while a major is in effect after its notice, and its schema is not published.", "major"
         )
         self.late = counter("late_records_total", "Records that came after their window had closed.")
         self.future = counter(
@@ -106,9 +128,10 @@ class TopicMetrics:
         self._base = (contract_id, topic)
         self._gauges: dict[Gauge, set[tuple[str, ...]]] = {}
         self._rulebook = Rulebook([], compacted=False)
+        self._schema_ids: Container[SchemaRef] = ()
         self._disclosure = Disclosure.of(())
         self._outcomes = [metrics.records.labels(*self._base, outcome) for outcome in OUTCOMES]
-        for counter in (metrics.late, metrics.future, metrics.lost, metrics.damaged_headers):
+        for counter in (metrics.late, metrics.future, metrics.lost, metrics.damaged_headers, metrics.drifted):
             counter.labels(*self._base)
 
     def add(self, counter: Counter, amount: int, *labels: str) -> None:
@@ -132,10 +155,10 @@ class TopicMetrics:
                 gauge.remove(*self._base, *labels)
                 self._gauges[gauge].remove(labels)
 
-    def describe(self, rulebook: Rulebook) -> None:
+    def describe(self, rulebook: Rulebook, schema_ids: Container[SchemaRef] = ()) -> None:
         """Starts the known counters at zero, and drops the gauges of versions and rules that are gone."""
         metrics, rules = self.all, [rule for rules in rulebook.rules for rule in rules]
-        self._rulebook, self._disclosure = rulebook, Disclosure.of(rulebook.majors)
+        self._rulebook, self._schema_ids, self._disclosure = rulebook, schema_ids, Disclosure.of(rulebook.majors)
         self._keep_windows(self._rules_in_effect())
         # All majors take the newest's name and owner, so that an alert has one owner to go to.
         contracts = [major.contract for major in rulebook.majors]
@@ -143,6 +166,9 @@ class TopicMetrics:
         for info in live:
             self.set(metrics.info, 1, *info)
         self.drop(metrics.info, keep=live)
+        for major in rulebook.majors:
+            self.set(metrics.effective, major.effective_ms / 1000, major.contract.major)
+        self.drop(metrics.effective, keep=[(each.major,) for each in contracts])
         self.set(metrics.enforced, len(rulebook.majors))
         self.set(metrics.only_written, only_written(rulebook.majors[-1]) if rulebook.majors else 0)
         labels = [label(rule) for rule in rules if isinstance(rule.test, Check | Key)]
@@ -151,6 +177,19 @@ class TopicMetrics:
     def count_outcomes(self, outcomes: list[int]) -> None:
         for number, counter in enumerate(self._outcomes):
             counter.inc(outcomes.count(number))
+
+    def count_usage(self, result: BatchResult) -> None:
+        """Any id can stand in a record, so only those of the contract become labels."""
+        for (version, schema), records in result.by_schema.items():
+            major = major_of(Version.parse(version)) if version else "none"
+            self.add(self.all.by_schema, records, major, str(schema) if schema in self._schema_ids else "other")
+        self.add(self.all.drifted, result.drifted)
+        for each in result.forecasts:
+            outcomes = {"would_pass": each.would_pass, "would_reject": each.would_reject, "misfit": each.misfit}
+            for outcome, records in outcomes.items():
+                self.all.coming_records.labels(*self._base, each.major, outcome).inc(records)
+            for labels, records in each.violations.items():
+                self.add(self.all.coming_violations, records, each.major, *labels)
 
     def count_violations(self, counts: Mapping[Label, int]) -> None:
         for labels, count in counts.items():

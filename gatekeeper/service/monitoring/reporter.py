@@ -42,8 +42,10 @@ class TopicReporter:
         self._metrics.drop()
         self._board.remove(self._topic)
 
-    def show_rules(self, rulebook: Rulebook, *, is_readable: bool, is_narrowed: bool) -> None:
-        self._metrics.describe(rulebook)
+    def show_rules(
+        self, rulebook: Rulebook, schema_ids: Collection[int] = (), *, is_readable: bool, is_narrowed: bool
+    ) -> None:
+        self._metrics.describe(rulebook, schema_ids)
         self._recorder.describe(rulebook.majors, is_narrowed=is_narrowed and rulebook.is_topic_wide)
         if rulebook.majors:
             written = only_written(rulebook.majors[-1])
@@ -100,6 +102,7 @@ class TopicReporter:
     def count(self, result: BatchResult, dropped_headers: int) -> None:
         """Only what is committed."""
         self._metrics.count_violations(result.violations)
+        self._metrics.count_usage(result)
         self._metrics.add(self._all.damaged_headers, dropped_headers)
         for rule, records in result.unchecked.items():
             self._metrics.add(self._all.unchecked, records, rule)

@@ -1,0 +1,81 @@
+"""The fields that a topic's records have and its contract lacks. Only their names and types are kept."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from gatekeeper.contract.model.contract import Topic
+from gatekeeper.contract.model.fields import Path, Type
+from gatekeeper.contract.model.major import Major
+from gatekeeper.engine.rulebook import Rulebook
+from gatekeeper.engine.screening import screen
+from gatekeeper.formats.protocol import HIDDEN, Writers
+from gatekeeper.formats.records import UNFRAMED, Records, SchemaRef
+from gatekeeper.formats.supported import NO_FRAMING, format_named
+
+MOST_FIELDS = 200
+
+_LIKE_A_NAME = re.compile(r"(?!.*\d{3})[$@_]*[A-Za-z][A-Za-z0-9_-]{0,63}")
+
+
+@dataclass
+class UndeclaredField:
+    path: Path
+    first_ms: int
+    last_ms: int
+    records: int = 0
+    types: Counter[Type] = field(default_factory=Counter)
+    """Empty if it was always null."""
+    schemas: set[SchemaRef] = field(default_factory=set)
+
+
+class Drift:
+    def __init__(self, majors: Sequence[Major]) -> None:
+        self.fields: dict[Path, UndeclaredField] = {}
+        self.records = 0
+        self.drifted = 0
+        self.first_ms: int | None = None
+        self.is_cut = False
+        """Whether there are more fields than are kept."""
+        self._rulebook = Rulebook(majors, compacted=False)
+        self._topics = {str(major.contract.version): major.topic for major in majors}
+
+    def add(self, records: Records, writers: Writers, now_ms: int) -> None:
+        self.records += len(records)
+        self.first_ms = min(filter(None, (self.first_ms, *records.timestamps)), default=None)
+        for version, rows in screen(self._rulebook, records, writers, now_ms).drifted:
+            self.drifted += len(rows)
+            for row, found in zip(rows, _undeclared(self._topics[version], records, rows, writers), strict=True):
+                for path, type_ in found.items():
+                    self._note(path, type_, records.timestamps[row], records.schemas[row])
+
+    def _note(self, path: Path, type_: Type | None, time_ms: int, schema: SchemaRef | None) -> None:
+        if path not in self.fields and len(self.fields) == MOST_FIELDS:
+            self.is_cut = True
+            return
+        known = self.fields.setdefault(path, UndeclaredField(path, time_ms, time_ms))
+        known.first_ms, known.last_ms = min(known.first_ms, time_ms), max(known.last_ms, time_ms)
+        known.records += 1
+        if type_:
+            known.types[type_] += 1
+        if schema is not None and schema != UNFRAMED:
+            known.schemas.add(schema)
+
+
+def _undeclared(topic: Topic, records: Records, rows: list[int], writers: Writers) -> Iterator[dict[Path, Type | None]]:
+    """The rows name one schema, which says it all if the format needs it."""
+    format_, schema = format_named(topic.format), records.schemas[rows[0]]
+    writer = NO_FRAMING if schema is None or schema == UNFRAMED else writers[schema]
+    if format_.needs_framing:
+        yield from [dict(format_.undeclared(topic, writer, b""))] * len(rows)
+        return
+    for row in rows:
+        body = (records.values[row] or b"")[records.body_starts[row] :]
+        yield {_shown(topic, path): type_ for path, type_ in format_.undeclared(topic, writer, body)}
+
+
+def _shown(topic: Topic, path: Path) -> Path:
+    """A document's names are data too, as a producer may key an object by an e-mail address or a card number."""
+    is_safe = _LIKE_A_NAME.fullmatch(path[-1]) and not topic.record.at(path[:-1]).hidden
+    return path if is_safe else (*path[:-1], HIDDEN)

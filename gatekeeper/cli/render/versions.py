@@ -1,0 +1,46 @@
+"""What `versions` says."""
+
+from typing import Any
+
+from gatekeeper.cli.render.output import remark, say_table
+from gatekeeper.contract.model.literals import rfc3339
+from gatekeeper.registry.entries import ContractHistory, Entry
+
+
+def version_rows(history: ContractHistory, now_ms: int) -> list[dict[str, Any]]:
+    rows = []
+    for release in history.releases:
+        retirement, start_ms = history.retirements.get(release.major), history.start_ms(release.major)
+        never_started = retirement and retirement.time_ms < start_ms
+        rows.append(
+            {
+                "version": release.version,
+                "major": release.major,
+                "state": _state(history, release, now_ms),
+                "registered": rfc3339(release.time_ms),
+                "effective": None if never_started else rfc3339(max(start_ms, release.time_ms)),
+                "retired": rfc3339(retirement.time_ms) if retirement else None,
+                "schema_ids": release.schema_ids,
+            }
+        )
+    return rows
+
+
+def say_versions(rows: list[dict[str, Any]], notes: list[str]) -> None:
+    table = [["VERSION", "STATE", "REGISTERED", "TAKES EFFECT", "RETIRED", "SCHEMA ID"]]
+    for row in rows:
+        times = (f"{row[name][:19]}Z" if row[name] else "-" for name in ("registered", "effective", "retired"))
+        ids = {topic: each for topic, each in row["schema_ids"].items() if each is not None}
+        named = (f"{topic}: " * (len(row["schema_ids"]) > 1) + str(each) for topic, each in ids.items())
+        table.append([row["version"], row["state"], *times, ", ".join(named) or "-"])
+    say_table(table)
+    for note in notes:
+        remark(f"note: {note}")
+
+
+def _state(history: ContractHistory, release: Entry, now_ms: int) -> str:
+    if release.major in history.retirements:
+        return "rolled back" if release.major in history.rolled_back else "retired"
+    if release is not history.majors[release.major][-1]:
+        return "superseded"
+    return "under notice" if history.start_ms(release.major) > now_ms else "in effect"

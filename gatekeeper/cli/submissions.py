@@ -1,0 +1,41 @@
+"""The contracts of one run, in the order in which they are registered."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from itertools import combinations
+
+from gatekeeper.contract.model.findings import Code, RefusalError
+from gatekeeper.governance.diff.contracts import diff
+from gatekeeper.governance.lint.linter import LintResult
+from gatekeeper.registry.planning import Submission
+
+
+def submissions_of(
+    files: Mapping[str, LintResult], *, include_drafts: bool = False, adopt_breaking: bool = False
+) -> dict[str, Submission]:
+    """By file. Retirements come last, so that a major is not taken for the last live one while its successor waits."""
+    found = {
+        file: Submission(linted.contract, linted.source, linted.variables, adopt_breaking)
+        for file, linted in files.items()
+        if linted.contract and (include_drafts or linted.contract.status not in ("draft", "proposed"))
+    }
+    ordered = sorted(found.items(), key=lambda each: (each[1].contract.status == "retired", each[1].contract.version))
+    newest = {(each.contract.id, each.contract.major): each.contract.version for _, each in ordered}
+    return {
+        file: replace(each, has_successor=each.contract.version < newest[each.contract.id, each.contract.major])
+        for file, each in ordered
+    }
+
+
+def rival_files(submissions: Mapping[str, Submission]) -> dict[str, RefusalError]:
+    """Two files that give one version two meanings are both refused, as neither has the better claim."""
+    refusals = {}
+    live = [(file, each.contract) for file, each in submissions.items() if each.contract.status != "retired"]
+    for pair in combinations(live, 2):
+        (_, first), (_, second) = pair
+        if (first.id, first.version) == (second.id, second.version) and diff(first, second):
+            for (file, contract), (other, _) in (pair, pair[::-1]):
+                message = f"{other} gives {contract.id} {contract.version} another meaning"
+                fix = "remove one of the two, or give it another version or id"
+                refusals[file] = RefusalError(contract.position("version"), Code.VERSION_REUSED, message, fix)
+    return refusals

@@ -1,0 +1,48 @@
+"""What the registry would hold after some registrations, for planning the next without writing any."""
+
+from collections.abc import Mapping
+
+from gatekeeper.contract.model.findings import RefusalError
+from gatekeeper.formats.avro.schema.compiler import schema_text
+from gatekeeper.registry.entries import ContractHistory, contract_subject
+from gatekeeper.registry.planning import Registration, Submission, plan_registration
+from gatekeeper.registry.schemas import RegisteredSchema, Subject
+
+
+class Rehearsal:
+    def __init__(self) -> None:
+        self.histories: dict[str, ContractHistory] = {}
+        """By contract id."""
+        self.subjects: dict[str, Subject] = {}
+        """By topic."""
+        self._last_id = 0
+
+    @property
+    def owners(self) -> dict[str, str]:
+        return {topic: name for name, history in self.histories.items() for topic in history.live_topics}
+
+    def register(self, submission: Submission, now_ms: int) -> Registration | RefusalError:
+        """In a registry that holds nothing but what was rehearsed."""
+        contract = submission.contract
+        history = self.histories.get(contract.id) or ContractHistory(contract_subject(contract.id))
+        subjects = {topic.name: self.subjects.get(topic.name, Subject()) for topic in contract.topics}
+        try:
+            registration = plan_registration(submission, history, subjects, self.owners, now_ms)
+        except RefusalError as refusal:
+            return refusal
+        self.record(registration, history, subjects)
+        return registration
+
+    def record(self, registration: Registration, history: ContractHistory, subjects: Mapping[str, Subject]) -> None:
+        """New schemas get ids that no registry gives."""
+        ids = {}
+        for plan in registration.subjects:
+            added = [RegisteredSchema(each, schema_text(topic)) for each, topic in plan.missing.items()]
+            ids[plan.topic] = plan.schema_id
+            if plan.text:
+                ids[plan.topic] = self._last_id = self._last_id - 1
+                added += [] if plan.held_for else [RegisteredSchema(self._last_id, plan.text)]
+            if added:
+                self.subjects[plan.topic] = Subject((*subjects[plan.topic].schemas, *added), plan.final_level)
+        if entry := registration.entry:
+            self.histories[entry.id] = history.followed_by(entry.model_copy(update={"schema_ids": ids}))

@@ -1,0 +1,32 @@
+"""What a registry holds, as plain data. Plans are made from it without loading a client."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from confluent_kafka.schema_registry import Schema
+
+
+@dataclass(frozen=True)
+class RegisteredSchema:
+    id: int
+    text: str
+    """With its references inlined."""
+    guid: str | None = None
+    is_avro: bool = True
+    has_references: bool = False
+    number: int = 0
+    """Its version in the subject."""
+    source: "Schema | None" = field(default=None, compare=False, repr=False)
+    """As the registry holds it, with its references, metadata and rules."""
+
+
+@dataclass(frozen=True)
+class Subject:
+    schemas: tuple[RegisteredSchema, ...] = ()
+    """Oldest first."""
+    level: str | None = None
+
+    def find(self, schema_id: int | None, text: str = "") -> RegisteredSchema | None:
+        """By its text too, since a schema that is written again may get another id."""
+        return next((each for each in reversed(self.schemas) if each.id == schema_id or each.text == text), None)
