@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 from collections.abc import Iterator, Mapping
+from itertools import chain
 from pathlib import Path, PurePosixPath
 
 from semver import Version
@@ -43,7 +44,14 @@ class Revision:
         if was and was.id == contract.id and was.version > contract.version:  # The file goes back to an older major.
             past = self._past(path, contract.id)
             return next((each for each in past if each.contract and each.contract.major == contract.major), same_file)
-        return same_file or (versions[max(versions)] if versions else self._lacking_variables(contract.id))
+        # A second try follows the major that is in effect, and not the one that was rolled back.
+        retired = {
+            each.contract.major for each in versions.values() if each.contract and each.contract.status == "retired"
+        }
+        found = [*filter(None, [same_file]), *(versions[each] for each in sorted(versions, reverse=True))]
+        past = self._past(path, contract.id) if retired else iter(())
+        live = (each for each in chain(found, past) if each.contract and each.contract.major not in retired)
+        return next(chain(live, found), None) or self._lacking_variables(contract.id)
 
     def had_other_major(self, path: Path, contract: DataContract) -> bool:
         return any(each.contract and each.contract.major != contract.major for each in self._past(path, contract.id))

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from itertools import combinations
 
+from gatekeeper.contract.model.contract import DataContract
 from gatekeeper.contract.model.findings import Code, RefusalError
 from gatekeeper.governance.diff.contracts import diff
 from gatekeeper.governance.lint.linter import LintResult
@@ -13,18 +14,28 @@ from gatekeeper.registry.planning import Submission
 def submissions_of(
     files: Mapping[str, LintResult], *, include_drafts: bool = False, adopt_breaking: bool = False
 ) -> dict[str, Submission]:
-    """By file. Retirements come last, so that a major is not taken for the last live one while its successor waits."""
+    """By file."""
     found = {
         file: Submission(linted.contract, linted.source, linted.variables, adopt_breaking)
         for file, linted in files.items()
         if linted.contract and (include_drafts or linted.contract.status not in ("draft", "proposed"))
     }
-    ordered = sorted(found.items(), key=lambda each: (each[1].contract.status == "retired", each[1].contract.version))
+    contracts = [each.contract for each in found.values()]
+    ordered = sorted(found.items(), key=lambda each: (_turn(each[1].contract, contracts), each[1].contract.version))
     newest = {(each.contract.id, each.contract.major): each.contract.version for _, each in ordered}
     return {
         file: replace(each, has_successor=each.contract.version < newest[each.contract.id, each.contract.major])
         for file, each in ordered
     }
+
+
+def _turn(contract: DataContract, others: list[DataContract]) -> int:
+    """A rollback comes first, as it frees the older major. Any other retirement waits for its successor."""
+    if contract.status != "retired":
+        return 1
+    live = [each for each in others if each.id == contract.id and each.status != "retired"]
+    is_rollback = live and all(each.version < contract.version and each.major != contract.major for each in live)
+    return 0 if is_rollback else 2
 
 
 def rival_files(submissions: Mapping[str, Submission]) -> dict[str, RefusalError]:

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
+from gatekeeper.contract.model.contract import key_of
 from gatekeeper.contract.model.rules import Rule
 from gatekeeper.engine.plan import Plan
 from gatekeeper.engine.rulebook import Rulebook
@@ -34,6 +35,9 @@ class Preview:
     ) -> None:
         self._major = rulebook.majors[index].contract.major
         self._screening = screening
+        judging = set(range(len(rulebook.majors))) - {index, *rulebook.coming(now_ms)}
+        self._keys_in_use = {key.name for each in judging for rule in rulebook.rules[each] if (key := key_of(rule))}
+        """To remember more of their values could reject a record today."""
         self._misfits: list[int] = []
         self._broken: dict[tuple[str, str], set[int]] = defaultdict(set)
         self._unique: list[tuple[str, list[Rule], list[int]]] = []
@@ -64,5 +68,6 @@ class Preview:
                 self._broken[rule.id, rule.field_name].update(result.rows[each] for each in positions)
         for key in plan.keys:
             if blocking := [rule for rule in key.rules if rule.blocks]:
-                self._screening.watch(key, result)
+                if key.name not in self._keys_in_use:
+                    self._screening.watch(key, result)
                 self._unique.append((key.name, blocking, result.rows))

@@ -91,6 +91,9 @@ class Entry(BaseModel):
             raise RefusalError(Position(), Code.UNREADABLE_ENTRY, message)
         return result.contract
 
+    def shares_topic(self, other: "Entry") -> bool:
+        return not self.schema_ids.keys().isdisjoint(other.schema_ids)
+
     def to_schema(self) -> str:
         values = {
             name: json.dumps(value) if name in _HELD_AS_JSON else value for name, value in self.model_dump().items()
@@ -180,7 +183,10 @@ class ContractHistory:
                 retired.append(ended)
                 in_effect = [each.semver for each in live.values() if each.effective_ms <= entry.time_ms]
                 newest = max(in_effect or sorted(each.semver for each in live.values())[:1], default=None)
-                found |= {each.major for each in retired if newest and each.semver > newest}
+                for each in (each for each in retired if newest and each.semver > newest):
+                    sharing = [other.semver for other in live.values() if other.shares_topic(each)]
+                    if not sharing or min(sharing) < each.semver:  # Otherwise a newer major has its topic now.
+                        found.add(each.major)
         return found
 
     @cached_property
@@ -201,6 +207,7 @@ class ContractHistory:
         """When it takes effect. To retire every major before it cuts its notice short."""
         first, newest = self.majors[major][0], self.majors[major][-1]
         older = [each for each, releases in self.majors.items() if releases[0].semver < first.semver]
+        older = [each for each in older if self.majors[each][-1].shares_topic(newest)] or older
         if not older or any(each not in self.retirements for each in older):
             return newest.effective_ms
         last_ms = max(self.retirements[each].time_ms for each in older)

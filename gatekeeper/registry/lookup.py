@@ -6,10 +6,11 @@ from cachetools import LRUCache
 
 from gatekeeper.config import ALL_DENIED
 from gatekeeper.contract.model.classification import Versions
-from gatekeeper.contract.model.contract import DataContract
+from gatekeeper.contract.model.contract import DataContract, Topic
 from gatekeeper.contract.model.findings import RefusalError
 from gatekeeper.contract.model.major import Major
 from gatekeeper.errors import UsageError
+from gatekeeper.formats.avro.schema.compiler import schema_text
 from gatekeeper.formats.protocol import Writers, WriterSchema
 from gatekeeper.formats.records import SchemaRef
 from gatekeeper.formats.supported import missing_schema, named_schemas
@@ -44,6 +45,18 @@ class ContractLookup:
         if listing and listing.problem:
             raise UsageError(f"can't read the contract of {self._topic}: {listing.problem}")
         return listing.majors if listing else ()
+
+    def schema_id(self, topic: Topic) -> int | None:
+        """Of the schema that it compiles to, if a version of the topic's contract has that already."""
+        releases = (
+            each for history in self._histories() if self._topic in history.live_topics for each in history.standing
+        )
+        same = (
+            each
+            for each in releases
+            if (known := each.contract.topic(topic.name)) and schema_text(known) == schema_text(topic)
+        )
+        return next((each.schema_ids[topic.name] for each in same), None) if topic.uses_avro else None
 
     def writers(self, schemas: Iterable[SchemaRef | None]) -> Writers:
         named = named_schemas(set(schemas))

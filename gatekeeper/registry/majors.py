@@ -48,14 +48,15 @@ def live_majors(history: ContractHistory, name: str) -> list[Major]:
     return majors
 
 
-def with_candidate(live: tuple[Major, ...], contract: DataContract, topic: Topic) -> list[Major]:
-    """The live majors, had this version been registered and always been in effect."""
+def with_candidate(live: tuple[Major, ...], contract: DataContract, topic: Topic, schema_id: int | None) -> list[Major]:
+    """The live majors, had this version been registered and always been in effect. Its schema may have an id."""
     own = [each for each in live if each.contract.id == contract.id]
     replaced = [each for each in own if each.contract.major == contract.major]
     older = [each for each in own if each not in replaced and each.contract.version < contract.version]
     newer = [each for each in own if each not in replaced and each not in older]
     kept = replaced or [each for each in older[-1:] if each.schema_ids and same_wire_shape(each.topic, topic)]
-    return [*older, Major(contract, topic, kept[0].schema_ids if kept else frozenset()), *newer]
+    ids = frozenset(() if schema_id is None else [schema_id]).union(*(each.schema_ids for each in kept))
+    return [*older, Major(contract, topic, ids), *newer]
 
 
 def _keeps_schema(before: Entry, after: Entry, name: str) -> bool:

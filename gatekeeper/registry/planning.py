@@ -68,15 +68,15 @@ def plan_registration(
     """`subjects` and `owners` are by topic. Raises RefusalError if the contract may not be registered."""
     contract = submission.contract
     history.check_readable()
-    if contract.status == "retired":
-        if contract.major not in history.majors:
-            return Registration("skipped")  # A folder with its old contracts must go into a new registry too.
-        return plan_retirement(history, contract.major, now_ms, force=False, position=contract.position("status"))
     baseline = history.baseline(contract.version)
     if submission.has_successor:
         baseline = next((each for each in history.releases if each.semver == contract.version), baseline)
+    if contract.status == "retired" and contract.major not in history.majors:
+        return Registration("skipped")  # A folder with its old contracts must go into a new registry too.
     if baseline and baseline.major in history.live_majors:
         check_stage(contract, submission.source.text, submission.variables, baseline)
+    if contract.status == "retired":
+        return plan_retirement(history, contract.major, now_ms, force=False, position=contract.position("status"))
     changes = diff(baseline.contract, contract) if baseline else []
     if baseline and baseline.semver == contract.version and not changes:
         return _repeated(baseline, history, subjects, now_ms)
@@ -160,15 +160,24 @@ def plan_retirement(
     if not others and not force:
         message = f"major {major} is the last live one, so retiring it would let every record pass unchecked"
         raise RefusalError(position, Code.LAST_MAJOR, message, forcing(newest))
-    if not force and all(each.semver > newest.semver and each.effective_ms > now_ms for each in others):
-        coming = min(others, key=lambda each: each.effective_ms)
+    entry = Entry(kind="retirement", id=newest.id, version=newest.version, after=history.last_number, time_ms=now_ms)
+    if not force and (hastened := _hastened(history, entry, others)):
+        coming = min(hastened, key=lambda each: each.effective_ms)
         message = (
             f"major {coming.major} is under notice until {rfc3339(coming.effective_ms)}, "
             f"and retiring major {major} would put it into effect now"
         )
         raise RefusalError(position, Code.NOTICE_RUNNING, message, forcing(newest))
-    entry = Entry(kind="retirement", id=newest.id, version=newest.version, after=history.last_number, time_ms=now_ms)
     return Registration("retired", entry)
+
+
+def _hastened(history: ContractHistory, retirement: Entry, others: list[Entry]) -> list[Entry]:
+    """The majors under notice that would be the oldest left, in the contract or on one of their topics."""
+    now_ms, after = retirement.time_ms, history.followed_by(retirement)
+    if all(each.semver > retirement.semver and each.effective_ms > now_ms for each in others):
+        return others
+    waiting = ((each, topic) for topic in history.live_topics for each in timing(history, topic, now_ms).waiting)
+    return [each for each, topic in waiting if each in timing(after, topic, now_ms).in_effect]
 
 
 def retire_command(release: Entry | DataContract) -> str:
@@ -198,6 +207,10 @@ def _effective_ms(contract: DataContract, history: ContractHistory, now_ms: int)
     if releases := history.majors.get(contract.major):
         if stated is None or stated == releases[-1].contract.effective_from_ms:
             return releases[-1].effective_ms
+        if releases[-1].effective_ms <= now_ms < stated:
+            message = f"major {contract.major} is in effect, so to put off its start would reject those who have moved"
+            fix = f"leave gatekeeper.effectiveFrom as it was, or take the major back: {retire_command(contract)}"
+            raise RefusalError(contract.position("gatekeeper.effectiveFrom"), Code.ALREADY_IN_EFFECT, message, fix)
         # A later version of a major may move its start, within the notice that its first one owed.
         now_ms, opening = releases[0].time_ms, releases[0].contract
     else:

@@ -83,7 +83,9 @@ class Registrar:
             self._all_owners |= dict.fromkeys(history.live_topics, contract.id)
         if registration.action == "retired":
             return replace(registration, history=history, notes=self._settler.after_retirement(history))
-        return replace(registration, history=history, notes=self._settler.after_release(history, contract.major))
+        written = [each.topic for each in registration.subjects if each.missing]
+        notes = self._settler.after_release(history, contract.major, written)
+        return replace(registration, history=history, notes=notes)
 
     def retire(self, contract_id: str, major: str, *, force: bool) -> Registration:
         def plan(history: ContractHistory) -> Registration:

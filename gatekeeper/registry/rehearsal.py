@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping
 
-from gatekeeper.contract.model.findings import RefusalError
+from gatekeeper.contract.model.contract import DataContract
+from gatekeeper.contract.model.findings import Position, RefusalError
 from gatekeeper.formats.avro.schema.compiler import schema_text
 from gatekeeper.registry.entries import ContractHistory, contract_subject
-from gatekeeper.registry.planning import Registration, Submission, plan_registration
+from gatekeeper.registry.planning import Registration, Submission, plan_registration, plan_retirement
 from gatekeeper.registry.schemas import RegisteredSchema, Subject
 
 
@@ -32,6 +33,11 @@ class Rehearsal:
             return refusal
         self.record(registration, history, subjects)
         return registration
+
+    def retire(self, contract: DataContract, now_ms: int) -> None:
+        """By force, if its major is there."""
+        if (history := self.histories.get(contract.id)) and contract.major in history.majors:
+            self.record(plan_retirement(history, contract.major, now_ms, force=True, position=Position()), history, {})
 
     def record(self, registration: Registration, history: ContractHistory, subjects: Mapping[str, Subject]) -> None:
         """New schemas get ids that no registry gives."""

@@ -1,6 +1,6 @@
 """After a change to a contract, makes the schema in effect its subject's latest. What fails is reported, not raised."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 
 from gatekeeper.formats.avro.schema.compiler import schema_text
 from gatekeeper.registry.client import RegistryError
@@ -25,28 +25,44 @@ class Settler:
         self._valid_topic = valid_topic
         self._clock = clock
 
-    def after_release(self, history: ContractHistory, major: str) -> list[str]:
-        """It also finishes a rollback that was interrupted, or that the registry refused."""
-        if len(history.majors) < 2:
+    def after_release(self, history: ContractHistory, major: str, written: Collection[str]) -> list[str]:
+        """It also finishes a rollback that was interrupted or refused. `written` names the topics that got a schema."""
+        if len(history.majors) < 2 or major not in history.majors:
             return []
-        notes: list[str] = []
-        for topic in sorted(history.live_topics):
-            release = timing(history, topic, self._clock()).in_effect[-1]
-            notes += _reported(topic, self._tidy(history, topic, release, may_promote=release.major == major))
-        return notes
+        registered = history.majors[major][-1]
+        steps = {
+            topic: self._tidy(history, topic, registered, topic in written) for topic in sorted(history.live_topics)
+        }
+        return [note for topic, each in steps.items() for note in _reported(topic, each)]
 
     def after_retirement(self, history: ContractHistory) -> list[str]:
         topics = sorted(history.topics)
         return [note for topic in topics for note in _reported(topic, self._hand_over(history, topic))]
 
-    def _tidy(self, history: ContractHistory, topic: str, release: Entry, *, may_promote: bool) -> Iterator[str]:
-        subject = self._subject(release, topic)
-        unwanted = rolled_back_ids(history, topic) | premature_ids(history, topic, subject, self._clock())
+    def _tidy(self, history: ContractHistory, topic: str, registered: Entry, is_written: bool) -> Iterator[str]:
+        """A newer major than the registered file's is never published from here: that file may be a revert."""
+        now_ms = self._clock()
+        in_effect = timing(history, topic, now_ms).in_effect
+        for older in (
+            each for each in in_effect if each.semver < registered.semver and each.time_ms < each.effective_ms
+        ):
+            for note in self._publish(history, topic, older):  # Its own file may have been raised to the next major.
+                is_written = True
+                yield note
+        subject = self._subject(release := in_effect[-1], topic)
+        unwanted = rolled_back_ids(history, topic) | premature_ids(history, topic, subject, now_ms)
         if any(map(subject.find, unwanted)):
             yield from self._withdraw(topic, unwanted)
             subject = self._subject(release, topic)
-        if may_promote:
+        if is_written or release.semver <= registered.semver:
             yield from self._promote(history, topic, release, subject)
+
+    def _publish(self, history: ContractHistory, topic: str, release: Entry) -> Iterator[str]:
+        subject, now_ms = self._subject(release, topic), self._clock()
+        plan = unchanged(topic, release.schema_ids[topic], subject, history, now_ms)
+        if (plan := restoring(plan, release, history, subject, now_ms)).missing:
+            self._writer.write(plan)
+            yield f"{topic}: the schema of {release.version} is now in {value_subject(topic)}"
 
     def _hand_over(self, history: ContractHistory, topic: str) -> Iterator[str]:
         now_ms, unwanted = self._clock(), rolled_back_ids(history, topic)
@@ -57,11 +73,7 @@ class Settler:
             return
         release = in_effect[-1]
         # First, so that the subject is never without a schema that the service takes.
-        subject = self._subject(release, topic)
-        plan = unchanged(topic, release.schema_ids[topic], subject, history, now_ms)
-        if (plan := restoring(plan, release, history, subject, now_ms)).missing:
-            self._writer.write(plan)
-            yield f"{topic}: the schema of {release.version} is now the latest of {value_subject(topic)}"
+        yield from self._publish(history, topic, release)
         if unwanted:
             yield from self._withdraw(topic, unwanted)
         subject = self._subject(release, topic)
@@ -75,8 +87,7 @@ class Settler:
                 )
 
     def _withdraw(self, topic: str, unwanted: dict[int, str]) -> Iterator[str]:
-        for remains in self._writer.withdraw(topic, unwanted, [self._valid_topic(topic)]):
-            yield f"{topic}: {remains}; delete it, or run this again with a login that may"
+        return (f"{topic}: {each}" for each in self._writer.withdraw(topic, unwanted, [self._valid_topic(topic)]))
 
     def _promote(self, history: ContractHistory, topic: str, release: Entry, subject: Subject) -> Iterator[str]:
         if schema := buried(history, release, topic, subject):

@@ -83,7 +83,8 @@ def plan_subject(
     if not previous:
         return _first(topic, text, subject, adopt_breaking=adopt_breaking)
     previous_id = previous.schema_ids[topic.name]
-    if same_shape and (earlier[-1].semver > contract.version or topic.name in previous.adopted):
+    is_superseded = any(each.semver > contract.version for each in timing(history, topic.name, now_ms).in_effect)
+    if same_shape and (is_superseded or topic.name in previous.adopted):
         kept = unchanged(topic.name, previous_id, subject, history, now_ms)
         kept.notes.extend(_unregistered_note(topic, text, subject))
         return kept

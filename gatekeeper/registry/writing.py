@@ -33,29 +33,28 @@ class SubjectWriter:
         with self._at_level(subject, plan.write_level):
             return self._add(subject, plan.text)
 
-    def withdraw(self, topic: str, majors: Mapping[int, str], outputs: list[str]) -> list[str]:
-        """Deletes these ids from the topic's subject, and from those of `outputs`. Returns what remains, and why."""
-        remains = []
+    def withdraw(self, topic: str, majors: Mapping[int, str], outputs: list[str]) -> Iterator[str]:
+        """Deletes these ids from the topic's subject and from those of `outputs`. Says what went, and what remains."""
         for name in (topic, *outputs):
             subject, has_changed = value_subject(name), False
             try:
                 unwanted = [each for each in self._store.schemas(subject) if each.id in majors]
             except RegistryError as fault:
-                remains.append(f"{subject} may still have a schema of major {max(majors.values())}: {fault}")
+                yield f"{subject} may still have a schema of major {max(majors.values())}, as {fault}"
                 continue
             for schema in unwanted:
+                title = f"schema {schema.id} of major {majors[schema.id]}"
                 try:
                     self._remove(subject, schema, holding_subject(topic, majors[schema.id]))
-                    has_changed = True
                 except RegistryError as fault:
-                    remains.append(
-                        f"schema {schema.id} of major {majors[schema.id]} remains as version {schema.number} "
-                        f"of {subject}: {fault}"
-                    )
+                    place = f"version {schema.number} of {subject}"
+                    yield f"{title} remains as {place}, as {fault}; run `gatekeeper retire` again, or delete it"
+                else:
+                    has_changed = True
+                    yield f"{title} was deleted from {subject}; its id stays readable"
             if has_changed and name == topic:
                 with suppress(RegistryError):  # The next `register` sets it, if this can't.
                     self._restore_level(subject)
-        return remains
 
     def promote(self, topic: str, major: str, schema: RegisteredSchema) -> None:
         """To post a schema again doesn't make it the latest. If this dies halfway, `register` puts it back."""

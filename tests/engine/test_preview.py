@@ -69,3 +69,10 @@ def test_a_record_that_is_rejected_today_as_a_duplicate_is_in_no_forecast():
     topic = under_notice(document(length(1, unique=True)), document(length(2, unique=True)))
     assert topic.broken(*records("a", "a")) == [[], ["id.unique"]]
     assert topic.result.forecasts == [("2", 0, 1, 0, {("id.minLength", "id"): 1})]
+
+
+def test_a_forecast_remembers_no_value_that_a_major_in_effect_would_reject_a_record_for():
+    unique = document(ID | {"unique": True})
+    coming = major(unique | {"version": "3.0.0"}, 2, effective_ms=T0 + DAY)
+    topic = Simulation(major(document(ID), 1), major(unique | {"version": "2.0.0"}, 2), coming)
+    assert [topic.broken({"id": "a"}, schema=each) for each in (1, 2, 2)] == [[[]], [[]], [["id.unique"]]]

@@ -62,6 +62,10 @@ PULL_REQUESTS = {
         {"a": FIRST},
         {"b": document(ID, topic="other"), "c": document(NOTE, topic="other", version="1.1.0")},
     ),
+    "nothing for a rollback and a new field at once": (
+        {"a": FIRST, "b": document(NUMERIC_ID, version="2.0.0")},
+        {"a": document(ID, NOTE, version="1.1.0"), "b": document(NUMERIC_ID, version="2.1.0", status="retired")},
+    ),
     "nothing for a minor": ({"a": FIRST}, {"a": document(ID, NOTE, version="1.1.0")}),
     "nothing for a draft": ({"a": FIRST}, {"b": document(ID, id="rival", status="draft")}),
     "nothing for a major that moved away": (
@@ -99,6 +103,19 @@ def test_a_major_may_be_retired_in_the_file_that_had_the_major_before_it(reposit
     for each in FIRST, document(NOTE, version="2.0.0"), document(NOTE, version="2.1.0", status="retired"):
         commit(repository, a=each)
     assert codes(against_parent(cli)) == []
+
+
+def test_a_retired_major_is_no_baseline_for_the_second_try_and_cannot_be_revived(repository, cli):
+    commit(repository, a=document(ID, NOTE), b=document(ID, version="2.1.0", status="retired"))
+    commit(repository, b=document(ID, version="2.2.0"), c=document(ID, version="3.0.0"))
+    report = against_parent(cli)
+    assert (codes(report), report["contracts"][-1]["old_version"]) == (["VERSION_BEHIND"], "1.0.0")
+
+
+def test_a_file_that_is_compared_alone_is_seen_with_the_other_majors_of_its_contract(repository, cli):
+    commit(repository, a=FIRST, b=document(NOTE, version="2.0.0"))
+    commit(repository, a=document(ID, version="1.1.0", status="retired"))
+    assert cli("diff", "contracts/a.odcs.yaml", "--against", "git:HEAD^").code == 0
 
 
 def product(name, *fields, version="1.0.0", contract="parcels", **more):

@@ -280,6 +280,7 @@ def test_the_declared_bump_must_cover_the_changes(needed, old, new, code, fix):
         ("generalAvailability", ("2030-01-01", ""), ("2030-06-01", "")),
         ("timeOfAvailability", ("08:00-08:00", ""), ("09:30-08:00", "")),
         ("time_to_repair", (90, "min"), (2, "h")),
+        ("frequency", (10, "per day"), (1, "per day")),
         ("latency", (5, "min"), (1, "h")),
         ("frequency", ("hourly", ""), ("daily", "")),
     ],

@@ -91,3 +91,9 @@ def test_a_stage_that_has_the_plain_id_can_keep_it(desk):
     desk.register(desk.contract("1.0.0", topic="${STAGE}.a", id=desk.name), "--var", "STAGE=dev")
     assert f"{desk.name} 1.0.0 unchanged" in desk.register(contract, "--var", "STAGE=dev")
     assert "-staging 1.0.0 registered" in desk.register(contract, "--var", "STAGE=staging", "--var", "SUFFIX=-staging")
+
+
+def test_one_stage_never_retires_anothers_major(desk):
+    staged = {"topic": "${STAGE}.a", "id": desk.name}
+    desk.register(desk.contract("1.0.0", **staged), desk.contract("2.0.0", **staged), "--var", "STAGE=prod")
+    desk.refusal("VARIABLE_CHANGED", desk.contract("1.0.0", status="retired", **staged), "--var", "STAGE=dev")

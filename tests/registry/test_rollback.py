@@ -8,9 +8,11 @@ import pytest
 
 from gatekeeper.clock import now_ms
 from gatekeeper.registry.catalog import listing_of
-from gatekeeper.registry.majors import own_ids
+from gatekeeper.registry.client import Registry
+from gatekeeper.registry.lookup import ContractLookup
+from gatekeeper.registry.majors import live_majors, own_ids, with_candidate
 from tests.registry.desk import ID, NOTE, NUMERIC_ID, compiled, is_write
-from tests.support.contracts import prop
+from tests.support.contracts import model, prop
 from tests.support.proxy import Reply, Request
 
 WEEK = {"noticePeriod": "7d"}
@@ -265,3 +267,57 @@ def test_a_major_that_keeps_the_schema_takes_over_every_schema_of_the_one_before
     retire(desk, 4)
     desk.register(desk.contract("5.0.0", STRICT_ID, NOTE))
     assert taken() == [{1, 2}, {1, 2, 3}, {1, 2, 3}]
+
+
+def test_a_major_whose_file_has_moved_on_is_published_on_its_day_all_the_same(sandbox_desk):
+    desk, third = sandbox_desk, sandbox_desk.contract("3.0.0", NOTE)
+    desk.register(desk.contract("1.0.0", settings=WEEK), desk.contract("2.0.0", NUMERIC_ID))
+    with days_later(5):
+        desk.register(third)
+    for day, published in (8, 2), (13, 3):
+        with days_later(day):
+            desk.register(third)
+        assert ids(desk) == [id_of(desk, each) for each in desk.versions[:published]]
+
+
+def test_a_major_that_is_published_late_goes_beneath_the_one_in_effect(sandbox_desk):
+    desk, second = sandbox_desk, sandbox_desk.contract("2.0.0", NUMERIC_ID)
+    desk.register(desk.contract("1.0.0", settings=WEEK), second, third := desk.contract("3.0.0", NOTE))
+    with days_later(8):
+        desk.register(third)
+        assert ids(desk) == [id_of(desk, each) for each in desk.versions]
+        desk.ask("DELETE", f"/subjects/{desk.subject}/versions/{desk.stored()[1]['version']}")
+        desk.register(second)
+    assert ids(desk) == [id_of(desk, each) for each in desk.versions]
+
+
+def test_a_notice_on_the_new_topic_is_protected_though_an_older_major_lives_on_the_old_one(sandbox_desk):
+    desk, moved = sandbox_desk, {"topic": f"{sandbox_desk.name}.v2", "id": sandbox_desk.name}
+    desk.register(desk.contract("1.0.0"), desk.contract("2.0.0", settings=WEEK, **moved))
+    desk.register(desk.contract("3.0.0", NOTE, **moved))
+    assert "NOTICE_RUNNING" in desk.run("retire", desk.name, "--major", "2").err
+    retire(desk, 2, "--force")
+    assert states(desk) == {"1.0.0": "in effect", "2.0.0": "retired", "3.0.0": "in effect"}
+    assert len(desk.stored(f"{desk.name}.v2-value")) == 2
+
+
+def test_no_patch_puts_off_a_major_that_has_taken_effect(sandbox_desk):
+    desk = sandbox_desk
+    desk.register(desk.contract("1.0.0"), desk.contract("2.0.0", NUMERIC_ID))
+    desk.refusal("ALREADY_IN_EFFECT", desk.contract("2.0.1", NUMERIC_ID, settings={"effectiveFrom": "2100-01-01"}))
+
+
+def test_a_patch_during_the_notice_has_a_schema_that_producers_can_look_up(sandbox_desk):
+    desk, patch = sandbox_desk, sandbox_desk.contract("1.0.1", ID | {"description": "The barcode"}, settings=WEEK)
+    desk.register(desk.contract("1.0.0", settings=WEEK), desk.contract("2.0.0", NUMERIC_ID))
+    desk.register(patch)
+    assert ids(desk)[-1] == desk.look_up(patch)
+
+
+def test_a_candidate_that_returns_to_an_old_schema_is_given_the_ids_that_it_will_have(sandbox_desk):
+    desk, candidate = sandbox_desk, sandbox_desk.contract("2.0.0", STRICT_ID)
+    desk.register(desk.contract("1.0.0"), desk.contract("1.1.0", ID, NOTE))
+    lookup, contract = ContractLookup(Registry(desk.proxy.url, {}), desk.name), model(candidate)
+    foreseen = with_candidate(lookup.live_majors(), contract, contract.topics[0], lookup.schema_id(contract.topics[0]))
+    desk.register(candidate)
+    assert [each.schema_ids for each in foreseen] == [each.schema_ids for each in live_majors(desk.history, desk.name)]

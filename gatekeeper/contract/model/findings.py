@@ -52,6 +52,7 @@ class Code(Enum):
     TOPIC_TAKEN = "The topic belongs to another contract, or to the service."
     ADOPTION_REFUSED = "The subject's latest schema doesn't fit the contract."
     NOTICE_TOO_SHORT = "`gatekeeper.effectiveFrom` is sooner than the notice period allows."
+    ALREADY_IN_EFFECT = "`gatekeeper.effectiveFrom` would put off a major that has taken effect."
     ENTRY_TOO_LARGE = "The contract or its schema is too large for a registry to store."
     NOT_REGISTERED = "The contract, version or major is not in the registry."
     LAST_MAJOR = "Retiring the last live major would turn enforcement off."

@@ -61,7 +61,8 @@ class StatedLevel:
             return True
         if before.scale != after.scale or self.kind not in _MORE_IS_BETTER | _LESS_IS_BETTER:
             return None
-        return (after.size > before.size) == (self.kind in _MORE_IS_BETTER)
+        is_rate = self.kind == "frequency" and bool(re.search(r"\bper\b|/|times", after.scale))
+        return (after.size > before.size) == (is_rate or self.kind in _MORE_IS_BETTER)
 
 
 def _amount(value: str) -> Amount:
