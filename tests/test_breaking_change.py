@@ -117,7 +117,7 @@ def test_no_send_fails_and_no_record_is_rejected_from_notice_to_retirement(stage
     valid = stage.read_at_least(f"{topic}.valid", len(producers.sent))
     context = SerializationContext(f"{topic}.valid", MessageField.VALUE)
     assert sorted(read(each.value(), context)["id"] for each in valid) == sorted(producers.sent)
-    assert (stage.read_all(f"{topic}.dlq"), guide.unread) == ([], {})
+    assert (stage.read_all(f"{topic}.dlq"), [*guide.unread]) == ([], ["JSON topics, and majors that only change rules"])
     assert registry.version(f"{topic}.valid-value", "latest").id == new
     written = [int.from_bytes(each.value()[1:5]) for each in valid]
     for major, schema_id in ("1", old), ("3", new):

@@ -39,7 +39,7 @@ class Drift:
         self.is_cut = False
         """Whether there are more fields than are kept."""
         self._rulebook = Rulebook(majors, compacted=False)
-        self._topics = {str(major.contract.version): major.topic for major in majors}
+        self._topics = dict(zip(self._rulebook.versions, self._rulebook.topics, strict=True))
 
     def add(self, records: Records, writers: Writers, now_ms: int) -> None:
         self.records += len(records)
@@ -47,32 +47,36 @@ class Drift:
         for version, rows in screen(self._rulebook, records, writers, now_ms).drifted:
             self.drifted += len(rows)
             for row, found in zip(rows, _undeclared(self._topics[version], records, rows, writers), strict=True):
-                for path, type_ in found.items():
-                    self._note(path, type_, records.timestamps[row], records.schemas[row])
+                for path in dict.fromkeys(path for path, _ in found):
+                    types = {type_ for other, type_ in found if other == path and type_}
+                    self._note(path, types, records.timestamps[row], records.schemas[row])
 
-    def _note(self, path: Path, type_: Type | None, time_ms: int, schema: SchemaRef | None) -> None:
+    def _note(self, path: Path, types: set[Type], time_ms: int, schema: SchemaRef | None) -> None:
         if path not in self.fields and len(self.fields) == MOST_FIELDS:
             self.is_cut = True
             return
         known = self.fields.setdefault(path, UndeclaredField(path, time_ms, time_ms))
         known.first_ms, known.last_ms = min(known.first_ms, time_ms), max(known.last_ms, time_ms)
         known.records += 1
-        if type_:
-            known.types[type_] += 1
+        known.types.update(sorted(types, key=str))
         if schema is not None and schema != UNFRAMED:
             known.schemas.add(schema)
 
 
-def _undeclared(topic: Topic, records: Records, rows: list[int], writers: Writers) -> Iterator[dict[Path, Type | None]]:
+def _undeclared(
+    topic: Topic, records: Records, rows: list[int], writers: Writers
+) -> Iterator[list[tuple[Path, Type | None]]]:
     """The rows name one schema, which says it all if the format needs it."""
     format_, schema = format_named(topic.format), records.schemas[rows[0]]
     writer = NO_FRAMING if schema is None or schema == UNFRAMED else writers[schema]
     if format_.needs_framing:
-        yield from [dict(format_.undeclared(topic, writer, b""))] * len(rows)
+        yield from [list(format_.undeclared(topic, writer, b""))] * len(rows)
         return
     for row in rows:
         body = (records.values[row] or b"")[records.body_starts[row] :]
-        yield {_shown(topic, path): type_ for path, type_ in format_.undeclared(topic, writer, body)}
+        yield [*dict.fromkeys((_shown(topic, path), type_) for path, type_ in format_.undeclared(topic, writer, body))][
+            : 2 * MOST_FIELDS
+        ]
 
 
 def _shown(topic: Topic, path: Path) -> Path:

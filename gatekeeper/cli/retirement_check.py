@@ -15,7 +15,7 @@ from gatekeeper.governance.impact import dependants
 from gatekeeper.kafka.consumer_groups import reading_groups
 from gatekeeper.registry.entries import ContractHistory, Entry
 from gatekeeper.registry.majors import live_majors
-from gatekeeper.registry.planning import forcing
+from gatekeeper.registry.notice import forcing
 
 RECENT_MS = 3_600_000
 MOST_RECORDS = 1_000_000
@@ -32,7 +32,7 @@ class RetirementChecker:
             message = f"{file}:{finding.position.line} may be a product that needs this major, but {finding.message}"
             raise RefusalError(Position(), finding.code, message, finding.fix)
         reasons = []
-        if needy := dependants(self.products.products, retirement.id, retirement.major):
+        if needy := dependants(self.products.products, retirement.id, retirement.major, [*history.live_majors]):
             reasons.append(f"it is needed by {first_few(needy, 20)}")
         if self.settings.bootstrap_servers:
             topics = list(history.majors[retirement.major][-1].schema_ids)

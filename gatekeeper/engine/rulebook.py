@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from cachetools import LRUCache
@@ -83,6 +83,8 @@ class Rulebook:
                     self.horizons[key.name] = max(key.horizon(retention_ms), self.horizons.get(key.name, 0))
                     if major.topic.is_changelog(compacted=compacted):
                         self.held_keys.add(key.name)
+        declared = frozenset(field.path for major in majors for field in major.topic.record.walk())
+        self.topics = [replace(major.topic, declared_elsewhere=declared) for major in majors]
         self._formats = {major.topic.format for major in majors}
         self._candidates = LRUCache[SchemaRef | None, _Candidates](_MAX_CACHED_SCHEMAS)
 
@@ -176,7 +178,7 @@ class Rulebook:
 
     def _new_plan(self, index: int, writer: WriterSchema) -> Plan:
         """A record counts in any live major's window rule whose fields its own major has too."""
-        topic = self.majors[index].topic
+        topic = self.topics[index]
         windows = {
             name: definition.rule
             for name, definition in self.window_definitions.items()

@@ -33,7 +33,8 @@ def version_error(
     if new.version < old.version:
         message = f"{new.version} is lower than the existing version {old.version}"
         return error(position, Code.VERSION_BEHIND, message, fix)
-    if (declared := declared_bump(old.version, new.version)) >= needed:
+    # A retired file only ends its major, and is no version of its own.
+    if (declared := declared_bump(old.version, new.version)) >= needed or new.status == "retired":
         return None
     causes = [change.message for change in changes if change.code.bump is needed]
     reason = causes[0] + (f" (and {len(causes) - 1} more)" if len(causes) > 1 else "")

@@ -1,6 +1,6 @@
 """Which data products a change breaks, and which still need a major."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from gatekeeper.contract.model.contract import DataContract, Topic
@@ -14,11 +14,13 @@ class BrokenProduct(NamedTuple):
     changes: list[Change]
 
 
-def broken_products(products: Iterable[Product], old: DataContract, changes: list[Change]) -> list[BrokenProduct]:
-    """A product on an older major is among them, since it must move past these changes too."""
+def broken_products(
+    products: Iterable[Product], old: DataContract, new: DataContract, changes: list[Change]
+) -> list[BrokenProduct]:
+    """Only one that has moved to the new major is spared. One on an older major must get past these changes too."""
     broken = []
     for product in products:
-        needs = [each for each in product.dependencies if each.contract_id == old.id and not _is_ahead(each, old)]
+        needs = [each for each in product.dependencies if each.contract_id == old.id and not _is_ahead(each, old, new)]
         if found := [each for each in changes if each.breaks_consumers and any(_hits(each, n, old) for n in needs)]:
             broken.append(BrokenProduct(product, found))
     return broken
@@ -32,14 +34,18 @@ def unknown_fields(products: Iterable[Product], contract: DataContract) -> Itera
                 yield from ((product, name) for name in need.fields if not _is_known(name, contract))
 
 
-def dependants(products: Iterable[Product], contract_id: str, major: str) -> list[Product]:
-    wanted = {(contract_id, major), (contract_id, "")}
-    return [each for each in products if any((need.contract_id, need.major) in wanted for need in each.dependencies)]
+def dependants(products: Iterable[Product], contract_id: str, major: str, live: Sequence[str]) -> list[Product]:
+    """One that names no live major, as after a rollback, is taken to be on the oldest."""
+
+    def is_needed(need: Dependency) -> bool:
+        return need.major in (major, "") or (need.major not in live and major == live[0])
+
+    return [each for each in products if any(is_needed(n) for n in each.dependencies if n.contract_id == contract_id)]
 
 
-def _is_ahead(need: Dependency, contract: DataContract) -> bool:
-    stated, own = ([*map(int, major.split("."))] for major in (need.major or contract.major, contract.major))
-    return stated > own
+def _is_ahead(need: Dependency, old: DataContract, new: DataContract) -> bool:
+    stated, before = ([*map(int, major.split("."))] for major in (need.major or old.major, old.major))
+    return stated > before and new.major in (old.major, need.major)
 
 
 def _hits(change: Change, need: Dependency, old: DataContract) -> bool:

@@ -1,6 +1,7 @@
 """A contract's majors on one topic: which schemas each judges, which is in effect, and which must wait."""
 
 from contextlib import suppress
+from itertools import pairwise
 from typing import NamedTuple
 
 from gatekeeper.contract.model.contract import DataContract, Topic
@@ -46,6 +47,16 @@ def live_majors(history: ContractHistory, name: str) -> list[Major]:
                 Major(newest.contract, topic, ids, first.time_ms, newest.effective_ms, newest.schema_ids[name])
             )
     return majors
+
+
+def takes_over(history: ContractHistory, release: Entry, name: str) -> bool:
+    """Whether its major, once in effect, leaves no record of the topic to the live major before it."""
+    return any(
+        new.contract.major == release.major
+        and old.topic.format == new.topic.format
+        and old.schema_ids <= new.schema_ids
+        for old, new in pairwise(live_majors(history, name))
+    )
 
 
 def with_candidate(live: tuple[Major, ...], contract: DataContract, topic: Topic, schema_id: int | None) -> list[Major]:

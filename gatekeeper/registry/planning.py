@@ -1,14 +1,13 @@
 """Whether a contract may be registered, and what that takes. Decided before anything is written."""
 
 import json
-import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from gatekeeper.contract.model.contract import DataContract, Topic
 from gatekeeper.contract.model.findings import Code, Finding, Position, RefusalError, error
-from gatekeeper.contract.model.literals import rfc3339, show_duration
+from gatekeeper.contract.model.literals import rfc3339
 from gatekeeper.contract.yaml.source import ContractFile
 from gatekeeper.governance.bump import next_version, version_error
 from gatekeeper.governance.changes import Bump, Change
@@ -16,6 +15,7 @@ from gatekeeper.governance.diff.contracts import diff
 from gatekeeper.governance.lint.registrable import design_errors, kafka_name_errors
 from gatekeeper.registry.entries import ContractHistory, Entry, value_subject
 from gatekeeper.registry.majors import timing
+from gatekeeper.registry.notice import effective_ms, forcing, hastened_by
 from gatekeeper.registry.restoring import held_back, restoring
 from gatekeeper.registry.schemas import Subject
 from gatekeeper.registry.stages import check_stage
@@ -68,7 +68,7 @@ def plan_registration(
     """`subjects` and `owners` are by topic. Raises RefusalError if the contract may not be registered."""
     contract = submission.contract
     history.check_readable()
-    baseline = history.baseline(contract.version)
+    baseline = baseline_of(contract, history)
     if submission.has_successor:
         baseline = next((each for each in history.releases if each.semver == contract.version), baseline)
     if contract.status == "retired" and contract.major not in history.majors:
@@ -97,7 +97,7 @@ def plan_registration(
         version=str(contract.version),
         after=history.last_number,
         time_ms=now_ms,
-        effective_ms=_effective_ms(contract, history, now_ms),
+        effective_ms=effective_ms(contract, history, now_ms),
         text=submission.source.exact_text,
         encoding=submission.source.encoding,
         variables=submission.variables,
@@ -114,6 +114,14 @@ def plan_registration(
     return Registration("registered", entry, plans, changes)
 
 
+def baseline_of(contract: DataContract, history: ContractHistory) -> Entry | None:
+    """A file that goes on from a rolled-back major is compared with what is in effect, as that is what it changes."""
+    own = history.baseline(contract.version)
+    if not own or own.major not in history.rolled_back or contract.status == "retired":
+        return own
+    return own if own.semver == contract.version and not diff(own.contract, contract) else history.standing[-1]
+
+
 def registered_version_error(
     history: ContractHistory, old: DataContract, new: DataContract, changes: list[Change]
 ) -> Finding | None:
@@ -121,6 +129,9 @@ def registered_version_error(
     highest = history.releases[-1].semver
     if new.major in history.retirements and new.status != "retired" and (changes or old.version != new.version):
         message, fix = f"major {new.major} is retired", f"set version: {next_version(highest, Bump.MAJOR)}"
+        if new.major in history.rolled_back:
+            message = f"major {new.major} was rolled back, and its number is spent"
+            fix = f"go on from {history.standing[-1].version}, which `gatekeeper pull` gives, or to try again, {fix}"
         return error(new.position("version"), Code.VERSION_BEHIND, message, fix)
     return version_error(old, new, changes, highest)
 
@@ -161,7 +172,7 @@ def plan_retirement(
         message = f"major {major} is the last live one, so retiring it would let every record pass unchecked"
         raise RefusalError(position, Code.LAST_MAJOR, message, forcing(newest))
     entry = Entry(kind="retirement", id=newest.id, version=newest.version, after=history.last_number, time_ms=now_ms)
-    if not force and (hastened := _hastened(history, entry, others)):
+    if not force and (hastened := hastened_by(history, entry, others)):
         coming = min(hastened, key=lambda each: each.effective_ms)
         message = (
             f"major {coming.major} is under notice until {rfc3339(coming.effective_ms)}, "
@@ -169,23 +180,6 @@ def plan_retirement(
         )
         raise RefusalError(position, Code.NOTICE_RUNNING, message, forcing(newest))
     return Registration("retired", entry)
-
-
-def _hastened(history: ContractHistory, retirement: Entry, others: list[Entry]) -> list[Entry]:
-    """The majors under notice that would be the oldest left, in the contract or on one of their topics."""
-    now_ms, after = retirement.time_ms, history.followed_by(retirement)
-    if all(each.semver > retirement.semver and each.effective_ms > now_ms for each in others):
-        return others
-    waiting = ((each, topic) for topic in history.live_topics for each in timing(history, topic, now_ms).waiting)
-    return [each for each, topic in waiting if each in timing(after, topic, now_ms).in_effect]
-
-
-def retire_command(release: Entry | DataContract) -> str:
-    return f"gatekeeper retire {shlex.quote(release.id)} --major {release.major}"
-
-
-def forcing(release: Entry) -> str:
-    return f"to retire it anyway, run: {retire_command(release)} --force"
 
 
 def topic_taken(topic: Topic, owner: str) -> RefusalError:
@@ -200,37 +194,3 @@ def _check_topics(contract: DataContract, owners: Mapping[str, str]) -> None:
             raise RefusalError(topic.position, Code.TOPIC_TAKEN, message, "describe the topic that producers write to")
         if owners.get(topic.name, contract.id) != contract.id:
             raise topic_taken(topic, owners[topic.name])
-
-
-def _effective_ms(contract: DataContract, history: ContractHistory, now_ms: int) -> int:
-    stated = contract.effective_from_ms
-    if releases := history.majors.get(contract.major):
-        if stated is None or stated == releases[-1].contract.effective_from_ms:
-            return releases[-1].effective_ms
-        if releases[-1].effective_ms <= now_ms < stated:
-            message = f"major {contract.major} is in effect, so to put off its start would reject those who have moved"
-            fix = f"leave gatekeeper.effectiveFrom as it was, or take the major back: {retire_command(contract)}"
-            raise RefusalError(contract.position("gatekeeper.effectiveFrom"), Code.ALREADY_IN_EFFECT, message, fix)
-        # A later version of a major may move its start, within the notice that its first one owed.
-        now_ms, opening = releases[0].time_ms, releases[0].contract
-    else:
-        opening = contract
-    notice_ms, promiser = _notice_owed(opening, history, now_ms)
-    if stated is not None and notice_ms and stated < now_ms + notice_ms:
-        message = f"{rfc3339(stated)} is too soon, as version {promiser} promises {show_duration(notice_ms)} of notice"
-        fix = f"set it to {rfc3339(now_ms + notice_ms)} or later, or leave it out"
-        raise RefusalError(contract.position("gatekeeper.effectiveFrom"), Code.NOTICE_TOO_SHORT, message, fix)
-    return now_ms + notice_ms if stated is None else stated
-
-
-def _notice_owed(opening: DataContract, history: ContractHistory, now_ms: int) -> tuple[int, str]:
-    """The longest notice promised by the major in force or one that is waiting, and the version that promises it."""
-    owed = [(0, "")]
-    for major, (*_, release) in reversed(history.live_majors.items()):
-        if major == opening.major or release.semver > opening.version:
-            continue
-        if release.contract.notice_ms:
-            owed.append((release.contract.notice_ms, release.version))
-        if release.effective_ms <= now_ms:
-            break
-    return max(owed)

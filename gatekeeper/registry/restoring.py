@@ -23,7 +23,7 @@ def restoring(
         return plan
     releases = history.majors[release.major]
     if release.time_ms < release.effective_ms:
-        note = f"{plan.topic}: its schema is now in {value_subject(plan.topic)}"
+        note = f"{plan.topic}: its notice has ended, so its schema goes into {value_subject(plan.topic)}"
         return replace(plan, missing=held_back(releases, plan.topic, subject), is_due=True, notes=[note])
     missing = _schemas(releases, plan.topic)
     if any(map(subject.find, missing)):

@@ -43,9 +43,8 @@ class Settler:
         """A newer major than the registered file's is never published from here: that file may be a revert."""
         now_ms = self._clock()
         in_effect = timing(history, topic, now_ms).in_effect
-        for older in (
-            each for each in in_effect if each.semver < registered.semver and each.time_ms < each.effective_ms
-        ):
+        held_back = [each for each in in_effect if each.time_ms < each.effective_ms]
+        for older in (each for each in held_back if each.semver < registered.semver):
             for note in self._publish(history, topic, older):  # Its own file may have been raised to the next major.
                 is_written = True
                 yield note

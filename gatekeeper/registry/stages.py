@@ -18,19 +18,28 @@ def check_stage(contract: DataContract, text: str, variables: dict[str, str], ba
     if not (as_before := read_contract(text, baseline.variables | unchanged).contract):
         return
     names, registered = " and ".join(f"${{{name}}}" for name in changed), f"{baseline.id} {baseline.version}"
-    staged_id = f"{contract.id}-${{{changed[0]}}}"
-    fix = f"give each stage a registry or a context of its own, or put the variable in the id, as in {staged_id}"
     for before, after in zip(as_before.topics, contract.topics, strict=False):
         if before.name != after.name:
             message = (
                 f"{registered} is registered here with another value of {names}, for the topic {before.name}, "
                 f"and a version for {after.name} would take that contract over"
             )
-            raise RefusalError(after.position, Code.VARIABLE_CHANGED, message, fix)
+            stage = max(changed, key=lambda name: _spells(variables.get(name), after.name, before.name))
+            raise RefusalError(after.position, Code.VARIABLE_CHANGED, message, _remedy(contract, stage))
     if contract.version == baseline.semver and diff(as_before, contract) and not diff(baseline.contract, as_before):
         message = f"the file is unchanged, but {registered} is registered here with another value of {names}"
-        fix += "; if the new value is meant for this stage, raise the version"
+        fix = f"{_remedy(contract, changed[0])}; if the new value is meant for this stage, raise the version"
         raise RefusalError(contract.position("version"), Code.VARIABLE_CHANGED, message, fix)
+
+
+def _spells(value: str | None, new_topic: str, old_topic: str) -> int:
+    """How much of the new name a variable's value accounts for."""
+    return len(value) if value and value in new_topic and value not in old_topic else 0
+
+
+def _remedy(contract: DataContract, variable: str) -> str:
+    staged_id = f"{contract.id}-${{{variable}}}"
+    return f"give each stage a registry or a context of its own, or put the variable in the id, as in {staged_id}"
 
 
 def _mentioned(text: str) -> set[str]:

@@ -146,15 +146,22 @@ def test_a_documents_undeclared_members_are_named_unless_they_may_be_values(stag
     stage.register(document(ID, items, secret, topic=topic, servers=JSON_SERVERS))
     documents = [
         {"id": "a", "items": [{"sku": "x"}]},
-        {"id": "b", "ssn": "078-05-1120", "items": [{"sku": "x", "price": 1.5}, {"price": 2.5}]},
-        {"id": "c", "ann@example.com": 1, "c4111111111111111": 1, "card": {"Annabel": True}},
+        {"id": "b", "ssn": "078-05-1120", "items": [{"sku": "x", "price": 1.5}, {"price": 2}], "mix": 1},
+        {"id": "c", "mix": "s", "ann@example.com": 1, "c4111111111111111": 1, "card": {"Annabel": True}},
         {"id": 4, "ignored": "it is rejected"},
     ]
     stage.send(topic, *(json.dumps(each).encode() for each in documents))
     report = json.loads(run("drift", topic, "--format=json", code=1).out)
     assert (report["drifted"], {each["field"]: each["types"] for each in report["fields"]}) == (
         2,
-        {"ssn": ["string"], "items[].price": ["double"], "(hidden)": ["long"], "card.(hidden)": ["boolean"]},
+        {
+            "ssn": ["string"],
+            "mix": ["long", "string"],
+            "items[].price": ["double", "long"],
+            "(hidden)": ["long"],
+            "card.(hidden)": ["boolean"],
+        },
     )
+    assert [each["field"] for each in report["fields"] if not each["property"]] == ["mix"]
     assert not re.search("078-05|ann@|41111111|Annabel", run("drift", topic, code=1).out + json.dumps(report))
     assert "no live contract covers" in run("drift", f"{topic}.valid", code=2).err

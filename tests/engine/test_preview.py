@@ -76,3 +76,11 @@ def test_a_forecast_remembers_no_value_that_a_major_in_effect_would_reject_a_rec
     coming = major(unique | {"version": "3.0.0"}, 2, effective_ms=T0 + DAY)
     topic = Simulation(major(document(ID), 1), major(unique | {"version": "2.0.0"}, 2), coming)
     assert [topic.broken({"id": "a"}, schema=each) for each in (1, 2, 2)] == [[[]], [[]], [["id.unique"]]]
+
+
+def test_a_document_that_has_the_fields_of_both_majors_passes_throughout_and_is_no_drift():
+    old, new = (document(prop(name, required=True), servers=JSON_SERVERS) for name in ("url", "href"))
+    topic = under_notice(old, new)
+    for topic.now in T0, T0 + DAY:
+        assert topic.broken(b'{"url": "a", "href": "a"}', b'{"url": "a", "href": "a", "ssn": null}') == [[], []]
+        assert topic.result.drifted == 1

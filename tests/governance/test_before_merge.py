@@ -66,6 +66,10 @@ PULL_REQUESTS = {
         {"a": FIRST, "b": document(NUMERIC_ID, version="2.0.0")},
         {"a": document(ID, NOTE, version="1.1.0"), "b": document(NUMERIC_ID, version="2.1.0", status="retired")},
     ),
+    "nothing for a retirement under the same version": (
+        {"a": FIRST, "b": document(NUMERIC_ID, version="2.0.0")},
+        {"a": FIRST | {"status": "retired"}},
+    ),
     "nothing for a minor": ({"a": FIRST}, {"a": document(ID, NOTE, version="1.1.0")}),
     "nothing for a draft": ({"a": FIRST}, {"b": document(ID, id="rival", status="draft")}),
     "nothing for a major that moved away": (
@@ -226,3 +230,10 @@ def test_a_major_that_a_product_needs_is_retired_only_by_force(repository, cli, 
     assert "MAJOR_IN_USE" in run("register", "contracts").out
     assert run("retire", "parcels", "--major", "2").code == 0
     assert run("retire", "parcels", "--major", "1", "--force").code == 0
+
+
+def test_a_product_that_moved_to_a_major_which_was_rolled_back_is_still_protected(compare, cli, sandbox_url):
+    assert "it breaks early" in compare(document(ID, version="3.0.0"), products=[product("early", version="2.0.0")]).out
+    assert cli("register", "products/old.odcs.yaml", "new.yaml", GATEKEEPER_REGISTRY_URL=sandbox_url).code == 0
+    refused = cli("retire", "parcels", "--major", "1", "--products", "products", GATEKEEPER_REGISTRY_URL=sandbox_url)
+    assert "needed by early" in refused.err

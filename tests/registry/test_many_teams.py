@@ -52,8 +52,9 @@ def test_a_subject_that_the_login_may_not_write_stops_no_other_contract(desk):
 @pytest.mark.parametrize("version", ["1.0.0", "1.1.0", "2.0.0"])
 @pytest.mark.parametrize(("topic", "first"), [("${STAGE}.a", ["--var", "STAGE=dev"]), ("${STAGE:-dev}.a", [])])
 def test_a_second_stage_under_one_id_is_refused_for_that_reason_whatever_its_version(desk, version, topic, first):
-    desk.register(desk.contract("1.0.0", topic=topic, id=desk.name), *first)
-    second = desk.file(desk.contract(version, topic=topic, id=desk.name)), "--var", "STAGE=prod"
+    staged = {"topic": topic, "id": desk.name, "settings": {"noticePeriod": "${NOTICE}"}}
+    desk.register(desk.contract("1.0.0", **staged), *first, "--var", "NOTICE=0")
+    second = desk.file(desk.contract(version, **staged)), "--var", "STAGE=prod", "--var", "NOTICE=30d"
     said = desk.refusal("VARIABLE_CHANGED", *second)
     assert all(each in said for each in ("${STAGE}", "dev.a", "prod.a", f"{desk.name}-${{STAGE}}"))
     assert "set version" not in said

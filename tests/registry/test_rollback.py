@@ -12,7 +12,7 @@ from gatekeeper.registry.client import Registry
 from gatekeeper.registry.lookup import ContractLookup
 from gatekeeper.registry.majors import live_majors, own_ids, with_candidate
 from tests.registry.desk import ID, NOTE, NUMERIC_ID, compiled, is_write
-from tests.support.contracts import model, prop
+from tests.support.contracts import JSON_SERVERS, model, prop
 from tests.support.proxy import Reply, Request
 
 WEEK = {"noticePeriod": "7d"}
@@ -321,3 +321,32 @@ def test_a_candidate_that_returns_to_an_old_schema_is_given_the_ids_that_it_will
     foreseen = with_candidate(lookup.live_majors(), contract, contract.topics[0], lookup.schema_id(contract.topics[0]))
     desk.register(candidate)
     assert [each.schema_ids for each in foreseen] == [each.schema_ids for each in live_majors(desk.history, desk.name)]
+
+
+@pytest.mark.parametrize(
+    ("properties", "more", "takes_all"),
+    [([STRICT_ID], {}, True), ([NOTE], {"servers": JSON_SERVERS}, True), ([NOTE], {}, False)],
+)
+def test_producers_are_told_whether_to_move_before_the_day_or_after(sandbox_desk, properties, more, takes_all):
+    desk = sandbox_desk
+    said = desk.register(desk.contract("1.0.0", settings=WEEK, **more), desk.contract("2.0.0", *properties, **more))
+    assert ("must keep to it by then" in said, "deploy its producers after" not in said) == (takes_all, takes_all)
+    assert states(desk)["1.0.0"] == "in effect"
+    with days_later(8):
+        assert states(desk)["1.0.0"] == ("taken over" if takes_all else "in effect")
+
+
+def test_a_notice_period_on_the_new_major_alone_is_pointed_out(sandbox_desk):
+    desk = sandbox_desk
+    assert "only binds the next" in desk.register(desk.contract("1.0.0"), desk.contract("2.0.0", NOTE, settings=WEEK))
+
+
+def test_a_file_that_goes_on_from_a_rolled_back_major_is_shown_all_that_it_would_change(sandbox_desk):
+    desk = sandbox_desk
+    desk.register(desk.contract("1.0.0"), bad := desk.contract("2.0.0", NUMERIC_ID))
+    assert "retire" in desk.run("diff", desk.contract("1.0.0"), "--against", "registry").err
+    retire(desk, 2)
+    assert "judges no record" in desk.run("diff", bad, "--against", "registry").err
+    grown = desk.contract("2.1.0", NUMERIC_ID, NOTE)
+    for said in desk.refusal("VERSION_BEHIND", grown), desk.run("diff", grown, "--against", "registry").out:
+        assert ("TYPE_CHANGED" in said, "was rolled back, and its number is spent; go on from 1.0.0" in said) == (1, 1)

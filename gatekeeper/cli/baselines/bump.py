@@ -14,7 +14,7 @@ from gatekeeper.edit.document import Document, EditError
 from gatekeeper.edit.version import needed_version, new_major
 from gatekeeper.governance.lint.linter import LintResult
 from gatekeeper.registry.client import Registry
-from gatekeeper.registry.planning import Submission
+from gatekeeper.registry.planning import Submission, baseline_of
 from gatekeeper.registry.registrar import Registrar
 
 # A retired major, an older major's schema, and a schema that doesn't suit those of an adopted subject.
@@ -44,7 +44,7 @@ def against_registry(document: Document, registry: Registry) -> BumpPlan:
     contract, registrar = _identified(document), Registrar(registry)
     history = registrar.history(contract.id)
     history.check_readable()
-    if not (entry := history.baseline(contract.version)):
+    if not (entry := baseline_of(contract, history)):
         return BumpPlan(contract, None, contract.version)
     if unset := document.unset_variables:
         if missing := unset - entry.variables.keys():

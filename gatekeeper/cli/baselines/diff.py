@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from gatekeeper.cli.baselines.registrable import refusals
 from gatekeeper.cli.contract_files import LoadedContracts, load, load_file
 from gatekeeper.cli.git import Revision
+from gatekeeper.cli.render.majors import standing_notes
 from gatekeeper.cli.render.output import Located
 from gatekeeper.contract.model.contract import DataContract
 from gatekeeper.contract.model.findings import Finding, RefusalError
@@ -19,7 +20,8 @@ from gatekeeper.governance.diff.contracts import diff
 from gatekeeper.governance.impact import BrokenProduct
 from gatekeeper.governance.lint.registrable import design_errors
 from gatekeeper.registry.entries import SUBJECT_PREFIX, contract_subject
-from gatekeeper.registry.planning import registered_version_error, retire_command
+from gatekeeper.registry.notice import retire_command
+from gatekeeper.registry.planning import baseline_of, registered_version_error
 from gatekeeper.registry.stages import check_stage
 
 if TYPE_CHECKING:
@@ -100,17 +102,19 @@ def against_registry(loaded: LoadedContracts, registry: "Registry") -> DiffRepor
     from gatekeeper.registry.store import ContractStore
 
     report, store = DiffReport(loaded.errors), ContractStore(registry)
+    given = {(each.id, each.major) for each in loaded.contracts.values()}
     registry.subjects(SUBJECT_PREFIX)  # It says best what is wrong with a URL.
     for file, contract in loaded.contracts.items():
         history = store.history(contract_subject(contract.id))
         try:
             history.check_readable()
-            baseline = history.baseline(contract.version)
+            baseline = baseline_of(contract, history)
             if baseline and baseline.major in history.live_majors:
                 check_stage(contract, loaded.files[file].source.text, loaded.files[file].variables, baseline)
             report.compare(
                 file, baseline.contract if baseline else None, contract, partial(registered_version_error, history)
             )
+            report.notes += [f"{file}: {note}" for note in standing_notes(contract, history, given)]
         except RefusalError as refusal:
             report.findings.append(Located(file, refusal.finding))
     return report

@@ -13,7 +13,7 @@ def add_products(report: DiffReport, loaded: LoadedProducts) -> None:
     report.findings += loaded.errors
     for pair in report.comparisons:
         if pair.old and pair.changes:
-            pair.broken_products.extend(broken_products(loaded.products, pair.old, pair.changes))
+            pair.broken_products.extend(broken_products(loaded.products, pair.old, pair.new, pair.changes))
             report.notes += [
                 f"{product} says that it reads {name}, which {pair.old.id} {pair.old.version} lacks, "
                 "so it is taken to read every field"

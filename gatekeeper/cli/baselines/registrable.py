@@ -12,7 +12,7 @@ from gatekeeper.clock import now_ms
 from gatekeeper.contract.model.contract import DataContract
 from gatekeeper.contract.model.findings import Code, RefusalError
 from gatekeeper.governance.lint.linter import LintResult
-from gatekeeper.registry.planning import retire_command
+from gatekeeper.registry.notice import retire_command
 from gatekeeper.registry.rehearsal import Rehearsal
 
 _LONG_AGO_MS = 0

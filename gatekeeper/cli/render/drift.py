@@ -5,7 +5,7 @@ from typing import Any
 
 from gatekeeper.backtest.drift import MOST_FIELDS, Drift, UndeclaredField
 from gatekeeper.cli.render.output import say, say_table
-from gatekeeper.contract.model.fields import CONTAINERS, INTEGERS, NUMBERS, TIMES, UNREADABLE, Kind, show_path
+from gatekeeper.contract.model.fields import CONTAINERS, INTEGERS, NUMBERS, TIMES, UNREADABLE, Kind, Type, show_path
 from gatekeeper.contract.model.literals import counted, shown_time
 from gatekeeper.contract.model.major import Major
 from gatekeeper.formats.protocol import HIDDEN
@@ -74,16 +74,22 @@ def _say_remedy(topic: str, fields: list[dict[str, Any]]) -> None:
         if stated := each["property"]:
             entries = ", ".join(f"{name}: {json.dumps(value)}" for name, value in stated.items())
             say(f"  - {{{entries}}}" + f"   # in {each['parent']}" * bool(each["parent"]))
+        elif len(each["types"]) > 1:
+            say(f"  # {each['field']} has several types, so any one that is declared would reject records.")
         else:
             say(f"  # Copy {each['field']} from the draft that `gatekeeper import subject:{topic}-value` prints.")
-    say("Then run `gatekeeper edit bump FILE`, which makes it a minor version, and register it.")
+    say("Then run `gatekeeper edit bump FILE`, which makes it a minor version. Backtest it, and register it.")
     say("To reject such records instead, set gatekeeper.unknownFields to reject, in a major version.")
 
 
 def _property(field: UndeclaredField, *, is_avro: bool) -> dict[str, str] | None:
-    """None for an Avro type that one line can't describe."""
-    stated = {"name": field.path[-1], "logicalType": "string"}
-    for type_, _ in field.types.most_common(1):
+    """None for a type that one line can't describe."""
+    stated, types = {"name": field.path[-1], "logicalType": "string"}, set(field.types)
+    if Type(Kind.DOUBLE) in types and not is_avro:
+        types.discard(Type(Kind.LONG))
+    if len(types) > 1:
+        return None
+    for type_ in types:
         if is_avro and type_.kind in CONTAINERS | UNREADABLE | {Kind.ENUM}:
             return None
         stated["logicalType"] = _LOGICAL_TYPES.get(type_.kind, "string")

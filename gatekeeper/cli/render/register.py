@@ -5,16 +5,17 @@ from collections.abc import Iterator
 from gatekeeper.cli.contract_files import LoadedContracts
 from gatekeeper.cli.render import output
 from gatekeeper.cli.render.diff import changes_json, say_changes
+from gatekeeper.cli.render.majors import standing_notes
 from gatekeeper.cli.render.output import Located, say
-from gatekeeper.clock import now_ms
 from gatekeeper.contract.model.contract import DataContract
 from gatekeeper.contract.model.findings import RefusalError
 from gatekeeper.contract.model.literals import counted, rfc3339
 from gatekeeper.governance.changes import Change
 from gatekeeper.governance.coverage import Enforcement, promises, update_caveats
-from gatekeeper.registry.entries import ContractHistory
+from gatekeeper.registry.entries import Entry
 from gatekeeper.registry.index import INDEX_SUBJECT
-from gatekeeper.registry.planning import Registration, VersionError, retire_command
+from gatekeeper.registry.majors import takes_over
+from gatekeeper.registry.planning import Registration, VersionError
 
 
 def pickup(result: Registration) -> str:
@@ -69,7 +70,7 @@ class RegisterReport:
         if result.action == "skipped":
             return [f"its status is retired, and major {contract.major} was never registered here"]
         notes = [note for subject in result.subjects for note in subject.notes]
-        notes += [*result.notes, *self._standing(contract, result.history)]
+        notes += [*result.notes, *standing_notes(contract, result.history, self._majors)]
         if not (entry := result.entry) or entry.kind != "release":
             return notes if result.is_indexed else [*notes, pickup(result)]
         notes += [caveat for topic in contract.topics for caveat in update_caveats(topic)]
@@ -78,26 +79,18 @@ class RegisterReport:
         notes.append(
             f"{counted(len(found) - written, 'promise')} enforced, {written} only written (see gatekeeper coverage)"
         )
-        if entry.effective_ms > entry.time_ms:
-            notes.append(
-                f"major {entry.major} takes effect at {rfc3339(entry.effective_ms)}; deploy its producers after that"
-            )
-        elif not self._dry_run:
-            notes.append(f"{pickup(result)}; deploy producers after that")
-        return notes
+        return [*notes, *self._timing(contract, entry, result)]
 
-    def _standing(self, contract: DataContract, history: ContractHistory) -> Iterator[str]:
-        """A file that is reverted in git changes nothing by itself."""
-        if contract.status == "retired":
-            return
-        if contract.major in history.retirements:
-            yield f"major {contract.major} is retired, so this version judges no record"
-            return
-        for *_, newer in history.live_majors.values():
-            if newer.semver > contract.version and (newer.id, newer.major) not in self._majors:
-                is_coming = newer.effective_ms > now_ms()
-                state = f"takes effect at {rfc3339(newer.effective_ms)}" if is_coming else "goes on judging records"
-                yield (
-                    f"the newer major {newer.major} ({newer.version}) is live, and {state}; "
-                    f"to take it back, run: {retire_command(newer)}"
-                )
+    def _timing(self, contract: DataContract, entry: Entry, result: Registration) -> Iterator[str]:
+        history, is_coming = result.history, entry.effective_ms > entry.time_ms
+        is_opening = len(history.majors[entry.major]) == 1 and entry.major != next(iter(history.live_majors))
+        start = f"major {entry.major} takes effect " + (f"at {rfc3339(entry.effective_ms)}" if is_coming else "now")
+        if is_opening and contract.notice_ms and not is_coming:
+            yield f"{start}, as its own noticePeriod only binds the next major"
+        taken = ", ".join(each.name for each in contract.topics if takes_over(history, entry, each.name))
+        if is_sweeping := bool(taken) and (is_coming or is_opening):
+            yield f"{start}, and from then on judges every record of {taken}; all producers must keep to it by then"
+        elif is_coming:
+            yield f"{start}; deploy its producers after that"
+        if not is_coming and not self._dry_run:
+            yield pickup(result) + "; deploy producers after that" * (not is_sweeping)

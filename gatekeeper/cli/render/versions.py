@@ -5,6 +5,7 @@ from typing import Any
 from gatekeeper.cli.render.output import remark, say_table
 from gatekeeper.contract.model.literals import rfc3339
 from gatekeeper.registry.entries import ContractHistory, Entry
+from gatekeeper.registry.majors import takes_over, timing
 
 
 def version_rows(history: ContractHistory, now_ms: int) -> list[dict[str, Any]]:
@@ -43,4 +44,10 @@ def _state(history: ContractHistory, release: Entry, now_ms: int) -> str:
         return "rolled back" if release.major in history.rolled_back else "retired"
     if release is not history.majors[release.major][-1]:
         return "superseded"
-    return "under notice" if history.start_ms(release.major) > now_ms else "in effect"
+    if history.start_ms(release.major) > now_ms:
+        return "under notice"
+    for topic in release.schema_ids:
+        successors = [each for each in timing(history, topic, now_ms).in_effect if each.semver > release.semver]
+        if not (successors and takes_over(history, successors[0], topic)):
+            return "in effect"
+    return "taken over"

@@ -38,6 +38,8 @@ class Topic:
     rejects_unknown_fields: bool = False
     encoding: str = ""
     """Python's name for the one that its server states. With none, it is UTF-8."""
+    declared_elsewhere: frozenset[Path] = frozenset()
+    """The fields of the other live majors. A producer that is moving between two sends both, which is no drift."""
     service_levels: tuple[StatedLevel, ...] = ()
     position: Position = field(default=Position(), compare=False)
 

@@ -78,8 +78,9 @@ def undeclared_fields(topic: Topic, shape: WriterShape) -> Iterator[tuple[Path, 
     for path, outer in written(topic.record, shape).items():
         for branch in non_null_branches(outer)[:1]:
             for unlisted, inner in _unlisted(topic.record.at(path), branch):
-                branches = non_null_branches(inner)
-                yield unlisted, branches[0].type if len(branches) == 1 else inner.type
+                if unlisted not in topic.declared_elsewhere:
+                    branches = non_null_branches(inner)
+                    yield unlisted, branches[0].type if len(branches) == 1 else inner.type
 
 
 def _unlisted(field: Field, shape: WriterShape) -> list[tuple[Path, WriterShape]]:

@@ -60,7 +60,8 @@ class JsonFormat:
         return []
 
     def undeclared(self, topic: Topic, writer: WriterSchema, body: bytes) -> Iterable[tuple[Path, Type | None]]:
-        return undeclared_members(topic.record, parse_document(body, topic.encoding or "utf-8"))
+        members = undeclared_members(topic.record, parse_document(body, topic.encoding or "utf-8"))
+        return ((path, type_) for path, type_ in members if path not in topic.declared_elsewhere)
 
     def reader(self, topic: Topic, writer: WriterSchema | None = None) -> Reader:
         tagged = writer.parsed if writer else None

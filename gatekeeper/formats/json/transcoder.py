@@ -7,7 +7,7 @@ import json
 from typing import Any, Final
 
 from gatekeeper.contract.model.contract import Topic
-from gatekeeper.contract.model.fields import CONTAINERS, TIMES, UNLISTED, Field, Kind, is_repeated
+from gatekeeper.contract.model.fields import CONTAINERS, TIMES, UNLISTED, Field, Kind, Path, is_repeated
 from gatekeeper.formats.avro.writer import own_shape
 from gatekeeper.formats.json.documents import canonical, parse_document
 from gatekeeper.formats.json.scalars import Canonical, Moment, ScalarEncoder, mismatch, number, scalar, sized
@@ -26,7 +26,7 @@ _ABSENT: Final = object()
 class _Slot:
     """One field, in a form that compiled code reads quickly."""
 
-    def __init__(self, stated: Field, loose: Field) -> None:
+    def __init__(self, stated: Field, loose: Field, elsewhere: frozenset[Path]) -> None:
         self.name = stated.name if stated.path else ""
         self.aliases = list(stated.aliases)
         type_ = stated.type if stated.type.kind is Kind.OPAQUE else loose.type
@@ -42,9 +42,12 @@ class _Slot:
         elif self.kind not in CONTAINERS:
             self.scalar = scalar(type_)
         pairs = zip(stated.children, loose.children, strict=True)
-        self.children = [_Slot(*pair) for pair in pairs if pair[0].name != UNLISTED]
+        self.children = [_Slot(child, twin, elsewhere) for child, twin in pairs if child.name != UNLISTED]
         self.keeps_unlisted = UNLISTED in stated.by_name
         self.known = {name for child in self.children for name in (child.name, *child.aliases)}
+        self.declared = self.known | {
+            path[-1] for path in elsewhere if self.is_record and path and path[:-1] == stated.path
+        }
         self.hides_names = any(field.hidden for field in stated.walk())
         self.default = self.encoded(json.loads(stated.default_json or "null"))
 
@@ -78,7 +81,7 @@ class Transcoder:
         self._encoding = encoding or "utf-8"
         loose = lenient(flagged(topic), keeps_defaults=False)
         self.writer = own_shape(loose)
-        self._root = _Slot(topic.record, loose.record)
+        self._root = _Slot(topic.record, loose.record, topic.declared_elsewhere)
         self._rejects_unknown = topic.rejects_unknown_fields
         self._output: list[bytes] = []
         self._faults: list[Fault] = []
@@ -162,7 +165,7 @@ class Transcoder:
             self._output.append(_PRESENT + (number(len(others)) if others else b""))
             self._output.extend([_PRESENT + sized(each) for each in others])
             self._output.append(_END)
-        if unread and not slot.known.issuperset(members):
+        if unread and not slot.declared.issuperset(members):
             self._has_drifted = True
         if self._rejects_unknown:
             for name in members:
