@@ -9,6 +9,7 @@ from tests.registry.desk import ID, NOTE, NUMERIC_ID
 from tests.support.contracts import prop
 from tests.support.guides import Guide
 from tests.support.proxy import Reply
+from tests.support.tools import free_port
 
 
 @pytest.fixture
@@ -47,6 +48,15 @@ def test_a_subject_that_the_login_may_not_write_stops_no_other_contract(desk):
     desk.proxy.hook = lambda request: Reply(403) if "secret-value" in request.path else request.forward()
     result = desk.run("register", desk.contract("0.1.0", topic=f"{desk.name}-secret"), desk.contract("1.0.0"))
     assert (result.code, "HTTP 403" in result.err, desk.versions) == (3, True, ["1.0.0"])
+
+
+def test_a_cluster_that_is_down_holds_up_a_retirement_and_no_other_contract(desk, monkeypatch):
+    monkeypatch.setattr("gatekeeper.kafka.sample.REQUEST_SECONDS", 0.2)
+    desk.register(old := desk.contract("1.0.0"), desk.contract("2.0.0", NUMERIC_ID))
+    files = old, desk.contract("2.0.0", NUMERIC_ID, status="retired"), desk.contract("1.0.0", topic=f"{desk.name}-a")
+    result = desk.run("register", *files, "--bootstrap-servers", f"127.0.0.1:{free_port()}")
+    assert (result.code, "Kafka could not be used" in result.err, "-a 1.0.0 registered" in result.out) == (3, 1, 1)
+    assert list(desk.history.live_majors) == ["1", "2"]
 
 
 @pytest.mark.parametrize("version", ["1.0.0", "1.1.0", "2.0.0"])

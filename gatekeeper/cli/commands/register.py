@@ -16,6 +16,7 @@ from gatekeeper.cli.options import (
 )
 from gatekeeper.cli.render.output import EXIT_FINDINGS, EXIT_UNAVAILABLE, remark
 from gatekeeper.contract.model.findings import RefusalError
+from gatekeeper.errors import UnavailableError
 
 _ABOUT_ONE_SUBJECT = (403, 404, 422)
 """The statuses with which a registry refuses one contract, and may still take the next."""
@@ -63,7 +64,7 @@ def register(
             report.skipped(file, contract)
     for file, refusal in rival_files(submissions).items():
         report.add(file, submissions.pop(file).contract, refusal)
-    is_denied = False
+    is_unfinished = False
     if submissions:
         registrar = Registrar(registry, names=settings, check_retirement=check)
         with registrar.indexing():
@@ -73,11 +74,11 @@ def register(
                     report.add(file, submission.contract, result)
                 except RefusalError as refusal:
                     report.add(file, submission.contract, refusal)
-                except RegistryError as fault:
-                    if fault.status not in _ABOUT_ONE_SUBJECT:
+                except UnavailableError as fault:  # Kafka is only asked about a retirement.
+                    if isinstance(fault, RegistryError) and fault.status not in _ABOUT_ONE_SUBJECT:
                         raise
                     remark(f"error: {file}: {fault}")
-                    is_denied = True
+                    is_unfinished = True
     report.finish()
-    if is_denied or report.has_errors:
-        raise typer.Exit(EXIT_UNAVAILABLE if is_denied else EXIT_FINDINGS)
+    if is_unfinished or report.has_errors:
+        raise typer.Exit(EXIT_UNAVAILABLE if is_unfinished else EXIT_FINDINGS)
