@@ -94,7 +94,7 @@ def test_the_comment_names_the_groups_and_a_cluster_that_is_down_fails_no_pull_r
         stage.until(lambda: (search.poll(0.1), search.assignment())[1])
         comment = run("diff", document(ID, topic=topic, version="2.0.0"), *arguments).out
     assert f"Consumer groups: {topic}-search (reads {topic})." in comment
-    monkeypatch.setattr("gatekeeper.kafka.consumer_groups.REQUEST_SECONDS", 1)
+    monkeypatch.setattr("gatekeeper.kafka.clients.REQUEST_SECONDS", 1)
     down = run("diff", "candidate.yaml", *arguments, "--bootstrap-servers", f"127.0.0.1:{free_port()}")
     assert "Note: no consumer group is named" in down.out
 

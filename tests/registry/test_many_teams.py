@@ -51,11 +51,11 @@ def test_a_subject_that_the_login_may_not_write_stops_no_other_contract(desk):
 
 
 def test_a_cluster_that_is_down_holds_up_a_retirement_and_no_other_contract(desk, monkeypatch):
-    monkeypatch.setattr("gatekeeper.kafka.sample.REQUEST_SECONDS", 0.2)
+    monkeypatch.setattr("gatekeeper.kafka.clients.REQUEST_SECONDS", 0.2)
     desk.register(old := desk.contract("1.0.0"), desk.contract("2.0.0", NUMERIC_ID))
     files = old, desk.contract("2.0.0", NUMERIC_ID, status="retired"), desk.contract("1.0.0", topic=f"{desk.name}-a")
     result = desk.run("register", *files, "--bootstrap-servers", f"127.0.0.1:{free_port()}")
-    assert (result.code, "Kafka could not be used" in result.err, "-a 1.0.0 registered" in result.out) == (3, 1, 1)
+    assert (result.code, "can't reach Kafka" in result.err, "-a 1.0.0 registered" in result.out) == (3, 1, 1)
     assert list(desk.history.live_majors) == ["1", "2"]
 
 

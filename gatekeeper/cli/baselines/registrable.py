@@ -23,7 +23,9 @@ def refusals(loaded: LoadedContracts, earlier: Mapping[str, LintResult], revisio
     """Only those that the change brings: what was refused before is not its author's to mend."""
     present = list(loaded.contracts.values())
     kept = {name: each for name, each in earlier.items() if each.contract and not _is_reverted(each.contract, present)}
-    siblings = (each for name in {each.id for each in present} for each in revision.versions(name).values())
+    texts = {each.source.text for each in earlier.values()}
+    edited = {each.contract.id for each in loaded.files.values() if each.contract and each.source.text not in texts}
+    siblings = (each for name in sorted(edited) for each in revision.versions(name).values())
     kept |= {str(number): each for number, each in enumerate(siblings) if each not in earlier.values()}
     rehearsal = Rehearsal()
     known = {*_register_earlier(rehearsal, kept, {each.id for each in present if each.status != "retired"})}
