@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import repeat
 
 from gatekeeper.contract.model.contract import Topic
 from gatekeeper.contract.model.fields import Path, Type
@@ -12,7 +13,7 @@ from gatekeeper.engine.rulebook import Rulebook
 from gatekeeper.engine.screening import screen
 from gatekeeper.formats.protocol import HIDDEN, Writers
 from gatekeeper.formats.records import UNFRAMED, Records, SchemaRef
-from gatekeeper.formats.supported import NO_FRAMING, format_named
+from gatekeeper.formats.supported import format_named, writer_of
 
 MOST_FIELDS = 200
 
@@ -47,8 +48,7 @@ class Drift:
         for version, rows in screen(self._rulebook, records, writers, now_ms).drifted:
             self.drifted += len(rows)
             for row, found in zip(rows, _undeclared(self._topics[version], records, rows, writers), strict=True):
-                for path in dict.fromkeys(path for path, _ in found):
-                    types = {type_ for other, type_ in found if other == path and type_}
+                for path, types in found.items():
                     self._note(path, types, records.timestamps[row], records.schemas[row])
 
     def _note(self, path: Path, types: set[Type], time_ms: int, schema: SchemaRef | None) -> None:
@@ -64,19 +64,23 @@ class Drift:
 
 
 def _undeclared(
-    topic: Topic, records: Records, rows: list[int], writers: Writers
-) -> Iterator[list[tuple[Path, Type | None]]]:
+    topic: Topic, records: Records, rows: Sequence[int], writers: Writers
+) -> Iterator[dict[Path, set[Type]]]:
     """The rows name one schema, which says it all if the format needs it."""
-    format_, schema = format_named(topic.format), records.schemas[rows[0]]
-    writer = NO_FRAMING if schema is None or schema == UNFRAMED else writers[schema]
+    format_, writer = format_named(topic.format), writer_of(records.schemas[rows[0]], writers)
     if format_.needs_framing:
-        yield from [list(format_.undeclared(topic, writer, b""))] * len(rows)
+        yield from repeat(_by_path(format_.undeclared(topic, writer, b"")), len(rows))
         return
     for row in rows:
         body = (records.values[row] or b"")[records.body_starts[row] :]
-        yield [*dict.fromkeys((_shown(topic, path), type_) for path, type_ in format_.undeclared(topic, writer, body))][
-            : 2 * MOST_FIELDS
-        ]
+        yield _by_path((_shown(topic, path), type_) for path, type_ in format_.undeclared(topic, writer, body))
+
+
+def _by_path(members: Iterable[tuple[Path, Type | None]]) -> dict[Path, set[Type]]:
+    found: dict[Path, set[Type]] = {}
+    for path, type_ in members:
+        found.setdefault(path, set()).update([type_] if type_ else ())
+    return found
 
 
 def _shown(topic: Topic, path: Path) -> Path:

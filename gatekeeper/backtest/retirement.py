@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 
 from gatekeeper.contract.model.literals import counted, first_few, shown_time
 from gatekeeper.contract.model.major import Major
@@ -13,19 +12,14 @@ from gatekeeper.formats.protocol import Writers
 from gatekeeper.formats.records import UNFRAMED, Records, SchemaRef
 
 
-@dataclass
 class StrandedRecords:
     """Keys play no part: a duplicate says nothing of whether its producer has moved."""
 
-    topic: str
-    before: Rulebook
-    after: Rulebook
-    by_schema: Counter[SchemaRef | None] = field(default_factory=Counter)
-    last_ms: int = UNKNOWN
-
-    @classmethod
-    def of(cls, topic: str, before: Sequence[Major], after: Sequence[Major]) -> "StrandedRecords":
-        return cls(topic, Rulebook(before, compacted=False), Rulebook(after, compacted=False))
+    def __init__(self, topic: str, before: Sequence[Major], after: Sequence[Major]) -> None:
+        self.topic = topic
+        self.before, self.after = Rulebook(before, compacted=False), Rulebook(after, compacted=False)
+        self.by_schema: Counter[SchemaRef | None] = Counter()
+        self.last_ms = UNKNOWN
 
     def add(self, records: Records, writers: Writers, now_ms: int) -> None:
         """As if they arrived now, since it is the next records that matter."""

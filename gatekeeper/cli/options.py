@@ -36,6 +36,9 @@ Products = Annotated[
         metavar="PATH", help="Data products (ODPS files, or a folder of them) that read contracts. Repeatable."
     ),
 ]
+SampleSince = Annotated[
+    str | None, typer.Option(metavar="WHEN", help="Records from this time on, or from a duration ago such as `2h`.")
+]
 Formatted = Annotated[OutputFormat, typer.Option("--format", help="The output format.")]
 RegistryUrl = Annotated[
     str | None, typer.Option(metavar="URL", help="The schema registry. Or set GATEKEEPER_REGISTRY_URL.")

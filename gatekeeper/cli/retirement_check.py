@@ -61,7 +61,7 @@ class RetirementChecker:
                 continue
             if sample.whole_from_ms > since_ms:
                 remark(f"note: {topic} is busy, so only its records since {rfc3339(sample.whole_from_ms)} were checked")
-            stranded = StrandedRecords.of(topic, live_majors(history, topic), live_majors(after, topic))
+            stranded = StrandedRecords(topic, live_majors(history, topic), live_majors(after, topic))
             lookup = ContractLookup(self.settings.connect_registry(), topic)
             with progress_bar(topic) as progress:
                 for records in (each.records for batches in sampler.read(sample, progress) for each in batches):

@@ -1,6 +1,6 @@
 """The contracts of one run, in the order in which they are registered."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from itertools import combinations
 
@@ -33,9 +33,13 @@ def _turn(contract: DataContract, others: list[DataContract]) -> int:
     """A rollback comes first, as it frees the older major. Any other retirement waits for its successor."""
     if contract.status != "retired":
         return 1
-    live = [each for each in others if each.id == contract.id and each.status != "retired"]
-    is_rollback = live and all(each.version < contract.version and each.major != contract.major for each in live)
-    return 0 if is_rollback else 2
+    return 0 if is_given_up(contract, [each for each in others if each.status != "retired"]) else 2
+
+
+def is_given_up(contract: DataContract, remaining: Iterable[DataContract]) -> bool:
+    """Whether its contract goes on in older majors only, which is a rollback."""
+    own = [each for each in remaining if each.id == contract.id]
+    return bool(own) and all(each.version < contract.version and each.major != contract.major for each in own)
 
 
 def rival_files(submissions: Mapping[str, Submission]) -> dict[str, RefusalError]:

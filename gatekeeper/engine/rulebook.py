@@ -18,7 +18,14 @@ from gatekeeper.engine.rules.violations import RuleViolation
 from gatekeeper.engine.windows.signature import signature
 from gatekeeper.formats.protocol import Writers, WriterSchema
 from gatekeeper.formats.records import UNFRAMED, SchemaRef
-from gatekeeper.formats.supported import NO_FRAMING, format_named, plan_key, readable_as, reader_for, why_unreadable
+from gatekeeper.formats.supported import (
+    format_named,
+    plan_key,
+    readable_as,
+    reader_for,
+    why_unreadable,
+    writer_of,
+)
 
 NEVER = 2**62
 
@@ -95,7 +102,7 @@ class Rulebook:
 
     def coming(self, time_ms: int) -> list[int]:
         """The indexes of the majors under notice."""
-        return [index for index in range(len(self.majors)) if self._notice(index, time_ms)]
+        return [index for index in range(len(self.majors)) if self._is_coming(index, time_ms)]
 
     def keys_expire_before(self, stream_time_ms: int, key_name: str) -> int:
         """All of them, if no live major has that key."""
@@ -107,7 +114,7 @@ class Rulebook:
         """Shares out the rows that name one schema: each to the newest major that fits and is in effect for it."""
         if not self.majors:
             return
-        writer = NO_FRAMING if schema == UNFRAMED else writers[schema]
+        writer = writer_of(schema, writers)
         if not (formats := readable_as(writer, self._formats)):
             rule, why = "malformed" if schema == UNFRAMED else "schema", why_unreadable(schema, writer, self._formats)
             yield Assignment(rows, objections=[RuleViolation(rule, "", why)])
@@ -120,26 +127,26 @@ class Rulebook:
             found = [RuleViolation("schema", field, f"{opening}: {why}") for field, why in candidates.misfits[index]]
             yield Assignment(rows, objections=found[:_SHOWN_MISFITS])
             return
-        is_settled = not self._notice(candidates.preferred[0], 0)
+        is_settled = not self._is_coming(candidates.preferred[0], 0)
         among = candidates.preferred if is_settled else candidates.fitting
         for start, grouped in self._by_period(among, rows, timestamps, now_ms).items():
             index = self.in_effect(start, candidates.preferred)
-            if self._notice(index, start):  # Until its day, it is as if that major were not there.
+            if self._is_coming(index, start):  # Until its day, it is as if that major were not there.
                 index = self.in_effect(start, candidates.fitting)
-            if early := self._notice(index, start):
-                yield Assignment(grouped, objections=[early])
+            if self._is_coming(index, start):
+                yield Assignment(grouped, objections=[self._too_early(index)])
             else:
                 yield Assignment(grouped, self._plan(index, candidates), self.versions[index])
 
     def plan_of(self, index: int, schema: SchemaRef, writers: Writers) -> Plan | None:
         """How this major would judge the schema's records, whoever does now. None if the schema doesn't fit it."""
-        writer = NO_FRAMING if schema == UNFRAMED else writers[schema]
+        writer = writer_of(schema, writers)
         candidates = self._candidates_for(schema, writer, readable_as(writer, self._formats))
         return self._plan(index, candidates) if index in candidates.fitting else None
 
     def _by_period(self, among: list[int], rows: list[int], timestamps: list[int], now_ms: int) -> dict[int, list[int]]:
         """By the last time, before each record's, at which one of these majors took effect."""
-        if len(among) == 1 and not self._notice(among[0], 0):
+        if len(among) == 1 and not self._is_coming(among[0], 0):
             return {0: rows}
         periods = defaultdict(list)
         starts = sorted({0, *(self.majors[index].effective_ms for index in among)})
@@ -149,10 +156,11 @@ class Rulebook:
             periods[starts[bisect_right(starts, time) - 1]].append(row)
         return periods
 
-    def _notice(self, index: int, time_ms: int) -> RuleViolation | None:
+    def _is_coming(self, index: int, time_ms: int) -> bool:
+        return index > 0 and self.majors[index].under_notice(time_ms)
+
+    def _too_early(self, index: int) -> RuleViolation:
         """For a record that only this major would take."""
-        if index == 0 or not self.majors[index].under_notice(time_ms):
-            return None
         version, start = self.versions[index], rfc3339(self.majors[index].effective_ms)
         return RuleViolation("notice", "", f"only {version} takes this schema, and it is under notice until {start}")
 

@@ -4,7 +4,7 @@ The service, `backtest`, `dlq`, the importer and the Python API all judge record
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -85,7 +85,7 @@ class Screening:
         """A changelog's rows whose value is held in another partition, where an unread record may have freed it."""
         self.by_schema: Counter[tuple[str, SchemaRef]] = Counter()
         """Records by the version that judged them, which is empty if none took them, and by their schema."""
-        self.drifted: list[tuple[str, list[int]]] = []
+        self.drifted: list[tuple[str, Sequence[int]]] = []
         """Rows of one schema that have a field which the contract lacks, with the version that judged them."""
         self.repeated: dict[str, set[int]] = defaultdict(set)
         """By key name, the rows that repeat it, whether or not a rule minds."""
@@ -104,7 +104,7 @@ class Screening:
         result = plan.run(self._records, rows, self._now_ms)
         self._applied.append((plan, result, version))
         if result.drifted:
-            self.drifted.append((version, list(result.drifted)))
+            self.drifted.append((version, result.drifted))
         for row, faults in result.faults.items():
             self.reject(row, [RuleViolation(*fault) for fault in faults])
             self._versions[row] = version

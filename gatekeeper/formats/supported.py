@@ -4,7 +4,7 @@ from collections.abc import Collection
 from importlib import import_module
 
 from gatekeeper.contract.model.contract import FORMAT_NAMES, Topic
-from gatekeeper.formats.protocol import Format, IsEncrypted, Reader, WriterSchema
+from gatekeeper.formats.protocol import Format, IsEncrypted, Reader, Writers, WriterSchema
 from gatekeeper.formats.records import UNFRAMED, SchemaRef
 from gatekeeper.formats.sealed import SealedReader
 
@@ -33,6 +33,10 @@ def writer_schema(
 
 def missing_schema(reference: SchemaRef) -> WriterSchema:
     return WriterSchema(problem=f"schema {reference} is missing or not readable in the registry")
+
+
+def writer_of(schema: SchemaRef | None, writers: Writers) -> WriterSchema:
+    return NO_FRAMING if schema is None or schema == UNFRAMED else writers[schema]
 
 
 def reader_for(topic: Topic, writer: WriterSchema) -> Reader:

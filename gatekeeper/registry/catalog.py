@@ -64,7 +64,7 @@ def topic_contracts(history: ContractHistory, histories: Sequence[ContractHistor
     for topic, first in first_claims.items():
         try:
             history.check_readable()
-            majors, ids = tuple(_majors(history, topic, histories)), frozenset(own_ids(history.releases, topic))
+            majors, ids = tuple(_majors(history, topic, histories)), own_ids(history.releases, topic)
             yield TopicContract(topic, first.id, majors, claimed_ms=first.time_ms, schema_ids=ids)
         except RefusalError as refusal:
             yield TopicContract(topic, first.id, problem=str(refusal), claimed_ms=first.time_ms)

@@ -10,9 +10,9 @@ from gatekeeper.registry.subjects import misfit
 
 def rolled_back_ids(history: ContractHistory, topic: str) -> dict[int, str]:
     """Each with its major. Those that a major adopted were there before it, and stay."""
-    kept = [each for each in history.releases if each in history.standing or topic in each.adopted]
+    kept = own_ids([*history.standing, *(each for each in history.releases if topic in each.adopted)], topic)
     ids = {each: major for major in sorted(history.rolled_back) for each in own_ids(history.majors[major], topic)}
-    return {each: major for each, major in ids.items() if each not in own_ids(kept, topic)}
+    return {each: major for each, major in ids.items() if each not in kept}
 
 
 def premature_ids(history: ContractHistory, topic: str, subject: Subject, now_ms: int) -> dict[int, str]:

@@ -48,15 +48,13 @@ class ContractLookup:
 
     def schema_id(self, topic: Topic) -> int | None:
         """Of the schema that it compiles to, if a version of the topic's contract has that already."""
-        releases = (
-            each for history in self._histories() if self._topic in history.live_topics for each in history.standing
-        )
-        same = (
-            each
-            for each in releases
-            if (known := each.contract.topic(topic.name)) and schema_text(known) == schema_text(topic)
-        )
-        return next((each.schema_ids[topic.name] for each in same), None) if topic.uses_avro else None
+        if not topic.uses_avro:
+            return None
+        text, owners = schema_text(topic), (each for each in self._histories() if topic.name in each.live_topics)
+        for release in (each for history in owners for each in history.standing):
+            if (known := release.contract.topic(topic.name)) and schema_text(known) == text:
+                return release.schema_ids[topic.name]
+        return None
 
     def writers(self, schemas: Iterable[SchemaRef | None]) -> Writers:
         named = named_schemas(set(schemas))

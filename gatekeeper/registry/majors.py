@@ -12,23 +12,26 @@ from gatekeeper.registry.entries import ContractHistory, Entry
 
 
 class Timing(NamedTuple):
-    """The newest release of each live major that has the topic, oldest first."""
+    """A topic's `holders`, in two parts."""
 
     in_effect: list[Entry]
     waiting: list[Entry]
 
 
+def holders(history: ContractHistory, topic: str) -> list[Entry]:
+    """The newest release of each live major that has the topic, oldest first."""
+    return [releases[-1] for releases in history.live_majors.values() if topic in releases[-1].schema_ids]
+
+
 def timing(history: ContractHistory, topic: str, now_ms: int) -> Timing:
     """A topic's oldest live major never waits, as nobody is there for its notice to protect."""
-    holders = [releases[-1] for releases in history.live_majors.values() if topic in releases[-1].schema_ids]
-    waiting = [each for each in holders[1:] if each.effective_ms > now_ms]
-    return Timing([each for each in holders if each not in waiting], waiting)
+    live = holders(history, topic)
+    waiting = [each for each in live[1:] if each.effective_ms > now_ms]
+    return Timing([each for each in live if each not in waiting], waiting)
 
 
-def own_ids(releases: list[Entry], topic: str) -> list[int]:
-    """In the order in which each was last registered."""
-    newest_first = (each for release in reversed(releases) if (each := release.schema_ids.get(topic)) is not None)
-    return [*dict.fromkeys(newest_first)][::-1]
+def own_ids(releases: list[Entry], topic: str) -> frozenset[int]:
+    return frozenset(each for release in releases if (each := release.schema_ids.get(topic)) is not None)
 
 
 def live_majors(history: ContractHistory, name: str) -> list[Major]:
@@ -41,7 +44,7 @@ def live_majors(history: ContractHistory, name: str) -> list[Major]:
         if major in history.rolled_back or name not in newest.schema_ids:
             continue
         inherited = ids if ids and before and _keeps_schema(before, first, name) else frozenset()
-        before, ids = newest, inherited.union(own_ids(releases, name))
+        before, ids = newest, inherited | own_ids(releases, name)
         if major in history.live_majors and (topic := newest.contract.topic(name)):
             majors.append(
                 Major(newest.contract, topic, ids, first.time_ms, newest.effective_ms, newest.schema_ids[name])

@@ -73,8 +73,7 @@ def plan_registration(
         baseline = next((each for each in history.releases if each.semver == contract.version), baseline)
     if contract.status == "retired" and contract.major not in history.majors:
         return Registration("skipped")  # A folder with its old contracts must go into a new registry too.
-    if baseline and baseline.major in history.live_majors:
-        check_stage(contract, submission.source.text, submission.variables, baseline)
+    check_stage(contract, submission.source.text, submission.variables, baseline, history)
     if contract.status == "retired":
         return plan_retirement(history, contract.major, now_ms, force=False, position=contract.position("status"))
     changes = diff(baseline.contract, contract) if baseline else []

@@ -78,14 +78,14 @@ class Registrar:
             return self._plan(submission, history, self._subjects(submission), owners)
 
         contract = submission.contract
-        registration, history = self._commit(contract.id, plan, contract.topics)
+        registration = self._commit(contract.id, plan, contract.topics)
+        history = registration.history
         if self._all_owners is not None:
             self._all_owners |= dict.fromkeys(history.live_topics, contract.id)
         if registration.action == "retired":
-            return replace(registration, history=history, notes=self._settler.after_retirement(history))
+            return replace(registration, notes=self._settler.after_retirement(history))
         written = [each.topic for each in registration.subjects if each.missing]
-        notes = self._settler.after_release(history, contract.major, written)
-        return replace(registration, history=history, notes=notes)
+        return replace(registration, notes=self._settler.after_release(history, contract.major, written))
 
     def retire(self, contract_id: str, major: str, *, force: bool) -> Registration:
         def plan(history: ContractHistory) -> Registration:
@@ -94,8 +94,8 @@ class Registrar:
                 self._check_retirement(history, registration.entry)
             return registration
 
-        registration, history = self._commit(contract_id, plan)
-        return replace(registration, history=history, notes=self._settler.after_retirement(history))
+        registration = self._commit(contract_id, plan)
+        return replace(registration, notes=self._settler.after_retirement(registration.history))
 
     def _plan(
         self, submission: Submission, history: ContractHistory, subjects: dict[str, Subject], owners: dict[str, str]
@@ -113,7 +113,7 @@ class Registrar:
 
     def _commit(
         self, contract_id: str, plan: Callable[[ContractHistory], Registration], topics: Sequence[Topic] = ()
-    ) -> tuple[Registration, ContractHistory]:
+    ) -> Registration:
         """Reads back what it wrote. The loser of a race plans again, against the winner's version."""
         history = self.history(contract_id)
         for attempt in range(1, _ATTEMPTS + 1):
@@ -135,7 +135,7 @@ class Registrar:
             if not registration.entry:
                 if history.entries:  # A run may have died before it wrote the index.
                     self._index.note(history.subject, history.entries[-1].time_ms, is_changed=False)
-                return registration, history
+                return replace(registration, history=history)
             entry = registration.entry.model_copy(update={"schema_ids": ids})
             claimant.hold()
             self._registry.register(history.subject, entry.to_schema())
@@ -147,7 +147,7 @@ class Registrar:
                     replace(each, notes=each.notes + claimant.notes(each.topic)) for each in registration.subjects
                 ]
                 is_indexed = not self._index.is_denied
-                return replace(registration, entry=entry, subjects=subjects, is_indexed=is_indexed), history
+                return replace(registration, entry=entry, subjects=subjects, is_indexed=is_indexed, history=history)
         raise RegistryError(f"another job keeps changing {history.subject}, or the registry drops writes; run again")
 
     def _subjects(self, submission: Submission) -> dict[str, Subject]:

@@ -86,7 +86,7 @@ class Settler:
                 )
 
     def _withdraw(self, topic: str, unwanted: dict[int, str]) -> Iterator[str]:
-        return (f"{topic}: {each}" for each in self._writer.withdraw(topic, unwanted, [self._valid_topic(topic)]))
+        return (f"{topic}: {each}" for each in self._writer.withdraw(topic, unwanted, self._valid_topic(topic)))
 
     def _promote(self, history: ContractHistory, topic: str, release: Entry, subject: Subject) -> Iterator[str]:
         if schema := buried(history, release, topic, subject):

@@ -6,11 +6,15 @@ from gatekeeper.contract.model.contract import DataContract
 from gatekeeper.contract.model.findings import Code, RefusalError
 from gatekeeper.contract.odcs.read import read_contract
 from gatekeeper.governance.diff.contracts import diff
-from gatekeeper.registry.entries import Entry
+from gatekeeper.registry.entries import ContractHistory, Entry
 
 
-def check_stage(contract: DataContract, text: str, variables: dict[str, str], baseline: Entry) -> None:
+def check_stage(
+    contract: DataContract, text: str, variables: dict[str, str], baseline: Entry | None, history: ContractHistory
+) -> None:
     """Raises RefusalError if a new value moves the contract to other topics, or is all that changes its version."""
+    if not baseline or baseline.major not in history.live_majors:
+        return
     shared = _mentioned(text) & _mentioned(baseline.text)
     if not (changed := sorted(name for name in shared if variables.get(name) != baseline.variables.get(name))):
         return

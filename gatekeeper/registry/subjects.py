@@ -9,7 +9,7 @@ from gatekeeper.formats.avro.schema.compatibility import conflicts
 from gatekeeper.formats.avro.schema.compiler import same_wire_shape, schema_text
 from gatekeeper.formats.avro.writer import parse_writer
 from gatekeeper.registry.entries import ContractHistory, Entry, value_subject
-from gatekeeper.registry.majors import own_ids, timing
+from gatekeeper.registry.majors import holders, own_ids, timing
 from gatekeeper.registry.schemas import RegisteredSchema, Subject
 
 STRICTEST = "FULL_TRANSITIVE"
@@ -73,14 +73,14 @@ def plan_subject(
     previous = (same_major or earlier)[-1] if earlier else None
     before = previous.contract.topic(topic.name) if previous else None
     same_shape = before is not None and same_wire_shape(before, topic)
-    holders = [releases[-1] for releases in history.live_majors.values() if topic.name in releases[-1].schema_ids]
-    if not same_shape and holders and (newest := holders[-1]).semver > contract.version:
+    live = holders(history, topic.name)
+    if not same_shape and live and (newest := live[-1]).semver > contract.version:
         message = f"the schema of {topic.name} can't change in an older major, as {newest.version} is live"
         fix = f"make the change in major {newest.major}, or retire that first"
         raise RefusalError(topic.position, Code.OLD_MAJOR_SCHEMA, message, fix)
-    if not previous and all(each.id in own_ids(history.releases, topic.name) for each in subject.schemas):
-        return _write(topic, text, subject)  # Empty, but for what a rollback could not delete.
     if not previous:
+        if own_ids(history.releases, topic.name).issuperset(each.id for each in subject.schemas):
+            return _write(topic, text, subject)  # Empty, but for what a rollback could not delete.
         return _first(topic, text, subject, adopt_breaking=adopt_breaking)
     previous_id = previous.schema_ids[topic.name]
     is_superseded = any(each.semver > contract.version for each in timing(history, topic.name, now_ms).in_effect)

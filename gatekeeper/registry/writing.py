@@ -33,9 +33,9 @@ class SubjectWriter:
         with self._at_level(subject, plan.write_level):
             return self._add(subject, plan.text)
 
-    def withdraw(self, topic: str, majors: Mapping[int, str], outputs: list[str]) -> Iterator[str]:
-        """Deletes these ids from the topic's subject and from those of `outputs`. Says what went, and what remains."""
-        for name in (topic, *outputs):
+    def withdraw(self, topic: str, majors: Mapping[int, str], valid_topic: str) -> Iterator[str]:
+        """Deletes these ids from the topic's subject and the valid topic's. Says what went, and what remains."""
+        for name in (topic, valid_topic):
             subject, has_changed = value_subject(name), False
             try:
                 unwanted = [each for each in self._store.schemas(subject) if each.id in majors]

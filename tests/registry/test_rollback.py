@@ -257,7 +257,7 @@ def test_a_major_that_keeps_the_schema_takes_over_every_schema_of_the_one_before
 
     def taken():
         """With the schemas numbered in their order."""
-        numbers = {each: number for number, each in enumerate(own_ids(desk.history.releases[:5], desk.name), 1)}
+        numbers = {each: number for number, each in enumerate(sorted(own_ids(desk.history.releases, desk.name)), 1)}
         return [{*map(numbers.get, each.schema_ids)} for each in listing_of(desk.name, [desk.history]).majors]
 
     desk.register(desk.contract("1.0.0"), desk.contract("1.1.0", ID, NOTE), desk.contract("2.0.0", STRICT_ID, NOTE))

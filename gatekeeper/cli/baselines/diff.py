@@ -11,6 +11,7 @@ from gatekeeper.cli.contract_files import LoadedContracts, load, load_file
 from gatekeeper.cli.git import Revision
 from gatekeeper.cli.render.majors import standing_notes
 from gatekeeper.cli.render.output import Located
+from gatekeeper.cli.submissions import is_given_up
 from gatekeeper.contract.model.contract import DataContract
 from gatekeeper.contract.model.findings import Finding, RefusalError
 from gatekeeper.contract.yaml.variables import UNKNOWN_VALUES
@@ -86,13 +87,14 @@ def against_git(paths: list[Path], reference: str, values: Mapping[str, str]) ->
     before = {name: linted for path in paths for name, linted in revision.files_in(path).items()}
     failed = {each.file for each in report.findings}
     report.findings += [each for each in refusals(loaded, before, revision) if each.file not in failed]
+    contracts = list(loaded.contracts.values())
+    present = {(each.id, each.major) for each in contracts}
     for name, gone in ((name, each.contract) for name, each in before.items() if each.contract):
-        own = [each for each in loaded.contracts.values() if each.id == gone.id]
-        if gone.status == "retired" or any(each.major == gone.major for each in own):
+        if gone.status == "retired" or (gone.id, gone.major) in present:
             continue
-        if revision.is_deleted(name) or (own and all(each.version < gone.version for each in own)):
+        if (is_deleted := revision.is_deleted(name)) or is_given_up(gone, contracts):
             report.notes.append(
-                f"{name} was {'deleted' if revision.is_deleted(name) else 'reverted'}; if {gone.id} {gone.version} is "
+                f"{name} was {'deleted' if is_deleted else 'reverted'}; if {gone.id} {gone.version} is "
                 f"registered, it stays live until you retire it: {retire_command(gone)}"
             )
     return report
@@ -109,8 +111,7 @@ def against_registry(loaded: LoadedContracts, registry: "Registry") -> DiffRepor
         try:
             history.check_readable()
             baseline = baseline_of(contract, history)
-            if baseline and baseline.major in history.live_majors:
-                check_stage(contract, loaded.files[file].source.text, loaded.files[file].variables, baseline)
+            check_stage(contract, loaded.files[file].source.text, loaded.files[file].variables, baseline, history)
             report.compare(
                 file, baseline.contract if baseline else None, contract, partial(registered_version_error, history)
             )

@@ -7,9 +7,8 @@ from pathlib import Path
 from gatekeeper.cli.contract_files import LoadedContracts
 from gatekeeper.cli.git import Revision
 from gatekeeper.cli.render.output import Located
-from gatekeeper.cli.submissions import rival_files, submissions_of
+from gatekeeper.cli.submissions import is_given_up, rival_files, submissions_of
 from gatekeeper.clock import now_ms
-from gatekeeper.contract.model.contract import DataContract
 from gatekeeper.contract.model.findings import Code, RefusalError
 from gatekeeper.governance.lint.linter import LintResult
 from gatekeeper.registry.notice import retire_command
@@ -22,7 +21,7 @@ _LONG_AGO_MS = 0
 def refusals(loaded: LoadedContracts, earlier: Mapping[str, LintResult], revision: Revision) -> Iterator[Located]:
     """Only those that the change brings: what was refused before is not its author's to mend."""
     present = list(loaded.contracts.values())
-    kept = {name: each for name, each in earlier.items() if each.contract and not _is_reverted(each.contract, present)}
+    kept = {name: each for name, each in earlier.items() if each.contract and not is_given_up(each.contract, present)}
     texts = {each.source.text for each in earlier.values()}
     edited = {each.contract.id for each in loaded.files.values() if each.contract and each.source.text not in texts}
     siblings = (each for name in sorted(edited) for each in revision.versions(name).values())
@@ -59,9 +58,3 @@ def _register_earlier(
         elif contract.id in live_ids:
             rehearsal.register(replace(submission, contract=replace(contract, status="active")), _LONG_AGO_MS)
             rehearsal.retire(contract, _LONG_AGO_MS)
-
-
-def _is_reverted(earlier: DataContract, present: list[DataContract]) -> bool:
-    """A major that is dropped in favour of an older one is being rolled back."""
-    own = [each for each in present if each.id == earlier.id]
-    return bool(own) and all(each.version < earlier.version and each.major != earlier.major for each in own)

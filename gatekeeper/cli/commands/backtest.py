@@ -13,6 +13,7 @@ from gatekeeper.cli.options import (
     Formatted,
     OutputFormat,
     RegistryUrl,
+    SampleSince,
     Variables,
     past_time_ms,
 )
@@ -30,9 +31,7 @@ DEFAULT_LIMIT = 100_000
 
 def backtest(
     path: ContractFile,
-    since: Annotated[
-        str | None, typer.Option(metavar="WHEN", help="Records from this time on, or from a duration ago such as `2h`.")
-    ] = None,
+    since: SampleSince = None,
     limit: Annotated[
         int | None,
         typer.Option(

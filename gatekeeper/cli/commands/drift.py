@@ -4,7 +4,15 @@ from typing import Annotated
 
 import typer
 
-from gatekeeper.cli.options import BootstrapServers, ConfigFile, Formatted, OutputFormat, RegistryUrl, past_time_ms
+from gatekeeper.cli.options import (
+    BootstrapServers,
+    ConfigFile,
+    Formatted,
+    OutputFormat,
+    RegistryUrl,
+    SampleSince,
+    past_time_ms,
+)
 from gatekeeper.cli.render import output
 from gatekeeper.clock import now_ms
 from gatekeeper.errors import UsageError
@@ -14,9 +22,7 @@ DEFAULT_LIMIT = 1_000_000
 
 def drift(
     topic: Annotated[str, typer.Argument(metavar="TOPIC", help="The topic that producers write to.")],
-    since: Annotated[
-        str | None, typer.Option(metavar="WHEN", help="Records from this time on, or from a duration ago such as `2h`.")
-    ] = None,
+    since: SampleSince = None,
     limit: Annotated[
         int | None,
         typer.Option(metavar="N", min=1, help=f"The newest N records. Default without --since: {DEFAULT_LIMIT:,}."),

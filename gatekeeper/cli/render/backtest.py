@@ -6,7 +6,7 @@ from rich.filesize import decimal
 
 from gatekeeper.backtest.report import Report
 from gatekeeper.backtest.score import EXAMPLES
-from gatekeeper.cli.render.output import say
+from gatekeeper.cli.render.output import aligned, say
 from gatekeeper.contract.model.literals import counted, show_duration
 from gatekeeper.governance.coverage import Enforcement
 
@@ -61,11 +61,11 @@ def _table(report: Report, sides: list[Report]) -> Iterator[str]:
         for title, side in zip(("CANDIDATE", "REGISTERED"), sides, strict=False)
     ]
     rows = [["RULE", *titles], *([name, *(_cell(rules.get(name), tested) for rules in by_rule)] for name in names)]
-    widths = [min(_MAX_NAME_WIDTH, max(map(len, column))) for column in zip(*rows, strict=True)]
-    for index, row in enumerate(rows):
-        yield "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True))
-        if index:
-            yield from _examples(by_rule[0].get(row[0], {}))
+    heading, *lines = aligned(rows, _MAX_NAME_WIDTH)
+    yield heading
+    for name, line in zip(names, lines, strict=True):
+        yield line
+        yield from _examples(by_rule[0].get(name, {}))
 
 
 def _cell(rule: Report | None, tested: int) -> str:

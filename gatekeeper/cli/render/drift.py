@@ -5,17 +5,10 @@ from typing import Any
 
 from gatekeeper.backtest.drift import MOST_FIELDS, Drift, UndeclaredField
 from gatekeeper.cli.render.output import say, say_table
-from gatekeeper.contract.model.fields import CONTAINERS, INTEGERS, NUMBERS, TIMES, UNREADABLE, Kind, Type, show_path
+from gatekeeper.contract.model.fields import CONTAINERS, NUMBERS, UNREADABLE, Kind, Type, show_path
 from gatekeeper.contract.model.literals import counted, shown_time
 from gatekeeper.contract.model.major import Major
 from gatekeeper.formats.protocol import HIDDEN
-
-_LOGICAL_TYPES = (
-    dict.fromkeys(NUMBERS, "number")
-    | dict.fromkeys(INTEGERS, "integer")
-    | {kind: kind.value for kind in (*TIMES, *CONTAINERS, Kind.BOOLEAN)}
-    | {Kind.RECORD: "object"}
-)
 
 
 def drift_report(newest: Major, drift: Drift, *, is_whole: bool) -> dict[str, Any]:
@@ -92,6 +85,6 @@ def _property(field: UndeclaredField, *, is_avro: bool) -> dict[str, str] | None
     for type_ in types:
         if is_avro and type_.kind in CONTAINERS | UNREADABLE | {Kind.ENUM}:
             return None
-        stated["logicalType"] = _LOGICAL_TYPES.get(type_.kind, "string")
+        stated["logicalType"] = type_.logical_type
         stated |= {"physicalType": str(type_)} if is_avro or type_.kind in NUMBERS else {}
     return stated

@@ -36,11 +36,15 @@ def remark(text: object) -> None:
     print(printable(text), file=sys.stderr)
 
 
+def aligned(rows: Sequence[Sequence[str]], max_width: int = sys.maxsize) -> list[str]:
+    """A wider cell pushes the rest of its own row aside."""
+    widths = [min(max_width, max(map(len, column))) for column in zip(*rows, strict=True)]
+    return ["  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in rows]
+
+
 def say_table(rows: Sequence[Sequence[object]]) -> None:
-    cells = [[printable(each) for each in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    for row in cells:
-        say("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+    for line in aligned([[printable(each) for each in row] for row in rows]):
+        say(line)
 
 
 def say_json(document: object) -> None:

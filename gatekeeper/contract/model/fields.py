@@ -67,6 +67,14 @@ CONTAINERS = frozenset({Kind.RECORD, Kind.ARRAY, Kind.MAP})
 UNREADABLE = frozenset({Kind.UNION, Kind.OPAQUE})
 
 TIME_UNITS = {3: "millis", 6: "micros", 9: "nanos"}
+_LOGICAL_TYPES = {
+    Kind.ENUM: "string",
+    Kind.BYTES: "string",
+    Kind.RECORD: "object",
+    Kind.DECIMAL: "number",
+    **dict.fromkeys(INTEGERS, "integer"),
+    **dict.fromkeys(FLOATS, "number"),
+}
 
 
 @dataclass(frozen=True)
@@ -87,6 +95,11 @@ class Type:
     def comparable(self) -> bool:
         """Whether rules can read its values."""
         return self.kind not in CONTAINERS | UNREADABLE | {Kind.BYTES} and self.precision <= MAX_COMPARABLE_PRECISION
+
+    @property
+    def logical_type(self) -> str:
+        """What a contract calls it."""
+        return _LOGICAL_TYPES.get(self.kind, self.kind.value)
 
     @property
     def is_wall_clock(self) -> bool:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Any
 
-from gatekeeper.contract.model.fields import CONTAINERS, FLOATS, INTEGERS, TEXTS, Kind, Type, Union
+from gatekeeper.contract.model.fields import CONTAINERS, TEXTS, Kind, Type, Union
 from gatekeeper.contract.odcs.fields.personal import marked
 from gatekeeper.contract.odcs.fields.properties import type_name
 from gatekeeper.errors import UsageError
@@ -28,14 +28,6 @@ _STRUCTURE = {
     "fixed": {"name", "size"},
     "array": {"items"},
     "map": {"values"},
-}
-_LOGICAL_TYPES = {
-    Kind.ENUM: "string",
-    Kind.BYTES: "string",
-    Kind.RECORD: "object",
-    Kind.DECIMAL: "number",
-    **dict.fromkeys(INTEGERS, "integer"),
-    **dict.fromkeys(FLOATS, "number"),
 }
 _IMPLIED = ("string", "boolean", "int", "double", "date", "time-millis", "timestamp-millis", "record", "array", "map")
 
@@ -142,7 +134,7 @@ class _Drafter:
             return self._opaque(type_, place, usual)
         found = model_type(schema)
         assert found
-        element = {"logicalType": _LOGICAL_TYPES.get(found.kind, found.kind.value)}
+        element = {"logicalType": found.logical_type}
         if str(found) not in _IMPLIED:
             element["physicalType"] = str(found)
         hints: Element = {}
