@@ -13,6 +13,8 @@ from gatekeeper.clock import now_ms
 from gatekeeper.contract.model.literals import duration_ms, epoch_ms
 from gatekeeper.errors import UsageError
 
+_REASON_CHARACTERS = 500
+
 
 class OutputFormat(StrEnum):
     TEXT = "text"
@@ -58,6 +60,16 @@ ConfigFile = Annotated[
         "--config", envvar="GATEKEEPER_CONFIG", metavar="FILE", help="The settings file. Default: ./gatekeeper.yaml."
     ),
 ]
+
+
+def _reason(text: str | None) -> str | None:
+    if text is not None and not 0 < len(text.strip()) <= _REASON_CHARACTERS:
+        raise UsageError(f"--reason must say why, in at most {_REASON_CHARACTERS} characters")
+    # Bytes that are not UTF-8 arrive as halves of surrogate pairs, which JSON can't store.
+    return text and text.strip().encode(errors="replace").decode()
+
+
+Reason = Annotated[str, typer.Option(metavar="TEXT", callback=_reason, help="Why. It is kept, with your name.")]
 
 
 def time_ms(flag: str, text: str | None) -> int | None:

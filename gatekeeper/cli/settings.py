@@ -1,6 +1,8 @@
 """Settings: a flag, then a `GATEKEEPER_*` variable, then gatekeeper.yaml."""
 
+import getpass
 import re
+import socket
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -68,6 +70,12 @@ class Settings(BaseSettings, ServiceSettings):
     def listen_address(self) -> tuple[str, int]:
         host, _, port = self.listen.rpartition(":")
         return host.strip("[]"), int(port)
+
+    @property
+    def operator(self) -> str:
+        """Who runs this command, by their own account. Only Kafka's ACLs and its audit log can vouch for it."""
+        login = self.kafka.get("sasl.username")
+        return f"{getpass.getuser()}@{socket.gethostname()}" + f" as {login}" * bool(login)
 
     def connect_kafka(self) -> Clients:
         return Clients(self._required("bootstrap_servers"), self.kafka)

@@ -80,6 +80,8 @@ class DataContract:
     notice_ms: int = 0
     effective_from_ms: int | None = None
     notes: str = ""
+    support: str = field(default="", compare=False)
+    """Its support channels, as text for people to read."""
     positions: dict[str, Position] = field(default_factory=dict, compare=False)
     """Of top-level keys and contract-wide settings."""
 

@@ -91,11 +91,21 @@ class Metrics:
             "consumer_lag_records", "Offsets between the last commit and the partition's end.", "partition"
         )
         self.keys = gauge("remembered_keys", "Keys that this worker remembers, to catch duplicates.")
-        self.info = gauge("contract_info", "Always 1, for each live major.", "name", "version", "owner", "status")
+        self.info = gauge(
+            "contract_info", "Always 1, for each live major.", "name", "version", "owner", "status", "support"
+        )
         self.enforced = gauge("live_majors", "Live majors of the topic's contract. With none, records pass unchecked.")
         self.only_written = gauge("unenforced_promises", "Promises of the newest version that are only written.")
         self.paused = gauge("topic_paused", "1 while the topic is in trouble and waits; the log says why.")
         self.not_judging = gauge("topic_not_judging", "1 while the topic's records are not judged, whatever the cause.")
+        self.held = gauge(
+            "topic_held", "1 while a flood is held back, with its leading rule and the major to blame.", "rule", "major"
+        )
+        self.hold_used = gauge("hold_used_ratio", "How near the hold is to its end. At 1, it ends as by resume.")
+        self.retention_used = gauge(
+            "retention_used_ratio", "How much of the source's retention its waiting records have used up."
+        )
+        self.waiver_end = gauge("waiver_end_timestamp_seconds", "When each waiver in force ends.", "rule")
         self.skipped_checks = Gauge(
             "gatekeeper_check_skipped", "1 for a safety check that the worker can't make.", ["check"], registry=registry
         )
@@ -162,7 +172,11 @@ class TopicMetrics:
         self._keep_windows(self._rules_in_effect())
         # All majors take the newest's name and owner, so that an alert has one owner to go to.
         contracts = [major.contract for major in rulebook.majors]
-        live = [(contracts[-1].name, str(each.version), contracts[-1].owner, each.status) for each in contracts]
+        live = [
+            (newest.name, str(each.version), newest.owner, each.status, newest.support)
+            for newest in contracts[-1:]
+            for each in contracts
+        ]
         for info in live:
             self.set(metrics.info, 1, *info)
         self.drop(metrics.info, keep=live)
