@@ -7,6 +7,7 @@ from uuid import UUID
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
+from gatekeeper.contract.model.literals import duration_ms
 from gatekeeper.contract.model.names import TOPIC_NAME
 
 SECRET = re.compile(r"password|secret|\.pem\b|token|jaas|oauthbearer\.config|user\.info|//.*@")
@@ -14,6 +15,7 @@ SECRET = re.compile(r"password|secret|\.pem\b|token|jaas|oauthbearer\.config|use
 REPLICATION_FACTOR = "replication.factor"
 ALL_DENIED = "denied"
 
+_MAX_HOLD_MS = duration_ms("24h")
 _GUARANTEED_CONFIGS = ("cleanup.policy", "message.timestamp.type")
 
 
@@ -52,6 +54,8 @@ class TopicNames(Strict):
     verdicts: Annotated[str, _template("group")] = "gatekeeper.verdicts"
     state: Annotated[str, _template("group", needs="group")] = "gatekeeper.{group}.state"
     keys: Annotated[str, _template("group", needs="group")] = "gatekeeper.{group}.keys"
+    controls: Annotated[str, _template("group", needs="group")] = "gatekeeper.{group}.controls"
+    status: Annotated[str, _template("group", needs="group")] = "gatekeeper.{group}.status"
     claims: Annotated[str, _template()] = "gatekeeper.claims"
 
     @model_validator(mode="after")
@@ -99,6 +103,8 @@ class TopicConfigs(Strict):
     verdicts: TopicConfig = {}
     state: TopicConfig = {}
     keys: TopicConfig = {}
+    controls: TopicConfig = {}
+    status: TopicConfig = {}
     claims: TopicConfig = {}
 
 
@@ -111,8 +117,28 @@ def _schema_reference(text: str) -> str:
         raise ValueError(f"must be a schema's id or GUID, or the word {ALL_DENIED}") from None
 
 
+def _share(text: object) -> float:
+    """Without its sign, 1 could mean 1% or all."""
+    found = re.fullmatch(r"([0-9]{1,3}(?:[.,][0-9]+)?)\s*%", str(text).strip())
+    if not found or not 1 <= (percent := float(found[1].replace(",", "."))) <= 100:
+        raise ValueError("must be a percentage from 1% to 100%, with its sign, such as 20%")
+    return percent / 100
+
+
+def _span_ms(text: object) -> int:
+    if not (milliseconds := duration_ms(str(text))):
+        raise ValueError("must be longer than 0")
+    return milliseconds
+
+
+Share = Annotated[float, BeforeValidator(_share)]
+SpanMs = Annotated[int, BeforeValidator(_span_ms)]
+
+
 class TopicSettings(Strict):
     mode: Mode | None = None
+    hold_above: Share | None = None
+    max_hold: SpanMs | None = None
     missing_schemas: Annotated[list[Annotated[str, AfterValidator(_schema_reference)]], BeforeValidator(as_list)] = []
 
 
@@ -133,12 +159,20 @@ class ServiceSettings(Strict):
     max_remembered_keys: int = Field(default=1_000_000, gt=0)
     state_dir: str = "~/.cache/gatekeeper"
     unique_by_partition: list[str] = []
+    hold_above: Share | None = None
+    max_hold: SpanMs | None = None
     topic_names: TopicNames = TopicNames()
     topic_configs: TopicConfigs = TopicConfigs()
     topics: dict[str, TopicSettings] = {}
 
     def mode_of(self, topic: str) -> Mode:
         return self.topics.get(topic, TopicSettings()).mode or self.mode
+
+    def hold_share(self, topic: str) -> float | None:
+        return self.topics.get(topic, self).hold_above or self.hold_above
+
+    def max_hold_ms(self, topic: str) -> int:
+        return self.topics.get(topic, self).max_hold or self.max_hold or _MAX_HOLD_MS
 
     def missing_schemas(self, topic: str) -> list[str]:
         return self.topics[topic].missing_schemas if topic in self.topics else []

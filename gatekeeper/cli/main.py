@@ -9,6 +9,7 @@ from gatekeeper.cli.commands import dlq, edit
 from gatekeeper.cli.commands.backtest import backtest
 from gatekeeper.cli.commands.check import check
 from gatekeeper.cli.commands.compile import compile_
+from gatekeeper.cli.commands.controls import pause, resume, waive
 from gatekeeper.cli.commands.coverage import coverage
 from gatekeeper.cli.commands.demo import demo
 from gatekeeper.cli.commands.diff import diff
@@ -21,6 +22,7 @@ from gatekeeper.cli.commands.register import register
 from gatekeeper.cli.commands.retire import retire
 from gatekeeper.cli.commands.run import build_description, run
 from gatekeeper.cli.commands.sandbox import sandbox
+from gatekeeper.cli.commands.status import status
 from gatekeeper.cli.commands.take_over import take_over
 from gatekeeper.cli.commands.versions import versions
 from gatekeeper.cli.help_pages import Command, CommandGroup
@@ -34,6 +36,7 @@ COMMANDS: dict[str, list[Any]] = {
     "Try it on data": [backtest, check, drift],
     "Release it": [diff, register, versions, pull, retire],
     "Enforce it": [run, dlq.app, mode, take_over],
+    "Watch and steer it": [status, pause, resume, waive],
     "Try it without servers": [demo, sandbox],
 }
 

@@ -11,6 +11,7 @@ import typer
 
 from gatekeeper.clock import now_ms
 from gatekeeper.contract.model.literals import duration_ms, epoch_ms
+from gatekeeper.contract.model.names import TOPIC_NAME
 from gatekeeper.errors import UsageError
 
 _REASON_CHARACTERS = 500
@@ -69,7 +70,16 @@ def _reason(text: str | None) -> str | None:
     return text and text.strip().encode(errors="replace").decode()
 
 
-Reason = Annotated[str, typer.Option(metavar="TEXT", callback=_reason, help="Why. It is kept, with your name.")]
+def _topic_name(text: str) -> str:
+    if not TOPIC_NAME.fullmatch(text):
+        raise UsageError(f"{text!r} is not a topic name")
+    return text
+
+
+_REASON = typer.Option(metavar="TEXT", callback=_reason, help="Why. It is kept, with your name.")
+Reason = Annotated[str, _REASON]
+OptionalReason = Annotated[str | None, _REASON]
+SourceTopic = Annotated[str, typer.Argument(metavar="TOPIC", callback=_topic_name, help="The source topic.")]
 
 
 def time_ms(flag: str, text: str | None) -> int | None:

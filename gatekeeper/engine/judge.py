@@ -3,11 +3,12 @@
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Container, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import accumulate
 from typing import NamedTuple
 
-from gatekeeper.contract.model.rules import OVERTAKEN
+from gatekeeper.contract.model.rules import OVERTAKEN, TOO_LARGE
 from gatekeeper.engine.duplicates.chunks import NewKeys, RememberedKeys, chunks_of
 from gatekeeper.engine.duplicates.detect import KeyTable, Positions
 from gatekeeper.engine.partition import PartitionBatch, PartitionResult, PartitionState
@@ -15,12 +16,13 @@ from gatekeeper.engine.preview import Forecast, Preview
 from gatekeeper.engine.rulebook import Rulebook
 from gatekeeper.engine.rules.violations import RuleViolation
 from gatekeeper.engine.screening import Label, Screening, screen
+from gatekeeper.engine.totals import Totals
 from gatekeeper.engine.windows import aggregation
 from gatekeeper.engine.windows.timeline import REJECTED, UNKNOWN, Timeline
 from gatekeeper.formats.protocol import Writers
 from gatekeeper.formats.records import SchemaRef, bodies
 
-_TOO_LARGE = RuleViolation("too-large", "", "the record is too large for its output topic")
+_TOO_LARGE = RuleViolation(TOO_LARGE, "", "the record is too large for its output topic")
 _OVERTAKEN = RuleViolation(OVERTAKEN, "", "the record is a replay, and a newer one with its key may have come first")
 
 
@@ -57,12 +59,12 @@ def judge(
     """
     # Record rules run on all the partitions at once, since each query has a cost of its own.
     records = batches[0].records if len(batches) == 1 else bodies([batch.records for batch in batches])
-    screening = screen(rulebook, records, writers, now_ms, explained)
     ends = accumulate(len(batch.records) for batch in batches)
     partitions = [
         _Partition(rulebook, states[batch.partition], batch, slice(end - len(batch.records), end), now_ms)
         for batch, end in zip(batches, ends, strict=True)
     ]
+    screening = screen(rulebook, records, writers, now_ms, explained, [each.rejudged for each in partitions])
     for each in partitions:
         each.reject_unsendable(screening)
     coming = rulebook.coming(now_ms) if previewed is None else previewed
@@ -90,6 +92,21 @@ def judge(
     )
 
 
+def with_totals(result: BatchResult, mode: str, now_ms: int) -> BatchResult:
+    """Adds the batch to its checkpoints' totals. Only their sums are used, so its first records take all violations."""
+    violations, drifted, partitions = Counter[str](), result.drifted, []
+    for (rule, *_), count in result.violations.items():
+        violations[rule] += count
+    for each in result.partitions:
+        totals = (each.checkpoint.totals or Totals(since_ms=now_ms)).plus(
+            each.outcomes, violations, drifted, mode, now_ms
+        )
+        partitions.append(replace(each, checkpoint=each.checkpoint.model_copy(update={"totals": totals})))
+        if each.outcomes:
+            violations, drifted = Counter(), 0
+    return result._replace(partitions=partitions)
+
+
 class _Partition:
     """The steps that depend on the order of one partition's records: stream time, duplicates and windows."""
 
@@ -98,6 +115,11 @@ class _Partition:
     ) -> None:
         self._rulebook, self._state, self._batch, self._rows, self._now_ms = rulebook, state, batch, rows, now_ms
         self._timeline: Timeline = aggregation.follow(rulebook, state.checkpoint, batch.records, batch.quiet_ms, now_ms)
+
+    @property
+    def rejudged(self) -> range:
+        first_row = self._rows.start
+        return range(first_row, first_row + bisect_left(self._batch.records.offsets, self._batch.rejudged_until))
 
     def reject_unsendable(self, screening: Screening) -> None:
         batch, first_row = self._batch, self._rows.start

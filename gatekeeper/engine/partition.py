@@ -35,6 +35,8 @@ class PartitionBatch:
     """By row, going by the records around it. Partitions are merged by these times."""
     overtaken: Collection[int] = ()
     """The offsets of replays that would undo a changelog's newer record."""
+    rejudged_until: int = 0
+    """The records before this offset were held, and are judged by the versions in effect now."""
 
 
 @dataclass(frozen=True)

@@ -64,10 +64,10 @@ class Preview:
         for row, ((rule_id, *_), *_) in result.faults.items():
             self._broken[rule_id, ""].add(row)  # A fault's field may be a name from the record.
         for rule, positions in result.failures:
-            if rule.blocks:
+            if rule.blocks or rule.is_waived:  # A waiver may have ended by the day.
                 self._broken[rule.id, rule.field_name].update(result.rows[each] for each in positions)
         for key in plan.keys:
-            if blocking := [rule for rule in key.rules if rule.blocks]:
+            if blocking := [rule for rule in key.rules if rule.blocks or rule.is_waived]:
                 if key.name not in self._keys_in_use:
                     self._screening.watch(key, result)
                 self._unique.append((key.name, blocking, result.rows))

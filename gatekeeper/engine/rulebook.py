@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -65,9 +65,11 @@ class _Candidates(NamedTuple):
 
 
 class Rulebook:
-    def __init__(self, majors: Sequence[Major], *, compacted: bool, retention_ms: int | None = None) -> None:
-        """The majors come oldest first. With none, records pass unchecked."""
-        self.majors = majors
+    def __init__(
+        self, majors: Sequence[Major], *, compacted: bool, retention_ms: int | None = None, waived: Collection[str] = ()
+    ) -> None:
+        """The majors come oldest first. With none, records pass unchecked. The `waived` rules only count."""
+        self.majors, self._waived = majors, waived
         self._compacted, self._retention_ms = compacted, retention_ms
         self.is_changelog = compacted or any(major.topic.changelog for major in majors)
         """Whether a record may replace an earlier one with its Kafka key."""
@@ -75,7 +77,10 @@ class Rulebook:
         self.held_keys: set[str] = set()
         """The names of the keys whose values belong to a changelog's rows."""
         self.versions = [str(major.contract.version) for major in majors]
-        self.rules = [major.topic.active_rules(compacted=compacted) for major in majors]
+        self.rules = [
+            [replace(rule, is_waived=True) if rule.blocks and rule.id in waived else rule for rule in rules]
+            for rules in (major.topic.active_rules(compacted=compacted) for major in majors)
+        ]
         self.windows: list[dict[str, list[Rule]]] = [{} for _ in majors]
         """For each major, its window rules by signature."""
         self.window_definitions: dict[str, WindowDefinition] = {}
@@ -94,6 +99,10 @@ class Rulebook:
         self.topics = [replace(major.topic, declared_elsewhere=declared) for major in majors]
         self._formats = {major.topic.format for major in majors}
         self._candidates = LRUCache[SchemaRef | None, _Candidates](_MAX_CACHED_SCHEMAS)
+
+    def limited_to(self, majors: Sequence[Major]) -> "Rulebook":
+        """It shares nothing that changes with this one, so another thread may use it."""
+        return Rulebook(majors, compacted=self._compacted, retention_ms=self._retention_ms, waived=self._waived)
 
     def in_effect(self, time_ms: int, among: Sequence[int] | None = None) -> int:
         """The index of the newest major in effect at that time, else of the oldest."""

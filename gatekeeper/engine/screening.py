@@ -8,7 +8,7 @@ from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from gatekeeper.contract.model.rules import Rule
+from gatekeeper.contract.model.rules import WAIVED, Rule
 from gatekeeper.engine.duplicates.detect import (
     KeyColumn,
     KeyTable,
@@ -40,7 +40,7 @@ class RecordViolations(NamedTuple):
 
 
 def label(rule: Rule) -> Label:
-    return rule.id, rule.field_name, rule.dimension, rule.severity
+    return rule.id, rule.field_name, rule.dimension, WAIVED if rule.is_waived else rule.severity
 
 
 def built_in_label(rule_id: str) -> Label:
@@ -48,9 +48,17 @@ def built_in_label(rule_id: str) -> Label:
 
 
 def screen(
-    rulebook: Rulebook, records: Records, writers: Writers, now_ms: int, explained: Container[str] = ()
+    rulebook: Rulebook,
+    records: Records,
+    writers: Writers,
+    now_ms: int,
+    explained: Container[str] = (),
+    rejudged: Iterable[range] = (),
 ) -> "Screening":
-    """Applies to each record the record rules of the major that judges it."""
+    """Applies to each record the rules of the major that judges it. The `rejudged` rows count as written now."""
+    timestamps = records.timestamps
+    for span in filter(None, rejudged):
+        timestamps = [*timestamps[: span.start], *[now_ms] * len(span), *timestamps[span.stop :]]
     version = rulebook.versions[rulebook.in_effect(now_ms)] if rulebook.majors else ""
     screening = Screening(records, now_ms, explained, version)
     for schema, rows in records.rows_by_schema().items():
@@ -58,7 +66,7 @@ def screen(
             for row in rows:
                 screening.outcomes[row] = TOMBSTONE
             continue
-        for group in rulebook.assign(schema, writers, rows, records.timestamps, now_ms):
+        for group in rulebook.assign(schema, writers, rows, timestamps, now_ms):
             screening.by_schema[group.version, schema] += len(group.rows)
             if group.plan:
                 screening.apply(group.plan, group.rows, group.version)
@@ -183,7 +191,7 @@ class Screening:
                     if self._is_worded(rule, row):
                         elsewhere = f" of partition {partition}" * (partition != positions.partitions[row])
                         message = duplicate_message(original.format(offset) + elsewhere)
-                        self._add(row, [RuleViolation(rule.id, key.name, message)], version)
+                        self._add(row, rule, [RuleViolation(rule.id, key.name, message)], version)
 
     def explain(self) -> None:
         """Words each rejected record's failures, its warnings too. So a record's outcome must be final by now."""
@@ -191,7 +199,7 @@ class Screening:
             for rule, positions in result.failures:
                 if worded := [each for each in positions if self._is_worded(rule, result.rows[each])]:
                     for position, violations in zip(worded, plan.explain(result, rule, worded), strict=True):
-                        self._add(result.rows[position], violations, version)
+                        self._add(result.rows[position], rule, violations, version)
 
     def violations_in(self, rows: slice) -> list[RecordViolations]:
         """In order, with rows counted from the start of the slice."""
@@ -203,7 +211,9 @@ class Screening:
     def _is_worded(self, rule: Rule, row: int) -> bool:
         return self.outcomes[row] == REJECTED or rule.id in self._explained
 
-    def _add(self, row: int, violations: list[RuleViolation], version: str) -> None:
+    def _add(self, row: int, rule: Rule, violations: list[RuleViolation], version: str) -> None:
+        if rule.is_waived:
+            violations = [each._replace(message=f"{each.message} ({WAIVED})") for each in violations]
         self._violations[row] += violations
         self._versions[row] = version
 

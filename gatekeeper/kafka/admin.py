@@ -53,8 +53,17 @@ def topic_id(description: TopicDescription) -> str:
 
 def retention_ms(config: Mapping[str, str]) -> int | None:
     """None where time deletes no record."""
-    retention = int(config.get("retention.ms", -1))
-    return retention if retention > 0 and "delete" in config.get("cleanup.policy", "") else None
+    return _retention(config, "retention.ms")
+
+
+def retention_bytes(config: Mapping[str, str]) -> int | None:
+    """For each partition. None where size deletes no record."""
+    return _retention(config, "retention.bytes")
+
+
+def _retention(config: Mapping[str, str], name: str) -> int | None:
+    limit = int(config.get(name, -1))
+    return limit if limit > 0 and "delete" in config.get("cleanup.policy", "") else None
 
 
 def topic_config(admin: AdminClient, topic: str, *, own_only: bool = False) -> dict[str, str]:

@@ -36,6 +36,8 @@ class TopicContract:
     claimed_ms: int = 0
     schema_ids: frozenset[int] = frozenset()
     """What any version registered for the topic, retired ones too."""
+    revision: int = 0
+    """Goes up with each release and retirement."""
 
 
 def registered_versions(
@@ -65,7 +67,7 @@ def topic_contracts(history: ContractHistory, histories: Sequence[ContractHistor
         try:
             history.check_readable()
             majors, ids = tuple(_majors(history, topic, histories)), own_ids(history.releases, topic)
-            yield TopicContract(topic, first.id, majors, claimed_ms=first.time_ms, schema_ids=ids)
+            yield TopicContract(topic, first.id, majors, "", first.time_ms, ids, len(history.entries))
         except RefusalError as refusal:
             yield TopicContract(topic, first.id, problem=str(refusal), claimed_ms=first.time_ms)
         except Exception as fault:  # One contract must not stop the others from being served.

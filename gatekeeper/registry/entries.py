@@ -66,6 +66,8 @@ class Entry(BaseModel):
     """By topic. None for a JSON topic."""
     adopted: list[str] = []
     """Topics whose subjects still hold only the schemas that they came with."""
+    owner: str | None = None
+    """The contract's, so that a list of hundreds needs none of them parsed. Older entries lack it."""
 
     @cached_property
     def semver(self) -> Version:
@@ -95,9 +97,8 @@ class Entry(BaseModel):
         return not self.schema_ids.keys().isdisjoint(other.schema_ids)
 
     def to_schema(self) -> str:
-        values = {
-            name: json.dumps(value) if name in _HELD_AS_JSON else value for name, value in self.model_dump().items()
-        }
+        stated = self.model_dump(exclude_none=True)
+        values = {name: json.dumps(value) if name in _HELD_AS_JSON else value for name, value in stated.items()}
         return json.dumps(_RECORD | {_ATTRIBUTE_PREFIX + name: value for name, value in values.items()})
 
     @classmethod

@@ -102,6 +102,7 @@ def plan_registration(
         variables=submission.variables,
         schema_ids={plan.topic: plan.schema_id for plan in plans},
         adopted=[plan.topic for plan in plans if plan.adopted],
+        owner=contract.owner,
     )
     plans = [_timed(plan, entry, history, subjects[plan.topic]) for plan in plans]
     for text in (entry.to_schema(), *(plan.text for plan in plans)):

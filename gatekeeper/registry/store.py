@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 from gatekeeper.registry.client import Registry, RegistryError
@@ -11,6 +12,8 @@ from gatekeeper.registry.schemas import RegisteredSchema, Subject
 from gatekeeper.registry.versions import Numbered, read_versions
 
 RELIST_SECONDS = 120
+
+_PARALLEL_REQUESTS = 8
 
 
 @dataclass(frozen=True)
@@ -50,12 +53,17 @@ class ContractStore:
     def histories(self) -> Iterator[ContractHistory]:
         """A listing may be cut short. The index may lag, or name a contract that is hidden from this login."""
         listed = self.registry.subjects(SUBJECT_PREFIX)
-        for subject in sorted({*listed, *self.index.read()}):
+
+        def visible(subject: str) -> ContractHistory | None:
             try:
-                yield self.history(subject)
+                return self.history(subject)
             except RegistryError as fault:
                 if subject in listed or not fault.is_denial:
                     raise
+                return None
+
+        with ThreadPoolExecutor(_PARALLEL_REQUESTS) as pool:
+            yield from filter(None, pool.map(visible, sorted({*listed, *self.index.read()})))
 
     def schemas(self, subject: str) -> tuple[RegisteredSchema, ...]:
         return tuple(read_versions(self.registry, subject, {}).values())

@@ -8,7 +8,7 @@ from confluent_kafka import TopicPartition
 
 from gatekeeper.config import ServiceSettings
 from gatekeeper.engine.duplicates.chunks import Chunks
-from gatekeeper.engine.judge import BatchResult, judge
+from gatekeeper.engine.judge import BatchResult, judge, with_totals
 from gatekeeper.engine.partition import PartitionBatch, PartitionResult, PartitionState
 from gatekeeper.engine.windows.emission import WindowEmission
 from gatekeeper.engine.windows.timeline import REJECTED, VALID
@@ -76,11 +76,14 @@ class TopicBatch:
         for chunk in (*self._expired, *self._outdated):
             self._include(self._started[chunk.partition])
 
-    def judge(self, now_ms: int) -> None:
+    def judge(self, now_ms: int, mode: str) -> None:
         rulebook, batches = self._rulebook, self._batches
-        self._result = judge(
-            rulebook, self._states, batches, self.writers, now_ms, self.keys, topic_wide=self._is_topic_wide
-        )
+        result = judge(rulebook, self._states, batches, self.writers, now_ms, self.keys, topic_wide=self._is_topic_wide)
+        self._result = with_totals(result, mode, now_ms)
+
+    def defer_flood(self, now_ms: int) -> bool:
+        """True if rejections must wait, as they may be a flood. If not, they count as let through."""
+        return self.task.guard is not None and self.task.guard.defers(self._result.partitions, self.writers, now_ms)
 
     def defer_contested(self) -> bool:
         """True if a duplicate must wait a little, and so the batch must be made again without it."""
@@ -91,18 +94,21 @@ class TopicBatch:
         contents, topic, names = CommitContents(), self.task.topic, settings.topic_names
         state_topic, keys_topic = settings.name(names.state), settings.name(names.keys)
         # An offset is sent even when it is unchanged, since that is what fences verdicts and chunks.
-        offsets = {number: state.offset for number, state in self._states.items()}
+        offsets = {number: (state.offset, state.checkpoint) for number, state in self._states.items()}
         for result in self._result.partitions:
             self._write_records(contents, result)
             contents.state += layout.checkpoint_records(state_topic, topic, result)
-            offsets[result.batch.partition] = result.batch.next_offset
+            offsets[result.batch.partition] = result.batch.next_offset, result.checkpoint
         for chunk, entries in (dict.fromkeys(self._expired, b"") | self._outdated | self._result.keys.chunks).items():
             contents.keys.append(chunk_record(keys_topic, topic, chunk, entries, self._secret(chunk.partition)))
         if self._emission:
             origin = settings.name(names.verdicts), settings.group, self.task.contract.contract_id, topic
             contents.reports += [verdict_record(*origin, verdict) for verdict in self._emission.verdicts]
             contents.state += layout.emission_records(state_topic, topic, self._emission)
-        contents.offsets += [TopicPartition(topic, number, offset) for number, offset in offsets.items()]
+        for number, (offset, checkpoint) in offsets.items():
+            # `status` reads the totals from here, as the state topic is long and holds secrets.
+            totals = checkpoint.totals.model_dump_json() if checkpoint.totals else ""
+            contents.offsets.append(TopicPartition(topic, number, offset, totals))
         return contents
 
     def count(self) -> None:

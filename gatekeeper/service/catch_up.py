@@ -15,23 +15,25 @@ from gatekeeper.service.task_manager import TaskManager
 
 
 class CatchUp:
-    def __init__(self, admin: AdminClient, passed_ms: Callable[[], int]) -> None:
+    def __init__(
+        self, admin: AdminClient, passed_ms: Callable[[], int], stays_stopped: Callable[[TopicTask], bool]
+    ) -> None:
         self._admin = admin
+        self._stays_stopped = stays_stopped
         self._passed_ms = passed_ms
         self._started_ms = passed_ms()
         self._targets: dict[str, dict[int, int]] | None = None
 
     def is_done(self, tasks: TaskManager, consumer: GroupConsumer, view: StateView) -> bool:
-        """A paused topic is left as it is: its records wait for a later run."""
+        """A paused or held topic is left as it is: its records wait for a later run."""
         if self._targets is None:
             if not tasks.is_complete:
                 return False
             # The clock may have been set back since the start.
             self._targets, self._started_ms = self._ask(tasks), min(self._started_ms, self._passed_ms())
             return False
-        served = [
-            task for topic in self._targets if (task := tasks.by_topic.get(topic)) and task.flow is not Flow.PAUSED
-        ]
+        known = (task for topic in self._targets if (task := tasks.by_topic.get(topic)))
+        served = [task for task in known if task.flow is not Flow.PAUSED and not self._stays_stopped(task)]
         if consumer.is_joining:
             return False
         is_handled = dict.fromkeys(served, False)

@@ -30,7 +30,7 @@ def judging(
 ) -> Judging:
     now, never, partitions = time.monotonic(), float("-inf"), task.route.partitions
     if task.flow is not Flow.FLOWING:
-        return Judging(never, "it is paused")
+        return Judging(never, "it was held" if task.hold else "it was paused")
     if not owned and group.is_blind:
         return Judging(now, "")
     if not group.is_blind and (group.seen_at is None or now - group.seen_at > _STALE_SECONDS):
@@ -46,6 +46,8 @@ def judging(
     slowest = min(owned, key=lambda each: (bool(each.state), each.judged_at))
     if mirrors.holds_up(task.topic):
         return Judging(slowest.judged_at, "it waits for the registry to take a schema for its valid topic")
+    if task.guard and task.guard.obstacle:
+        return Judging(slowest.judged_at, task.guard.obstacle)
     # In step, one partition that is stuck stops all the others.
     stuck = (each for each in owned if schemas.holds_up(each) or not (each.buffer.records or each.buffer.met_end))
     return Judging(slowest.judged_at, _obstacle(next(stuck, slowest) if task.is_topic_wide else slowest, schemas))

@@ -146,6 +146,7 @@ class OwnedPartition:
             is_forwarded=bool(task.route.valid),
             written_ms=written_ms[:count],
             overtaken=self.overtaken & records.replayed_offsets,
+            rejudged_until=task.rejudged_until.get(self.number, 0),
         )
 
     def advance(self, result: PartitionResult) -> None:

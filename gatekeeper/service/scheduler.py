@@ -129,6 +129,8 @@ class Scheduler:
         if ready and task.rulebook.majors:
             ready, writers = self._schemas.ready(partition, task.contract)
             batch.writers = {**writers, **batch.writers}
+        if task.guard:
+            ready = min(ready, task.guard.ready(partition.number, partition.buffer))
         return min(ready, partition.uncontested, self._replays.ready(partition, task))
 
     def _add_verdicts(self, batch: TopicBatch, first: OwnedPartition | None) -> None:

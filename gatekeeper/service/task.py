@@ -2,18 +2,21 @@
 
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from enum import Enum, auto
 
 from polars.exceptions import PanicException
 
+from gatekeeper.controls.stored import Hold, Pause, Waiver
+from gatekeeper.controls.wording import signed
 from gatekeeper.engine.rulebook import Rulebook
 from gatekeeper.engine.windows.stored import Checkpoint
 from gatekeeper.kafka.clients import BATCH_RECORDS
 from gatekeeper.keystore.database import KeyStoreError
 from gatekeeper.registry.catalog import TopicContract
 from gatekeeper.service.bug_report import bug_report
+from gatekeeper.service.holds.guard import FloodGuard
 from gatekeeper.service.monitoring.reporter import TopicReporter
 from gatekeeper.service.routes import Route
 
@@ -21,13 +24,15 @@ RETRY_SECONDS = 5.0
 
 
 class Flow(Enum):
-    """In any state but FLOWING, records stay in the source topic, and monitoring shows the topic as paused."""
+    """In any state but FLOWING, records stay in the source topic."""
 
     FLOWING = auto()
     WAITING = auto()
     """A read, a write or the worker's own code failed. It is tried every few seconds, until a commit succeeds."""
     PAUSED = auto()
     """Its contract, a topic, a claim or the disk is in the way. Nothing is tried until that changes."""
+    STOPPED = auto()
+    """An operator has paused it, or it is held."""
 
 
 class TopicTask:
@@ -38,7 +43,14 @@ class TopicTask:
         self.route = route
         self.reporter = reporter
         self._is_narrowed = is_narrowed
-        self._rules_problem = self._disk_problem = ""
+        self._rules_problem = self._disk_problem = self._controls_problem = ""
+        self.waivers: Mapping[str, Waiver] = {}
+        self.pause: Pause | None = None
+        self.hold: Hold | None = None
+        self.rejudged_until: Mapping[int, int] = {}
+        self.guard: FloodGuard | None = None
+        self.is_controlled = False
+        """Whether it obeys the group's controls yet."""
         self.rulebook = self._load()
         self.flow = Flow.FLOWING
         self.is_admitted = False
@@ -60,7 +72,12 @@ class TopicTask:
     @property
     def may_run(self) -> bool:
         is_due = self.flow is Flow.FLOWING or (self.flow is Flow.WAITING and time.monotonic() >= self.retry_at)
-        return is_due and self.is_admitted and not self.is_committing
+        return is_due and self.is_admitted and self.is_controlled and not self.is_committing
+
+    @property
+    def may_restore(self) -> bool:
+        """One that is stopped is restored all the same, so that its lag shows and it can flow at once."""
+        return self.may_run or (self.flow is Flow.STOPPED and self.is_admitted and not self.is_committing)
 
     @property
     def is_topic_wide(self) -> bool:
@@ -78,13 +95,28 @@ class TopicTask:
             self.rulebook = self._load()
         self._review()
 
+    def waive(self, waivers: Mapping[str, Waiver]) -> None:
+        if waivers != self.waivers:
+            before, self.waivers = self.waivers, waivers
+            if before.keys() != waivers.keys():
+                self.rulebook = self._load()
+                self._review()
+            self.reporter.show_waivers(waivers)
+
+    def obey(self, pause: Pause | None, hold: Hold | None, problem: str) -> None:
+        """`problem` says why its controls can't be known."""
+        if (pause, hold, problem) != (self.pause, self.hold, self._controls_problem):
+            self.pause, self.hold, self._controls_problem = pause, hold, problem
+            self.reporter.show_hold(hold)
+            self._review()
+
     def note_disk(self, problem: str) -> None:
         if problem != self._disk_problem:
             self._disk_problem = problem
             self._review()
 
     def wait(self, reason: str) -> None:
-        if self.flow is Flow.PAUSED:
+        if self.flow in (Flow.PAUSED, Flow.STOPPED):
             return
         # Without the client's timing, a retry that fails in the same way is not logged as news.
         reason = re.sub(r" \(after \d+ ?ms[^)]*\)", "", reason)
@@ -114,7 +146,9 @@ class TopicTask:
     def _load(self) -> Rulebook:
         route, self._rules_problem = self.route, ""
         try:
-            rulebook = Rulebook(self.contract.majors, compacted=route.compacted, retention_ms=route.retention_ms)
+            rulebook = Rulebook(
+                self.contract.majors, compacted=route.compacted, retention_ms=route.retention_ms, waived={*self.waivers}
+            )
             self.reporter.show_rules(
                 rulebook, self.contract.schema_ids, is_readable=not self.contract.problem, is_narrowed=self._is_narrowed
             )
@@ -124,9 +158,12 @@ class TopicTask:
         return rulebook
 
     def _review(self) -> None:
-        if reason := self.contract.problem or self._rules_problem or self.route.problem or self._disk_problem:
+        problems = self.contract.problem, self._rules_problem, self.route.problem, self._disk_problem
+        if reason := next(filter(None, (*problems, self._controls_problem)), ""):
             self._enter(Flow.PAUSED, reason)
-        elif self.flow is Flow.PAUSED:
+        elif self.pause or self.hold:
+            self._enter(Flow.STOPPED, signed(self.pause) if self.pause else "")
+        elif self.flow in (Flow.PAUSED, Flow.STOPPED):
             self._enter(Flow.FLOWING)
 
     def _enter(self, flow: Flow, reason: str = "") -> None:

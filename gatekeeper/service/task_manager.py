@@ -57,7 +57,9 @@ class TaskManager:
     def is_complete(self) -> bool:
         """Whether it is settled, for every contract's topics, if they can be served."""
         is_surveyed = bool(self.surveyed_ms) and self._contracts.keys() <= self._routes.keys()
-        return is_surveyed and all(task.is_admitted or task.flow is Flow.PAUSED for task in self.by_topic.values())
+        return is_surveyed and all(
+            (task.is_admitted and task.is_controlled) or task.flow is Flow.PAUSED for task in self.by_topic.values()
+        )
 
     def hurry(self) -> None:
         """Has the cluster's topics looked at again soon."""

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, Literal
 
 from confluent_kafka import KafkaError, KafkaException
 from confluent_kafka.admin import AdminClient, ClusterMetadata, NewPartitions, OffsetSpec
@@ -13,7 +13,7 @@ from gatekeeper.errors import UnavailableError, UsageError
 from gatekeeper.kafka.admin import ask_offsets, topic_config
 from gatekeeper.kafka.clients import REQUEST_SECONDS, describe
 from gatekeeper.service.state.layout import STATE_PARTITIONS
-from gatekeeper.service.topic_configs import CLAIMS_SPEC, STATE_SPEC, VERDICTS_SPEC, TopicSpec
+from gatekeeper.service.topic_configs import CLAIMS_SPEC, STATE_SPEC, STATUS_SPEC, VERDICTS_SPEC, TopicSpec
 from gatekeeper.service.topic_creation import REFUSED_SETTING, TopicCreator
 
 log = logging.getLogger(__name__)
@@ -59,6 +59,18 @@ class TopicAdmin:
             raise UnavailableError(str(fault)) from None
         except KafkaException as fault:
             raise UnavailableError(f"can't prepare the service's topics: {describe(fault)}") from None
+
+    def prepare_optional(self, kind: Literal["controls", "status"]) -> None:
+        """Records can be routed without these. Raises UnavailableError, or UsageError if controls could expire."""
+        name = self._settings.output(kind)
+        try:
+            cluster = self.cluster()
+            self.ensure(cluster, kind, 1, lambda: STATE_SPEC if kind == "controls" else STATUS_SPEC)
+            is_checked = kind == "controls" and name in cluster.topics
+            if is_checked and self.config(name).get("cleanup.policy", "compact") != "compact":
+                raise UsageError(f"{name} needs cleanup.policy=compact, or a pause would end by itself")
+        except (TopicError, KafkaException) as fault:
+            raise UnavailableError(describe(fault)) from None
 
     def prepare_claims(self) -> None:
         self.ensure(self.cluster(), "claims", 1, lambda: CLAIMS_SPEC)

@@ -49,6 +49,8 @@ STATE_SPEC = TopicSpec(
         MAX_MESSAGE_BYTES: str(8 * MEBIBYTE),
     },
 )
+# Retention removes the reports of workers that were killed.
+STATUS_SPEC = TopicSpec({"cleanup.policy": "compact,delete"}, {**STATE_SPEC.wishes, "retention.ms": str(_MONTH_MS)})
 VERDICTS_SPEC = TopicSpec({"cleanup.policy": "delete"}, {"retention.ms": str(_MONTH_MS)})
 # The broker's stamp on a record is how a worker learns the broker's time. Without it, claims must still work.
 CLAIMS_SPEC = TopicSpec(STATE_SPEC.required, {**STATE_SPEC.wishes, "message.timestamp.type": "LogAppendTime"})

@@ -10,18 +10,26 @@ from confluent_kafka import KafkaException
 from gatekeeper.config import ServiceSettings
 from gatekeeper.errors import UnavailableError
 from gatekeeper.kafka.clients import BATCH_BYTES, BATCH_RECORDS, LINGER_SECONDS, Clients, describe
+from gatekeeper.kafka.writer import RecordWriter
 from gatekeeper.registry.catalog import ContractCatalog
 from gatekeeper.registry.client import Registry
 from gatekeeper.registry.pacing import Pacer
+from gatekeeper.registry.resolver import SchemaResolver
 from gatekeeper.registry.store import ContractStore
 from gatekeeper.service.broker_clock import BrokerClock
 from gatekeeper.service.catch_up import CatchUp
 from gatekeeper.service.claims.claimer import Claimer
-from gatekeeper.service.claims.log import ClaimsTopic, RecordWriter
+from gatekeeper.service.claims.log import ClaimsTopic
 from gatekeeper.service.commits import Commits
 from gatekeeper.service.consumer import GroupConsumer
+from gatekeeper.service.controls.follower import ControlFollower
+from gatekeeper.service.controls.publisher import ReportPublisher
+from gatekeeper.service.controls.supervisor import Supervisor
 from gatekeeper.service.end_offsets import EndOffsetPoller
 from gatekeeper.service.group import GroupWatcher, worker_name
+from gatekeeper.service.holds.keeper import HoldKeeper
+from gatekeeper.service.holds.retention import RetentionWatch
+from gatekeeper.service.holds.survey import SurveyTools
 from gatekeeper.service.judging import judging
 from gatekeeper.service.mirrors import Mirrors
 from gatekeeper.service.monitoring.board import StatusBoard
@@ -75,6 +83,11 @@ class Worker:
         if any(needs_keys(contract, topics) for contract in self._catalog.topics.values()):
             cache.require()
         topics.prepare_own()
+        for kind in ("controls", "status"):
+            try:
+                topics.prepare_optional(kind)
+            except UnavailableError as fault:
+                log.warning("%s", fault)
         try:
             self._view = view = StateView(clients, admin, settings)
         except KafkaException as fault:
@@ -101,17 +114,24 @@ class Worker:
         )
         self._key_positions = KeyPositions(admin, settings.name(settings.topic_names.keys), cache, group)
         self._scheduler = Scheduler(tasks, consumer, group, self._schemas, mirrors, self._replays, view)
+        self._controls = controls = ControlFollower(clients, settings, RecordWriter(clients, clock.now_ms), checks)
+        tools = SurveyTools(clients, settings.group, partial(SchemaResolver, registry, pacer=pacer), clock.now_ms)
+        keeper = HoldKeeper(settings, admin, controls, tools)
+        retention = RetentionWatch(clients, admin, settings, clock.now_ms)
+        self._supervisor = Supervisor(tasks, consumer, controls, keeper, retention, clock.now_ms)
+        self._publisher = ReportPublisher(clients, settings, name, board, checks, clock.now_ms)
         self._polled_at = 0.0
 
     def run(self, stop: threading.Event, *, until_caught_up: bool = False) -> None:
         self._announce()
-        catch_up = CatchUp(self._admin, self._clock.passed_ms) if until_caught_up else None
+        catch_up = CatchUp(self._admin, self._clock.passed_ms, self._supervisor.stays_stopped)
         upkeep_at = 0.0
         try:
             while not stop.is_set():
                 self._poll()
-                self._take_news()
-                if is_upkeep := time.monotonic() >= upkeep_at:
+                is_upkeep = time.monotonic() >= upkeep_at
+                self._take_news(is_upkeep=is_upkeep)
+                if is_upkeep:
                     self._keep_up()
                 batches = self._scheduler.next_batches(self._commits.free_lanes, is_upkeep=is_upkeep)
                 if batches := confirmed(self._id_admin, batches):
@@ -119,12 +139,12 @@ class Worker:
                 self._cache.bound_memory(self._tasks.by_topic)
                 if is_upkeep:
                     upkeep_at = time.monotonic() + _UPKEEP_SECONDS
-                    if catch_up and catch_up.is_done(self._tasks, self._consumer, self._view):
-                        log.info("caught up")
+                    if until_caught_up and catch_up.is_done(self._tasks, self._consumer, self._view):
+                        self._say_caught_up()
                         break
         finally:
             parts = self._commits, self._schemas, self._registry_upkeep, self._replays, self._tasks, self._restorer
-            for part in (*parts, self._view, self._consumer, self._cache):
+            for part in (*parts, self._controls, self._publisher, self._view, self._consumer, self._cache):
                 part.close()
 
     def _poll(self) -> None:
@@ -139,13 +159,15 @@ class Worker:
         self._consumer.poll(BATCH_RECORDS - backlog.records, BATCH_BYTES - backlog.size, seconds)
         self._polled_at = time.monotonic()
 
-    def _take_news(self) -> None:
+    def _take_news(self, *, is_upkeep: bool) -> None:
         """Takes in what the background threads and the state topic have to say."""
         consumer, tasks = self._consumer, self._tasks.by_topic
         self._commits.collect()
         self._schemas.collect(consumer.owns)
         self._view.poll()
-        if self._tasks.follow() | self._group.poll(is_joining=consumer.is_joining):
+        has_changed = self._tasks.follow()
+        self._supervisor.advance(is_due=has_changed or is_upkeep)
+        if has_changed | self._group.poll(is_joining=consumer.is_joining):
             self._subscription.review(tasks)
         for topic in [topic for topic, each in tasks.items() if each.needs_restore and not each.is_committing]:
             tasks[topic].needs_restore = False
@@ -181,6 +203,7 @@ class Worker:
                 self._tasks.hurry()
         self._cache.tidy({*consumer.partitions, *(topic for topic, task in tasks.items() if task.is_committing)})
         self._key_positions.advance(consumer, consumer.client.memberid(), self._is_settled)
+        self._publisher.advance(self._supervisor.applied_offset)
         waits = {
             "topics": not self._tasks.is_complete,
             "the consumer group": consumer.is_joining or not self._group.is_known,
@@ -195,6 +218,11 @@ class Worker:
     def _is_settled(self, partition: OwnedPartition) -> bool:
         task = self._tasks.by_topic.get(partition.topic)
         return self._consumer.owns(partition) and task is not None and not (task.is_committing or task.needs_restore)
+
+    def _say_caught_up(self) -> None:
+        tasks = sorted(self._tasks.by_topic.items())
+        left = [f"{topic} is {'held' if task.hold else 'paused'}" for topic, task in tasks if not task.may_run]
+        log.info("caught up%s", f", except that {', '.join(left)}" * bool(left))
 
     def _announce(self) -> None:
         found = {contract.contract_id for contract in self._catalog.topics.values()}

@@ -16,7 +16,7 @@ from tests.engine.windows.examples import FREQUENCY, ROW, ROWS, at, burst, contr
 from tests.support.contracts import document, prop
 from tests.support.simulation import T0, Simulation
 
-NEWER_FIELDS = b',"candidate_ms":-1,"votes":0,"key_secret":"","key_epoch":0,"overrides_offsets":false'
+NEWER_FIELDS = b',"candidate_ms":-1,"votes":0,"key_secret":"","key_epoch":0,"overrides_offsets":false,"totals":null'
 """Those that a checkpoint of 0.1.0 lacks."""
 STATE = {
     '{"format":1,"next_offset":7,"started_ms":1,"partitions":3,"topic_id":"ab","trimmed":true,"progress_ms":4,'

@@ -16,7 +16,10 @@ DIMENSIONS = ("accuracy", "completeness", "conformity", "consistency", "coverage
 DIMENSION_SYNONYMS = dict(zip(("ac", "cp", "cf", "cs", "cv", "tm", "uq"), DIMENSIONS, strict=True))
 PASSING_SEVERITIES = ("info", "warning", "warn", "low", "minor", "trivial")
 OVERTAKEN = "overtaken"
-BUILT_IN_RULES = ("malformed", "schema", "notice", "too-large", OVERTAKEN)
+TOO_LARGE = "too-large"
+BUILT_IN_RULES = ("malformed", "schema", "notice", TOO_LARGE, OVERTAKEN)
+WAIVED = "waived"
+"""Stands for the severity of a rule that is waived."""
 DEFAULT_HORIZON_MS = 7 * 86_400_000
 DEFAULT_GRACE_MS = 30_000
 
@@ -269,10 +272,12 @@ class Rule:
     unenforced_parts: tuple["Rule", ...] = field(default=(), compare=False)
     """Parts of its entry that are only written. Each is named after it, once its own id is settled."""
     position: Position = field(default=Position(), compare=False)
+    is_waived: bool = False
+    """Whether it would block, but an operator has set it aside."""
 
     @property
     def blocks(self) -> bool:
-        return isinstance(self.test, Check | Key) and self.severity not in PASSING_SEVERITIES
+        return isinstance(self.test, Check | Key) and self.severity not in PASSING_SEVERITIES and not self.is_waived
 
     @property
     def record_test(self) -> Check | Key | None:

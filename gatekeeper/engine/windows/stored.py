@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from gatekeeper.engine.totals import Totals
 from gatekeeper.engine.windows.timeline import UNKNOWN
 
 PartialAggregate = tuple[int, int | float | None]
@@ -72,6 +73,8 @@ class Checkpoint(StoredValue):
     """Goes up when the log is replaced, which makes the keys of the earlier one void."""
     overrides_offsets: bool = False
     """Set by a takeover, which can't move the offsets of a group that is running."""
+    totals: Totals | None = None
+    """Only the service keeps them."""
 
     def is_of_another_topic(self, topic_id: str) -> bool:
         """Offsets alone can't show a recreated topic: its new log may be longer than the old."""

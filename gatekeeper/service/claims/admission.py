@@ -1,10 +1,10 @@
 """Whether a worker may serve a topic. If it may not, the reason names the command that would let it."""
 
-import shlex
 from collections.abc import Callable
 from typing import NamedTuple
 
 from gatekeeper.config import Mode, ServiceSettings
+from gatekeeper.controls.wording import command
 from gatekeeper.service.claims.stored import GroupMode, ValidClaim
 
 
@@ -43,7 +43,7 @@ def refusal(settings: ServiceSettings, topic: str, record: GroupRecord, valid: V
     enforced = record.mode.valid if record.mode else name * (valid.exists and not rival)
     if enforced == wanted:
         return ""
-    change = _command(settings, "mode", settings.mode_of(topic), topic)
+    change = command(group, ["mode", settings.mode_of(topic)], topic)
     if not enforced:
         return f"the group {group} doesn't enforce it, and this worker would; to step up, run `{change}`"
     if wanted:
@@ -58,19 +58,13 @@ def refusal(settings: ServiceSettings, topic: str, record: GroupRecord, valid: V
 def rival_refusal(settings: ServiceSettings, topic: str, rival: str) -> str:
     return (
         f"the group {rival} writes {settings.valid_topic(topic)}, and a second group would double its records; "
-        f"to go on from where that group stopped, run `{_command(settings, 'take-over', topic)}`"
+        f"to go on from where that group stopped, run `{command(settings.group, ['take-over'], topic)}`"
     )
 
 
 def unclaimed_refusal(settings: ServiceSettings, topic: str) -> str:
-    command = _command(settings, "take-over", "--from-group=NAME", topic)
+    take_over = command(settings.group, ["take-over"], topic, "--from-group=NAME")
     return (
         f"{settings.valid_topic(topic)} has records that the group {settings.group} didn't write, and would get them "
-        f"twice; to go on from where their group stopped, run `{command}`"
+        f"twice; to go on from where their group stopped, run `{take_over}`"
     )
-
-
-def _command(settings: ServiceSettings, *words: str) -> str:
-    *words_before, topic = words
-    group = [f"--group={settings.group}"] * (settings.group != ServiceSettings().group)
-    return shlex.join(["gatekeeper", *words_before, *group, *["--"] * topic.startswith("-"), topic])

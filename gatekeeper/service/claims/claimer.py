@@ -12,9 +12,10 @@ from gatekeeper.config import ServiceSettings
 from gatekeeper.errors import UnavailableError
 from gatekeeper.kafka.admin import until_listed
 from gatekeeper.kafka.clients import describe
+from gatekeeper.kafka.writer import RecordWriter
 from gatekeeper.service.broker_clock import BrokerClock
 from gatekeeper.service.claims.admission import GroupRecord, ValidTopic, refusal, wanted_valid
-from gatekeeper.service.claims.log import ClaimsTopic, RecordWriter
+from gatekeeper.service.claims.log import ClaimsTopic
 from gatekeeper.service.claims.stored import GroupMode, mode_record
 from gatekeeper.service.monitoring.checks import SkippedChecks
 from gatekeeper.service.topic_admin import TopicAdmin, TopicError

@@ -1,41 +1,21 @@
-"""The claims topic, and writing single records outside any transaction. All of it blocks."""
+"""The claims topic. All of it blocks."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import closing
 from itertools import chain
-from typing import Any
 
-from confluent_kafka import TIMESTAMP_LOG_APPEND_TIME, KafkaError, KafkaException
+from confluent_kafka import TIMESTAMP_LOG_APPEND_TIME
 from confluent_kafka.admin import AdminClient
 
 from gatekeeper.config import ServiceSettings
 from gatekeeper.engine.windows.timeline import ANCIENT_MS
 from gatekeeper.kafka.admin import end_offsets
-from gatekeeper.kafka.clients import REQUEST_SECONDS, Clients
+from gatekeeper.kafka.clients import Clients
 from gatekeeper.kafka.commit import OutgoingRecord
 from gatekeeper.kafka.scan import Scan
+from gatekeeper.kafka.writer import RecordWriter
 from gatekeeper.service.claims.stored import ValidClaim, claim_record, next_epoch, standing
-
-
-class RecordWriter:
-    def __init__(self, clients: Clients, now_ms: Callable[[], int]) -> None:
-        self._producer = clients.producer()
-        self._now_ms = now_ms
-
-    def write(self, records: Iterable[OutgoingRecord]) -> list[Any]:
-        """Returns them as delivered. Raises KafkaException."""
-        reports: list[tuple[KafkaError | None, Any]] = []
-        for topic, partition, key, value, _ in records:
-            self._producer.produce(
-                topic, value, key, partition, on_delivery=lambda *each: reports.append(each), timestamp=self._now_ms()
-            )
-        if self._producer.flush(REQUEST_SECONDS):
-            self._producer.purge(blocking=False)
-            raise KafkaException(KafkaError(KafkaError._MSG_TIMED_OUT))
-        if error := next((error for error, _ in reports if error), None):
-            raise KafkaException(error)
-        return [message for _, message in reports]
 
 
 class ClaimsTopic:

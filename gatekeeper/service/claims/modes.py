@@ -14,8 +14,9 @@ from gatekeeper.kafka.admin import until_listed
 from gatekeeper.kafka.clients import Clients
 from gatekeeper.kafka.groups import DescribedGroup, GroupDescriber
 from gatekeeper.kafka.reader import TopicReader
+from gatekeeper.kafka.writer import RecordWriter
 from gatekeeper.service.claims.admission import rival_refusal, unclaimed_refusal
-from gatekeeper.service.claims.log import ClaimsTopic, RecordWriter
+from gatekeeper.service.claims.log import ClaimsTopic
 from gatekeeper.service.claims.stored import GroupMode, mode_record, next_epoch, standing
 from gatekeeper.service.group import name_of
 from gatekeeper.service.state.view import StateView, StoredTopic

@@ -9,7 +9,8 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from gatekeeper.contract.model.major import Major
-from gatekeeper.contract.model.rules import BUILT_IN_RULES, PASSING_SEVERITIES, Window
+from gatekeeper.contract.model.rules import BUILT_IN_RULES, PASSING_SEVERITIES, WAIVED, Window
+from gatekeeper.controls.stored import Hold, Waiver
 from gatekeeper.engine.judge import BatchResult
 from gatekeeper.engine.screening import RecordViolations
 from gatekeeper.engine.windows.emission import Verdict
@@ -85,6 +86,8 @@ class TopicSnapshot:
     partitions: tuple[int, ...] = ()
     pause_reason: str = ""
     paused_ms: int = 0
+    hold: Hold | None = None
+    waivers: Mapping[str, Waiver] = field(default_factory=dict)
     judged_ms: int | None = None
     """When its records were last judged, or found to be none."""
     obstacle: str = ""
@@ -141,6 +144,12 @@ class TopicRecorder:
         old = self.snapshot
         self.snapshot = replace(old, pause_reason=pause_reason, paused_ms=old.paused_ms if old.pause_reason else now_ms)
 
+    def set_hold(self, hold: Hold | None) -> None:
+        self.snapshot = replace(self.snapshot, hold=hold)
+
+    def set_waivers(self, waivers: Mapping[str, Waiver]) -> None:
+        self.snapshot = replace(self.snapshot, waivers=waivers)
+
     def set_judged(self, judged_ms: int, obstacle: str) -> None:
         old = self.snapshot
         self.snapshot = replace(old, judged_ms=max(judged_ms, old.judged_ms or 0), obstacle=obstacle)
@@ -196,7 +205,7 @@ def _with_violations(snapshot: TopicSnapshot, result: BatchResult, now_ms: int) 
     counts, blocking = Counter[str](), set()
     for (rule, _, _, severity), count in (+result.violations).items():
         counts[rule] += count
-        if severity not in PASSING_SEVERITIES:
+        if severity not in (*PASSING_SEVERITIES, WAIVED):
             blocking.add(rule)
     before = {rule: snapshot.violations.get(rule, ViolationCount()) for rule in counts}
     overdue = {rule for rule, old in before.items() if now_ms - old.searched_ms >= _SEARCH_EVERY_MS}

@@ -6,7 +6,7 @@ from gatekeeper.service.monitoring.metrics import Metrics
 
 log = logging.getLogger(__name__)
 
-CHECKS = ("claims", "clock", "members", "output-settings")
+CHECKS = ("claims", "clock", "controls", "members", "output-settings", "status")
 
 
 class SkippedChecks:

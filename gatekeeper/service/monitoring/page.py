@@ -12,6 +12,7 @@ from jinja2 import Environment, StrictUndefined, Template
 
 from gatekeeper import __version__
 from gatekeeper.contract.model.literals import rfc3339
+from gatekeeper.controls.wording import waived, ways_out
 from gatekeeper.governance.coverage import Enforcement, gaps, matrix
 from gatekeeper.service.monitoring import chart
 from gatekeeper.service.monitoring.board import StatusBoard
@@ -63,6 +64,8 @@ def _template() -> Template:
             "is_current": is_current,
             "matrix": matrix,
             "gaps": gaps,
+            "waived": waived,
+            "ways_out": ways_out,
             "enforcements": list(Enforcement),
         },
     )

@@ -2,11 +2,13 @@
 
 import logging
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Protocol
 
 from gatekeeper.clock import now_ms
 from gatekeeper.contract.model.literals import counted, rfc3339, show_duration
+from gatekeeper.controls.stored import Hold, Waiver
+from gatekeeper.controls.wording import waived, ways_out
 from gatekeeper.engine.judge import BatchResult
 from gatekeeper.engine.partition import PartitionResult, PartitionState
 from gatekeeper.engine.rulebook import Rulebook
@@ -34,8 +36,10 @@ class TopicReporter:
         self._board = board
         self._recorder = board.add(contract_id, topic)
         self._pause_reason: str | None = None
-        self._is_stalled = False
+        self._used: tuple[float, float] | None = None
+        self.is_stalled = False
         self._recorder.set_judged(now_ms(), "the worker is starting")
+        self._metrics.set(metrics.held, 0, "", "")
         self._metrics.follow(metrics.not_judging, lambda: self._recorder.snapshot.is_stalled(now_ms()))
 
     def close(self) -> None:
@@ -63,9 +67,40 @@ class TopicReporter:
         self._recorder.set_pause(reason, now_ms())
         if reason:
             log.warning("%s is paused: %s", self._topic, reason)
-        elif self._pause_reason:
+        elif self._pause_reason and not self._recorder.snapshot.hold:
             log.info("%s flows again", self._topic)
         self._pause_reason = reason
+
+    def show_hold(self, hold: Hold | None) -> None:
+        before, labels = self._recorder.snapshot.hold, (hold.rule, hold.major) if hold else ("", "")
+        self._metrics.set(self._all.held, bool(hold), *labels)
+        self._metrics.drop(self._all.held, keep=[labels])
+        self._recorder.set_hold(hold)
+        if hold and (not before or before.rule != hold.rule):
+            ways = "; ".join(
+                f"{when}, run `{how}`" for when, how in ways_out(self._board.group, self._topic, hold).items()
+            )
+            log.warning("%s is held: %s; %s", self._topic, hold.reason, ways)
+        elif before and not hold:
+            log.info("%s is no longer held", self._topic)
+
+    def show_used(self, hold: float, retention: float) -> None:
+        """How near its hold is to its end, and retention to its waiting records."""
+        if (hold, retention) != self._used:
+            self._used = hold, retention
+            self._metrics.set(self._all.hold_used, hold)
+            self._metrics.set(self._all.retention_used, retention)
+
+    def show_waivers(self, waivers: Mapping[str, Waiver]) -> None:
+        before = self._recorder.snapshot.waivers
+        self._recorder.set_waivers(waivers)
+        self._metrics.drop(self._all.waiver_end, keep=[(rule,) for rule in waivers])
+        for rule, waiver in waivers.items():
+            self._metrics.set(self._all.waiver_end, waiver.until_ms / 1000, rule)
+            if waiver != before.get(rule):
+                log.warning("%s: %s", self._topic, waived(waiver))
+        for rule in sorted(before.keys() - waivers.keys()):
+            log.info("%s: the waiver of %s has ended", self._topic, rule)
 
     def show_owned(self, owned: Collection[HeldPartition]) -> None:
         """Gauges go when their partitions do, since the new owner shows them."""
@@ -89,12 +124,13 @@ class TopicReporter:
         """`judged_at` is by the monotonic clock."""
         now, old = now_ms(), self._recorder.snapshot
         self._recorder.set_judged(now - round(1000 * min(time.monotonic() - judged_at, now / 1000)), obstacle)
-        is_stalled = self._recorder.snapshot.is_stalled(now) and not old.pause_reason
-        if is_stalled and not self._is_stalled:
+        is_stopped = old.pause_reason or old.hold
+        is_stalled = self._recorder.snapshot.is_stalled(now) and not is_stopped
+        if is_stalled and not self.is_stalled:
             log.warning("%s is not being judged: %s", self._topic, obstacle)
-        elif self._is_stalled and not is_stalled and not old.pause_reason:
+        elif self.is_stalled and not is_stalled and not is_stopped:
             log.info("%s is being judged again", self._topic)
-        self._is_stalled = is_stalled
+        self.is_stalled = is_stalled
 
     def show_lag(self, partition: int, records: int) -> None:
         self._metrics.set(self._all.lag, records, str(partition))

@@ -1,7 +1,7 @@
 """What is wrong with each topic, worst first."""
 
 from collections.abc import Iterable
-from enum import IntEnum
+from enum import IntEnum, auto
 from typing import NamedTuple
 
 from gatekeeper.contract.model.rules import PASSING_SEVERITIES
@@ -9,17 +9,19 @@ from gatekeeper.service.monitoring.board import QUIET_MS, TopicSnapshot, Violati
 
 
 class Alarm(IntEnum):
-    PAUSED = 0
-    NOT_JUDGING = 1
+    PAUSED = auto()
+    HELD = auto()
+    NOT_JUDGING = auto()
     """Its records wait for something other than a pause, or it can't be told whether they do."""
-    FAILING = 2
+    FAILING = auto()
     """A window rule's last verdict failed."""
-    VIOLATED = 3
+    VIOLATED = auto()
     """Records have lately broken a blocking rule."""
-    WARNING = 4
-    UNCHECKED = 5
-    OK = 6
-    ELSEWHERE = 7
+    WAIVED = auto()
+    WARNING = auto()
+    UNCHECKED = auto()
+    OK = auto()
+    ELSEWHERE = auto()
     """This worker holds no partition, so it can't tell."""
 
 
@@ -52,6 +54,8 @@ def _summary(snapshot: TopicSnapshot, now_ms: int) -> TopicSummary:
         snapshot.violations.items(), key=lambda pair: (not is_current(pair[1], now_ms), -pair[1].count, pair[0])
     )
     problems = [Problem(Alarm.PAUSED, snapshot.pause_reason, snapshot.paused_ms)] if snapshot.pause_reason else []
+    if snapshot.hold:
+        problems.append(Problem(Alarm.HELD, snapshot.hold.rule, snapshot.hold.since_ms))
     if not problems and snapshot.is_stalled(now_ms):
         problems.append(Problem(Alarm.NOT_JUDGING, snapshot.obstacle, snapshot.judged_ms or 0))
     for rule, history in snapshot.windows.items():
@@ -61,8 +65,9 @@ def _summary(snapshot: TopicSnapshot, now_ms: int) -> TopicSummary:
     problems += [
         Problem(Alarm.VIOLATED if violation.blocks else Alarm.WARNING, rule, violation.since_ms)
         for rule, violation in violations
-        if is_current(violation, now_ms)
+        if is_current(violation, now_ms) and rule not in snapshot.waivers
     ]
+    problems += [Problem(Alarm.WAIVED, rule, each.time_ms) for rule, each in snapshot.waivers.items()]
     problems.sort(key=lambda problem: problem.state)
     calm = Alarm.UNCHECKED if not snapshot.majors else Alarm.OK if snapshot.partitions else Alarm.ELSEWHERE
     return TopicSummary(snapshot, problems[0].state if problems else calm, problems, violations)

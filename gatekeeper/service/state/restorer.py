@@ -82,7 +82,7 @@ class Restorer:
         unfetched, wanted = [], list[WantedKeys]()
         for partition in [each for each in self._consumer if not each.state]:
             task = tasks.get(partition.topic)
-            if not task or not task.may_run or partition.number >= task.route.partitions:
+            if not task or not task.may_restore or partition.number >= task.route.partitions:
                 continue
             if partition not in self._stored:
                 unfetched.append(partition)

@@ -1,0 +1,1 @@
+"""Obeying the controls of a group, giving them, and reporting back."""

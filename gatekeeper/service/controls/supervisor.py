@@ -1,0 +1,70 @@
+"""Has each topic obey its controls, before any of its records is judged."""
+
+from collections.abc import Callable, Mapping
+
+from gatekeeper.service.consumer import GroupConsumer
+from gatekeeper.service.controls.follower import ControlFollower
+from gatekeeper.service.holds.keeper import HoldKeeper
+from gatekeeper.service.holds.retention import RetentionWatch
+from gatekeeper.service.task import Flow, TopicTask
+from gatekeeper.service.task_manager import TaskManager
+
+
+class Supervisor:
+    def __init__(
+        self,
+        tasks: TaskManager,
+        consumer: GroupConsumer,
+        follower: ControlFollower,
+        keeper: HoldKeeper,
+        retention: RetentionWatch,
+        now_ms: Callable[[], int],
+    ) -> None:
+        self._tasks, self._consumer, self._follower = tasks, consumer, follower
+        self._keeper, self._retention, self._now_ms = keeper, retention, now_ms
+        self.applied_offset = 0
+        """No commit that is under way goes against the controls before this offset."""
+
+    def stays_stopped(self, task: TopicTask) -> bool:
+        """Whether it is paused or held, and nothing that is under way would change that."""
+        is_measured = not task.hold or task.topic in self._retention.exposures
+        is_settled = is_measured and not self._keeper.is_lifting(task.topic) and not self._follower.is_storing
+        return task.flow is Flow.STOPPED and is_settled
+
+    def advance(self, *, is_due: bool) -> None:
+        """It is due when a task has changed, and now and then for what the clock decides."""
+        tasks = self._tasks.by_topic
+        if self._follower.poll() or is_due:
+            self._review(tasks)
+        for topic, owned in self._consumer.partitions.items():
+            if (task := tasks.get(topic)) and task.guard and task.may_run:
+                with task.containing_faults():
+                    if flood := task.guard.advance({number: each.buffer for number, each in owned.items()}):
+                        self._keeper.begin(task, flood, owned)
+                        self._obey(task)
+
+    def _review(self, tasks: Mapping[str, TopicTask]) -> None:
+        if self._follower.position is None and not self._follower.problem:
+            return
+        self._retention.advance(
+            {topic for topic, task in tasks.items() if task.flow is not Flow.FLOWING or task.reporter.is_stalled}
+        )
+        for task in tasks.values():
+            task.is_controlled = False
+            with task.containing_faults():
+                self._obey(task)
+                task.is_controlled = True
+        if not any(task.is_committing and task.flow is Flow.STOPPED for task in tasks.values()):
+            self.applied_offset = self._follower.position or 0
+
+    def _obey(self, task: TopicTask) -> None:
+        controls, exposure = self._follower.of(task.topic), self._retention.exposures.get(task.topic)
+        task.waive(controls.waivers(self._now_ms()))
+        hold = self._keeper.review(task, exposure)
+        unreadable = [
+            f"its control {each} is in an unknown format; upgrade this worker" for each in controls.unreadable
+        ]
+        task.obey(controls.pause, hold, next(filter(None, (self._follower.problem, *unreadable)), ""))
+        last = self._follower.of(task.topic).last_hold
+        task.rejudged_until = last.rejudged_until if last else {}
+        task.guard = self._keeper.guard(task, self._consumer.partitions.get(task.topic, {}))

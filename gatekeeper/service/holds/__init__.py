@@ -1,0 +1,1 @@
+"""Holding a topic in place of a flood of dead letters. See docs/reference/holds.md."""

@@ -1,0 +1,1 @@
+"""`gatekeeper status`: how every contract is doing, from Kafka and the registry alone."""

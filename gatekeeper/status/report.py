@@ -1,0 +1,87 @@
+"""What `status` says, as plain data. `--format json` prints it as it is."""
+
+from typing import Any
+
+from gatekeeper.contract.model.literals import rfc3339
+from gatekeeper.controls.stored import Control, Hold, Pause, Waiver
+from gatekeeper.controls.wording import ways_out
+from gatekeeper.status.contracts import ContractStatus
+from gatekeeper.status.fleet import Fleet
+from gatekeeper.status.topics import TopicStatus, recent_verdicts
+
+Report = dict[str, Any]
+
+
+def fleet_report(fleet: Fleet, contracts: list[ContractStatus], *, is_detailed: bool) -> Report:
+    running = [each for each in fleet.workers if each.is_fresh(fleet.now_ms)]
+    notes = [] if running else [_no_worker(fleet)]
+    notes += [
+        f"{each.subject} has an entry that this release can't read" for each in fleet.histories if each.unreadable
+    ]
+    return {
+        "group": fleet.group,
+        "time": rfc3339(fleet.now_ms),
+        "workers": [{"worker": each.title, "reported": rfc3339(each.time_ms)} for each in running],
+        "notes": notes,
+        "contracts": [
+            {
+                "id": each.id,
+                "owner": each.owner,
+                "live_versions": each.live_versions,
+                "topics": [_summary(fleet, it) | (_details(fleet, it) if is_detailed else {}) for it in each.topics],
+            }
+            for each in contracts
+        ],
+    }
+
+
+def _no_worker(fleet: Fleet) -> str:
+    last_ms = max((each.time_ms for each in fleet.workers), default=None)
+    last = f", or none has reported since {rfc3339(last_ms)}" if last_ms else ""
+    return f"no worker of the group {fleet.group} is running{last}"
+
+
+def _summary(fleet: Fleet, status: TopicStatus) -> Report:
+    hold, waivers = status.hold, status.controls.waivers(fleet.now_ms)
+    failing = [*status.violations.most_common(), *((rule, None) for rule in status.failing_windows)]
+    return {
+        "topic": status.topic,
+        "mode": status.mode,
+        "state": status.state,
+        "cause": status.cause,
+        "lag": status.lag,
+        "rejection_rate": status.rejection_rate,
+        "failing_rules": [{"rule": rule, "violations": count, "waived": rule in waivers} for rule, count in failing],
+        "hold": hold and _control(hold) | {"ways_out": ways_out(fleet.group, status.topic, hold)},
+        "waivers": [_control(each) for each in waivers.values()],
+    }
+
+
+def _details(fleet: Fleet, status: TopicStatus) -> Report:
+    totals, controls = status.totals, filter(None, status.controls.latest.values())
+    sums = {name: sum(getattr(each, name) for each in totals) for name in ("valid", "rejected", "tombstones")}
+    drifted_ms = max((each.drifted_ms for each in totals if each.drifted), default=None)
+    return {
+        "totals": sums | {"since": rfc3339(min(each.since_ms for each in totals))} if totals else None,
+        "drift": {"records": sum(each.drifted for each in totals), "last": drifted_ms and rfc3339(drifted_ms)},
+        "controls": [_control(each) for each in sorted(controls, key=lambda each: each.time_ms)],
+        "verdicts": [
+            {"rule": each.rule, "window_end": rfc3339(each.end_ms), "value": each.value, "passed": each.passed}
+            for each in recent_verdicts(fleet, status.topic)
+        ],
+    }
+
+
+def _control(control: Control) -> Report:
+    match control:
+        case Pause(is_paused=is_paused):
+            own: Report = {"action": "paused" if is_paused else "resumed"}
+        case Waiver(rule=rule, until_ms=until_ms):
+            action = "withdrawn" if until_ms <= control.time_ms else "waived"
+            own = {"action": action, "rule": rule, "until": rfc3339(until_ms)}
+        case Hold(rule=rule, major=major, since_ms=since_ms):
+            action = "lifted" if control.is_lifted else "held"
+            own = {"action": action, "rule": rule, "major": major or None, "since": rfc3339(since_ms)}
+        case _:
+            own = {"action": "accepted"}
+    return own | {"by": control.by, "time": rfc3339(control.time_ms), "reason": control.reason}
