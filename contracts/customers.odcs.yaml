@@ -9,6 +9,8 @@ description:
   purpose: The current state of each customer, keyed by customer_id.
 team:
   name: accounts
+support:
+  - {channel: accounts, tool: email, url: "mailto:accounts@shop.example"}
 servers:
   - server: production
     type: kafka

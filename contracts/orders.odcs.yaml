@@ -9,6 +9,8 @@ description:
   purpose: One record for each order that a customer places.
 team:
   name: checkout
+support:
+  - {channel: "#checkout", tool: slack, url: "https://chat.example/checkout"}
 servers:
   - server: production
     type: kafka

@@ -14,6 +14,7 @@ from gatekeeper.contract.odcs.recognition import not_odcs_shaped, other_format, 
 from gatekeeper.contract.odcs.rules.service_levels import read_service_levels, stated_levels
 from gatekeeper.contract.odcs.rules.unenforced import unknown_promises
 from gatekeeper.contract.odcs.servers import file_server_promises
+from gatekeeper.contract.odcs.support import read_support
 from gatekeeper.contract.odcs.topics import read_objects, read_topic, settle_ids
 from gatekeeper.contract.yaml import tree
 from gatekeeper.contract.yaml.node import Context, Node, suggestion
@@ -84,6 +85,7 @@ def _contract(root: Node) -> DataContract:
         notice_ms=max((node.parsed(literals.duration_ms) or 0 for node in notices), default=0),
         effective_from_ms=max((node.parsed(literals.epoch_ms) or 0 for node in starts), default=None),
         notes=custom.notes(_MODELLED) + info.notes({"version"}),
+        support=read_support(root["support"]),
         positions={key: root[key].position for key in root.names()}
         | {node.key: node.position for node in (*notices, *starts) if node}
         | {"version": version.position},
