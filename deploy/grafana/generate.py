@@ -25,7 +25,9 @@ HEALTH = (
     ("Breached", "red"),
     ("Not judging", "dark-red"),
     ("Paused", "purple"),
+    ("Held", "dark-purple"),
 )
+HOLDS = (("Not held", "green"), ("Held", "dark-purple"))
 VERDICTS = (("Failed", "red"), ("Passed", "green"))
 
 
@@ -68,6 +70,13 @@ def colours(*steps: model.Threshold) -> dashboard.ThresholdsConfig:
 def words(states: tuple[tuple[str, str], ...]) -> list[model.ValueMap]:
     results = {str(n): model.ValueMappingResult(text=text, color=colour) for n, (text, colour) in enumerate(states)}
     return [model.ValueMap(options=results)]
+
+
+def state_cells(states: tuple[tuple[str, str], ...]) -> list[model.DynamicConfigValue]:
+    return [
+        model.DynamicConfigValue(id_val="mappings", value=words(states)),
+        model.DynamicConfigValue(id_val="custom.cellOptions", value={"type": "color-background"}),
+    ]
 
 
 def number(title: str, description: str, unit: str, expression: str, red_from: float | None = None) -> Any:
@@ -148,7 +157,8 @@ def fleet() -> dashboard.Dashboard:
     passed = f"min by ({topic}, rule, severity) (gatekeeper_window_passed)"
     # The first that holds wins. The numbers index HEALTH.
     health = named(
-        f"5 * (max by ({topic}) (gatekeeper_topic_paused) == 1)"
+        f"6 * (max by ({topic}) (gatekeeper_topic_held) == 1)"
+        f" or 5 * (max by ({topic}) (gatekeeper_topic_paused) == 1)"
         f" or 4 * (max by ({topic}) (gatekeeper_topic_not_judging) == 1)"
         f" or 3 * group by ({topic}) (gatekeeper_window_passed == 0)"
         f" or 2 * group by ({topic}) ({rejected_share(topic, minutes=5)} > 0.05)"
@@ -164,20 +174,14 @@ def fleet() -> dashboard.Dashboard:
         listing(
             "Contracts by health",
             "Each topic's worst state. Rejecting is over 5% in five minutes, or every record in an hour;"
-            " unchecked has no live major.",
+            " unchecked has no live major; held keeps a flood of rejections waiting in the source.",
             f"sort_desc({health})",
             "name topic owner",
             "health",
             span=24,
         )
         .override_by_name("name", [model.DynamicConfigValue(id_val="links", value=[opens_contract])])
-        .override_by_name(
-            "health",
-            [
-                model.DynamicConfigValue(id_val="mappings", value=words(HEALTH)),
-                model.DynamicConfigValue(id_val="custom.cellOptions", value={"type": "color-background"}),
-            ],
-        )
+        .override_by_name("health", state_cells(HEALTH))
     )
     rejected = named(rate("records", topic, 'outcome="rejected"'))
     judged = named(rate("records", topic))
@@ -263,6 +267,32 @@ def contract() -> dashboard.Dashboard:
             "short",
             f"max(gatekeeper_unenforced_promises{{{here}}})",
         ),
+        listing(
+            "Hold",
+            "Whether a flood of rejections is held back, its leading rule, and the major to blame if there is one.",
+            f"topk(1, max by (rule, major) (gatekeeper_topic_held{{{here}}}))",
+            "rule major",
+            "state",
+            8,
+        ).override_by_name("state", state_cells(HOLDS)),
+        chart(
+            "Hold and retention used",
+            "At 100%, a hold ends and its rejections become dead letters, or Kafka deletes records that still wait.",
+            "percentunit",
+            {
+                "hold": f"max(gatekeeper_hold_used_ratio{{{here}}})",
+                "retention": f"max(gatekeeper_retention_used_ratio{{{here}}})",
+            },
+            8,
+        ).axis_soft_max(1),
+        listing(
+            "Waivers",
+            "Rules that reject nothing for now. Empty unless one is waived.",
+            f"1000 * max by (rule) (gatekeeper_waiver_end_timestamp_seconds{{{here}}})",
+            "rule",
+            "until",
+            8,
+        ).override_by_name("until", [model.DynamicConfigValue(id_val="unit", value="dateTimeAsIso")]),
         *map(violations, ("rule", "field", "dimension")),
         against_limits("rowCount", "Valid records in the last closed window, and the limits.", "short", "rows"),
         against_limits("Freshness", "The data's age at the last window's end, and the limit.", "s", "age"),
@@ -336,7 +366,7 @@ def service() -> dashboard.Dashboard:
         number("Workers", "Workers that answer a scrape.", "short", f"sum(up{{{process}}}) or vector(0)"),
         number("Throughput", "Records judged and committed a second.", "recps", throughput("", both)),
         number("Lag", "Offsets not yet committed, over all partitions.", "short", f"sum({lag})"),
-        number("Paused topics", "Topics in trouble on any worker. The log says why.", "short", paused, 1),
+        number("Paused topics", "Topics in trouble on any worker, or paused by an operator.", "short", paused, 1),
         chart(
             "Not judging",
             "1 while a worker can't judge the topic, whatever the cause. Its status page says why.",

@@ -7,13 +7,13 @@ tests:
     interval: 1m
     input_series:
       - &info0
-        series: gatekeeper_contract_info{contract="c1",topic="orders",instance="a",name="Orders",owner="checkout",version="1.0.0"}
+        series: gatekeeper_contract_info{contract="c1",topic="orders",instance="a",name="Orders",owner="checkout",support="#checkout",version="1.0.0"}
         values: 1x150
       - &info1
-        series: gatekeeper_contract_info{contract="c1",topic="orders",instance="a",name="Orders",owner="checkout",version="2.0.0"}
+        series: gatekeeper_contract_info{contract="c1",topic="orders",instance="a",name="Orders",owner="checkout",support="#checkout",version="2.0.0"}
         values: 1x150
       - &info2
-        series: gatekeeper_contract_info{contract="c1",topic="orders",instance="b",name="Orders",owner="checkout",version="2.0.0"}
+        series: gatekeeper_contract_info{contract="c1",topic="orders",instance="b",name="Orders",owner="checkout",support="#checkout",version="2.0.0"}
         values: 1x150
       - series: gatekeeper_window_passed{contract="c1",topic="orders",instance="a",rule="rowCount",dimension="coverage",severity="warning"}
         values: 1 1 0 0 stale
@@ -24,8 +24,8 @@ tests:
       - eval_time: 3m
         alertname: GatekeeperWindowFailed
         exp_alerts:
-          - exp_labels: {contract: c1, topic: orders, name: Orders, owner: checkout, severity: warning, side: producer, rule: rowCount, dimension: coverage}
-            exp_annotations: {summary: "Orders: orders failed rowCount in its last window"}
+          - exp_labels: {contract: c1, topic: orders, name: Orders, owner: checkout, support: "#checkout", severity: warning, side: producer, rule: rowCount, dimension: coverage}
+            exp_annotations: {summary: "Orders: orders failed rowCount in its last window; run: gatekeeper status orders"}
       - {eval_time: 5m, alertname: GatekeeperWindowFailed, exp_alerts: []}
 
   - name: the rejection ratio is over all workers, and names the leading rule that rejects
@@ -51,8 +51,8 @@ tests:
       - eval_time: 20m
         alertname: GatekeeperHighRejectionRatio
         exp_alerts:
-          - exp_labels: {contract: c1, topic: orders, name: Orders, owner: checkout, severity: error, side: producer}
-            exp_annotations: {summary: "Orders: 10% of orders is rejected, most often by amount.minimum"}
+          - exp_labels: {contract: c1, topic: orders, name: Orders, owner: checkout, support: "#checkout", severity: error, side: producer}
+            exp_annotations: {summary: "Orders: 10% of orders is rejected, most often by amount.minimum; run: gatekeeper dlq show orders --rule amount.minimum"}
 
   - name: a batch that is rejected before the first scrape alerts, until good records follow
     interval: 1m
@@ -73,13 +73,13 @@ tests:
       - eval_time: 8m
         alertname: GatekeeperHighRejectionRatio
         exp_alerts:
-          - exp_labels: {contract: c1, topic: orders, name: Orders, owner: checkout, severity: error, side: producer}
-            exp_annotations: {summary: "Orders: 100% of orders is rejected, most often by amount.minimum"}
+          - exp_labels: {contract: c1, topic: orders, name: Orders, owner: checkout, support: "#checkout", severity: error, side: producer}
+            exp_annotations: {summary: "Orders: 100% of orders is rejected, most often by amount.minimum; run: gatekeeper dlq show orders --rule amount.minimum"}
       - eval_time: 14m
         alertname: GatekeeperHighRejectionRatio
         exp_alerts:
-          - exp_labels: {contract: c1, topic: orders, name: Orders, owner: checkout, severity: error, side: producer}
-            exp_annotations: {summary: "Orders: 100% of orders is rejected, most often by amount.minimum"}
+          - exp_labels: {contract: c1, topic: orders, name: Orders, owner: checkout, support: "#checkout", severity: error, side: producer}
+            exp_annotations: {summary: "Orders: 100% of orders is rejected, most often by amount.minimum; run: gatekeeper dlq show orders --rule amount.minimum"}
       - {eval_time: 16m, alertname: GatekeeperHighRejectionRatio, exp_alerts: []}
 
   - name: so does the first batch of a topic that an old worker takes on
@@ -99,8 +99,8 @@ tests:
       - eval_time: 133m
         alertname: GatekeeperHighRejectionRatio
         exp_alerts:
-          - exp_labels: {contract: c1, topic: orders, name: Orders, owner: checkout, severity: error, side: producer}
-            exp_annotations: {summary: "Orders: 25% of orders is rejected, most often by amount.minimum"}
+          - exp_labels: {contract: c1, topic: orders, name: Orders, owner: checkout, support: "#checkout", severity: error, side: producer}
+            exp_annotations: {summary: "Orders: 25% of orders is rejected, most often by amount.minimum; run: gatekeeper dlq show orders --rule amount.minimum"}
       - {eval_time: 137m, alertname: GatekeeperHighRejectionRatio, exp_alerts: []}
 
   - name: a worker that restarts under the same labels counts anew, though no counter falls
@@ -122,8 +122,8 @@ tests:
       - eval_time: 83m
         alertname: GatekeeperHighRejectionRatio
         exp_alerts:
-          - exp_labels: {contract: c1, topic: orders, name: Orders, owner: checkout, severity: error, side: producer}
-            exp_annotations: {summary: "Orders: 50% of orders is rejected, most often by id.unique"}
+          - exp_labels: {contract: c1, topic: orders, name: Orders, owner: checkout, support: "#checkout", severity: error, side: producer}
+            exp_annotations: {summary: "Orders: 50% of orders is rejected, most often by id.unique; run: gatekeeper dlq show orders --rule id.unique"}
       - {eval_time: 87m, alertname: GatekeeperHighRejectionRatio, exp_alerts: []}
 
   - name: what a worker counted stays counted when it is gone
@@ -142,8 +142,8 @@ tests:
       - eval_time: 13m
         alertname: GatekeeperHighRejectionRatio
         exp_alerts:
-          - exp_labels: {contract: c1, topic: orders, name: Orders, owner: checkout, severity: error, side: producer}
-            exp_annotations: {summary: "Orders: 30% of orders is rejected, most often by id.unique"}
+          - exp_labels: {contract: c1, topic: orders, name: Orders, owner: checkout, support: "#checkout", severity: error, side: producer}
+            exp_annotations: {summary: "Orders: 30% of orders is rejected, most often by id.unique; run: gatekeeper dlq show orders --rule id.unique"}
       - {eval_time: 17m, alertname: GatekeeperHighRejectionRatio, exp_alerts: []}
 
   - name: a worker that exports no start time counts anew when a counter falls
@@ -161,8 +161,8 @@ tests:
       - eval_time: 23m
         alertname: GatekeeperHighRejectionRatio
         exp_alerts:
-          - exp_labels: {contract: c1, topic: orders, name: Orders, owner: checkout, severity: error, side: producer}
-            exp_annotations: {summary: "Orders: 30% of orders is rejected, most often by id.unique"}
+          - exp_labels: {contract: c1, topic: orders, name: Orders, owner: checkout, support: "#checkout", severity: error, side: producer}
+            exp_annotations: {summary: "Orders: 30% of orders is rejected, most often by id.unique; run: gatekeeper dlq show orders --rule id.unique"}
       - {eval_time: 27m, alertname: GatekeeperHighRejectionRatio, exp_alerts: []}
 
   - name: old counts don't alert again after failed scrapes
@@ -198,23 +198,23 @@ tests:
       - eval_time: 13m
         alertname: GatekeeperHighRejectionRatio
         exp_alerts:
-          - exp_labels: {contract: c1, topic: orders, name: Orders, owner: checkout, severity: error, side: producer}
-            exp_annotations: {summary: "Orders: 100% of orders is rejected, most often by amount.minimum"}
+          - exp_labels: {contract: c1, topic: orders, name: Orders, owner: checkout, support: "#checkout", severity: error, side: producer}
+            exp_annotations: {summary: "Orders: 100% of orders is rejected, most often by amount.minimum; run: gatekeeper dlq show orders --rule amount.minimum"}
       - eval_time: 25m
         alertname: GatekeeperHighRejectionRatio
         exp_alerts:
-          - exp_labels: {contract: c1, topic: orders, name: Orders, owner: checkout, severity: error, side: producer}
-            exp_annotations: {summary: "Orders: 100% of orders is rejected, most often by amount.minimum"}
+          - exp_labels: {contract: c1, topic: orders, name: Orders, owner: checkout, support: "#checkout", severity: error, side: producer}
+            exp_annotations: {summary: "Orders: 100% of orders is rejected, most often by amount.minimum; run: gatekeeper dlq show orders --rule amount.minimum"}
       - eval_time: 31m
         alertname: GatekeeperHighRejectionRatio
         exp_alerts:
-          - exp_labels: {contract: c1, topic: orders, name: Orders, owner: checkout, severity: error, side: producer}
-            exp_annotations: {summary: "Orders: 100% of orders is rejected, most often by amount.minimum"}
+          - exp_labels: {contract: c1, topic: orders, name: Orders, owner: checkout, support: "#checkout", severity: error, side: producer}
+            exp_annotations: {summary: "Orders: 100% of orders is rejected, most often by amount.minimum; run: gatekeeper dlq show orders --rule amount.minimum"}
       - eval_time: 105m
         alertname: GatekeeperHighRejectionRatio
         exp_alerts:
-          - exp_labels: {contract: c1, topic: orders, name: Orders, owner: checkout, severity: error, side: producer}
-            exp_annotations: {summary: "Orders: 100% of orders is rejected, most often by amount.minimum"}
+          - exp_labels: {contract: c1, topic: orders, name: Orders, owner: checkout, support: "#checkout", severity: error, side: producer}
+            exp_annotations: {summary: "Orders: 100% of orders is rejected, most often by amount.minimum; run: gatekeeper dlq show orders --rule amount.minimum"}
       - {eval_time: 112m, alertname: GatekeeperHighRejectionRatio, exp_alerts: []}
 
   - name: lag alerts while it grows, counts a partition once, and is quiet while a backlog shrinks
@@ -234,8 +234,8 @@ tests:
       - eval_time: 20m
         alertname: GatekeeperLagGrowing
         exp_alerts:
-          - exp_labels: {contract: c1, topic: orders, name: Orders, owner: checkout, severity: warning, side: gate}
-            exp_annotations: {summary: "Orders: Gatekeeper is 41k records behind on orders, and losing ground"}
+          - exp_labels: {contract: c1, topic: orders, name: Orders, owner: checkout, support: "#checkout", severity: warning, side: gate}
+            exp_annotations: {summary: "Orders: Gatekeeper is 41k records behind on orders, and losing ground; run: gatekeeper status orders"}
       - {eval_time: 30m, alertname: GatekeeperLagGrowing, exp_alerts: []}
 
   - name: a topic is stalled only when records wait, and a paused one alerts as paused
@@ -258,15 +258,15 @@ tests:
       - eval_time: 25m
         alertname: GatekeeperTopicStalled
         exp_alerts:
-          - exp_labels: {contract: c1, topic: orders, name: Orders, owner: checkout, severity: error, side: gate}
-            exp_annotations: {summary: "Orders: 7 records wait in orders, and none is being judged"}
+          - exp_labels: {contract: c1, topic: orders, name: Orders, owner: checkout, support: "#checkout", severity: error, side: gate}
+            exp_annotations: {summary: "Orders: 7 records wait in orders, and none is being judged; run: gatekeeper status orders"}
       - {eval_time: 31m, alertname: GatekeeperTopicPaused, exp_alerts: []}
       - {eval_time: 35m, alertname: GatekeeperTopicStalled, exp_alerts: []}
       - eval_time: 35m
         alertname: GatekeeperTopicPaused
         exp_alerts:
-          - exp_labels: {contract: c1, topic: orders, name: Orders, owner: checkout, severity: error, side: gate}
-            exp_annotations: {summary: "Orders: orders is paused; the worker's log says why"}
+          - exp_labels: {contract: c1, topic: orders, name: Orders, owner: checkout, support: "#checkout", severity: error, side: gate}
+            exp_annotations: {summary: "Orders: orders is paused; run: gatekeeper status orders"}
 
   - name: records deleted unread alert for an hour, even if they were counted before the first scrape
     interval: 1m
@@ -283,14 +283,14 @@ tests:
       - eval_time: 6m
         alertname: GatekeeperRecordsDeletedUnread
         exp_alerts:
-          - exp_labels: {contract: c1, topic: orders, name: Orders, owner: checkout, severity: error, side: gate}
-            exp_annotations: {summary: "Orders: retention deleted about 40 unread records of orders"}
+          - exp_labels: {contract: c1, topic: orders, name: Orders, owner: checkout, support: "#checkout", severity: error, side: gate}
+            exp_annotations: {summary: "Orders: retention deleted about 40 unread records of orders; run: gatekeeper status orders"}
       - {eval_time: 68m, alertname: GatekeeperRecordsDeletedUnread, exp_alerts: []}
       - eval_time: 75m
         alertname: GatekeeperRecordsDeletedUnread
         exp_alerts:
-          - exp_labels: {contract: c1, topic: orders, name: Orders, owner: checkout, severity: error, side: gate}
-            exp_annotations: {summary: "Orders: retention deleted about 25 unread records of orders"}
+          - exp_labels: {contract: c1, topic: orders, name: Orders, owner: checkout, support: "#checkout", severity: error, side: gate}
+            exp_annotations: {summary: "Orders: retention deleted about 25 unread records of orders; run: gatekeeper status orders"}
       - {eval_time: 135m, alertname: GatekeeperRecordsDeletedUnread, exp_alerts: []}
 
   - name: records deleted unread alert again when a restarted worker finds as many
@@ -308,8 +308,8 @@ tests:
       - eval_time: 81m
         alertname: GatekeeperRecordsDeletedUnread
         exp_alerts:
-          - exp_labels: {contract: c1, topic: orders, name: Orders, owner: checkout, severity: error, side: gate}
-            exp_annotations: {summary: "Orders: retention deleted about 40 unread records of orders"}
+          - exp_labels: {contract: c1, topic: orders, name: Orders, owner: checkout, support: "#checkout", severity: error, side: gate}
+            exp_annotations: {summary: "Orders: retention deleted about 40 unread records of orders; run: gatekeeper status orders"}
 
   - name: a topic whose only batch came before the first scrape is not stalled yet
     interval: 1m
@@ -339,13 +339,13 @@ tests:
       - eval_time: 13m
         alertname: GatekeeperNotJudging
         exp_alerts:
-          - exp_labels: {contract: c1, topic: orders, name: Orders, owner: checkout, severity: error, side: gate}
-            exp_annotations: {summary: "Orders: orders is not being judged; the status page says why"}
+          - exp_labels: {contract: c1, topic: orders, name: Orders, owner: checkout, support: "#checkout", severity: error, side: gate}
+            exp_annotations: {summary: "Orders: orders is not being judged; run: gatekeeper status orders"}
       - eval_time: 18m
         alertname: GatekeeperNotJudging
         exp_alerts:
-          - exp_labels: {contract: c1, topic: orders, name: Orders, owner: checkout, severity: error, side: gate}
-            exp_annotations: {summary: "Orders: orders is not being judged; the status page says why"}
+          - exp_labels: {contract: c1, topic: orders, name: Orders, owner: checkout, support: "#checkout", severity: error, side: gate}
+            exp_annotations: {summary: "Orders: orders is not being judged; run: gatekeeper status orders"}
       - {eval_time: 25m, alertname: GatekeeperNotJudging, exp_alerts: []}
       - {eval_time: 31m, alertname: GatekeeperNotJudging, exp_alerts: []}
 
@@ -442,7 +442,7 @@ tests:
   - name: a contract whose last major is retired still has its name and owner
     interval: 1m
     input_series:
-      - series: gatekeeper_contract_info{contract="c1",topic="orders",instance="a",name="Orders",owner="checkout",version="1.0.0"}
+      - series: gatekeeper_contract_info{contract="c1",topic="orders",instance="a",name="Orders",owner="checkout",support="#checkout",version="1.0.0"}
         values: 1x5 stale
       - series: gatekeeper_live_majors{contract="c1",topic="orders",instance="a"}
         values: 1x5 0x30
@@ -451,8 +451,8 @@ tests:
       - eval_time: 30m
         alertname: GatekeeperNoLiveMajor
         exp_alerts:
-          - exp_labels: {contract: c1, topic: orders, name: Orders, owner: checkout, severity: warning, side: producer}
-            exp_annotations: {summary: "Orders: no major is live, so orders passes unchecked"}
+          - exp_labels: {contract: c1, topic: orders, name: Orders, owner: checkout, support: "#checkout", severity: warning, side: producer}
+            exp_annotations: {summary: "Orders: no major is live, so orders passes unchecked; run: gatekeeper status orders"}
 
   - name: a contract that never loaded alerts under its id
     interval: 1m
@@ -467,7 +467,7 @@ tests:
         alertname: GatekeeperTopicPaused
         exp_alerts:
           - exp_labels: {contract: c1, topic: orders, name: c1, owner: unowned, severity: error, side: gate}
-            exp_annotations: {summary: "c1: orders is paused; the worker's log says why"}
+            exp_annotations: {summary: "c1: orders is paused; run: gatekeeper status orders"}
 
   - name: a coming major's rejections alert with their share and rule, until its day, and are no rejections of today
     interval: 1m
@@ -493,9 +493,9 @@ tests:
       - eval_time: 20m
         alertname: GatekeeperComingMajorRejects
         exp_alerts:
-          - exp_labels: {contract: c1, topic: orders, major: "2", name: Orders, owner: checkout, severity: warning, side: producer}
+          - exp_labels: {contract: c1, topic: orders, major: "2", name: Orders, owner: checkout, support: "#checkout", severity: warning, side: producer}
             exp_annotations:
-              summary: "Orders: major 2 would reject 12.5% of orders, most often by depot.required; it takes effect at 1970-01-01 00:40:00 +0000 UTC"
+              summary: "Orders: major 2 would reject 12.5% of orders, most often by depot.required; it takes effect at 1970-01-01 00:40:00 +0000 UTC; run: gatekeeper status orders"
       - {eval_time: 20m, alertname: GatekeeperHighRejectionRatio, exp_alerts: []}
       - {eval_time: 41m, alertname: GatekeeperComingMajorRejects, exp_alerts: []}
 
@@ -510,8 +510,8 @@ tests:
       - eval_time: 95m
         alertname: GatekeeperSchemaOverdue
         exp_alerts:
-          - exp_labels: {contract: c1, topic: orders, major: "2", name: Orders, owner: checkout, severity: warning, side: producer}
-            exp_annotations: {summary: "Orders: major 2 is in effect, but its schema is not in orders-value; run: gatekeeper register"}
+          - exp_labels: {contract: c1, topic: orders, major: "2", name: Orders, owner: checkout, support: "#checkout", severity: warning, side: producer}
+            exp_annotations: {summary: "Orders: major 2 is in effect, but its schema is not in orders-value; with its file, run: gatekeeper register FILE"}
       - {eval_time: 102m, alertname: GatekeeperSchemaOverdue, exp_alerts: []}
 
   - name: drift names the command to run, and resolves an hour after its last record
@@ -527,9 +527,219 @@ tests:
       - eval_time: 20m
         alertname: GatekeeperSchemaDrift
         exp_alerts:
-          - exp_labels: {contract: c1, topic: orders, name: Orders, owner: checkout, severity: info, side: producer}
+          - exp_labels: {contract: c1, topic: orders, name: Orders, owner: checkout, support: "#checkout", severity: info, side: producer}
             exp_annotations: {summary: "Orders: records of orders have fields that the contract lacks; run: gatekeeper drift orders"}
       - {eval_time: 75m, alertname: GatekeeperSchemaDrift, exp_alerts: []}
+
+  - name: a hold is one alert, at once, with its ways out, and is no stall or lag until it is over
+    interval: 1m
+    input_series:
+      - *info0
+      - series: gatekeeper_topic_held{contract="c1",topic="orders",instance="a",rule="",major=""}
+        values: 0x4 stale _x24 0x20
+      - series: gatekeeper_topic_held{contract="c1",topic="orders",instance="a",rule="depot.required",major="2"}
+        values: _x5 1x24 stale
+      - series: gatekeeper_topic_held{contract="c1",topic="orders",instance="b",rule="depot.required",major="2"}
+        values: _x5 1x24 stale
+      - series: gatekeeper_topic_held{contract="c1",topic="orders",instance="c",rule="",major=""}
+        values: 0x50
+      - series: gatekeeper_topic_paused{contract="c1",topic="orders",instance="a"}
+        values: 0x50
+      - series: gatekeeper_topic_not_judging{contract="c1",topic="orders",instance="a"}
+        values: 0x4 1x45
+      - series: gatekeeper_consumer_lag_records{contract="c1",topic="orders",instance="a",partition="0"}
+        values: 0x4 20000+1000x45
+    alert_rule_test:
+      - {eval_time: 4m, alertname: GatekeeperTopicHeld, exp_alerts: []}
+      - eval_time: 5m
+        alertname: GatekeeperTopicHeld
+        exp_alerts:
+          - exp_labels: {contract: c1, topic: orders, name: Orders, owner: checkout, support: "#checkout", severity: error, side: producer, rule: depot.required, major: "2"}
+            exp_annotations:
+              summary: >-
+                Orders: orders is held, since a flood of records breaks depot.required. Register a corrected contract,
+                or take the major back (gatekeeper retire c1 --major 2), or let the records pass (gatekeeper waive
+                orders --rule depot.required --for 1h --reason TEXT), or accept the rejections (gatekeeper resume
+                orders). To choose, run: gatekeeper status orders
+      - {eval_time: 29m, alertname: GatekeeperNotJudging, exp_alerts: []}
+      - {eval_time: 29m, alertname: GatekeeperTopicStalled, exp_alerts: []}
+      - {eval_time: 29m, alertname: GatekeeperLagGrowing, exp_alerts: []}
+      - {eval_time: 29m, alertname: GatekeeperTopicPaused, exp_alerts: []}
+      - {eval_time: 30m, alertname: GatekeeperTopicHeld, exp_alerts: []}
+      - eval_time: 45m
+        alertname: GatekeeperNotJudging
+        exp_alerts:
+          - exp_labels: {contract: c1, topic: orders, name: Orders, owner: checkout, support: "#checkout", severity: error, side: gate}
+            exp_annotations:
+              summary: >-
+                Orders: orders is not being judged; run: gatekeeper status orders
+      - eval_time: 45m
+        alertname: GatekeeperTopicStalled
+        exp_alerts:
+          - exp_labels: {contract: c1, topic: orders, name: Orders, owner: checkout, support: "#checkout", severity: error, side: gate}
+            exp_annotations:
+              summary: >-
+                Orders: 60k records wait in orders, and none is being judged; run: gatekeeper status orders
+      - eval_time: 45m
+        alertname: GatekeeperLagGrowing
+        exp_alerts:
+          - exp_labels: {contract: c1, topic: orders, name: Orders, owner: checkout, support: "#checkout", severity: warning, side: gate}
+            exp_annotations:
+              summary: >-
+                Orders: Gatekeeper is 60k records behind on orders, and losing ground; run: gatekeeper status orders
+
+  - name: a hold offers no major that it does not blame, and no waiver of a built-in rule
+    interval: 1m
+    input_series:
+      - *info0
+      - series: gatekeeper_topic_held{contract="c1",topic="orders",instance="a",rule="schema",major=""}
+        values: 1 stale
+      - series: gatekeeper_topic_held{contract="c1",topic="orders",instance="a",rule="schema.required",major=""}
+        values: _ 1
+    alert_rule_test:
+      - eval_time: 0m
+        alertname: GatekeeperTopicHeld
+        exp_alerts:
+          - exp_labels: {contract: c1, topic: orders, name: Orders, owner: checkout, support: "#checkout", severity: error, side: producer, rule: schema}
+            exp_annotations:
+              summary: >-
+                Orders: orders is held, since a flood of records breaks schema. Register a corrected contract, or accept
+                the rejections (gatekeeper resume orders). To choose, run: gatekeeper status orders
+      - eval_time: 1m
+        alertname: GatekeeperTopicHeld
+        exp_alerts:
+          - exp_labels: {contract: c1, topic: orders, name: Orders, owner: checkout, support: "#checkout", severity: error, side: producer, rule: schema.required}
+            exp_annotations:
+              summary: >-
+                Orders: orders is held, since a flood of records breaks schema.required. Register a corrected contract,
+                or let the records pass (gatekeeper waive orders --rule schema.required --for 1h --reason TEXT), or
+                accept the rejections (gatekeeper resume orders). To choose, run: gatekeeper status orders
+
+  - name: an id in a command is quoted, or left out if quotes might not hold
+    interval: 1m
+    input_series:
+      - series: gatekeeper_contract_info{contract="web orders",topic="orders",name="Orders",owner="checkout"}
+        values: 1x2
+      - series: gatekeeper_topic_held{contract="web orders",topic="orders",rule="lines[].größe",major="0.2"}
+        values: 1 stale
+      - series: gatekeeper_topic_held{contract="web orders",topic="orders",rule="a'$(id)'",major=""}
+        values: _ 1 stale
+      - series: gatekeeper_topic_held{contract="web orders",topic="orders",rule="--help",major=""}
+        values: _ _ 1
+    alert_rule_test:
+      - eval_time: 0m
+        alertname: GatekeeperTopicHeld
+        exp_alerts:
+          - exp_labels: {contract: web orders, topic: orders, name: Orders, owner: checkout, severity: error, side: producer, rule: "lines[].größe", major: "0.2"}
+            exp_annotations:
+              summary: >-
+                Orders: orders is held, since a flood of records breaks lines[].größe. Register a corrected contract, or
+                take the major back (gatekeeper retire 'web orders' --major 0.2), or let the records pass (gatekeeper
+                waive orders --rule 'lines[].größe' --for 1h --reason TEXT), or accept the rejections (gatekeeper resume
+                orders). To choose, run: gatekeeper status orders
+      - eval_time: 1m
+        alertname: GatekeeperTopicHeld
+        exp_alerts:
+          - exp_labels: {contract: web orders, topic: orders, name: Orders, owner: checkout, severity: error, side: producer, rule: "a'$(id)'"}
+            exp_annotations:
+              summary: >-
+                Orders: orders is held, since a flood of records breaks a'$(id)'. Register a corrected contract, or let
+                the records pass (gatekeeper waive orders --rule ID --for 1h --reason TEXT), or accept the rejections
+                (gatekeeper resume orders). To choose, run: gatekeeper status orders
+      - eval_time: 2m
+        alertname: GatekeeperTopicHeld
+        exp_alerts:
+          - exp_labels: {contract: web orders, topic: orders, name: Orders, owner: checkout, severity: error, side: producer, rule: "--help"}
+            exp_annotations:
+              summary: >-
+                Orders: orders is held, since a flood of records breaks --help. Register a corrected contract, or let
+                the records pass (gatekeeper waive orders --rule ID --for 1h --reason TEXT), or accept the rejections
+                (gatekeeper resume orders). To choose, run: gatekeeper status orders
+
+  - name: a hold and retention alert at once when they are over half used, by the worker that is nearest
+    interval: 1m
+    input_series:
+      - *info0
+      - series: gatekeeper_hold_used_ratio{contract="c1",topic="orders",instance="a"}
+        values: 0 0.5 0.6 1 0
+      - series: gatekeeper_hold_used_ratio{contract="c1",topic="orders",instance="b"}
+        values: 0 0.4 0.55 0.9 0
+      - series: gatekeeper_retention_used_ratio{contract="c1",topic="orders",instance="a"}
+        values: 0 0.25 0.5 0.75 0
+      - series: gatekeeper_retention_used_ratio{contract="c1",topic="orders",instance="b"}
+        values: 0 0 0 0.6 0
+    alert_rule_test:
+      - {eval_time: 1m, alertname: GatekeeperHoldEnding, exp_alerts: []}
+      - eval_time: 2m
+        alertname: GatekeeperHoldEnding
+        exp_alerts:
+          - exp_labels: {contract: c1, topic: orders, name: Orders, owner: checkout, support: "#checkout", severity: critical, side: producer}
+            exp_annotations:
+              summary: >-
+                Orders: the hold on orders is 60% of the way to its end, when its rejections become dead letters; run:
+                gatekeeper status orders
+      - {eval_time: 2m, alertname: GatekeeperRetentionNear, exp_alerts: []}
+      - eval_time: 3m
+        alertname: GatekeeperRetentionNear
+        exp_alerts:
+          - exp_labels: {contract: c1, topic: orders, name: Orders, owner: checkout, support: "#checkout", severity: critical, side: gate}
+            exp_annotations:
+              summary: >-
+                Orders: records that wait in orders have used 75% of its retention, after which Kafka deletes them
+                unread; run: gatekeeper status orders
+      - {eval_time: 4m, alertname: GatekeeperHoldEnding, exp_alerts: []}
+      - {eval_time: 4m, alertname: GatekeeperRetentionNear, exp_alerts: []}
+
+  - name: a waiver is one alert while it lasts, and its rule is not blamed for rejections
+    interval: 1m
+    input_series:
+      - *info0
+      - series: gatekeeper_waiver_end_timestamp_seconds{contract="c1",topic="orders",instance="a",rule="amount.minimum"}
+        values: _ 600x8 stale
+      - series: gatekeeper_waiver_end_timestamp_seconds{contract="c1",topic="orders",instance="b",rule="amount.minimum"}
+        values: _ 600x8 stale
+      - series: gatekeeper_records_total{contract="c1",topic="orders",instance="a",outcome="valid"}
+        values: 0+90x10
+      - series: gatekeeper_records_total{contract="c1",topic="orders",instance="a",outcome="rejected"}
+        values: 0+10x10
+      - series: gatekeeper_violations_total{contract="c1",topic="orders",instance="a",rule="amount.minimum",severity="waived"}
+        values: 0+90x10
+      - series: gatekeeper_violations_total{contract="c1",topic="orders",instance="a",rule="no gaps",severity="error"}
+        values: 0+10x10
+    alert_rule_test:
+      - {eval_time: 0m, alertname: GatekeeperRuleWaived, exp_alerts: []}
+      - eval_time: 1m
+        alertname: GatekeeperRuleWaived
+        exp_alerts:
+          - exp_labels: {contract: c1, topic: orders, name: Orders, owner: checkout, support: "#checkout", severity: info, side: producer, rule: amount.minimum}
+            exp_annotations:
+              summary: >-
+                Orders: amount.minimum is waived, and rejects no record of orders until 1970-01-01 00:10:00 +0000 UTC;
+                run: gatekeeper status orders
+      - eval_time: 8m
+        alertname: GatekeeperHighRejectionRatio
+        exp_alerts:
+          - exp_labels: {contract: c1, topic: orders, name: Orders, owner: checkout, support: "#checkout", severity: error, side: producer}
+            exp_annotations:
+              summary: >-
+                Orders: 10% of orders is rejected, most often by no gaps; run: gatekeeper dlq show orders --rule 'no
+                gaps'
+      - {eval_time: 10m, alertname: GatekeeperRuleWaived, exp_alerts: []}
+
+  - name: rejections with no rule to blame still end in a command
+    interval: 1m
+    input_series:
+      - *info0
+      - series: gatekeeper_records_total{contract="c1",topic="orders",instance="a",outcome="rejected"}
+        values: 0+10x5
+    alert_rule_test:
+      - eval_time: 5m
+        alertname: GatekeeperHighRejectionRatio
+        exp_alerts:
+          - exp_labels: {contract: c1, topic: orders, name: Orders, owner: checkout, support: "#checkout", severity: error, side: producer}
+            exp_annotations:
+              summary: >-
+                Orders: 100% of orders is rejected; run: gatekeeper status orders
 
   - name: the service is down when no worker answers, or none is found
     interval: 1m

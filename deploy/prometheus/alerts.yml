@@ -1,4 +1,7 @@
 # docs/guides/alerts.md says what to do about each alert. Route on the labels owner, severity and side.
+#
+# A topic's summary ends in the command to run next. An id in a command is a contract's text, so the template "word"
+# quotes it for the shell, or puts ID in its place if it holds a sign that a shell or a chat could make more of.
 groups:
   - name: gatekeeper
     rules:
@@ -6,9 +9,9 @@ groups:
       # With no live major there is none, so the last known name and owner stay, else the id and "unowned".
       - record: topic:gatekeeper_contract:info
         expr: |
-          topk by (contract, topic) (1, group by (contract, topic, name, owner) (gatekeeper_contract_info))
+          topk by (contract, topic) (1, group by (contract, topic, name, owner, support) (gatekeeper_contract_info))
           or on (contract, topic) (
-            group by (contract, topic, name, owner) (topic:gatekeeper_contract:info)
+            group by (contract, topic, name, owner, support) (topic:gatekeeper_contract:info)
             and on (contract, topic) gatekeeper_live_majors
           )
           or on (contract, topic) label_replace(
@@ -58,10 +61,10 @@ groups:
       - alert: GatekeeperWindowFailed
         expr: |
           (min by (contract, topic, rule, dimension, severity) (gatekeeper_window_passed) == 0)
-          * on (contract, topic) group_left (name, owner) topic:gatekeeper_contract:info
+          * on (contract, topic) group_left (name, owner, support) topic:gatekeeper_contract:info
         labels: {side: producer}
         annotations:
-          summary: "{{ $labels.name }}: {{ $labels.topic }} failed {{ $labels.rule }} in its last window"
+          summary: "{{ $labels.name }}: {{ $labels.topic }} failed {{ $labels.rule }} in its last window; run: gatekeeper status {{ $labels.topic }}"
 
       # The hour is for a quiet topic, whose alert would otherwise resolve between one bad record and the next.
       # The rule is looked up in the summary: as a label, each change of the leading rule would restart the alert.
@@ -73,17 +76,59 @@ groups:
             or sum by (contract, topic) (topic:gatekeeper_counted:increase1h{outcome="rejected"})
             / sum by (contract, topic) (topic:gatekeeper_counted:increase1h{counter="records"}) == 1
           )
-          * on (contract, topic) group_left (name, owner) topic:gatekeeper_contract:info
+          * on (contract, topic) group_left (name, owner, support) topic:gatekeeper_contract:info
         for: 2m
         labels: {severity: error, side: producer}
         annotations:
           summary: >-
             {{ $labels.name }}: {{ $value | humanizePercentage }} of {{ $labels.topic }} is rejected
-            {{- $broken := printf `{counter="violations", topic=%q, severity!~"info|warning|warn|low|minor|trivial"}`
+            {{- define "word" }}{{ reReplaceAll `(?s)^-.*|.*[^\pL\pN_ .,:/*+=()\[\]{}-].*` "ID" .
+            | reReplaceAll `.*[^\w.:/-].*` "'$0'" }}{{ end }}
+            {{- $broken := printf `{counter="violations", topic=%q, severity!~"info|warning|warn|low|minor|trivial|waived"}`
             $labels.topic }}
             {{- range printf `topk(1, sum by (rule) (topic:gatekeeper_counted:increase5m%s))
             or on () topk(1, sum by (rule) (topic:gatekeeper_counted:increase1h%s))` $broken $broken | query }},
-            most often by {{ .Labels.rule }}{{ end }}
+            most often by {{ .Labels.rule }}; run: gatekeeper dlq show {{ $labels.topic }} --rule {{ template "word" .Labels.rule }}
+            {{- else }}; run: gatekeeper status {{ $labels.topic }}{{ end }}
+
+      # The owner has the fix, so the side is the producer's. `gatekeeper routes` sends this and the next to both.
+      - alert: GatekeeperTopicHeld
+        expr: |
+          (max by (contract, topic, rule, major) (gatekeeper_topic_held) == 1)
+          * on (contract, topic) group_left (name, owner, support) topic:gatekeeper_contract:info
+        labels: {severity: error, side: producer}
+        annotations:
+          summary: >-
+            {{ $labels.name }}: {{ $labels.topic }} is held, since a flood of records breaks {{ $labels.rule }}.
+            {{- define "word" }}{{ reReplaceAll `(?s)^-.*|.*[^\pL\pN_ .,:/*+=()\[\]{}-].*` "ID" .
+            | reReplaceAll `.*[^\w.:/-].*` "'$0'" }}{{ end }}
+            Register a corrected contract
+            {{- with $labels.major }}, or take the major back
+            (gatekeeper retire {{ template "word" $labels.contract }} --major {{ . }}){{ end }}
+            {{- if not (match "^(malformed|schema|notice|too-large|overtaken)$" $labels.rule) }}, or let the records pass
+            (gatekeeper waive {{ $labels.topic }} --rule {{ template "word" $labels.rule }} --for 1h --reason TEXT){{ end }},
+            or accept the rejections (gatekeeper resume {{ $labels.topic }}).
+            To choose, run: gatekeeper status {{ $labels.topic }}
+
+      - alert: GatekeeperHoldEnding
+        expr: |
+          (max by (contract, topic) (gatekeeper_hold_used_ratio) > 0.5)
+          * on (contract, topic) group_left (name, owner, support) topic:gatekeeper_contract:info
+        labels: {severity: critical, side: producer}
+        annotations:
+          summary: >-
+            {{ $labels.name }}: the hold on {{ $labels.topic }} is {{ $value | humanizePercentage }} of the way to its end,
+            when its rejections become dead letters; run: gatekeeper status {{ $labels.topic }}
+
+      - alert: GatekeeperRuleWaived
+        expr: |
+          max by (contract, topic, rule) (gatekeeper_waiver_end_timestamp_seconds)
+          * on (contract, topic) group_left (name, owner, support) topic:gatekeeper_contract:info
+        labels: {severity: info, side: producer}
+        annotations:
+          summary: >-
+            {{ $labels.name }}: {{ $labels.rule }} is waived, and rejects no record of {{ $labels.topic }}
+            until {{ $value | humanizeTimestamp }}; run: gatekeeper status {{ $labels.topic }}
 
       # Any share counts, since on the day each of these records becomes a dead letter.
       - alert: GatekeeperComingMajorRejects
@@ -93,7 +138,7 @@ groups:
             / sum by (contract, topic, major) (topic:gatekeeper_counted:increase1h{counter="coming_records"})
             and on (contract, topic, major) gatekeeper_major_effective_timestamp_seconds > time()
           )
-          * on (contract, topic) group_left (name, owner) topic:gatekeeper_contract:info
+          * on (contract, topic) group_left (name, owner, support) topic:gatekeeper_contract:info
         for: 5m
         labels: {severity: warning, side: producer}
         annotations:
@@ -103,22 +148,22 @@ groups:
             {{- range printf `topk(1, sum by (rule) (topic:gatekeeper_counted:increase1h{counter="coming_violations", %s}))`
             $here | query }}, most often by {{ .Labels.rule }}{{ end }}
             {{- range printf `max(gatekeeper_major_effective_timestamp_seconds{%s})` $here | query }};
-            it takes effect at {{ .Value | humanizeTimestamp }}{{ end }}
+            it takes effect at {{ .Value | humanizeTimestamp }}{{ end }}; run: gatekeeper status {{ $labels.topic }}
 
       # The CI examples register every hour, and a scheduled job may start late.
       - alert: GatekeeperSchemaOverdue
         expr: |
           (max by (contract, topic, major) (gatekeeper_schema_overdue) == 1)
-          * on (contract, topic) group_left (name, owner) topic:gatekeeper_contract:info
+          * on (contract, topic) group_left (name, owner, support) topic:gatekeeper_contract:info
         for: 90m
         labels: {severity: warning, side: producer}
         annotations:
-          summary: "{{ $labels.name }}: major {{ $labels.major }} is in effect, but its schema is not in {{ $labels.topic }}-value; run: gatekeeper register"
+          summary: "{{ $labels.name }}: major {{ $labels.major }} is in effect, but its schema is not in {{ $labels.topic }}-value; with its file, run: gatekeeper register FILE"
 
       - alert: GatekeeperSchemaDrift
         expr: |
           sum by (contract, topic) (topic:gatekeeper_counted:increase1h{counter="drifted_records"})
-          * on (contract, topic) group_left (name, owner) topic:gatekeeper_contract:info
+          * on (contract, topic) group_left (name, owner, support) topic:gatekeeper_contract:info
         for: 5m
         labels: {severity: info, side: producer}
         annotations:
@@ -130,20 +175,23 @@ groups:
             max by (contract, topic) (gatekeeper_live_majors) == 0
             unless on (contract, topic) gatekeeper_topic_paused == 1
           )
-          * on (contract, topic) group_left (name, owner) topic:gatekeeper_contract:info
+          * on (contract, topic) group_left (name, owner, support) topic:gatekeeper_contract:info
         for: 5m
         labels: {severity: warning, side: producer}
         annotations:
-          summary: "{{ $labels.name }}: no major is live, so {{ $labels.topic }} passes unchecked"
+          summary: "{{ $labels.name }}: no major is live, so {{ $labels.topic }} passes unchecked; run: gatekeeper status {{ $labels.topic }}"
 
       - alert: GatekeeperLagGrowing
         expr: |
-          (topic:gatekeeper_consumer_lag_records:sum > 10000 and deriv(topic:gatekeeper_consumer_lag_records:sum[5m]) > 0)
-          * on (contract, topic) group_left (name, owner) topic:gatekeeper_contract:info
+          (
+            topic:gatekeeper_consumer_lag_records:sum > 10000 and deriv(topic:gatekeeper_consumer_lag_records:sum[5m]) > 0
+            unless on (contract, topic) gatekeeper_topic_held == 1
+          )
+          * on (contract, topic) group_left (name, owner, support) topic:gatekeeper_contract:info
         for: 10m
         labels: {severity: warning, side: gate}
         annotations:
-          summary: "{{ $labels.name }}: Gatekeeper is {{ $value | humanize }} records behind on {{ $labels.topic }}, and losing ground"
+          summary: "{{ $labels.name }}: Gatekeeper is {{ $value | humanize }} records behind on {{ $labels.topic }}, and losing ground; run: gatekeeper status {{ $labels.topic }}"
 
       # Also sees what a worker takes for a quiet topic, such as records behind a producer's open transaction.
       - alert: GatekeeperTopicStalled
@@ -152,41 +200,53 @@ groups:
             topic:gatekeeper_consumer_lag_records:sum > 0
             unless on (contract, topic) topic:gatekeeper_counted:increase5m{counter="records"}
             unless on (contract, topic) gatekeeper_topic_paused == 1
+            unless on (contract, topic) gatekeeper_topic_held == 1
           )
-          * on (contract, topic) group_left (name, owner) topic:gatekeeper_contract:info
+          * on (contract, topic) group_left (name, owner, support) topic:gatekeeper_contract:info
         for: 2m
         labels: {severity: error, side: gate}
         annotations:
-          summary: "{{ $labels.name }}: {{ $value | humanize }} records wait in {{ $labels.topic }}, and none is being judged"
+          summary: "{{ $labels.name }}: {{ $value | humanize }} records wait in {{ $labels.topic }}, and none is being judged; run: gatekeeper status {{ $labels.topic }}"
 
       - alert: GatekeeperNotJudging
         expr: |
           (
             max by (contract, topic) (gatekeeper_topic_not_judging) == 1
             unless on (contract, topic) gatekeeper_topic_paused == 1
+            unless on (contract, topic) gatekeeper_topic_held == 1
           )
-          * on (contract, topic) group_left (name, owner) topic:gatekeeper_contract:info
+          * on (contract, topic) group_left (name, owner, support) topic:gatekeeper_contract:info
         for: 2m
         labels: {severity: error, side: gate}
         annotations:
-          summary: "{{ $labels.name }}: {{ $labels.topic }} is not being judged; the status page says why"
+          summary: "{{ $labels.name }}: {{ $labels.topic }} is not being judged; run: gatekeeper status {{ $labels.topic }}"
 
       - alert: GatekeeperTopicPaused
         expr: |
           (max by (contract, topic) (gatekeeper_topic_paused) == 1)
-          * on (contract, topic) group_left (name, owner) topic:gatekeeper_contract:info
+          * on (contract, topic) group_left (name, owner, support) topic:gatekeeper_contract:info
         for: 2m
         labels: {severity: error, side: gate}
         annotations:
-          summary: "{{ $labels.name }}: {{ $labels.topic }} is paused; the worker's log says why"
+          summary: "{{ $labels.name }}: {{ $labels.topic }} is paused; run: gatekeeper status {{ $labels.topic }}"
+
+      - alert: GatekeeperRetentionNear
+        expr: |
+          (max by (contract, topic) (gatekeeper_retention_used_ratio) > 0.5)
+          * on (contract, topic) group_left (name, owner, support) topic:gatekeeper_contract:info
+        labels: {severity: critical, side: gate}
+        annotations:
+          summary: >-
+            {{ $labels.name }}: records that wait in {{ $labels.topic }} have used {{ $value | humanizePercentage }}
+            of its retention, after which Kafka deletes them unread; run: gatekeeper status {{ $labels.topic }}
 
       - alert: GatekeeperRecordsDeletedUnread
         expr: |
           sum by (contract, topic) (topic:gatekeeper_counted:increase1h{counter="unread_records"})
-          * on (contract, topic) group_left (name, owner) topic:gatekeeper_contract:info
+          * on (contract, topic) group_left (name, owner, support) topic:gatekeeper_contract:info
         labels: {severity: error, side: gate}
         annotations:
-          summary: '{{ $labels.name }}: retention deleted about {{ printf "%.0f" $value }} unread records of {{ $labels.topic }}'
+          summary: '{{ $labels.name }}: retention deleted about {{ printf "%.0f" $value }} unread records of {{ $labels.topic }}; run: gatekeeper status {{ $labels.topic }}'
 
       # Topics with unique keys pause under 256 MiB. The share says nothing of a disk that others fill, hence the floor.
       # The trend must hold in two hours running, since a restore takes its space in one step and then stops.

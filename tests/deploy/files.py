@@ -39,7 +39,10 @@ IMAGE_COMMAND = json.loads(IMAGE["CMD"][0])
 
 def parse_command(name, *arguments):
     """Raises on a command or flag that the product doesn't have. Runs nothing."""
-    return get_command(app).commands[name].make_context(name, list(arguments)).params
+    command, arguments = get_command(app).commands[name], list(arguments)
+    if hasattr(command, "commands"):
+        command = command.commands[arguments.pop(0)]
+    return command.make_context(name, arguments).params
 
 
 def settings_in_container(variables, file=os.devnull):

@@ -14,12 +14,13 @@ from tests.support.tools import eventually, free_port, program
 
 
 @contextmanager
-def prometheus(folder, workers, rules=PROMETHEUS / "alerts.yml"):
+def prometheus(folder, workers, rules=PROMETHEUS / "alerts.yml", alertmanagers=()):
     """Yields a function that asks its API."""
     targets = [worker.url.removeprefix("http://") for worker in workers]
     config = {
         "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
         "rule_files": [str(rules)],
+        "alerting": {"alertmanagers": [{"static_configs": [{"targets": list(alertmanagers)}]}]},
         "scrape_configs": [{"job_name": "gatekeeper", "static_configs": [{"targets": targets}]}],
     }
     (folder / "prometheus.yml").write_text(json.dumps(config))
@@ -43,6 +44,13 @@ def prometheus(folder, workers, rules=PROMETHEUS / "alerts.yml"):
     finally:
         server.kill()
         server.wait()
+
+
+def hasty_rules(folder):
+    """Only the wait before an alert fires is cut. The rules' own tests cover that."""
+    rules = folder / "alerts.yml"
+    rules.write_text(re.sub(r"for: \d+m", "for: 2s", (PROMETHEUS / "alerts.yml").read_text()))
+    return rules
 
 
 def choose_variables(ask, board):

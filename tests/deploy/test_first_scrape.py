@@ -1,9 +1,6 @@
 """Rejections that rate() can't see still alert, on a real Prometheus that scrapes a real worker."""
 
-import re
-
-from tests.deploy.boards import PROMETHEUS
-from tests.deploy.scraping import answers, prometheus
+from tests.deploy.scraping import answers, hasty_rules, prometheus
 from tests.support.contracts import document, prop
 from tests.support.tools import free_port
 
@@ -11,9 +8,6 @@ HEALTHY, REJECTING = 0, 2
 
 
 def test_a_batch_rejected_before_the_first_scrape_alerts_and_so_does_a_quiet_topic(stage, tmp_path):
-    # Only the wait before an alert fires is cut. The rules' own tests cover that.
-    rules = tmp_path / "alerts.yml"
-    rules.write_text(re.sub(r"for: \d+m", "for: 2s", (PROMETHEUS / "alerts.yml").read_text()))
     amount = prop("amount", "integer", required=True, logicalTypeOptions={"minimum": 0})
     early, quiet = stage.topic("-early"), stage.topic("-quiet")
     bad = {
@@ -28,7 +22,7 @@ def test_a_batch_rejected_before_the_first_scrape_alerts_and_so_does_a_quiet_top
         return worker
 
     worker = reject_a_batch_at_start()
-    with prometheus(tmp_path, [worker], rules) as ask:
+    with prometheus(tmp_path, [worker], hasty_rules(tmp_path)) as ask:
 
         def firing():
             return {
@@ -38,7 +32,11 @@ def test_a_batch_rejected_before_the_first_scrape_alerts_and_so_does_a_quiet_top
             }
 
         def summaries(*topics):
-            return {topic: f"Orders: 100% of {topic} is rejected, most often by amount.minimum" for topic in topics}
+            return {
+                topic: f"Orders: 100% of {topic} is rejected, most often by amount.minimum; "
+                f"run: gatekeeper dlq show {topic} --rule amount.minimum"
+                for topic in topics
+            }
 
         def values(query):
             return [float(each["value"][1]) for each in ask("query", query=query)["result"]]

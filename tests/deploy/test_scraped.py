@@ -16,7 +16,8 @@ LAG = "gatekeeper_consumer_lag_records"
 
 
 def contract(topic, version, least=0, **settings):
-    note = prop("note", quality=[{"id": "notes", "metric": "nullValues", "mustBeLessThan": 50, "unit": "percent"}])
+    nulls = {"id": "notes", "metric": "nullValues", "mustBeLessThan": 50, "unit": "percent"}
+    note = prop("note", quality=[nulls], logicalTypeOptions={"maxLength": 9})
     # A key gives the disk's panel data. It only warns, so the workers still share the topic's partitions.
     key = prop("id", quality=[{"metric": "duplicateValues", "mustBe": 0, "severity": "warning"}])
     return document(
@@ -51,6 +52,9 @@ def test_every_query_has_data_and_counts_once_with_two_workers_and_three_majors(
 
     first = stage.start("--log-format", "json")
     stage.until(lambda: first.metric("gatekeeper_window_passed") is not None and len(owned(first)) == 2)
+    # No record breaks this rule, so its waiver gives that panel data and changes no count.
+    waived = stage.command("waive", topic, "--rule", "note.maxLength", "--for", "1h", "--reason", "a test")
+    assert waived.returncode == 0, waived.stderr
     workers = [first, stage.start()]
     with prometheus(tmp_path, workers) as ask:
 
@@ -90,10 +94,19 @@ def test_every_query_has_data_and_counts_once_with_two_workers_and_three_majors(
         ((moved, _),) = found["contract", "Records by major and schema", "A"]
         ((foreseen, share),) = found["contract", "What a coming major would reject", "B"]
         assert (moved["major"], foreseen, share) == ("2", {"major": "3", "rule": "amount.minimum"}, pytest.approx(1))
+        assert found["contract", "Hold", "A"] == [({}, 0)]
+        assert values("contract", "Hold and retention used") == [0]
+        ((waiver, end_ms),) = found["contract", "Waivers", "A"]
+        assert (waiver, end_ms) == ({"rule": "note.maxLength"}, pytest.approx(now_ms() + 3_600_000, abs=400_000))
         assert answers(ask, owner="another")["fleet", "Contracts by health", "A"] == []
 
-        (alert,) = stage.until(lambda: [each for each in ask("alerts")["alerts"] if each["state"] == "firing"])
-        assert alert["labels"].items() >= (labels | {"rule": "busy", "severity": "error"}).items()
+        def firing():
+            alerts = [each["labels"] for each in ask("alerts")["alerts"] if each["state"] == "firing"]
+            return sorted(alerts, key=lambda each: each["alertname"]) if len(alerts) > 1 else None
+
+        waiver, window = stage.until(firing)
+        assert waiver.items() >= (labels | {"rule": "note.maxLength", "severity": "info"}).items()
+        assert window.items() >= (labels | {"rule": "busy", "severity": "error"}).items()
         assert {rule["health"] for group in ask("rules")["groups"] for rule in group["rules"]} == {"ok"}
 
     for worker in workers:
