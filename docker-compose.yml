@@ -103,6 +103,32 @@ services:
       <<: *patience
       test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:9090/-/ready"]
 
+  routes:
+    <<: *gatekeeper
+    command: [routes, /routing.yml, --output, /var/lib/gatekeeper/alertmanager.yml]
+    depends_on:
+      register: {condition: service_completed_successfully}
+    environment:
+      GATEKEEPER_REGISTRY_URL: http://registry:8081
+    volumes:
+      - ./deploy/alertmanager/routing.yml:/routing.yml:ro
+      # A new volume takes the owner of the folder that it covers, and this is the one that the image's user may write.
+      - routes:/var/lib/gatekeeper
+
+  alertmanager:
+    image: prom/alertmanager:v0.28.1
+    command: [--config.file=/routes/alertmanager.yml, --storage.path=/alertmanager, --cluster.listen-address=]
+    depends_on:
+      routes: {condition: service_completed_successfully}
+    ports: ["127.0.0.1:9093:9093"]
+    volumes:
+      - ./deploy/alertmanager/gatekeeper.tmpl:/etc/alertmanager/gatekeeper.tmpl:ro
+      - routes:/routes:ro
+      - alertmanager:/alertmanager
+    healthcheck:
+      <<: *patience
+      test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:9093/-/ready"]
+
   grafana:
     image: grafana/grafana:12.1.1
     depends_on:
@@ -120,6 +146,8 @@ services:
       test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:3000/api/health"]
 
 volumes:
+  alertmanager:
   kafka:
   prometheus:
+  routes:
   state:

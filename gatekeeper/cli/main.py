@@ -19,6 +19,7 @@ from gatekeeper.cli.commands.mode import mode
 from gatekeeper.cli.commands.pull import pull
 from gatekeeper.cli.commands.register import register
 from gatekeeper.cli.commands.retire import retire
+from gatekeeper.cli.commands.routes import routes
 from gatekeeper.cli.commands.run import build_description, run
 from gatekeeper.cli.commands.sandbox import sandbox
 from gatekeeper.cli.commands.take_over import take_over
@@ -33,7 +34,7 @@ COMMANDS: dict[str, list[Any]] = {
     "Write a contract": [import_, lint, compile_, coverage, edit.app],
     "Try it on data": [backtest, check, drift],
     "Release it": [diff, register, versions, pull, retire],
-    "Enforce it": [run, dlq.app, mode, take_over],
+    "Enforce it": [run, dlq.app, mode, take_over, routes],
     "Try it without servers": [demo, sandbox],
 }
 

@@ -6,11 +6,14 @@ import shutil
 import subprocess
 import tomllib
 from fnmatch import fnmatch
+from pathlib import Path
 
 import pytest
 
 from gatekeeper.cli.commands.run import build_description
-from tests.deploy.files import IMAGE, IMAGE_COMMAND, SERVICES, STAGES, parse_command, settings_in_container
+from tests.deploy.alerting import ALERTMANAGER
+from tests.deploy.boards import PROMETHEUS
+from tests.deploy.files import IMAGE, IMAGE_COMMAND, SERVICES, STAGES, parse_command, read_yaml, settings_in_container
 from tests.support.tools import ROOT, program
 
 pytestmark = pytest.mark.slow
@@ -83,6 +86,20 @@ def test_registration_succeeds_at_every_start(cli, sandbox_url):
 
     assert (first.code, second.code) == (0, 0)
     assert "unchanged" in second.out
+
+
+def test_alertmanager_reads_what_the_routes_job_writes_and_prometheus_finds_it():
+    job, server = SERVICES["routes"], SERVICES["alertmanager"]
+    written, read = (dict(each.split(":")[:2] for each in service["volumes"]) for service in (job, server))
+    arguments = parse_command(*job["command"])
+    output = Path(arguments["output"])
+    (alerting,) = read_yaml(PROMETHEUS / "prometheus.yml")["alerting"]["alertmanagers"]
+
+    assert str(arguments["file"]) == written["./deploy/alertmanager/routing.yml"]
+    assert str(output.parent) == written["routes"] == str(settings_in_container(job["environment"]).state_dir)
+    assert f"--config.file={read['routes']}/{output.name}" in server["command"]
+    assert read_yaml(ALERTMANAGER / "routing.yml")["templates"] == [read["./deploy/alertmanager/gatekeeper.tmpl"]]
+    assert alerting["static_configs"] == [{"targets": [f"alertmanager:{server['ports'][0].rpartition(':')[2]}"]}]
 
 
 def test_the_image_runs_the_service_as_a_numbered_user():

@@ -1,14 +1,19 @@
 """The dashboards, the alerts and their pages agree with each other and with the code."""
 
+import json
 import re
 import runpy
+import shlex
 
 import pytest
 from ruamel.yaml import YAML
 
-from gatekeeper.contract.model.rules import PASSING_SEVERITIES
+from gatekeeper.contract.model.rules import BUILT_IN_RULES, PASSING_SEVERITIES
+from gatekeeper.governance.alert_routes import HOLD_ALERTS
 from gatekeeper.service.monitoring.metrics import Metrics
 from tests.deploy.boards import GRAFANA, PROMETHEUS, boards, promtool
+from tests.deploy.files import parse_command
+from tests.deploy.scraping import filled
 from tests.support.tools import ROOT
 
 load = YAML(typ="safe").load
@@ -66,7 +71,52 @@ def test_every_alert_is_seen_firing_with_an_owner_and_seen_quiet_and_has_a_secti
 
 def test_the_rejection_alert_never_blames_a_rule_that_lets_records_pass():
     (alert,) = (rule for rule in alerts() if rule["alert"] == "GatekeeperHighRejectionRatio")
-    assert f'severity!~"{"|".join(PASSING_SEVERITIES)}"' in alert["annotations"]["summary"]
+    (passing,) = re.findall(r'severity!~"(.*?)"', alert["annotations"]["summary"])
+    assert set(passing.split("|")) == {*PASSING_SEVERITIES, "waived"}
+
+
+def test_the_alerts_that_go_to_both_sides_exist_and_offer_no_waiver_of_a_built_in_rule():
+    held, _ = holds = [rule for rule in alerts() if rule["alert"] in HOLD_ALERTS]
+    assert {rule["labels"]["side"] for rule in holds} == {"producer"}
+    assert f'"^({"|".join(BUILT_IN_RULES)})$"' in held["annotations"]["summary"]
+
+
+def test_every_alert_about_a_topic_carries_its_support_and_ends_in_a_command():
+    checks = [each for case in load(PROMETHEUS / "alerts.test.yml")["tests"] for each in case["alert_rule_test"]]
+    seen = [(check["alertname"], each) for check in checks for each in check["exp_alerts"]]
+    about_topics = [(name, each) for name, each in seen if "topic" in each["exp_labels"]]
+
+    assert {name for name, each in about_topics if "support" in each["exp_labels"]} == dict(about_topics).keys()
+    for _, each in about_topics:
+        parse_command(*shlex.split(each["exp_annotations"]["summary"].rpartition("run: gatekeeper ")[2]))
+
+
+@pytest.mark.slow
+def test_a_held_topic_has_its_own_state_and_counts_as_unhealthy(tmp_path):
+    panels = {panel["title"]: panel for panel in boards()["fleet"]["panels"]}
+    topic = 'contract="c1",topic="orders"'
+    series = {
+        f'gatekeeper_contract_info{{{topic},name="Orders",owner="checkout"}}': "1",
+        f'gatekeeper_topic_held{{{topic},instance="a",rule="schema"}}': "1",
+        f'gatekeeper_topic_held{{{topic},instance="b"}}': "0",
+        f"gatekeeper_topic_not_judging{{{topic}}}": "1",
+    }
+    states = [name for name, _ in runpy.run_path(str(GRAFANA / "generate.py"))["HEALTH"]]
+    expected = {
+        "Contracts by health": {"labels": f'{{{topic},name="Orders",owner="checkout"}}', "value": states.index("Held")},
+        "Unhealthy topics": {"labels": "{}", "value": 1},
+    }
+    case = {
+        "interval": "1m",
+        "input_series": [{"series": name, "values": value} for name, value in series.items()],
+        "promql_expr_test": [
+            {"expr": filled(panels[title]["targets"][0]["expr"], {"owner": ".*"}), "exp_samples": [sample]}
+            for title, sample in expected.items()
+        ],
+    }
+    (tmp_path / "held.yml").write_text(json.dumps({"tests": [case]}))
+
+    promtool("test", "rules", tmp_path / "held.yml")
 
 
 def test_the_committed_dashboards_are_what_the_sdk_builds():
