@@ -9,8 +9,6 @@ description:
   purpose: One record for each order that a customer places.
 team:
   name: checkout
-support:
-  - {channel: "#checkout", tool: slack, url: "https://chat.example/checkout"}
 servers:
   - server: production
     type: kafka
@@ -99,3 +97,5 @@ schema:
               logicalTypeOptions: {minimum: 1}
 slaProperties:
   - {property: freshness, value: 5, unit: min, element: Order.placed_at}
+support:
+  - {channel: "#checkout", tool: slack, url: "https://chat.example/checkout"}

@@ -75,14 +75,14 @@ def test_an_owners_name_is_only_text(routes, register):
         register(f"t{number}", name)
     file = {
         "route": {"receiver": "platform"},
-        "receivers": [{"name": "platform"}, *({"name": f"r{number}"} for number in range(len(names)))],
-        "owners": {f" {name.upper()} ": f"r{number}" for number, name in enumerate(names)},
+        "receivers": [{"name": "platform"}, *({"name": f"é{number}"} for number in range(len(names)))],
+        "owners": {f" {name.upper()} ": f"é{number}" for number, name in enumerate(names)},
     }
 
     result = routes(json.dumps(file), "--output", MADE)
 
     assert (result.code, "warning" in result.err) == (0, False)
-    assert [receivers(MADE, **REJECTING, owner=name) for name in names] == [[f"r{n}"] for n in range(len(names))]
+    assert [receivers(MADE, **REJECTING, owner=name) for name in names] == [[f"é{n}"] for n in range(len(names))]
     assert [receivers(MADE, **REJECTING, owner=name) for name in ("a", "b")] == [["platform"]] * 2
 
 
@@ -165,6 +165,8 @@ def test_owners_without_a_receiver_and_names_without_a_contract_get_a_warning(ro
         ("name: pager", "s3cret", 7, "has no name"),
         ("name: pager", "name: pager\n    password: *s3cret", 8, "not one valid YAML document"),
         ("name: pager", "name: pager\n    password: s3cret\x01", 8, "control character"),
+        ("  - name: pager", "\t- name: s3cret", 7, "use spaces, not tabs"),
+        (FILE, f"```yaml\n{FILE}```", 1, "remove the Markdown fence around the configuration"),
         (FILE, "s3cret", 1, "an Alertmanager configuration"),
         (FILE, "", 1, "an Alertmanager configuration"),
     ],

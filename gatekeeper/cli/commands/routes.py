@@ -15,14 +15,13 @@ if TYPE_CHECKING:
     from gatekeeper.governance.alert_routes import Routing
 
 _HEADER = "# Written by `gatekeeper routes`. Edit the file that it was made from, and run that command again.\n"
-# The parser's own words quote what it stumbles on, which may be a password.
+# The parser's messages quote what it stumbles on, which may be a password. Its fixes quote nothing.
 _CAUSES = {
     Code.ENCODING: "this is not UTF-8 text, or holds a control character",
-    Code.DUPLICATE_KEY: "this name is already set above; keep one of the two",
+    Code.DUPLICATE_KEY: "this name is already set above",
     Code.FILE_TOO_LARGE: "the file is too large",
     Code.FILE_TOO_DEEP: "the file nests too deeply",
 }
-_NOT_YAML = "this is not one valid YAML document; indent with spaces, and quote a value that holds signs"
 
 
 def routes(
@@ -70,7 +69,9 @@ def _read(file: Path) -> "Routing":
     try:
         return read_routing(tree.parse(decode(data).text))
     except RefusalError as refusal:
-        position, cause = refusal.finding.position, _CAUSES.get(refusal.finding.code, _NOT_YAML)
+        finding = refusal.finding
+        what = _CAUSES.get(finding.code, "this is not one valid YAML document")
+        position, cause = finding.position, f"{what}; {finding.fix.replace('contract', 'configuration')}".rstrip("; ")
     except RoutingError as fault:
         position, cause = fault.position, str(fault)
     raise UsageError(f"{file}:{position.line}:{position.column}: {cause}")
