@@ -97,3 +97,5 @@ schema:
               logicalTypeOptions: {minimum: 1}
 slaProperties:
   - {property: freshness, value: 5, unit: min, element: Order.placed_at}
+support:
+  - {channel: "#checkout", tool: slack, url: "https://chat.example/checkout"}

@@ -1,15 +1,13 @@
 """Reading a contract for an edit, showing what changes, and writing it back whole or not at all."""
 
 import difflib
-import os
-import shutil
-import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 import typer
 
+from gatekeeper.cli.atomic_file import replace_file
 from gatekeeper.cli.options import file_errors
 from gatekeeper.cli.render.output import EXIT_FINDINGS, Located, printable, remark, say_findings
 from gatekeeper.contract.model.findings import Code, RefusalError
@@ -42,7 +40,7 @@ def save(path: Path, old: Document, new: Document, *, dry_run: bool) -> None:
         if _read(path) != old.source.to_bytes():
             raise EditError("another program wrote to it during the edit; run the command again")
         with file_errors("write", path):
-            _replace(path.resolve(), new.source.to_bytes())
+            replace_file(path.resolve(), new.source.to_bytes(), like=path)
     before, after = (LINE_END.split(each.source.text.rstrip("\r\n")) for each in (old, new))
     for line in difflib.unified_diff(before, after, str(path), str(path), n=2, lineterm=""):
         typer.secho(printable(line[0] + line[1:].expandtabs(4)), fg=_COLOURS.get(line[0]))
@@ -54,17 +52,3 @@ def _read(path: Path) -> bytes:
             raise UsageError(f"{path} is not a file: name one contract" if path.exists() else f"{path} doesn't exist")
         with path.open("rb") as file:
             return file.read(MAX_FILE_BYTES + 1)
-
-
-def _replace(target: Path, data: bytes) -> None:
-    target.open("r+b").close()  # A rename alone would get round a file that is read-only.
-    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".gatekeeper-") as folder:
-        draft, owner = Path(folder, target.name), target.stat()
-        with draft.open("wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        with suppress(OSError, AttributeError):  # Only root may give a file away, and Windows has no owners.
-            os.chown(draft, owner.st_uid, owner.st_gid)
-        shutil.copymode(target, draft)
-        draft.replace(target)

@@ -20,6 +20,7 @@ from gatekeeper.cli.commands.mode import mode
 from gatekeeper.cli.commands.pull import pull
 from gatekeeper.cli.commands.register import register
 from gatekeeper.cli.commands.retire import retire
+from gatekeeper.cli.commands.routes import routes
 from gatekeeper.cli.commands.run import build_description, run
 from gatekeeper.cli.commands.sandbox import sandbox
 from gatekeeper.cli.commands.status import status
@@ -36,7 +37,7 @@ COMMANDS: dict[str, list[Any]] = {
     "Try it on data": [backtest, check, drift],
     "Release it": [diff, register, versions, pull, retire],
     "Enforce it": [run, dlq.app, mode, take_over],
-    "Watch and steer it": [status, pause, resume, waive],
+    "Watch and steer it": [status, pause, resume, waive, routes],
     "Try it without servers": [demo, sandbox],
 }
 
