@@ -28,6 +28,7 @@ from gatekeeper.sandbox.traffic import TOPIC, Traffic
 _FILE = "payments.odcs.yaml"
 _VALID, _DLQ, _VERDICTS = f"{TOPIC}.valid", f"{TOPIC}.dlq", "gatekeeper.verdicts"
 _TRAFFIC_SECONDS = 6
+_FLOOD = 300
 _TIMEOUT_SECONDS = 30
 # With --keep, each cycle is traffic and then a silence that is long enough to break the contract.
 _CYCLE_SECONDS, _SILENT_SECONDS = 50, 10
@@ -69,6 +70,7 @@ class _Demo:
                 lambda: len(self._read[_VALID] + self._read[_DLQ]) >= sent and self._all_rules_fail(),
             )
             self._report(sent)
+            self._hold_and_recover(contract, traffic, reader)
             if keep:
                 with suppress(KeyboardInterrupt):
                     self._say_where_to_look()
@@ -93,11 +95,14 @@ class _Demo:
 
     def _register(self, contract: str, expected: int) -> None:
         (self._folder / _FILE).write_text(contract)
-        self._console.print(f"$ gatekeeper register {_FILE}", style="cyan")
-        done = self._call("register", _FILE)
+        self._show("register", _FILE, expected=expected)
+
+    def _show(self, *arguments: str, expected: int = 0) -> None:
+        self._console.print(f"$ gatekeeper {shlex.join(arguments)}", style="cyan")
+        done = self._call(*arguments)
         self._console.print((done.stdout + done.stderr).rstrip(), soft_wrap=True)
         if done.returncode != expected:
-            raise UnavailableError(f"the demo expected register to exit with {expected}, not {done.returncode}")
+            raise UnavailableError(f"the demo expected {arguments[0]} to exit with {expected}, not {done.returncode}")
 
     @contextmanager
     def _service(self) -> Iterator[subprocess.Popen[bytes]]:
@@ -165,10 +170,30 @@ class _Demo:
             )
         self._console.print(letters, verdicts)
 
+    def _hold_and_recover(self, contract: str, traffic: Traffic, reader: Consumer) -> None:
+        def logs(text: str) -> Callable[[], bool]:
+            return lambda: text in self._log.read_text()
+
+        self._heading("5. Register a major that is too strict, and send payments that were fine until now")
+        self._register(contract.replace("exclusiveMinimum: 0", "minimum: 100").replace("1.0.0", "2.0.0"), expected=0)
+        self._wait(reader, "the service to find 2.0.0", logs("1.0.0, 2.0.0"))
+        valid, letters = len(self._read[_VALID]), len(self._read[_DLQ])
+        for _ in range(_FLOOD):
+            traffic.send_good()
+        traffic.flush()
+        self._wait(reader, "the topic to be held", logs(f"{TOPIC} is held"))
+        self._show("status")
+        self._heading("6. Roll that major back")
+        self._show("retire", TOPIC, "--major", "2")
+        routed = valid + letters + _FLOOD
+        self._wait(reader, "the held payments", lambda: len(self._read[_VALID] + self._read[_DLQ]) >= routed)
+        valid, letters = len(self._read[_VALID]) - valid, len(self._read[_DLQ]) - letters
+        self._console.print(f"Of the {_FLOOD} payments, {valid} reached {_VALID} and {letters} went to {_DLQ}.\n")
+
     def _say_where_to_look(self) -> None:
         if not (page := re.search(r"status page at (\S+)", self._log.read_text())):
             raise self._failure("the service didn't log the address of its status page")
-        self._heading("5. Look around")
+        self._heading("7. Look around")
         self._console.print(f"The status page is at {page[1]}")
         self._console.print(
             "Payments keep coming, with a few bad ones and a silence now and then. In another terminal:"

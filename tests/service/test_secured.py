@@ -71,9 +71,22 @@ def test_the_documented_acls_suffice_and_a_denied_output_pauses_its_topic_alone(
     stage.until(lambda: service.metric("gatekeeper_check_skipped") == 0)
     service.stop()
 
+    # Controls that it can't read may hold a pause, so it waits for them.
+    controls, denial = f"gatekeeper.{stage.name}.controls", (AclOperation.READ, AclPermissionType.DENY)
+    assert stage.command("waive", free, "--rule=id.unique", "--for=1s", "--reason=a drill").returncode == 0
+    blindfold = (refusal[0], controls, *refusal[2:-2], *denial)
+    grant(stage, [blindfold])
+    stage.send(free, encode({"id": "d"}))
+    assert f"{free} is paused: the group's controls can't be read from {controls}" in stage.catch_up().log
+    assert len(stage.read_all(f"{free}.valid")) == 3
+    refused = stage.command("pause", free, "--reason=not allowed")
+    assert (refused.returncode, f"can't read {controls}" in refused.stderr) == (3, True)
+    for done in stage.admin.delete_acls([AclBindingFilter(*blindfold)]).values():
+        done.result()
+
     # Restoring state needs no further right.
     stage.send(free, encode({"id": "a"}))
     stage.catch_up()
     assert list(map(rules, stage.read_all(f"{free}.dlq"))) == [["id.unique"]]
-    assert [len(stage.read_all(f"{topic}.valid")) for topic in (free, denied)] == [3, 2]
+    assert [len(stage.read_all(f"{topic}.valid")) for topic in (free, denied)] == [4, 2]
     assert not any(PASSWORD in each.log for each in stage.services)
