@@ -18,7 +18,7 @@ install: .venv/installed ## Make .venv, with Gatekeeper and its development tool
 demo: .venv/runtime ## Watch a contract being enforced; needs no Docker and no Java
 	$(BIN)/gatekeeper demo
 
-quick: install ## Run the tests that need no servers, in about a minute
+quick: install ## Run the tests that need no servers, in a few minutes
 	POLARS_MAX_THREADS=1 $(BIN)/pytest $(QUICK)
 
 lowest: install $(LOWEST)/installed ## Run the quick tests on the lowest versions that pyproject.toml allows

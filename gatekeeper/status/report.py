@@ -43,7 +43,9 @@ def _no_worker(fleet: Fleet) -> str:
 
 def _summary(fleet: Fleet, status: TopicStatus) -> Report:
     hold, waivers = status.hold, status.controls.waivers(fleet.now_ms)
-    failing = [*status.violations.most_common(), *((rule, None) for rule in status.failing_windows)]
+    # A hold's rule comes first, though its violations are not counted until they are committed.
+    failing: dict[str, int | None] = {hold.rule: None} if hold else {}
+    failing |= dict(status.violations.most_common()) | dict.fromkeys(status.failing_windows)
     return {
         "topic": status.topic,
         "mode": status.mode,
@@ -51,7 +53,7 @@ def _summary(fleet: Fleet, status: TopicStatus) -> Report:
         "cause": status.cause,
         "lag": status.lag,
         "rejection_rate": status.rejection_rate,
-        "failing_rules": [{"rule": rule, "violations": count, "waived": rule in waivers} for rule, count in failing],
+        "failing_rules": [{"rule": rule, "violations": count, "waived": rule in waivers} for rule, count in failing.items()],
         "hold": hold and _control(hold) | {"ways_out": ways_out(fleet.group, status.topic, hold)},
         "waivers": [_control(each) for each in waivers.values()],
     }

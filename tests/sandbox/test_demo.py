@@ -34,7 +34,8 @@ def test_the_kept_demo_serves_its_page_and_traffic_until_ctrl_c(cli):
             assert address, said
             variables = dict(shlex.split(each)[0].split("=", 1) for each in re.findall(r"(?m)^export (.*)", said))
             assert "id: payments" in cli("pull", "payments", **variables).out
-            eventually(lambda: rejected(address[1]) > 5)  # The guided part rejects 5.
+            guided = rejected(address[1])
+            eventually(lambda: rejected(address[1]) > guided)
             page = browse(address[1])
             os.killpg(demo.pid, signal.SIGINT)  # As a terminal does it.
             assert (demo.wait(60), demo.stdout.read()) == (0, "")

@@ -25,7 +25,7 @@ def test_each_example_is_standard_and_free_of_findings(example, cli):
     assert cli("lint", "--strict", example).code == 0
 
 
-def test_the_demo_shows_a_refusal_dead_letters_and_a_breach():
+def test_the_demo_shows_a_refusal_dead_letters_a_breach_and_a_hold():
     demo = spawn("demo", GATEKEEPER_MODE="observe")  # The user's own settings play no part.
 
     assert (demo.code, demo.err) == (0, "")
@@ -35,6 +35,9 @@ def test_the_demo_shows_a_refusal_dead_letters_and_a_breach():
     assert "not an address" not in demo.out
     assert re.search(r"rowCount +0 +FAILED", demo.out)
     assert re.search(r"freshness +[\d.]+ +FAILED", demo.out)
+    assert re.search(r"payments +enforce +held +\d+ .* amount.minimum", demo.out)
+    valid, letters = map(int, re.search(r"Of the 300 payments, (\d+) reached \S+ and (\d+) went", demo.out).groups())
+    assert (valid + letters, letters <= 10) == (300, True)
 
 
 def test_the_sandbox_prints_what_the_other_commands_need(cli):

@@ -95,7 +95,8 @@ def rule_on(
     if flood := _first_flood(before, criterion, calm or 0, waiting):
         first = waiting[bisect_left(waiting, flood.start)]
         if first == waiting[0]:
-            return _described(rows[flood.start : flood.stop], doubts[rows[first].partition].timestamp_ms)
+            start = next(index for index in flood if rows[index].blame)
+            return _described(rows[start : max(flood.stop, start + span)], doubts[rows[first].partition].timestamp_ms)
         return _cleared(rows[:first], doubts, is_excused=False)
     kept = (
         index

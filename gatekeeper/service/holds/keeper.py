@@ -53,9 +53,10 @@ class HoldKeeper:
         task.reporter.show_used(min(1, max(used.values(), default=0)), retention)
         if not is_enforced:
             return None
+        is_paused = self._follower.of(task.topic).pause  # To end its hold would then save no record.
         if hold and not task.contract.problem and _basis(task, now_ms).goes_beyond(hold.basis):
             self._lift(task, hold, lifting[1] if lifting and lifting[0] == hold.epoch else None)
-        elif hold and (why := next((why for why, share in used.items() if share >= 1), "")):
+        elif hold and not is_paused and (why := next((why for why, share in used.items() if share >= 1), "")):
             log.warning("%s: its hold ends, and the rejections become dead letters, as %s", task.topic, why)
             self._follower.store(task.topic, Acceptance(by=_SERVICE, time_ms=now_ms, reason=why, epoch=hold.epoch))
         controls = self._follower.of(task.topic)
