@@ -4,6 +4,7 @@ from typing import Any
 
 from gatekeeper.contract.model.literals import shown_time
 from gatekeeper.dlq.privacy import Privacy
+from gatekeeper.dlq.states import Receipts, receipt_key, state_of
 from gatekeeper.formats.protocol import HIDDEN, Writers, WriterSchema, escaped
 from gatekeeper.formats.records import UNFRAMED, Records
 from gatekeeper.formats.supported import format_named, readable_as, why_unreadable
@@ -35,6 +36,15 @@ def displayed(letter: DeadLetter, writers: Writers, privacy: Privacy) -> dict[st
         "value": raw(letter.value) if undecodable else value,
         "undecodable": undecodable,
     }
+
+
+def displayed_state(letter: DeadLetter, receipts: Receipts | None) -> dict[str, Any]:
+    """Without receipts it is unknown."""
+    if receipts is None:
+        return {"state": None, "dismissed": None}
+    found = receipts.get(receipt_key(letter))
+    dismissed = found and {"by": found.by, "time": shown_time(found.time_ms), "reason": found.reason}
+    return {"state": state_of(letter, receipts).value, "dismissed": dismissed}
 
 
 def as_records(letters: list[DeadLetter], time_ms: int) -> Records:

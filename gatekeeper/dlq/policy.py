@@ -1,24 +1,24 @@
 """Which dead letters a replay sends."""
 
-from collections.abc import Collection, Container
+from collections.abc import Collection
 from dataclasses import dataclass
 from enum import StrEnum
 
 from gatekeeper.contract.model.classification import Versions
 from gatekeeper.contract.model.rules import OVERTAKEN, Key
 from gatekeeper.dlq.display import as_records
+from gatekeeper.dlq.states import LetterState, Receipts, state_of
 from gatekeeper.engine.rulebook import Rulebook
 from gatekeeper.engine.screening import screen
 from gatekeeper.engine.windows.timeline import REJECTED
 from gatekeeper.formats.protocol import Writers
 from gatekeeper.kafka.dead_letters import DeadLetter
 
-"""The built-in rule by which the service refuses a replay that arrives behind a newer record."""
-
 
 class ReplayResult(StrEnum):
     SENT = "sent"
     SENT_BEFORE = "sent_before"
+    DISMISSED = "dismissed"
     STILL_INVALID = "still_invalid"
     DUPLICATE = "duplicate"
     AUDIT_COPY = "audit_copy"
@@ -28,11 +28,6 @@ class ReplayResult(StrEnum):
     REJECTED_AGAIN = "rejected_again"
     EXPIRED = "expired"
     REFUSED = "refused"
-
-
-def receipt_key(letter: DeadLetter) -> bytes:
-    """Names the record, which may have several letters. The timestamp tells a recreated topic's offsets apart."""
-    return f"{letter.origin}/{letter.timestamp_ms}".encode()
 
 
 @dataclass(frozen=True)
@@ -48,9 +43,12 @@ class ReplayPolicy:
         """Compaction lets an old record replace a newer one, whatever the contract says."""
         return self.compacted or any(major.topic.changelog for major in self.rulebook.majors)
 
-    def reason_to_skip(self, letter: DeadLetter, receipts: Container[bytes]) -> ReplayResult | None:
-        if receipt_key(letter) in receipts:
+    def reason_to_skip(self, letter: DeadLetter, receipts: Receipts) -> ReplayResult | None:
+        state = state_of(letter, receipts)
+        if state is LetterState.REPLAYED:
             return ReplayResult.SENT_BEFORE
+        if state is LetterState.DISMISSED and ReplayResult.DISMISSED not in self.included:
+            return ReplayResult.DISMISSED
         if OVERTAKEN in letter.rules:
             return ReplayResult.CHANGELOG
         reasons = {

@@ -1,13 +1,14 @@
-"""Writing records to their source topic again, each with its receipt."""
+"""Writing records to their source topic again, each with its receipt, and the receipts of dismissals."""
 
-from contextlib import suppress
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 
 from confluent_kafka import KafkaError, KafkaException
 from tenacity import retry, retry_if_exception_type, stop_after_attempt
 
-from gatekeeper.dlq.policy import receipt_key
 from gatekeeper.dlq.receipts import RECEIPT
+from gatekeeper.dlq.states import receipt_key
 from gatekeeper.errors import UnavailableError
 from gatekeeper.formats.records import REPLAYED_HEADER
 from gatekeeper.kafka.clients import Clients
@@ -24,7 +25,7 @@ class _UndeliveredError(KafkaException):
 
 class ReplayProducer:
     def __init__(self, clients: Clients, receipts_topic: str, *, transactional: bool) -> None:
-        """Ends any earlier replay's transaction and fences it, so the receipts read after this are complete."""
+        """Ends an earlier replay's or dismissal's transaction and fences it, so receipts read later are complete."""
         self._receipts_topic = receipts_topic
         self._transactional = transactional
         self._failures: dict[bytes, KafkaError] = {}
@@ -38,35 +39,56 @@ class ReplayProducer:
         """Returns those that the topic refuses. Halving finds them, so that they hold up no other."""
         if not letters:
             return []
-        self._failures.clear()
-        try:
+        with self._reporting_fencing("nothing was sent twice"):
             unsent = self._together(letters) if self._transactional else self._in_turn(letters)
-        except KafkaException as fault:
-            if any(error.code() in _FENCED for error in (fault.args[0], *self._failures.values())):
-                raise UnavailableError(
-                    "another replay of this topic took over, or the transaction timed out; nothing was sent twice"
-                ) from None
-            raise
         if len(letters) == 1:
             return unsent
         half = len(unsent) // 2
         return self.send(unsent[:half]) + self.send(unsent[half:])
 
+    def send_receipts(self, keys: Collection[bytes], receipt: bytes) -> None:
+        """With no record."""
+        if not keys:
+            return
+        with self._reporting_fencing("no receipt was overwritten"):
+            if not self._transactional:
+                self._produce_receipts(keys, receipt)
+                return
+            with self._transaction():
+                self._produce_receipts(keys, receipt)
+                self._producer.commit_transaction(_PATIENCE_SECONDS)
+
+    @contextmanager
+    def _reporting_fencing(self, comfort: str) -> Iterator[None]:
+        self._failures.clear()
+        try:
+            yield
+        except KafkaException as fault:
+            if any(error.code() in _FENCED for error in (fault.args[0], *self._failures.values())):
+                cause = "another replay of this topic took over, or a dismissal did, or the transaction timed out"
+                raise UnavailableError(f"{cause}; {comfort}") from None
+            raise
+
+    @contextmanager
+    def _transaction(self) -> Iterator[None]:
+        self._producer.begin_transaction()
+        try:
+            yield
+        except BaseException:
+            with suppress(KafkaException, SystemError):  # An open transaction would hold up the topic's consumers.
+                self._producer.abort_transaction(5)
+            raise
+
     # The client can purge the first transaction after an abort, too.
     @retry(retry=retry_if_exception_type(_UndeliveredError), stop=stop_after_attempt(4), reraise=True)
     def _together(self, letters: list[DeadLetter]) -> list[DeadLetter]:
         self._failures.clear()
-        self._producer.begin_transaction()
-        try:
+        with self._transaction():
             self._write_records(letters)
             if not self._failures:
                 self._write_receipts(letters)
                 self._producer.commit_transaction(_PATIENCE_SECONDS)
                 return []
-        except BaseException:
-            with suppress(KafkaException, SystemError):  # An open transaction would hold up the topic's consumers.
-                self._producer.abort_transaction(5)
-            raise
         self._producer.abort_transaction(_PATIENCE_SECONDS)
         # What follows a refused record fails too, with errors of its own.
         if any(error.code() in _RECORD_FAULTS for error in self._failures.values()):
@@ -96,9 +118,12 @@ class ReplayProducer:
         self._flush()
 
     def _write_receipts(self, letters: list[DeadLetter]) -> None:
+        self._produce_receipts(map(receipt_key, letters), RECEIPT)
+
+    def _produce_receipts(self, keys: Iterable[bytes], receipt: bytes) -> None:
         errors: list[KafkaError | None] = []
-        for key in map(receipt_key, letters):
-            self._producer.produce(self._receipts_topic, RECEIPT, key, 0, on_delivery=lambda why, _: errors.append(why))
+        for key in keys:
+            self._producer.produce(self._receipts_topic, receipt, key, 0, on_delivery=lambda why, _: errors.append(why))
         self._flush()
         if failure := next(filter(None, errors), None):
             raise KafkaException(failure)

@@ -4,14 +4,23 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import chain
 
+from confluent_kafka import Consumer
+
 from gatekeeper.config import ServiceSettings
 from gatekeeper.dlq.selection import Filter
 from gatekeeper.errors import UsageError
 from gatekeeper.formats.records import Records
 from gatekeeper.kafka.clients import Clients
-from gatekeeper.kafka.dead_letters import DeadLetter, own_headers, read_letter, replay_of
+from gatekeeper.kafka.dead_letters import (
+    DeadLetter,
+    LetterOutline,
+    outline_letters,
+    own_headers,
+    replay_of,
+    whole_letter,
+)
 from gatekeeper.kafka.reader import TopicReader
-from gatekeeper.kafka.scan import Progress, Scan, committed_span
+from gatekeeper.kafka.scan import Progress, Scan, committed_span, spans_since
 
 BATCH_LETTERS = 1_000
 
@@ -32,16 +41,26 @@ class DeadLetterReader(TopicReader):
         with self.consumer() as consumer:
             return {number: committed_span(consumer, topic, number) for number in self.partitions(topic)}
 
+    def letter_spans(self, consumer: Consumer, wanted: Filter) -> dict[int, range]:
+        """What is committed now, less what is too old for the filter."""
+        self.require_dlq()
+        spans = {number: committed_span(consumer, self.dlq, number) for number in self.partitions(self.dlq)}
+        return spans_since(consumer, self.dlq, spans, wanted.since_ms or 0)
+
     def batches(
         self, wanted: Filter, progress: Progress = lambda *_: None, spans: Mapping[int, range] | None = None
     ) -> Iterator[list[DeadLetter]]:
         """With no spans, those committed when reading starts. Later ones are left, so a replay never meets its own."""
-        self.require_dlq()
-        self.strays = 0
-        for records in self.records(self.dlq, progress, spans):
-            letters = [read_letter(self.topic, records, row) for row in range(len(records))]
-            self.strays += letters.count(None)
-            yield [letter for letter in letters if letter and wanted.takes(letter)]
+        for records in self._letter_records(wanted, progress, spans):
+            yield [whole_letter(outline, records) for outline in self.matching(records, wanted)]
+
+    def outlines(self, wanted: Filter, progress: Progress) -> Iterator[list[LetterOutline]]:
+        return (self.matching(records, wanted) for records in self._letter_records(wanted, progress, None))
+
+    def matching(self, records: Records, wanted: Filter) -> list[LetterOutline]:
+        outlines = outline_letters(self.topic, records)
+        self.strays += len(records) - len(outlines)
+        return list(filter(wanted.takes, outlines))
 
     def fetched(self, letter: DeadLetter) -> DeadLetter:
         """A pointer with its record's contents, or as it is if the source no longer has them."""
@@ -69,3 +88,12 @@ class DeadLetterReader(TopicReader):
     ) -> Iterator[Records]:
         batches = chain.from_iterable(self.scan(topic, spans, progress, BATCH_LETTERS))
         return (batch.records for batch in batches if batch.records)
+
+    def _letter_records(
+        self, wanted: Filter, progress: Progress, spans: Mapping[int, range] | None
+    ) -> Iterator[Records]:
+        self.strays = 0
+        with self.consumer() as consumer:
+            spans = self.letter_spans(consumer, wanted) if spans is None else spans
+            batches = chain.from_iterable(Scan(consumer, self.dlq, spans, progress, BATCH_LETTERS))
+            yield from (batch.records for batch in batches if batch.records)

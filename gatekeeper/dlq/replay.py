@@ -1,8 +1,7 @@
 """Sends the dead letters that now pass back to their source topic, where the service judges them again."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable
-from contextlib import AbstractContextManager
+from collections.abc import Collection, Iterable
 from itertools import chain
 
 from confluent_kafka import KafkaException
@@ -12,20 +11,18 @@ from gatekeeper.config import Guarantee
 from gatekeeper.dlq.display import as_records
 from gatekeeper.dlq.history import LetterPosition, position_of
 from gatekeeper.dlq.newer import ChangelogSearch, count_behind_newer
-from gatekeeper.dlq.policy import ReplayPolicy, ReplayResult, receipt_key
+from gatekeeper.dlq.policy import ReplayPolicy, ReplayResult
 from gatekeeper.dlq.producer import ReplayProducer
 from gatekeeper.dlq.reader import DeadLetterReader
 from gatekeeper.dlq.receipts import prepare_receipts, read_receipts, receipts_topic
 from gatekeeper.dlq.selection import Filter
+from gatekeeper.dlq.states import receipt_key
 from gatekeeper.engine.rulebook import Rulebook
 from gatekeeper.errors import UnavailableError, UsageError
 from gatekeeper.kafka.clients import describe
 from gatekeeper.kafka.dead_letters import DeadLetter
-from gatekeeper.kafka.scan import Progress
+from gatekeeper.kafka.scan import ProgressBar
 from gatekeeper.registry.lookup import ContractLookup
-
-ProgressBar = Callable[[str], AbstractContextManager[Progress]]
-"""Takes a title."""
 
 
 class Replay:
@@ -62,7 +59,9 @@ class Replay:
 
     def _run_on_changelog(self, wanted: Filter, bar: ProgressBar) -> None:
         """Reads the letters twice, for their keys and then to send them, since they may not fit in memory."""
-        reader, spans = self._reader, self._reader.committed_spans(self._reader.dlq)
+        reader = self._reader
+        with reader.consumer() as consumer:
+            spans = reader.letter_spans(consumer, wanted)
         with bar(reader.dlq) as progress:
             batches = (self._passing(letters, Counter()) for letters in reader.batches(wanted, progress, spans))
             positions = _positions(chain.from_iterable(batches))
@@ -115,11 +114,12 @@ class Replay:
         # A record that the service read twice has two letters.
         distinct = {receipt_key(letter): letter for letter in letters}
         refused = self._producer.send(list(distinct.values())) if self._producer else []
-        self._receipts |= distinct.keys() - set(map(receipt_key, refused))
+        sent = distinct.keys() - set(map(receipt_key, refused))
+        self._receipts |= dict.fromkeys(sent)
         self.results[ReplayResult.SENT] += len(distinct) - len(refused)
         self.results[ReplayResult.SENT_BEFORE] += len(letters) - len(distinct)
         self.results[ReplayResult.REFUSED] += len(refused)
-        return [letter for key, letter in distinct.items() if key in self._receipts]
+        return [letter for key, letter in distinct.items() if key in sent]
 
 
 def _positions(letters: Iterable[DeadLetter]) -> list[LetterPosition]:

@@ -1,7 +1,10 @@
 """A dead letter as a Kafka record, written and read back. A stored format: see docs/reference/stored-formats.md."""
 
 import json
+from bisect import bisect_left
 from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
 
 from gatekeeper.engine.partition import PartitionResult
 from gatekeeper.engine.rules.violations import RuleViolation
@@ -83,36 +86,73 @@ class DeadLetter:
         return f"{self.topic}/{self.partition}/{self.offset}"
 
     @property
-    def rules(self) -> set[str]:
-        return {each.rule for each in self.violations}
+    def rules(self) -> frozenset[str]:
+        return frozenset(each.rule for each in self.violations)
 
 
-def read_letter(topic: str, records: Records, row: int) -> DeadLetter | None:
-    """None for a record that is not one of this topic's dead letters."""
+class LetterOutline(NamedTuple):
+    """Enough of a letter to choose and count it, at a fraction of the cost."""
+
+    topic: str
+    partition: int
+    offset: int
+    timestamp_ms: int
+    rejected_ms: int
+    rules: frozenset[str]
+    position: int
+    """Its own offset, in the dead-letter topic."""
+
+
+AnyLetter = DeadLetter | LetterOutline
+
+
+def outline_letters(topic: str, records: Records) -> list[LetterOutline]:
+    """Leaves out the records that are not this topic's dead letters."""
+    name, outlines = topic.encode(), []
+    for headers, rejected_ms, position in zip(records.headers, records.timestamps, records.offsets, strict=True):
+        stamps = dict(headers or ())
+        if stamps.get("gatekeeper.topic") != name or "gatekeeper.version" not in stamps:
+            continue
+        try:
+            partition, offset = int(stamps["gatekeeper.partition"] or b""), int(stamps["gatekeeper.offset"] or b"")
+            timestamp_ms, rules = int(stamps["gatekeeper.timestamp"] or b""), _rules(stamps["gatekeeper.violations"])
+        except (KeyError, ValueError, TypeError, RecursionError):
+            continue
+        if partition >= 0 and offset >= 0:
+            outlines.append(LetterOutline(topic, partition, offset, timestamp_ms, rejected_ms, rules, position))
+    return outlines
+
+
+def whole_letter(outline: LetterOutline, records: Records) -> DeadLetter:
+    """From the records that it was outlined from."""
+    row = bisect_left(records.offsets, outline.position)
     headers = records.headers[row]
-    stamps = {name: (value or b"").decode(errors="replace") for name, value in headers or [] if _is_ours(name)}
-    try:
-        letter = DeadLetter(
-            stamps["gatekeeper.topic"],
-            int(stamps["gatekeeper.partition"]),
-            int(stamps["gatekeeper.offset"]),
-            int(stamps["gatekeeper.timestamp"]),
-            records.timestamps[row],
-            stamps["gatekeeper.version"],
-            [
-                RuleViolation(*(str(each[name]) for name in RuleViolation._fields))
-                for each in json.loads(stamps["gatekeeper.violations"])
-            ],
-            records.keys[row],
-            records.values[row],
-            own_headers(headers),
-            replay_of(headers),
-            is_pointer="gatekeeper.pointer" in stamps,
-            is_audit_copy="gatekeeper.audit" in stamps,
-        )
-    except (KeyError, ValueError, TypeError, RecursionError):
-        return None
-    return letter if letter.topic == topic and min(letter.partition, letter.offset) >= 0 else None
+    stamps = dict(headers or ())
+    return DeadLetter(
+        outline.topic,
+        outline.partition,
+        outline.offset,
+        outline.timestamp_ms,
+        outline.rejected_ms,
+        (stamps["gatekeeper.version"] or b"").decode(errors="replace"),
+        _violations(stamps["gatekeeper.violations"]),
+        records.keys[row],
+        records.values[row],
+        own_headers(headers),
+        replay_of(headers),
+        is_pointer="gatekeeper.pointer" in stamps,
+        is_audit_copy="gatekeeper.audit" in stamps,
+    )
+
+
+@lru_cache(maxsize=1024)  # A flood of letters has few causes.
+def _rules(header: bytes | None) -> frozenset[str]:
+    return frozenset([each.rule for each in _violations(header)])
+
+
+def _violations(header: bytes | None) -> list[RuleViolation]:
+    listed = json.loads((header or b"").decode(errors="replace"))
+    return [RuleViolation(str(each["rule"]), str(each["field"]), str(each["message"])) for each in listed]
 
 
 def own_headers(headers: Headers | None) -> Headers:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import chain
 
-from confluent_kafka import Consumer, KafkaException, TopicPartition
+from confluent_kafka import Consumer
 
 from gatekeeper.clock import now_ms
 from gatekeeper.contract.model.rules import DEFAULT_GRACE_MS
@@ -14,7 +14,7 @@ from gatekeeper.kafka.admin import end_offsets, retention_ms
 from gatekeeper.kafka.clients import REQUEST_SECONDS
 from gatekeeper.kafka.newest import newest
 from gatekeeper.kafka.reader import TopicReader, reporting_faults
-from gatekeeper.kafka.scan import Progress, Scan, committed_span
+from gatekeeper.kafka.scan import Progress, Scan, committed_span, spans_since
 
 
 @dataclass(frozen=True)
@@ -91,25 +91,11 @@ def _stamps(consumer: Consumer, topic: str, spans: Mapping[int, range]) -> Itera
 
 def _since(consumer: Consumer, topic: str, spans: Mapping[int, range], times: range) -> dict[int, range]:
     """Each partition from its first record in that time. The broker may point at a marker, or a date far ahead."""
-    pointed = _offsets_at(consumer, topic, spans, max(0, times.start))
-    # A broker that finds nothing even at time 0 has no index of times, as the sandbox's hasn't.
-    indexed = _offsets_at(consumer, topic, {each: spans[each] for each in spans.keys() - pointed.keys()}, 0)
-    searched = {
-        each: range(pointed.get(each, span.start), span.stop) for each, span in spans.items() if each not in indexed
-    }
     starts: dict[int, int] = {}
-    scan = Scan(consumer, topic, searched)
+    scan = Scan(consumer, topic, spans_since(consumer, topic, spans, times.start))
     for batch in chain.from_iterable(scan):
         stamps = zip(batch.records.offsets, batch.records.timestamps, strict=True)
         if (first := next((offset for offset, timestamp in stamps if timestamp in times), None)) is not None:
             starts[batch.partition] = first
             scan.leave(batch.partition)
     return {number: range(starts.get(number, span.stop), span.stop) for number, span in spans.items()}
-
-
-def _offsets_at(consumer: Consumer, topic: str, spans: Mapping[int, range], time_ms: int) -> dict[int, int]:
-    asked = [TopicPartition(topic, number, time_ms) for number, span in spans.items() if span]
-    answers = consumer.offsets_for_times(asked, timeout=REQUEST_SECONDS) if asked else []
-    if error := next((each.error for each in answers if each.error), None):
-        raise KafkaException(error)
-    return {each.partition: each.offset for each in answers if each.offset >= 0}

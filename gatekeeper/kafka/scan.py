@@ -3,6 +3,7 @@
 import time
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager
 
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaException, TopicPartition
 
@@ -16,6 +17,8 @@ _PATIENCE_SECONDS = 30
 
 Progress = Callable[[int, int], None]
 """Takes the number of offsets read, and the number in all."""
+ProgressBar = Callable[[str], AbstractContextManager[Progress]]
+"""Takes a title."""
 
 
 class Scan:
@@ -119,3 +122,22 @@ class Scan:
 def committed_span(consumer: Consumer, topic: str, partition: int) -> range:
     """It ends before any open transaction."""
     return range(*consumer.get_watermark_offsets(TopicPartition(topic, partition), timeout=REQUEST_SECONDS))
+
+
+def spans_since(consumer: Consumer, topic: str, spans: Mapping[int, range], time_ms: int) -> dict[int, range]:
+    """Cuts off only records from before this time. Older ones may remain, as times can go back in a log."""
+    if time_ms <= 0:
+        return dict(spans)
+    pointed = _offsets_at(consumer, topic, spans, time_ms)
+    # A broker that finds nothing even at time 0 has no index of times, as the sandbox's hasn't.
+    indexed = _offsets_at(consumer, topic, {each: spans[each] for each in spans.keys() - pointed.keys()}, 0)
+    starts = {each: spans[each].stop for each in indexed} | pointed
+    return {each: span[max(0, starts.get(each, 0) - span.start) :] for each, span in spans.items()}
+
+
+def _offsets_at(consumer: Consumer, topic: str, spans: Mapping[int, range], time_ms: int) -> dict[int, int]:
+    asked = [TopicPartition(topic, number, time_ms) for number, span in spans.items() if span]
+    answers = consumer.offsets_for_times(asked, timeout=REQUEST_SECONDS) if asked else []
+    if error := next((each.error for each in answers if each.error), None):
+        raise KafkaException(error)
+    return {each.partition: each.offset for each in answers if each.offset >= 0}

@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 from gatekeeper.clock import now_ms
+from tests.bench.dead_letters import dead_letters
 from tests.bench.offline import api, check, lint
 from tests.bench.race import FLOOR, TARGETS
 from tests.bench.rig import cpu_seconds
@@ -199,6 +200,7 @@ SITUATIONS = {
         neighbours,
         keys,
         many_keys,
+        dead_letters,
         lint,
         check,
         api,

@@ -154,7 +154,7 @@ def test_pointers_are_fetched_and_a_refused_record_holds_up_no_other(stage, cli,
     assert "no live contract" in cli("dlq", "replay", topic, **stage.variables).err
 
 
-def test_replay_works_on_the_sandbox(cli, dlq, tmp_path):
+def test_the_commands_work_on_the_sandbox(cli, dlq, tmp_path):
     (tmp_path / "c.odcs.yaml").write_text(json.dumps(contract("parcels")))
     with running_sandbox() as sandbox, Producer({"bootstrap.servers": sandbox.bootstrap_servers}) as producer:
         assert cli("register", "c.odcs.yaml", **sandbox.variables).code == 0
@@ -162,7 +162,11 @@ def test_replay_works_on_the_sandbox(cli, dlq, tmp_path):
         schema_id = Registry(sandbox.registry_url, {}).version("parcels-value", 1).id
         producer.produce("parcels.dlq", framed(schema_id, schema, {"id": 1, "weight": 1}), headers=stamps("parcels", 0))
         eventually(lambda: producer.flush(1) == 0)
-        assert dlq(sandbox.variables, "replay", "parcels") == {"sent": 1}
+        # Its broker has no index of times.
+        assert dlq(sandbox.variables, "list", "parcels", "--since=1h")["open"] == 1
+        assert dlq(sandbox.variables, "dismiss", "parcels", "--since=1h", "--reason=junk") == {"dismissed": 1}
+        assert dlq(sandbox.variables, "show", "parcels", "--since=1h")["letters"][0]["state"] == "dismissed"
+        assert dlq(sandbox.variables, "replay", "parcels", "--include-dismissed") == {"sent": 1}
         assert dlq(sandbox.variables, "replay", "parcels") == {"sent_before": 1}
 
 

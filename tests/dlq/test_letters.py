@@ -1,6 +1,7 @@
 """Letters as the service writes them, read back, shown and chosen without Kafka."""
 
 import json
+from collections import Counter
 from dataclasses import replace
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
@@ -9,15 +10,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gatekeeper.dlq.display import displayed
-from gatekeeper.dlq.policy import ReplayPolicy, ReplayResult, receipt_key
+from gatekeeper.cli.options import OutputFormat
+from gatekeeper.cli.render.dlq import say_letters
+from gatekeeper.dlq.display import displayed, displayed_state
+from gatekeeper.dlq.policy import ReplayPolicy, ReplayResult
 from gatekeeper.dlq.privacy import Privacy
 from gatekeeper.dlq.selection import Filter, Group, by_rule
+from gatekeeper.dlq.states import Dismissal, LetterState, receipt_key
 from gatekeeper.engine.rules.violations import RuleViolation
 from gatekeeper.formats.protocol import HIDDEN
 from gatekeeper.formats.records import Records
 from gatekeeper.formats.supported import missing_schema
-from gatekeeper.kafka.dead_letters import dead_letters, read_letter
+from gatekeeper.kafka.dead_letters import dead_letters, outline_letters, whole_letter
 from tests.support.contracts import document, framed, model, prop
 from tests.support.simulation import DAY, T0, Simulation, major
 
@@ -35,7 +39,7 @@ def rejected(simulation, *values, schema=1, key=None, headers=None, audit=False)
     result = replace(simulation.last, batch=replace(simulation.last.batch, records=source))
     for each in dead_letters("parcels", "parcels", result, ("dlq", 0), as_copies=audit):
         dlq.append(len(dlq), T0 + len(dlq), each.key, each.value, each.headers)
-    return [read_letter("parcels", dlq, row) for row in range(len(dlq))]
+    return [whole_letter(outline, dlq) for outline in outline_letters("parcels", dlq)]
 
 
 def versions(*contracts):
@@ -59,9 +63,14 @@ def test_a_letter_counts_once_under_each_rule_that_it_broke():
     letters = rejected(simulation, {"weight": 11, "tags": ["aa", "bb"]}, b"junk", {"weight": 12})
     (heavy,) = letters[2].rules
     (long,) = letters[0].rules - {heavy}
-    assert by_rule(letters) == (
-        3,
-        [Group(heavy, 2, T0, T0 + 2), Group("malformed", 1, T0 + 1, T0 + 1), Group(long, 1, T0, T0)],
+    receipts = {receipt_key(letters[0]): None, receipt_key(letters[1]): Dismissal("ann", T0, "junk")}
+    assert by_rule([letters[:1], letters[1:]], receipts) == (
+        Counter(open=1, replayed=1, dismissed=1),
+        [
+            Group(heavy, Counter(open=1, replayed=1), T0, T0 + 2),
+            Group("malformed", Counter(dismissed=1), T0 + 1, T0 + 1),
+            Group(long, Counter(replayed=1), T0, T0),
+        ],
     )
 
 
@@ -73,6 +82,7 @@ def test_a_letter_counts_once_under_each_rule_that_it_broke():
         (Filter(since_ms=T0 + 1), [1, 2]),
         (Filter(until_ms=T0 + 1), [0]),
         (Filter(partition=1), []),
+        (Filter(state=LetterState.OPEN, receipts={f"parcels/0/1/{T0}".encode(): None}), [0, 2]),
         (Filter(partition=0, offsets=range(2), since_ms=T0 + 1), [1]),
     ],
 )
@@ -87,10 +97,10 @@ def test_filters_all_apply(wanted, offsets):
 def test_a_stray_record_is_no_letter(damage):
     stamps = {"topic": b"parcels", "partition": b"0", "offset": b"0", "timestamp": b"0", "version": b"1"}
     records = Records()
-    for each in ({}, damage):
+    for position, each in enumerate(({}, damage)):
         headers = [(f"gatekeeper.{name}", value) for name, value in (stamps | {"violations": b"[]"} | each).items()]
-        records.append(0, 0, None, b"", headers)
-    assert [bool(read_letter("parcels", records, row)) for row in (0, 1)] == [True, False]
+        records.append(position, 0, None, b"", headers)
+    assert [each.position for each in outline_letters("parcels", records)] == [0]
 
 
 def test_every_type_is_shown_as_json():
@@ -125,6 +135,17 @@ def test_undecodable_bytes_are_escaped_and_bounded():
         (r"\x00\x00\x00\x00\x01\xff", "weight: the record ends too early"),
         (r"\x00\x00\x00\x00\t", "schema 9 is missing or not readable in the registry"),
     ]
+
+
+def test_a_field_is_the_subject_only_of_a_demand(capsys):
+    simulation = Simulation(PLAIN)
+    (heavy,) = rejected(simulation, {"weight": 11})
+    (misfit,) = rejected(simulation, {"weight": "x"}, schema=simulation.add_schema(record("Foo", weight="string")))
+    letters = [shown(simulation, each, PLAIN) | displayed_state(each, {}) for each in (heavy, misfit)]
+    say_letters("parcels", letters, OutputFormat.TEXT, from_source=False)
+    out = capsys.readouterr().out
+    assert "weight.maximum: weight must be at most 10" in out
+    assert "schema: weight: Foo (schema 2) doesn't fit" in out
 
 
 def test_any_bytes_can_be_shown():
@@ -199,10 +220,14 @@ def test_each_reason_to_skip_has_its_own_waiver_and_a_receipt_has_none():
     triage = ReplayPolicy(Simulation(later).rulebook, versions(unique, later), compacted=True)
     reasons = [ReplayResult.AUDIT_COPY, ReplayResult.DUPLICATE, ReplayResult.REJECTED_AGAIN]
     for reason in reasons:
-        assert replace(triage, included=set(reasons) - {reason}).reason_to_skip(letter, ()) is reason
+        assert replace(triage, included=set(reasons) - {reason}).reason_to_skip(letter, {}) is reason
     lenient = replace(triage, included=reasons)
-    assert lenient.reason_to_skip(letter, ()) is None
-    assert lenient.reason_to_skip(letter, {receipt_key(letter)}) is ReplayResult.SENT_BEFORE
+    assert lenient.reason_to_skip(letter, {}) is None
+    dismissed = {receipt_key(letter): Dismissal("ann", T0, "junk")}
+    assert lenient.reason_to_skip(letter, dismissed) is ReplayResult.DISMISSED
+    lenient = replace(triage, included=list(ReplayResult))
+    assert lenient.reason_to_skip(letter, dismissed) is None
+    assert lenient.reason_to_skip(letter, {receipt_key(letter): None}) is ReplayResult.SENT_BEFORE
 
 
 @pytest.mark.parametrize(("declared", "compacted"), [(True, False), (False, True), (False, False)])
@@ -216,7 +241,7 @@ def test_nothing_waives_being_overtaken():
     (letter,) = rejected(simulation, {"weight": 11})
     overtaken = replace(letter, violations=[RuleViolation("overtaken", "", "")])
     lenient = ReplayPolicy(simulation.rulebook, [], compacted=False, included=list(ReplayResult))
-    assert lenient.reason_to_skip(overtaken, ()) is ReplayResult.CHANGELOG
+    assert lenient.reason_to_skip(overtaken, {}) is ReplayResult.CHANGELOG
 
 
 @pytest.mark.parametrize("flag", ["--since=soon", "--until=2030-13-01", "--offset=9-1", "--offset=-1"])

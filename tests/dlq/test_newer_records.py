@@ -22,6 +22,7 @@ from gatekeeper.dlq.producer import ReplayProducer
 from gatekeeper.sandbox.servers import running_sandbox
 from tests.dlq.letters import stamps
 from tests.support.contracts import document, prop
+from tests.support.secured import grant
 from tests.support.servers import Kafka
 from tests.support.stage import Stage
 from tests.support.tools import eventually, free_port
@@ -282,6 +283,28 @@ def test_a_deleted_customer_whose_tombstone_is_gone_stays_deleted(strict, dlq):
 
     assert dlq(strict.variables, "replay", customers.topic) == {"sent": 1, "expired": 1}
     assert list(customers.replayed()) == [b"kept"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("allowed", [AclOperation.ALTER_CONFIGS, AclOperation.DESCRIBE], ids=["nothing", "describe"])
+def test_a_login_that_may_not_read_the_receipts_lists_and_shows_without_states(strict, cli, allowed):
+    customers = Customers(strict)
+    customers.reject(b"k")
+    receipts = strict.topic(".dlq.replays", cleanup_policy="compact")
+    strict.send(receipts, b'{"format":1}', key=b"k")
+    who = ResourceType.TOPIC, receipts, ResourcePatternType.LITERAL, "User:operator", "*"
+    grant(strict, [(*who, allowed, AclPermissionType.ALLOW)])
+
+    listed, shown, chosen = (
+        cli("dlq", command, customers.topic, *flags, **strict.variables)
+        for command, *flags in (["list", "--format=json"], ["show"], ["list", "--state=open"])
+    )
+
+    assert (listed.code, shown.code, chosen.code) == (0, 0, 3)
+    assert [json.loads(listed.out)[name] for name in ("count", "open")] == [1, None]
+    assert "1 dead letter shown" in shown.out
+    assert f"It is unknown which letters are replayed or dismissed: can't read {receipts}" in shown.err
+    assert "--state needs the receipts" in chosen.err
 
 
 @pytest.mark.slow

@@ -1,12 +1,11 @@
-"""`gatekeeper dlq list`, `dlq show` and `dlq replay`."""
+"""`gatekeeper dlq list`, `dlq show`, `dlq replay` and `dlq dismiss`."""
 
-import heapq
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
-from itertools import chain
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -18,10 +17,12 @@ from gatekeeper.cli.options import (
     GroupName,
     GuaranteeOption,
     OutputFormat,
+    Reason,
     RegistryUrl,
     time_ms,
 )
 from gatekeeper.cli.render.output import remark
+from gatekeeper.clock import now_ms
 from gatekeeper.contract.model.literals import counted
 from gatekeeper.errors import UnavailableError, UsageError
 
@@ -29,9 +30,13 @@ if TYPE_CHECKING:
     from gatekeeper.cli.settings import Settings
     from gatekeeper.dlq.reader import DeadLetterReader
     from gatekeeper.dlq.selection import Filter
+    from gatekeeper.dlq.states import Receipts
 
 app = typer.Typer(
-    name="dlq", cls=CommandGroup, no_args_is_help=True, help="Summarise, read and replay a topic's dead letters."
+    name="dlq",
+    cls=CommandGroup,
+    no_args_is_help=True,
+    help="Summarise, read, replay and dismiss a topic's dead letters.",
 )
 
 _FILTERS = "Filters"
@@ -57,6 +62,10 @@ Partition = Annotated[
 Offset = Annotated[
     str | None, typer.Option(metavar="N[-M]", help="From this source offset, or range.", rich_help_panel=_FILTERS)
 ]
+State = Annotated[
+    Literal["open", "replayed", "dismissed"] | None,
+    typer.Option(metavar="NAME", help="That are open, replayed or dismissed.", rich_help_panel=_FILTERS),
+]
 
 
 @app.command("list", cls=Command)
@@ -67,19 +76,25 @@ def list_(
     until: Until = None,
     partition: Partition = None,
     offset: Offset = None,
+    state: State = None,
     output: Formatted = OutputFormat.TEXT,
     group: GroupName = None,
     bootstrap_servers: BootstrapServers = None,
     config: ConfigFile = None,
 ) -> None:
-    """Count dead letters by rule, with the first and last time of each."""
+    """Count dead letters by rule and state, with the first and last time of each."""
     from gatekeeper.cli.render.dlq import say_groups
+    from gatekeeper.cli.render.progress import scan_progress
     from gatekeeper.cli.settings import load_settings
     from gatekeeper.dlq.selection import by_rule
 
     wanted = _filter(rule, since, until, partition, offset)
     with _dead_letter_reader(load_settings(config, group=group, bootstrap_servers=bootstrap_servers), topic) as reader:
-        say_groups(topic, *by_rule(chain.from_iterable(reader.batches(wanted))), output)
+        reader.require_dlq()
+        receipts = _receipts(reader, are_needed=bool(state))
+        with scan_progress(reader.dlq) as progress:
+            total, groups = by_rule(reader.outlines(_in_state(wanted, state, receipts), progress), receipts or {})
+        say_groups(topic, total, groups, output, knows_states=receipts is not None)
 
 
 @app.command(cls=Command)
@@ -90,8 +105,12 @@ def show(
     until: Until = None,
     partition: Partition = None,
     offset: Offset = None,
+    state: State = None,
     limit: Annotated[int, typer.Option(metavar="N", min=1, help="How many of the newest to show.")] = 10,
     reveal: Annotated[bool, typer.Option("--reveal", help="Show classified values too.")] = False,
+    thorough: Annotated[
+        bool, typer.Option("--thorough", help="Don't rely on the letters' order to find --until or --offset.")
+    ] = False,
     from_source: Annotated[
         bool,
         typer.Option(
@@ -107,14 +126,16 @@ def show(
 ) -> None:
     """Show the newest dead letters, decoded, with the rules that each one broke."""
     from gatekeeper.cli.render.dlq import say_letters
+    from gatekeeper.cli.render.progress import scan_progress
     from gatekeeper.cli.settings import load_settings
-    from gatekeeper.dlq.display import as_records, displayed
+    from gatekeeper.dlq.display import as_records, displayed, displayed_state
     from gatekeeper.dlq.privacy import Privacy
+    from gatekeeper.dlq.search import SHORT_WAITS, SMALL_FETCHES, NewestSearch
     from gatekeeper.dlq.source import judged_from_source
     from gatekeeper.registry.lookup import ContractLookup
 
     wanted = _filter(rule, since, until, partition, offset)
-    if from_source and (partition is None or offset is None or rule or since or until):
+    if from_source and (partition is None or offset is None or rule or since or until or state):
         raise UsageError("--from-source needs --partition and --offset, and takes no other filter")
     settings = load_settings(config, group=group, bootstrap_servers=bootstrap_servers, registry_url=registry_url)
     lookup = ContractLookup(settings.connect_registry(), topic)
@@ -125,15 +146,20 @@ def show(
             raise
         versions = []
     privacy = Privacy(versions, reveal=reveal)
-    with _dead_letter_reader(settings, topic) as reader:
+    receipts = None
+    with _dead_letter_reader(_tuned(settings, SHORT_WAITS), topic) as reader:
         if from_source and partition is not None and wanted.offsets:
             letters = judged_from_source(reader, lookup, partition, wanted.offsets, limit)
         else:
-            matching = chain.from_iterable(reader.batches(wanted))
-            newest = heapq.nlargest(limit, matching, key=lambda each: (each.rejected_ms, each.partition, each.offset))
-            letters = [reader.fetched(letter) for letter in reversed(newest)]
+            reader.require_dlq()
+            receipts = _receipts(reader, are_needed=bool(state))
+            with scan_progress(reader.dlq) as progress:
+                search = NewestSearch(reader, _in_state(wanted, state, receipts), limit, progress)
+                newest = search.run(None if thorough else _tuned(settings, SMALL_FETCHES).connect_kafka())
+            letters = [reader.fetched(letter) for letter in newest]
     writers = lookup.writers(as_records(letters, 0).schemas)
-    say_letters(topic, [displayed(letter, writers, privacy) for letter in letters], output, from_source=from_source)
+    shown = [displayed(letter, writers, privacy) | displayed_state(letter, receipts) for letter in letters]
+    say_letters(topic, shown, output, from_source=from_source)
     if letters and privacy.is_guarded:
         remark("Values that may be classified are hidden; --reveal shows them.")
 
@@ -155,6 +181,9 @@ def replay(
     ] = False,
     include_replayed: Annotated[
         bool, typer.Option("--include-replayed", help="Replays that were rejected again.", rich_help_panel=_SKIPPED)
+    ] = False,
+    include_dismissed: Annotated[
+        bool, typer.Option("--include-dismissed", help="Letters that were dismissed.", rich_help_panel=_SKIPPED)
     ] = False,
     guarantee: GuaranteeOption = None,
     output: Formatted = OutputFormat.TEXT,
@@ -179,6 +208,7 @@ def replay(
         ReplayResult.DUPLICATE: include_duplicates,
         ReplayResult.AUDIT_COPY: include_audit,
         ReplayResult.REJECTED_AGAIN: include_replayed,
+        ReplayResult.DISMISSED: include_dismissed,
     }
     lookup = ContractLookup(settings.connect_registry(), topic)
     with _dead_letter_reader(settings, topic) as reader:
@@ -197,6 +227,45 @@ def replay(
             remark(f"Could not read {topic} to look for newer records: {work.why_uncounted}")
 
 
+@app.command(cls=Command)
+def dismiss(
+    topic: SourceTopic,
+    reason: Reason,
+    rule: Rules = None,
+    since: Since = None,
+    until: Until = None,
+    partition: Partition = None,
+    offset: Offset = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Count what would be dismissed, and write nothing.")
+    ] = False,
+    guarantee: GuaranteeOption = None,
+    output: Formatted = OutputFormat.TEXT,
+    group: GroupName = None,
+    bootstrap_servers: BootstrapServers = None,
+    config: ConfigFile = None,
+) -> None:
+    """Close the open dead letters that are not to be replayed. They stay in their topic."""
+    from gatekeeper.cli.render.dlq import say_dismissal
+    from gatekeeper.cli.render.progress import scan_progress
+    from gatekeeper.cli.settings import load_settings
+    from gatekeeper.dlq.dismiss import Dismisser
+    from gatekeeper.dlq.states import Dismissal, LetterState
+
+    wanted = _filter(rule, since, until, partition, offset)
+    settings = load_settings(config, group=group, guarantee=guarantee, bootstrap_servers=bootstrap_servers)
+    with _dead_letter_reader(settings, topic) as reader:
+        work = Dismisser(reader, Dismissal(settings.operator, now_ms(), reason), dry_run=dry_run)
+        try:
+            work.run(wanted, scan_progress)
+        except BaseException:
+            if not dry_run:
+                done = counted(work.found[LetterState.OPEN], "dead letter")
+                remark(f"Stopped after dismissing at least {done}; run the command again to dismiss the rest.")
+            raise
+        say_dismissal(topic, work.found, output, dry_run=dry_run)
+
+
 @contextmanager
 def _dead_letter_reader(settings: "Settings", topic: str) -> Iterator["DeadLetterReader"]:
     from gatekeeper.contract.model.names import TOPIC_NAME
@@ -209,6 +278,36 @@ def _dead_letter_reader(settings: "Settings", topic: str) -> Iterator["DeadLette
         yield (reader := DeadLetterReader(settings.connect_kafka(), settings, topic))
     if reader.strays:
         remark(f"Ignored {counted(reader.strays, 'record')} without dead-letter headers in {reader.dlq}.")
+
+
+def _tuned(settings: "Settings", defaults: Mapping[str, int]) -> "Settings":
+    return settings.model_copy(update={"kafka": {**defaults, **settings.kafka}})
+
+
+def _receipts(reader: "DeadLetterReader", *, are_needed: bool) -> "Receipts | None":
+    """None if they can't be read, as by a login that may read only the letters."""
+    from confluent_kafka import KafkaException
+
+    from gatekeeper.cli.render.progress import scan_progress
+    from gatekeeper.dlq.receipts import read_receipts, receipts_topic
+    from gatekeeper.kafka.clients import describe
+
+    name = receipts_topic(reader)
+    try:
+        with scan_progress(name) as progress:
+            return read_receipts(reader, progress)
+    except (KafkaException, UnavailableError, UsageError) as fault:
+        why = f"can't read {name}: {describe(fault)}" if isinstance(fault, KafkaException) else str(fault)
+        if are_needed:
+            raise UnavailableError(f"--state needs the receipts: {why}") from None
+        remark(f"It is unknown which letters are replayed or dismissed: {why}")
+        return None
+
+
+def _in_state(wanted: "Filter", state: str | None, receipts: "Receipts | None") -> "Filter":
+    from gatekeeper.dlq.states import LetterState
+
+    return replace(wanted, state=LetterState(state), receipts=receipts or {}) if state else wanted
 
 
 def _filter(

@@ -9,9 +9,11 @@ from gatekeeper.cli.render.output import say, say_json
 from gatekeeper.contract.model.literals import counted, shown_time
 from gatekeeper.dlq.policy import ReplayResult
 from gatekeeper.dlq.selection import Group
+from gatekeeper.dlq.states import LetterState
 
 _NOT_SENT = {
     ReplayResult.SENT_BEFORE: "already sent by an earlier replay",
+    ReplayResult.DISMISSED: "skipped as dismissed (--include-dismissed)",
     ReplayResult.STILL_INVALID: "still invalid",
     ReplayResult.DUPLICATE: "skipped as duplicates (--include-duplicates)",
     ReplayResult.AUDIT_COPY: "skipped as audit copies, which consumers already received (--include-audit)",
@@ -24,19 +26,27 @@ _NOT_SENT = {
 }
 
 
-def say_groups(topic: str, total: int, groups: list[Group], output: OutputFormat) -> None:
+def say_groups(
+    topic: str, total: Counter[LetterState], groups: list[Group], output: OutputFormat, *, knows_states: bool
+) -> None:
+    def counts(states: Counter[LetterState]) -> dict[str, int | None]:
+        return {"count": states.total(), **{each.value: states[each] if knows_states else None for each in LetterState}}
+
     rows: list[dict[str, Any]] = [
-        {"rule": each.rule, "count": each.count, "first": shown_time(each.first_ms), "last": shown_time(each.last_ms)}
+        {"rule": each.rule, **counts(each.states), "first": shown_time(each.first_ms), "last": shown_time(each.last_ms)}
         for each in groups
     ]
     if output is OutputFormat.JSON:
-        say_json({"topic": topic, "count": total, "rules": rows})
+        say_json({"topic": topic, **counts(total), "rules": rows})
         return
+    states = list(LetterState) if knows_states and rows else []
     if rows:
         width = max(len("RULE"), *(len(each.rule) for each in groups))
         for row in [{name: name.upper() for name in rows[0]}, *rows]:
-            say(f"{row['rule']:{width}}  {row['count']:>9}  {row['first']!s:24}  {row['last']}")
-    say(f"{topic}: {counted(total, 'dead letter')}")
+            numbers = "  ".join(f"{row[name]:>9}" for name in ("count", *states))
+            say(f"{row['rule']:{width}}  {numbers}  {row['first']!s:24}  {row['last']}")
+    split = ", ".join(f"{total[each]:,} {each}" for each in states)
+    say(f"{topic}: {counted(total.total(), 'dead letter')}" + f" ({split})" * bool(split))
 
 
 def say_letters(topic: str, letters: list[dict[str, Any]], output: OutputFormat, *, from_source: bool) -> None:
@@ -53,8 +63,12 @@ def say_letters(topic: str, letters: list[dict[str, Any]], output: OutputFormat,
         notes += ["audit copy"] * letter["audit_copy"]
         notes += [f"replay of {letter['replay_of']}"] * bool(letter["replay_of"])
         say(f"{topic} [{letter['partition']}] offset {letter['offset']}: {', '.join(notes)}")
+        if dismissed := letter["dismissed"]:
+            say(f"  state   dismissed {dismissed['time']} by {dismissed['by']}: {dismissed['reason']}")
+        elif letter["state"] == LetterState.REPLAYED:
+            say("  state   replayed")
         for each in letter["violations"]:
-            say(f"  broke   {each['rule']}: {' '.join(filter(None, (each['field'], each['message'])))}")
+            say(f"  broke   {each['rule']}: {_sentence(each['field'], each['message'])}")
         if letter["key"] is not None:
             say(f"  key     {letter['key']}")
         for name, content in letter["headers"]:
@@ -67,6 +81,25 @@ def say_letters(topic: str, letters: list[dict[str, Any]], output: OutputFormat,
             say(f"  value   {json.dumps(letter['value'], ensure_ascii=False)}")
         say()
     say(f"{topic}: {counted(len(letters), 'record' if from_source else 'dead letter')} shown")
+
+
+def _sentence(field: str, message: str) -> str:
+    """A demand has the field as its subject. Any other message stands by itself."""
+    return (" " if message.startswith("must ") else ": ").join(filter(None, (field, message)))
+
+
+def say_dismissal(topic: str, found: Counter[LetterState], output: OutputFormat, *, dry_run: bool) -> None:
+    """`found` has the states that the letters were in."""
+    closed = LetterState.REPLAYED, LetterState.DISMISSED
+    if output is OutputFormat.JSON:
+        before = {f"{state}_before": found[state] for state in closed}
+        say_json({"topic": topic, "dry_run": dry_run, "dismissed": found[LetterState.OPEN], **before})
+        return
+    verb = "would dismiss" if dry_run else "dismissed"
+    say(f"{topic}: {verb} {found[LetterState.OPEN]:,} of {counted(found.total(), 'dead letter')}")
+    for state in closed:
+        if found[state]:
+            say(f"  {found[state]:,} already {state}")
 
 
 def say_replay(

@@ -1,13 +1,17 @@
 """A progress bar on standard error."""
 
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from rich.console import Console
 from rich.progress import Progress as Bar
 
+from gatekeeper.cli.render.output import remark
 from gatekeeper.kafka.scan import Progress
+
+LINE_SECONDS = 3
 
 
 @contextmanager
@@ -18,3 +22,22 @@ def progress_bar(title: str, *, stays: bool = False) -> Iterator[Progress]:
         task = bar.add_task(title, total=None)
         yield lambda done, total: bar.update(task, completed=done, total=total)
         bar.update(task, completed=1, total=1)
+
+
+@contextmanager
+def scan_progress(topic: str) -> Iterator[Progress]:
+    """A bar on a terminal. Elsewhere a line now and then, so that a short scan says nothing."""
+    if sys.stderr.isatty():
+        with progress_bar(topic) as progress:
+            yield progress
+        return
+    started = time.monotonic()
+    due = started + LINE_SECONDS
+
+    def report(done: int, total: int) -> None:
+        nonlocal due
+        if total and (now := time.monotonic()) >= due:
+            due = now + max(LINE_SECONDS, (now - started) / 4)  # Ever rarer, to keep a log short.
+            remark(f"Reading {topic}: {done / total:.0%}")
+
+    yield report

@@ -1,0 +1,28 @@
+"""How many of a topic's dead letters are open, for `status`."""
+
+from typing import NamedTuple
+
+from gatekeeper.dlq.reader import DeadLetterReader
+from gatekeeper.dlq.receipts import read_receipts
+from gatekeeper.dlq.selection import Filter, by_rule
+from gatekeeper.dlq.states import LetterState
+from gatekeeper.errors import UnavailableError, UsageError
+from gatekeeper.kafka.scan import Progress
+
+
+class LetterCounts(NamedTuple):
+    open: int
+    replayed: int
+    dismissed: int
+
+
+def letter_counts(reader: DeadLetterReader, progress: Progress) -> LetterCounts | None:
+    """None if there is no dead-letter topic. Raises KafkaException or UnavailableError."""
+    if not reader.partitions(reader.dlq):
+        return None
+    try:
+        receipts = read_receipts(reader, progress)
+    except UsageError as fault:  # A later version's receipt is no mistake of the caller's.
+        raise UnavailableError(str(fault)) from None
+    total, _ = by_rule(reader.outlines(Filter(), progress), receipts)
+    return LetterCounts(total[LetterState.OPEN], total[LetterState.REPLAYED], total[LetterState.DISMISSED])
