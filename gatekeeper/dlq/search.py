@@ -11,11 +11,11 @@ from confluent_kafka import Consumer
 from gatekeeper.dlq import spot_checks
 from gatekeeper.dlq.reader import BATCH_LETTERS, DeadLetterReader
 from gatekeeper.dlq.selection import Filter
-from gatekeeper.kafka.clients import Clients
+from gatekeeper.kafka.clients import REQUEST_SECONDS, Clients
 from gatekeeper.kafka.dead_letters import AnyLetter, DeadLetter, LetterOutline, outline_letters, whole_letter
 from gatekeeper.kafka.scan import Progress, Scan, spans_since
 
-SHORT_WAITS = {"fetch.wait.max.ms": 10}
+SHORT_WAITS = {"fetch.wait.max.ms": 10, "fetch.queue.backoff.ms": 1}
 """For a client that jumps about: a fetch that waits at a partition's end holds up the next one."""
 SMALL_FETCHES = {**SHORT_WAITS, "max.partition.fetch.bytes": 16_384, "queued.min.messages": 1}
 
@@ -36,19 +36,20 @@ class NewestSearch:
         reader = self._reader
         with reader.consumer() as consumer:
             spans = reader.letter_spans(consumer, self._wanted)
-            likely: Mapping[int, range] = spans
             if spot_clients and _size(spans) > SCANNED_WHOLE:
                 likely = self._likely(consumer, spot_clients, spans)
-            found = self._newest(consumer, likely)
-            # Spot checks can't show that there is no such letter.
-            return found if found or likely == spans else self._newest(consumer, spans)
+                # Spot checks are no proof that there is no match.
+                if likely != spans and (found := self._newest(consumer, likely, margin=spot_checks.STRIDE)):
+                    return found
+            return self._newest(consumer, spans)
 
-    def _newest(self, consumer: Consumer, spans: Mapping[int, range]) -> list[DeadLetter]:
-        reader, total, chunk = self._reader, _size(spans), max(FIRST_CHUNK, self._limit)
+    def _newest(self, consumer: Consumer, spans: Mapping[int, range], margin: int = 0) -> list[DeadLetter]:
+        """Reads backwards in growing chunks. The last `margin` offsets of a span probably hold no match."""
+        reader, total, chunk = self._reader, _size(spans), FIRST_CHUNK
         newest: list[DeadLetter] = []
         reader.strays = 0
         while unread := _size(spans):
-            ends = {number: span[-chunk:] for number, span in spans.items()}
+            ends = {number: span[-chunk - margin :] for number, span in spans.items()}
             scan = Scan(consumer, reader.dlq, ends, _after(total - unread, total, self._progress), BATCH_LETTERS)
             for batch in chain.from_iterable(scan):
                 best = heapq.nlargest(self._limit, reader.matching(batch.records, self._wanted), key=_recency)
@@ -56,7 +57,7 @@ class NewestSearch:
                 if len(newest) > 2 * self._limit:
                     newest = heapq.nlargest(self._limit, newest, key=_recency)
             newest = heapq.nlargest(self._limit, newest, key=_recency)
-            spans = {number: span[:-chunk] for number, span in spans.items()}
+            spans = {number: span[: -chunk - margin] for number, span in spans.items()}
             if len(newest) == self._limit:
                 # Times may go back in the log, but the broker knows the first record that could still be newer.
                 spans = spans_since(consumer, reader.dlq, spans, newest[-1].rejected_ms)
@@ -77,6 +78,8 @@ class NewestSearch:
         reader = self._reader
         letters: dict[int, list[LetterOutline]] = defaultdict(list)
         with closing(clients.consumer(reader.settings.group)) as consumer:
+            # A client that doesn't know the leaders yet waits half a second before it asks again.
+            consumer.list_topics(reader.dlq, timeout=REQUEST_SECONDS)
             for spots in zip_longest(*map(spot_checks.spots_in, spans.values()), fillvalue=range(0)):
                 for batch in chain.from_iterable(Scan(consumer, reader.dlq, dict(zip(spans, spots, strict=True)))):
                     letters[batch.partition] += outline_letters(reader.topic, batch.records)

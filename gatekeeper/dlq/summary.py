@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from gatekeeper.dlq.reader import DeadLetterReader
+from gatekeeper.dlq.reader import DeadLetterReader, rare_collections
 from gatekeeper.dlq.receipts import read_receipts
 from gatekeeper.dlq.selection import Filter, by_rule
 from gatekeeper.dlq.states import LetterState
@@ -24,5 +24,6 @@ def letter_counts(reader: DeadLetterReader, progress: Progress) -> LetterCounts 
         receipts = read_receipts(reader, progress)
     except UsageError as fault:  # A later version's receipt is no mistake of the caller's.
         raise UnavailableError(str(fault)) from None
-    total, _ = by_rule(reader.outlines(Filter(), progress), receipts)
+    with rare_collections():
+        total, _ = by_rule(reader.outlines(Filter(), progress), receipts)
     return LetterCounts(total[LetterState.OPEN], total[LetterState.REPLAYED], total[LetterState.DISMISSED])

@@ -41,10 +41,11 @@ def test_a_dismissed_letter_is_closed_until_a_replay_includes_it(stage, cli, dlq
     who, time_ms = Settings().operator, stored[f"{topic}/0/1/5"]["dismissed"]["time_ms"]
     dismissal = {"format": 1, "dismissed": {"by": who, "time_ms": time_ms, "reason": "test data"}}
     assert stored == {f"{topic}/0/0/5": {"format": 1}, f"{topic}/0/1/5": dismissal, f"{topic}/0/2/5": dismissal}
-    assert [line.split()[:5] for line in cli("dlq", "list", topic, **variables).out.splitlines()[:3]] == [
+    assert [line.split()[:5] for line in cli("dlq", "list", topic, **variables).out.splitlines()[:4]] == [
         ["RULE", "COUNT", "OPEN", "REPLAYED", "DISMISSED"],
         ["a", "3", "0", "1", "2"],
         ["b", "1", "1", "0", "0"],
+        ["(all)", "4", "1", "1", "2"],
     ]
     assert counts(stage, topic) == LetterCounts(open=1, replayed=1, dismissed=2)
     shown = cli("dlq", "show", topic, **variables).out

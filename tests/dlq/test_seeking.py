@@ -46,7 +46,7 @@ class Letters:
     def write(self, letters, into=None):
         """Each is a time, a source partition and an offset."""
         for end, some in (
-            (self._producer.abort_transaction, letters[-8:]),
+            (self._producer.abort_transaction, letters[:8]),
             (self._producer.commit_transaction, letters),
         ):
             self._producer.begin_transaction()

@@ -269,12 +269,12 @@ def dismiss(
 @contextmanager
 def _dead_letter_reader(settings: "Settings", topic: str) -> Iterator["DeadLetterReader"]:
     from gatekeeper.contract.model.names import TOPIC_NAME
-    from gatekeeper.dlq.reader import DeadLetterReader
+    from gatekeeper.dlq.reader import DeadLetterReader, rare_collections
     from gatekeeper.kafka.reader import reporting_faults
 
     if not TOPIC_NAME.fullmatch(topic):
         raise UsageError(f"{topic!r} is not a topic name")
-    with reporting_faults(topic):
+    with reporting_faults(topic), rare_collections():
         yield (reader := DeadLetterReader(settings.connect_kafka(), settings, topic))
     if reader.strays:
         remark(f"Ignored {counted(reader.strays, 'record')} without dead-letter headers in {reader.dlq}.")

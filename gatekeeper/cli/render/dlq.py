@@ -39,14 +39,15 @@ def say_groups(
     if output is OutputFormat.JSON:
         say_json({"topic": topic, **counts(total), "rules": rows})
         return
-    states = list(LetterState) if knows_states and rows else []
     if rows:
-        width = max(len("RULE"), *(len(each.rule) for each in groups))
-        for row in [{name: name.upper() for name in rows[0]}, *rows]:
-            numbers = "  ".join(f"{row[name]:>9}" for name in ("count", *states))
-            say(f"{row['rule']:{width}}  {numbers}  {row['first']!s:24}  {row['last']}")
-    split = ", ".join(f"{total[each]:,} {each}" for each in states)
-    say(f"{topic}: {counted(total.total(), 'dead letter')}" + f" ({split})" * bool(split))
+        columns = ["count", *LetterState] if knows_states else ["count"]
+        overall: dict[str, Any] = {"rule": "(all)", **counts(total), "first": "", "last": ""}
+        table = [{name: name.upper() for name in rows[0]}, *rows, *[overall] * knows_states]
+        width = max(len(row["rule"]) for row in table)
+        for row in table:
+            numbers = "  ".join(f"{row[name]:>9}" for name in columns)
+            say(f"{row['rule']:{width}}  {numbers}  {row['first']!s:24}  {row['last']}".rstrip())
+    say(f"{topic}: {counted(total.total(), 'dead letter')}")
 
 
 def say_letters(topic: str, letters: list[dict[str, Any]], output: OutputFormat, *, from_source: bool) -> None:
