@@ -36,7 +36,7 @@ class ReplayPolicy:
     versions: Versions
     compacted: bool
     included: Collection[ReplayResult] = ()
-    """The reasons for skipping that the operator has waived."""
+    """The reasons for skipping that the operator has overruled."""
 
     @property
     def is_changelog(self) -> bool:

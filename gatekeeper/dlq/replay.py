@@ -27,7 +27,13 @@ from gatekeeper.registry.lookup import ContractLookup
 
 class Replay:
     def __init__(
-        self, reader: DeadLetterReader, lookup: ContractLookup, included: Collection[ReplayResult], *, dry_run: bool
+        self,
+        reader: DeadLetterReader,
+        lookup: ContractLookup,
+        included: Collection[ReplayResult],
+        waived: Collection[str] = (),
+        *,
+        dry_run: bool,
     ) -> None:
         self.results: Counter[ReplayResult] = Counter()
         self.behind_newer: int | None = 0
@@ -43,7 +49,8 @@ class Replay:
         compacted = reader.is_compacted(reader.topic)
         if not (majors := lookup.live_majors()):
             raise UsageError(f"{reader.topic} has no live contract, so its dead letters would pass unchecked")
-        self._policy = ReplayPolicy(Rulebook(majors, compacted=compacted), lookup.versions(), compacted, included)
+        rulebook = Rulebook(majors, compacted=compacted, waived=waived)
+        self._policy = ReplayPolicy(rulebook, lookup.versions(), compacted, included)
         self._producer = None
         if not dry_run:
             prepare_receipts(reader)

@@ -1,5 +1,7 @@
 """A source topic's records judged now, as the letters that they would be. In `observe` mode none is written."""
 
+from collections.abc import Collection
+
 from gatekeeper.clock import now_ms
 from gatekeeper.dlq.reader import DeadLetterReader
 from gatekeeper.engine.rulebook import Rulebook
@@ -11,12 +13,17 @@ from gatekeeper.registry.lookup import ContractLookup
 
 
 def judged_from_source(
-    reader: DeadLetterReader, lookup: ContractLookup, partition: int, offsets: range, limit: int
+    reader: DeadLetterReader,
+    lookup: ContractLookup,
+    partition: int,
+    offsets: range,
+    limit: int,
+    waived: Collection[str],
 ) -> list[DeadLetter]:
     """Duplicates are not found, as the keys are the service's. One that passes has no violations and no version."""
     if partition not in reader.partitions(reader.topic):
         raise UsageError(f"{reader.topic} doesn't exist, or has no partition {partition}")
-    rulebook, now, letters = Rulebook(lookup.live_majors(), compacted=False), now_ms(), []
+    rulebook, now, letters = Rulebook(lookup.live_majors(), compacted=False, waived=waived), now_ms(), []
     for records in reader.source_records(partition, offsets, limit):
         screening = screen(rulebook, records, lookup.writers(records.schemas), now)
         screening.explain()

@@ -76,10 +76,10 @@ class TopicBatch:
         for chunk in (*self._expired, *self._outdated):
             self._include(self._started[chunk.partition])
 
-    def judge(self, now_ms: int, mode: str) -> None:
+    def judge(self, now_ms: int) -> None:
         rulebook, batches = self._rulebook, self._batches
         result = judge(rulebook, self._states, batches, self.writers, now_ms, self.keys, topic_wide=self._is_topic_wide)
-        self._result = with_totals(result, mode, now_ms)
+        self._result = with_totals(result, self.task.route.mode, now_ms)
 
     def defer_flood(self, now_ms: int) -> bool:
         """True if rejections must wait, as they may be a flood. If not, they count as let through."""

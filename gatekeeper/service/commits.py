@@ -74,7 +74,7 @@ class Commits:
         assert metadata is not None
         for batch in batches:
             with batch.task.containing_faults():
-                batch.judge(now_ms := self._now_ms(), self._settings.mode_of(batch.task.topic))
+                batch.judge(now_ms := self._now_ms())
                 if batch.defer_contested() or not self._is_mirrored(batch) or batch.defer_flood(now_ms):
                     continue
                 contents = batch.contents(self._settings)

@@ -40,6 +40,10 @@ class Route:
     retention_ms: int | None = None
     problem: str = ""
 
+    @property
+    def mode(self) -> Mode:
+        return Mode.ENFORCE if self.valid else Mode.AUDIT if self.dlq else Mode.OBSERVE
+
 
 class Router:
     def __init__(self, topics: TopicAdmin, claimer: Claimer, settings: ServiceSettings, checks: SkippedChecks) -> None:

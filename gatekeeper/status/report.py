@@ -53,7 +53,9 @@ def _summary(fleet: Fleet, status: TopicStatus) -> Report:
         "cause": status.cause,
         "lag": status.lag,
         "rejection_rate": status.rejection_rate,
-        "failing_rules": [{"rule": rule, "violations": count, "waived": rule in waivers} for rule, count in failing.items()],
+        "failing_rules": [
+            {"rule": rule, "violations": count, "waived": rule in waivers} for rule, count in failing.items()
+        ],
         "hold": hold and _control(hold) | {"ways_out": ways_out(fleet.group, status.topic, hold)},
         "waivers": [_control(each) for each in waivers.values()],
     }

@@ -11,6 +11,7 @@ from dataclasses import replace
 
 from gatekeeper.clock import now_ms
 from tests.bench.dead_letters import dead_letters
+from tests.bench.incidents import fleet, flood_watch
 from tests.bench.offline import api, check, lint
 from tests.bench.race import FLOOR, TARGETS
 from tests.bench.rig import cpu_seconds
@@ -201,6 +202,8 @@ SITUATIONS = {
         keys,
         many_keys,
         dead_letters,
+        flood_watch,
+        fleet,
         lint,
         check,
         api,

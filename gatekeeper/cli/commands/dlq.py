@@ -19,6 +19,7 @@ from gatekeeper.cli.options import (
     OutputFormat,
     Reason,
     RegistryUrl,
+    SourceTopic,
     time_ms,
 )
 from gatekeeper.cli.render.output import remark
@@ -42,7 +43,6 @@ app = typer.Typer(
 _FILTERS = "Filters"
 _SKIPPED = "Skipped by default"
 
-SourceTopic = Annotated[str, typer.Argument(metavar="TOPIC", help="The source topic.")]
 Rules = Annotated[
     list[str] | None, typer.Option(metavar="ID", help="That broke this rule. Repeatable.", rich_help_panel=_FILTERS)
 ]
@@ -95,6 +95,7 @@ def list_(
         with scan_progress(reader.dlq) as progress:
             total, groups = by_rule(reader.outlines(_in_state(wanted, state, receipts), progress), receipts or {})
         say_groups(topic, total, groups, output, knows_states=receipts is not None)
+        _waived_rules(reader)
 
 
 @app.command(cls=Command)
@@ -148,8 +149,9 @@ def show(
     privacy = Privacy(versions, reveal=reveal)
     receipts = None
     with _dead_letter_reader(_tuned(settings, SHORT_WAITS), topic) as reader:
+        waived = _waived_rules(reader)
         if from_source and partition is not None and wanted.offsets:
-            letters = judged_from_source(reader, lookup, partition, wanted.offsets, limit)
+            letters = judged_from_source(reader, lookup, partition, wanted.offsets, limit, waived)
         else:
             reader.require_dlq()
             receipts = _receipts(reader, are_needed=bool(state))
@@ -212,9 +214,8 @@ def replay(
     }
     lookup = ContractLookup(settings.connect_registry(), topic)
     with _dead_letter_reader(settings, topic) as reader:
-        work = Replay(
-            reader, lookup, [reason for reason, is_included in included.items() if is_included], dry_run=dry_run
-        )
+        wanted_too = [reason for reason, is_included in included.items() if is_included]
+        work = Replay(reader, lookup, wanted_too, _waived_rules(reader), dry_run=dry_run)
         try:
             work.run(wanted, partial(progress_bar, stays=True))
         except BaseException:
@@ -268,12 +269,9 @@ def dismiss(
 
 @contextmanager
 def _dead_letter_reader(settings: "Settings", topic: str) -> Iterator["DeadLetterReader"]:
-    from gatekeeper.contract.model.names import TOPIC_NAME
     from gatekeeper.dlq.reader import DeadLetterReader, rare_collections
     from gatekeeper.kafka.reader import reporting_faults
 
-    if not TOPIC_NAME.fullmatch(topic):
-        raise UsageError(f"{topic!r} is not a topic name")
     with reporting_faults(topic), rare_collections():
         yield (reader := DeadLetterReader(settings.connect_kafka(), settings, topic))
     if reader.strays:
@@ -302,6 +300,22 @@ def _receipts(reader: "DeadLetterReader", *, are_needed: bool) -> "Receipts | No
             raise UnavailableError(f"--state needs the receipts: {why}") from None
         remark(f"It is unknown which letters are replayed or dismissed: {why}")
         return None
+
+
+def _waived_rules(reader: "DeadLetterReader") -> set[str]:
+    """It names each. To a login that may not read the controls, every rule blocks, so a replay sends too few at worst."""
+    from confluent_kafka import KafkaException
+
+    from gatekeeper.controls.log import read_controls
+    from gatekeeper.controls.wording import waived
+
+    try:
+        waivers = read_controls(reader.clients, reader.settings).of(reader.topic).waivers(now_ms())
+    except (KafkaException, UnavailableError):
+        return set()
+    for waiver in waivers.values():
+        remark(f"note: {waived(waiver)}")
+    return set(waivers)
 
 
 def _in_state(wanted: "Filter", state: str | None, receipts: "Receipts | None") -> "Filter":

@@ -49,4 +49,18 @@ def status(
 
 def _dead_letters(settings: "Settings", topic: str, report: "Report") -> dict[str, int] | None:
     """To read them takes a right that the rest doesn't, so a refusal only adds a note."""
-    return None
+    from confluent_kafka import KafkaException
+
+    from gatekeeper.cli.render.progress import scan_progress
+    from gatekeeper.dlq.reader import DeadLetterReader
+    from gatekeeper.dlq.summary import letter_counts
+    from gatekeeper.kafka.clients import describe
+
+    reader = DeadLetterReader(settings.connect_kafka(), settings, topic)
+    try:
+        with scan_progress(reader.dlq) as progress:
+            counts = letter_counts(reader, progress)
+    except (KafkaException, UnavailableError) as fault:
+        report["notes"].append(f"the dead letters of {topic} can't be counted: {describe(fault)}")
+        return None
+    return counts._asdict() if counts else None

@@ -1,0 +1,59 @@
+"""What watching for floods costs, and how long `status` and `pause` take in a large fleet."""
+
+import json
+import statistics
+import time
+import uuid
+from contextlib import closing
+
+from confluent_kafka.admin import NewTopic
+
+from gatekeeper.registry.client import Registry
+from gatekeeper.registry.planning import Submission
+from gatekeeper.registry.registrar import Registrar
+from gatekeeper.sandbox.servers import running_registry
+from tests.bench.rig import cpu_seconds
+from tests.bench.workload import orders
+from tests.support.contracts import linted
+from tests.support.stage import Stage
+
+
+def flood_watch(rig, size):
+    for violating in (0.01, 0.1):
+        backlog = rig.backlog(size // 2, violating=violating)
+        plain, watched = (rig.measure(backlog, rig.gatekeeper, GATEKEEPER_HOLD_ABOVE=each) for each in ("", "20%"))
+        yield (
+            f"{violating:.0%} rejected, with hold_above at 20%",
+            f"{watched.rate / plain.rate:.2f} of the rate without it, at {watched.cpu_us / plain.cpu_us:.2f} of the CPU",
+        )
+
+
+def fleet(rig, size):
+    """With a registry of its own, which holds nothing else."""
+    count, folder = max(2, size // 2_000), rig.stage.folder / uuid.uuid4().hex
+    folder.mkdir()
+    with running_registry() as url, closing(Stage(rig.stage.kafka, url, folder)) as stage:
+        topics, registrar = [f"{stage.name}-{number}" for number in range(count)], Registrar(Registry(url, {}))
+        for created in stage.admin.create_topics([NewTopic(each, 1, 1) for each in topics]).values():
+            created.result()
+        with registrar.indexing():
+            for read in (linted(orders(each)) for each in topics):
+                registrar.register(Submission(read.contract, read.source, {}))
+        worker = stage.start()
+
+        def timed(*arguments):
+            began, done = time.monotonic(), stage.command(*arguments)
+            assert done.returncode == 0, done.stderr
+            return time.monotonic() - began, done.stdout
+
+        def states():
+            return {each["topics"][0]["state"] for each in json.loads(timed("status", "--format=json")[1])["contracts"]}
+
+        stage.until(lambda: states() == {"flowing"}, seconds=600)
+        yield f"`status` of {count} contracts", f"{statistics.median(timed('status')[0] for _ in range(3)):.1f} s"
+        seconds, said = timed("pause", topics[0], "--reason=a benchmark")
+        assert "Applied by 1 worker" in said
+        yield "`pause`, until their one worker has applied it", f"{seconds:.1f} s"
+        idle, before = max(1, count // 25), cpu_seconds(worker.process)
+        time.sleep(idle)
+        yield "That worker, with no records", f"{(cpu_seconds(worker.process) - before) / idle:.0%} of a core"
