@@ -1,6 +1,7 @@
 """The service's settings, as the operator gives them."""
 
 import re
+from collections.abc import Callable
 from enum import StrEnum
 from typing import Annotated, Literal
 from uuid import UUID
@@ -15,7 +16,6 @@ SECRET = re.compile(r"password|secret|\.pem\b|token|jaas|oauthbearer\.config|use
 REPLICATION_FACTOR = "replication.factor"
 ALL_DENIED = "denied"
 
-_MAX_HOLD_MS = duration_ms("24h")
 _GUARANTEED_CONFIGS = ("cleanup.policy", "message.timestamp.type")
 
 
@@ -117,28 +117,31 @@ def _schema_reference(text: str) -> str:
         raise ValueError(f"must be a schema's id or GUID, or the word {ALL_DENIED}") from None
 
 
-def _share(text: object) -> float:
+def _share(text: str) -> float:
     """Without its sign, 1 could mean 1% or all."""
-    found = re.fullmatch(r"([0-9]{1,3}(?:[.,][0-9]+)?)\s*%", str(text).strip())
+    found = re.fullmatch(r"([0-9]{1,3}(?:[.,][0-9]+)?)\s*%", text.strip())
     if not found or not 1 <= (percent := float(found[1].replace(",", "."))) <= 100:
         raise ValueError("must be a percentage from 1% to 100%, with its sign, such as 20%")
     return percent / 100
 
 
-def _span_ms(text: object) -> int:
-    if not (milliseconds := duration_ms(str(text))):
-        raise ValueError("must be longer than 0")
-    return milliseconds
+def _readable_by(parse: Callable[[str], float]) -> AfterValidator:
+    def check(text: str) -> str:
+        if text and not parse(text):
+            raise ValueError("must be above 0")
+        return text
+
+    return AfterValidator(check)
 
 
-Share = Annotated[float, BeforeValidator(_share)]
-SpanMs = Annotated[int, BeforeValidator(_span_ms)]
+Percentage = Annotated[str, _readable_by(_share)]
+Duration = Annotated[str, _readable_by(duration_ms)]
 
 
 class TopicSettings(Strict):
     mode: Mode | None = None
-    hold_above: Share | None = None
-    max_hold: SpanMs | None = None
+    hold_above: Percentage = ""
+    max_hold: Duration = ""
     missing_schemas: Annotated[list[Annotated[str, AfterValidator(_schema_reference)]], BeforeValidator(as_list)] = []
 
 
@@ -159,8 +162,8 @@ class ServiceSettings(Strict):
     max_remembered_keys: int = Field(default=1_000_000, gt=0)
     state_dir: str = "~/.cache/gatekeeper"
     unique_by_partition: list[str] = []
-    hold_above: Share | None = None
-    max_hold: SpanMs | None = None
+    hold_above: Percentage = ""
+    max_hold: Duration = Field(default="24h", min_length=1)
     topic_names: TopicNames = TopicNames()
     topic_configs: TopicConfigs = TopicConfigs()
     topics: dict[str, TopicSettings] = {}
@@ -169,10 +172,11 @@ class ServiceSettings(Strict):
         return self.topics.get(topic, TopicSettings()).mode or self.mode
 
     def hold_share(self, topic: str) -> float | None:
-        return self.topics.get(topic, self).hold_above or self.hold_above
+        text = self.topics.get(topic, self).hold_above or self.hold_above
+        return _share(text) if text else None
 
     def max_hold_ms(self, topic: str) -> int:
-        return self.topics.get(topic, self).max_hold or self.max_hold or _MAX_HOLD_MS
+        return duration_ms(self.topics.get(topic, self).max_hold or self.max_hold)
 
     def missing_schemas(self, topic: str) -> list[str]:
         return self.topics[topic].missing_schemas if topic in self.topics else []

@@ -24,7 +24,7 @@ def flood_watch(rig, size):
         plain, watched = (rig.measure(backlog, rig.gatekeeper, GATEKEEPER_HOLD_ABOVE=each) for each in ("", "20%"))
         yield (
             f"{violating:.0%} rejected, with hold_above at 20%",
-            f"{watched.rate / plain.rate:.2f} of the rate without it, at {watched.cpu_us / plain.cpu_us:.2f} of the CPU",
+            f"{watched.rate / plain.rate:.2f} of the usual rate, at {watched.cpu_us / plain.cpu_us:.2f} of the CPU",
         )
 
 

@@ -148,3 +148,15 @@ def test_the_pages_examples_load_and_its_refused_options_are_refused(load):
     for option in re.findall(r"`(.+?)`", re.search(r"these are refused: (.*)", PAGE)[1]):
         with pytest.raises(UsageError, match="guarantees"):
             Clients("", {option: "x"})
+
+
+def test_a_topics_own_hold_settings_come_before_the_general_ones(load):
+    settings = load("hold_above: 20 %\nmax_hold: 2 days\ntopics:\n  a: {hold_above: '2,5%', max_hold: PT1H}\n  b: {}\n")
+    assert [settings.hold_share(topic) for topic in "abc"] == [0.025, 0.2, 0.2]
+    assert [settings.max_hold_ms(topic) // 3_600_000 for topic in "abc"] == [1, 48, 48]
+
+
+@pytest.mark.parametrize("line", ["hold_above: 0.2", "hold_above: 20", "hold_above: 0%", "max_hold: 5", "max_hold: 0"])
+def test_a_hold_setting_that_could_mean_two_things_or_nothing_is_refused(load, line):
+    with pytest.raises(UsageError, match=f"the setting {line.partition(':')[0]}: .*(percentage|duration|above 0)"):
+        load(line)

@@ -303,7 +303,7 @@ def _receipts(reader: "DeadLetterReader", *, are_needed: bool) -> "Receipts | No
 
 
 def _waived_rules(reader: "DeadLetterReader") -> set[str]:
-    """It names each. To a login that may not read the controls, every rule blocks, so a replay sends too few at worst."""
+    """It names each. If the controls can't be read, every rule blocks, so a replay sends too few at worst."""
     from confluent_kafka import KafkaException
 
     from gatekeeper.controls.log import read_controls

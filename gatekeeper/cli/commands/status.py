@@ -6,7 +6,7 @@ import typer
 
 from gatekeeper.cli.options import BootstrapServers, ConfigFile, Formatted, GroupName, OutputFormat, RegistryUrl
 from gatekeeper.cli.render.output import say_json
-from gatekeeper.errors import UsageError
+from gatekeeper.errors import UnavailableError, UsageError
 
 if TYPE_CHECKING:
     from gatekeeper.cli.settings import Settings

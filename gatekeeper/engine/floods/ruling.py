@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from gatekeeper.engine.duplicates.in_step import written_times
 from gatekeeper.engine.floods.criteria import Blame, Criterion
+from gatekeeper.engine.floods.trend import Trend, read_trend
 
 FEW = 5
 """So many rejections pass without waiting for more records. The workers' own bursts may add as many again."""
@@ -98,14 +99,8 @@ def rule_on(
             start = next(index for index in flood if rows[index].blame)
             return _described(rows[start : max(flood.stop, start + span)], doubts[rows[first].partition].timestamp_ms)
         return _cleared(rows[:first], doubts, is_excused=False)
-    kept = (
-        index
-        for index in waiting
-        if rows[index].offset >= doubts[rows[index].partition].overdue_until
-        and before[-1] - before[max(0, index - span)] > FEW
-        and (len(rows) - index < span or before[-1] - before[index] > criterion.share * (len(rows) - index))
-    )
-    end = next(kept, len(rows))
+    overdue = {index for index in waiting if rows[index].offset < doubts[rows[index].partition].overdue_until}
+    end = _first_undecided(before, criterion, calm or 0, [index for index in waiting if index not in overdue])
     if end == waiting[0] and any(each.has_later for each in stretches.values()):
         end += max(1, (len(rows) - end) // 2)  # To wait would show no more than this.
     is_under = len(rows) >= span and before[-1] <= criterion.share * len(rows) and end > waiting[0]
@@ -158,12 +153,34 @@ def _first_flood(before: Sequence[int], criterion: Criterion, since: int, waitin
         length = criterion.span
         while (start := stop - length) >= since:
             rejected = before[stop] - before[start]
-            if rejected > criterion.share * length and waiting[bisect_left(waiting, stop) - 1] >= start:
-                usual = min(before[start] / max(start, 1), 0.75 * criterion.share)
-                if _is_surprising(rejected / length, usual, length):
-                    return range(start, stop)
+            if (
+                rejected > criterion.share * length
+                and waiting[bisect_left(waiting, stop) - 1] >= start
+                and _is_surprising(rejected / length, _usual_share(before, criterion, start), length)
+            ):
+                return range(start, stop)
             length *= 2
     return None
+
+
+def _first_undecided(before: Sequence[int], criterion: Criterion, since: int, waiting: Sequence[int]) -> int:
+    """The first of these rows that more records could make part of a flood. With none, the number of rows."""
+    rows = len(before) - 1
+    rejected = [row for row in range(rows) if before[row + 1] > before[row]]
+    usual = Trend(usual_share=_usual_share(before, criterion, max(0, rows - 2 * criterion.span)))
+    trend, burst_row, _ = read_trend(usual, rejected, rows, since, criterion.share, is_excused=False)
+    in_burst = waiting[bisect_left(waiting, burst_row) :] if burst_row is not None and trend.burst > FEW else []
+    undecided = (
+        row
+        for row in in_burst
+        if rows - row < criterion.span or before[-1] - before[row] > criterion.share * (rows - row)
+    )
+    return next(undecided, rows)
+
+
+def _usual_share(before: Sequence[int], criterion: Criterion, until: int) -> float:
+    """Bounded, or a flood that creeps in would become the usual."""
+    return min(before[until] / max(until, 1), 0.75 * criterion.share)
 
 
 def _is_surprising(share: float, usual: float, records: int) -> bool:

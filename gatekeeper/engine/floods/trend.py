@@ -25,8 +25,8 @@ class Reading(NamedTuple):
     """Once the batch is committed."""
     burst_row: int | None
     """The batch's first rejection in a burst that has not ended."""
-    is_alarming: bool
-    """Whether any burst, even one that has ended, was more than the usual share explains."""
+    alarm_row: int | None
+    """Its first in a burst that is more than the usual share explains, even if that has ended."""
 
 
 def read_trend(
@@ -37,7 +37,7 @@ def read_trend(
     It is excused while the whole topic is known to be under its share, so that this partition may be over.
     """
     level, burst, usual = trend._replace(level=0.0, burst=0) if cleared else trend
-    next_row, burst_row, is_alarming = cleared, None, False
+    next_row, burst_row, alarm_row = cleared, None, None
     for row in (*rejected[bisect_left(rejected, cleared) :], records):
         if max(1 - usual, 0.01) ** (passed := row - next_row) < _TOO_RARE:
             usual = 0.0  # Or a flood that has ended would hide the next.
@@ -47,6 +47,7 @@ def read_trend(
         if row < records:
             level, burst, next_row = level + 1 - drain, burst + 1, row + 1
             burst_row = row if burst_row is None else burst_row
-            is_alarming |= level > 3 + 20 * min(usual / share, 1)
+            if alarm_row is None and level > 3 + 20 * min(usual / share, 1):
+                alarm_row = burst_row
     usual += (1 - (1 - 1 / _MEMORY_RECORDS) ** records) * (len(rejected) / records - usual)
-    return Reading(Trend(level, burst, usual), burst_row, is_alarming)
+    return Reading(Trend(level, burst, usual), burst_row, alarm_row)

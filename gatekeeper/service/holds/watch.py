@@ -15,7 +15,7 @@ from gatekeeper.engine.floods.criteria import Blame, Blamer, Criterion
 from gatekeeper.engine.floods.ruling import FEW, Clearance, Doubt, Flood
 from gatekeeper.engine.floods.trend import Reading, Trend, read_trend
 from gatekeeper.engine.partition import PartitionResult
-from gatekeeper.engine.rulebook import Rulebook
+from gatekeeper.engine.rulebook import NEVER, Rulebook
 from gatekeeper.errors import UnavailableError
 from gatekeeper.executor import in_background
 from gatekeeper.formats.protocol import Writers
@@ -55,7 +55,8 @@ class FloodWatch:
         self._readings: dict[int, Reading] = {}
         self._writers: Writers = {}
         self._survey: Future[Flood | Clearance] | None = None
-        self._is_alarmed = False
+        self._alarm_ms = NEVER
+        """The timestamp from which a burst calls for a survey at once."""
         self._retry_at = 0.0
         self.problem = ""
 
@@ -75,15 +76,18 @@ class FloodWatch:
         """Whether some of these records must wait. The worker holds that `part` of the topic's partitions."""
         rows = {each.batch.partition: self._read(each, writers, now_ms) for each in results if each.outcomes}
         self._readings = {number: self._readings[number] for number in rows}
-        self._is_alarmed |= any(each.is_alarming for each in self._readings.values())
         trends = (self._readings.get(number, each).trend for number, each in self._partitions.items())
         is_few = sum(each.burst for each in trends) <= FEW * part
-        doubted = False
-        for result in (each for each in results if rows.get(each.batch.partition)):
-            number = result.batch.partition
-            row = rows[number][0] if self._is_alarmed else None if is_few else self._readings[number].burst_row
-            if row is not None:
-                self._doubt(result, row)
+        rejecting = [(each, self._readings[each.batch.partition]) for each in results if rows.get(each.batch.partition)]
+        alarms = (each.batch.records.timestamps[row] for each, read in rejecting if (row := read.alarm_row) is not None)
+        self._alarm_ms, doubted = min([self._alarm_ms, *alarms]), False
+        for result, reading in rejecting:
+            # What one partition shows plainly may be only a few rejections in each of the others.
+            timestamps = result.batch.records.timestamps
+            others = (row for row in rows[result.batch.partition] if timestamps[row] >= self._alarm_ms)
+            beside_alarm = next(others, None) if reading.alarm_row is None else reading.alarm_row
+            if found := [row for row in (beside_alarm, None if is_few else reading.burst_row) if row is not None]:
+                self._doubt(result, min(found))
                 self._writers, doubted = writers, True
         return doubted
 
@@ -106,7 +110,7 @@ class FloodWatch:
             return self._take(survey, now)
         if not self._survey and now >= self._retry_at:
             began = min((each.waits[0][1] for each in self._partitions.values() if each.doubt), default=now)
-            if self.doubts and (self._is_alarmed or now >= began + _REST_SECONDS):
+            if self.doubts and (self._alarm_ms < NEVER or now >= began + _REST_SECONDS):
                 question = self._question(partitions, record_bytes, now)
                 self._survey = in_background("survey", partial(self._surveyor().answer, question))
             else:
@@ -168,6 +172,6 @@ class FloodWatch:
 
     def _look_again(self) -> None:
         """The next batch takes all that waits, with what has come since."""
-        self._is_alarmed = False
+        self._alarm_ms = NEVER
         for watched in self._partitions.values():
             watched.doubt = None

@@ -125,22 +125,22 @@ def read(text, trend=None, share=0.5, *, is_excused=False):
 
 
 def test_a_trend_knows_where_a_burst_begins_and_when_it_is_over():
-    assert read("x" + "." * 20)[1:] == (None, False)
-    assert read("x" + "." * 20 + "xx")[1:] == (21, False)
-    assert read("x" * 20 + "." * 1000)[1:] == (None, True)
+    assert read("x" + "." * 20)[1:] == (None, None)
+    assert read("x" + "." * 20 + "xx")[1:] == (21, None)
+    assert read("x" + "." * 20 + "x" * 20 + "." * 1000)[1:] == (None, 21)
     assert read("x", read("..xx").trend).trend.burst == 3
 
 
 def test_a_steady_rate_seldom_calls_for_a_survey():
     text, trend, alarms = noise(0.1, 500_000, seed=2), Trend(), 0
     for start in range(0, len(text), 1000):
-        trend, _, is_alarming = read(text[start : start + 1000], trend, share=0.2)
-        alarms += is_alarming
+        trend, _, alarm_row = read(text[start : start + 1000], trend, share=0.2)
+        alarms += alarm_row is not None
     assert alarms <= 5
 
 
 def test_an_excused_partition_may_be_all_rejections_but_a_new_flood_after_a_calm_is_noticed():
     excused = Trend(usual_share=1)
-    assert read("x" * 1000, excused, is_excused=True)[1:] == (None, False)
-    assert read("x" * 1000, excused).is_alarming
-    assert read("." * 20 + "x" * 100 + "." * 1000, excused, is_excused=True).is_alarming
+    assert read("x" * 1000, excused, is_excused=True)[1:] == (None, None)
+    assert read("x" * 1000, excused).alarm_row == 0
+    assert read("." * 20 + "x" * 100 + "." * 1000, excused, is_excused=True).alarm_row == 20
