@@ -166,7 +166,7 @@ class Worker:
         self._schemas.collect(consumer.owns)
         self._view.poll()
         has_changed = self._tasks.follow()
-        self._supervisor.advance(is_due=has_changed or is_upkeep)
+        self._supervisor.advance(has_changed=has_changed, is_upkeep=is_upkeep)
         if has_changed | self._group.poll(is_joining=consumer.is_joining):
             self._subscription.review(tasks)
         for topic in [topic for topic, each in tasks.items() if each.needs_restore and not each.is_committing]:

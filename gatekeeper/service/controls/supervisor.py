@@ -31,11 +31,11 @@ class Supervisor:
         is_settled = is_measured and not self._keeper.is_lifting(task.topic) and not self._follower.is_storing
         return task.flow is Flow.STOPPED and is_settled
 
-    def advance(self, *, is_due: bool) -> None:
-        """It is due when a task has changed, and now and then for what the clock decides."""
+    def advance(self, *, has_changed: bool, is_upkeep: bool) -> None:
+        """`has_changed` says that a task has, and `is_upkeep` that it is time for what the clock decides."""
         tasks = self._tasks.by_topic
-        if self._follower.poll() or is_due:
-            self._review(tasks)
+        if (has_changed := self._follower.poll() or has_changed) or is_upkeep:
+            self._review(tasks, has_changed=has_changed)
         for topic, owned in self._consumer.partitions.items():
             if (task := tasks.get(topic)) and task.guard and task.may_run:
                 with task.containing_faults():
@@ -43,13 +43,16 @@ class Supervisor:
                         self._keeper.begin(task, flood, owned)
                         self._obey(task)
 
-    def _review(self, tasks: Mapping[str, TopicTask]) -> None:
+    def _review(self, tasks: Mapping[str, TopicTask], *, has_changed: bool) -> None:
         if self._follower.position is None and not self._follower.problem:
             return
-        self._retention.advance(
-            {topic for topic, task in tasks.items() if task.flow is not Flow.FLOWING or task.reporter.is_stalled}
-        )
-        for task in tasks.values():
+        waited = {*self._retention.exposures}
+        waiting = {topic for topic, task in tasks.items() if task.flow is not Flow.FLOWING or task.reporter.is_stalled}
+        self._retention.advance(waiting)
+        for topic, task in tasks.items():
+            is_timed = task.waivers or task.guard or topic in waiting or topic in waited
+            if task.is_controlled and not has_changed and not is_timed:
+                continue
             task.is_controlled = False
             with task.containing_faults():
                 self._obey(task)
