@@ -90,7 +90,8 @@ def rule_on(
         (i + 1 for i, row in enumerate(rows) if row.offset <= (accepted or {}).get(row.partition, -1)), default=0
     )
     calm = _last_calm(before, criterion, range(since, waiting[0]))
-    if accepted is not None and calm is None:
+    is_accepted = accepted or (accepted is not None and waiting[0] >= span)  # Unless retention has left no trace.
+    if is_accepted and calm is None:
         fallen = _first_calm(before, criterion, range(max(since, waiting[0]), len(rows)))
         return _cleared(rows[: None if fallen is None else fallen + span], doubts, is_excused=fallen is None)
     if flood := _first_flood(before, criterion, calm or 0, waiting):

@@ -48,7 +48,7 @@ class _Watched:
 
 class FloodWatch:
     def __init__(self, criterion: Criterion, rulebook: Rulebook, new_surveyor: Callable[[], Surveyor]) -> None:
-        self._share = criterion.share
+        self._share, self._least_rejections = criterion.share, criterion.share * criterion.span
         self._blamer = Blamer(criterion, rulebook)
         self._surveyor = cache(new_surveyor)
         self._partitions: dict[int, _Watched] = {}
@@ -81,6 +81,8 @@ class FloodWatch:
         rejecting = [(each, self._readings[each.batch.partition]) for each in results if rows.get(each.batch.partition)]
         alarms = (each.batch.records.timestamps[row] for each, read in rejecting if (row := read.alarm_row) is not None)
         self._alarm_ms, doubted = min([self._alarm_ms, *alarms]), False
+        if self._alarm_ms == NEVER and self._is_thin_flood(results, rows, part):
+            self._alarm_ms = min(each.batch.records.timestamps[rows[each.batch.partition][0]] for each, _ in rejecting)
         for result, reading in rejecting:
             # What one partition shows plainly may be only a few rejections in each of the others.
             timestamps = result.batch.records.timestamps
@@ -116,6 +118,12 @@ class FloodWatch:
             else:
                 self._look_again()
         return None
+
+    def _is_thin_flood(self, results: Sequence[PartitionResult], rows: Mapping[int, list[int]], part: float) -> bool:
+        """Spread over many partitions, a flood that has ended makes no alarming burst in any."""
+        judged = (each for each in results if each.outcomes)
+        usual = sum(self._partitions[each.batch.partition].trend.usual_share * len(each.outcomes) for each in judged)
+        return sum(map(len, rows.values())) > 2 * usual + max(FEW, self._least_rejections * part)
 
     def _read(self, result: PartitionResult, writers: Writers, now_ms: int) -> list[int]:
         """Returns the rows that count towards a flood, and have not been cleared."""

@@ -116,6 +116,7 @@ def test_an_accepted_flood_passes_until_the_share_has_fallen():
     assert ruling("." * 100, "x" * 500, accepted=accepted) == 500
     assert ruling("." * 100 + "x" * 500 + "." * 60, "x" * 500, accepted=accepted) == 500
     assert ruling("." * 100 + "x" * 500 + "." * 100, "x" * 500, accepted=accepted) == "flood"
+    assert (ruling("x" * 500, "x" * 500, accepted={}), ruling("", "x" * 500, accepted={})) == (500, "flood")
     assert 500 < ruling("." * 100, "x" * 500 + "." * 200 + "x" * 500, accepted=accepted) <= 700
 
 

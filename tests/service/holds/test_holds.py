@@ -34,13 +34,15 @@ def test_the_drill_a_strict_major_holds_the_topic_and_retiring_it_loses_and_reor
 
 def test_at_ten_records_a_second_at_most_ten_become_dead_letters_and_a_few_never_hold(stage, cli):
     new, few = Parcels(stage, cli, "-new", partitions=3), Parcels(stage, cli, "-few")
+    thin = Parcels(stage, cli, "-thin", partitions=30)
+    thin.send(*[GOOD] * 60, *[BAD] * 90, *[GOOD] * 900)
     worker = stage.start(GATEKEEPER_HOLD_ABOVE="50%").ready()
     few.send(*[BAD] * 20)
     with new.streaming(BAD, per_second=10):  # With no good record before them, it takes all of 100.
         stage.until(lambda: new.is_held(worker))
     few.until_routed()
     assert len(new.numbers("dlq")) <= 10
-    assert not few.is_held(worker)
+    assert (few.is_held(worker), thin.is_held(worker)) == (False, True)
 
 
 def test_a_hold_survives_restarts_and_its_records_are_judged_again_whatever_their_timestamps(stage, cli):
