@@ -23,6 +23,7 @@ class TopicReport(BaseModel):
     """How many the worker holds."""
     state: Literal["flowing", "held", "paused", "not judging"]
     cause: str = ""
+    hold_used: float = 0
 
 
 class WorkerReport(StoredValue):

@@ -25,6 +25,8 @@ class Pause(Control):
 
     is_paused: bool = True
     """False for the `resume` that ends one."""
+    ended: "Pause | None" = None
+    """Compaction would otherwise leave no trace of it."""
 
 
 class Waiver(Control):
@@ -33,6 +35,7 @@ class Waiver(Control):
     rule: str
     until_ms: int
     """A waiver is withdrawn by one that has ended already."""
+    ended: "Waiver | None" = None
 
     def key(self, topic: str) -> str:
         return f"{super().key(topic)}/{self.rule}"
@@ -64,16 +67,21 @@ class Hold(Control):
 
     epoch: int
     """Each hold of a topic, and each lifting of one, has the next number."""
-    since_ms: int
-    """When its records were first held, though they may have been judged again since."""
     rule: str
     major: str
     offsets: dict[int, int]
     """By partition, the last record of the flood that tripped it."""
+    example: tuple[int, int]
+    """The partition and offset of its first held record."""
     basis: Basis
-    is_lifted: bool = False
+    ended: "Hold | None" = None
+    """The hold that this one lifts."""
     rejudged_until: dict[int, int] = Field(default={})
     """By partition. The records before this offset are judged by what is in effect now, whatever their timestamps."""
+
+    @property
+    def is_lifted(self) -> bool:
+        return self.ended is not None
 
 
 class Acceptance(Control):
@@ -111,13 +119,24 @@ class TopicControls:
         return replace(self, latest={**self.latest, path: control})
 
     @property
+    def history(self) -> list[Control]:
+        """Oldest first."""
+        latest = [each for each in self.latest.values() if each]
+        ended = [each.ended for each in latest if isinstance(each, Pause | Waiver | Hold) and each.ended]
+        return sorted([*ended, *latest], key=lambda each: each.time_ms)
+
+    @property
     def unreadable(self) -> list[str]:
         return [path for path, each in self.latest.items() if each is None]
 
     @property
-    def pause(self) -> Pause | None:
+    def last_pause(self) -> Pause | None:
         pause = self.latest.get(Pause.KIND)
-        return pause if isinstance(pause, Pause) and pause.is_paused else None
+        return pause if isinstance(pause, Pause) else None
+
+    @property
+    def pause(self) -> Pause | None:
+        return self.last_pause if self.last_pause and self.last_pause.is_paused else None
 
     @property
     def last_hold(self) -> Hold | None:
@@ -137,6 +156,10 @@ class TopicControls:
     @property
     def next_epoch(self) -> int:
         return 1 + max((each.epoch for each in self.latest.values() if isinstance(each, Hold | Acceptance)), default=0)
+
+    @property
+    def waived_until(self) -> dict[str, int]:
+        return {each.rule: each.until_ms for each in self.latest.values() if isinstance(each, Waiver)}
 
     def waivers(self, now_ms: int) -> dict[str, Waiver]:
         """Those in force, by rule."""

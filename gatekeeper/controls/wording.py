@@ -30,7 +30,11 @@ def waived(waiver: Waiver) -> str:
 
 def ways_out(group: str, topic: str, hold: Hold) -> dict[str, str]:
     """Each command, by when it is the right one."""
-    ways = {"if the contract is wrong": "gatekeeper register CONTRACT"}
+    place = f"--partition={hold.example[0]}", f"--offset={hold.example[1]}"
+    ways = {
+        "to see a held record": command(group, ["dlq", "show"], topic, "--from-source", *place),
+        "if the contract is wrong": "gatekeeper register FILE",
+    }
     if hold.major:
         retire = command(DEFAULT_GROUP, ["retire"], hold.basis.contract, f"--major={hold.major}")
         ways[f"to roll major {hold.major} back"] = retire

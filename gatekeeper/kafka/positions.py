@@ -44,3 +44,7 @@ def group_positions(
             log, committed = range(low.result().offset, high.result().offset), each.offset if each.offset >= 0 else None
             found[each.topic][each.partition] = GroupPosition(log, committed, each.metadata or "")
     return dict(found)
+
+
+def topic_positions(admin: AdminClient, group: str, topic: str) -> dict[int, GroupPosition]:
+    return group_positions(admin, group, admin.list_topics(topic, timeout=REQUEST_SECONDS), [topic]).get(topic, {})

@@ -10,6 +10,7 @@ from confluent_kafka import KafkaException
 from gatekeeper.config import ServiceSettings
 from gatekeeper.errors import UnavailableError
 from gatekeeper.kafka.clients import BATCH_BYTES, BATCH_RECORDS, LINGER_SECONDS, Clients, describe
+from gatekeeper.kafka.positions import topic_positions
 from gatekeeper.kafka.writer import RecordWriter
 from gatekeeper.registry.catalog import ContractCatalog
 from gatekeeper.registry.client import Registry
@@ -115,7 +116,11 @@ class Worker:
         self._key_positions = KeyPositions(admin, settings.name(settings.topic_names.keys), cache, group)
         self._scheduler = Scheduler(tasks, consumer, group, self._schemas, mirrors, self._replays, view)
         self._controls = controls = ControlFollower(clients, settings, RecordWriter(clients, clock.now_ms), checks)
-        tools = SurveyTools(clients, settings.group, partial(SchemaResolver, registry, pacer=pacer), clock.now_ms)
+        resolver, positions = (
+            partial(SchemaResolver, registry, pacer=pacer),
+            partial(topic_positions, admin, settings.group),
+        )
+        tools = SurveyTools(clients, settings.group, resolver, positions, clock.now_ms)
         keeper = HoldKeeper(settings, admin, controls, tools)
         retention = RetentionWatch(clients, admin, settings, clock.now_ms)
         self._supervisor = Supervisor(tasks, consumer, controls, keeper, retention, clock.now_ms)

@@ -14,7 +14,8 @@ Report = dict[str, Any]
 
 def fleet_report(fleet: Fleet, contracts: list[ContractStatus], *, is_detailed: bool) -> Report:
     running = [each for each in fleet.workers if each.is_fresh(fleet.now_ms)]
-    notes = [] if running else [_no_worker(fleet)]
+    unsure = ", or those that are have stopped reporting" * bool(fleet.workers)
+    notes = [] if running else [f"no worker of the group {fleet.group} is running{unsure}"]
     notes += [
         f"{each.subject} has an entry that this release can't read" for each in fleet.histories if each.unreadable
     ]
@@ -35,14 +36,9 @@ def fleet_report(fleet: Fleet, contracts: list[ContractStatus], *, is_detailed: 
     }
 
 
-def _no_worker(fleet: Fleet) -> str:
-    last_ms = max((each.time_ms for each in fleet.workers), default=None)
-    last = f", or none has reported since {rfc3339(last_ms)}" if last_ms else ""
-    return f"no worker of the group {fleet.group} is running{last}"
-
-
 def _summary(fleet: Fleet, status: TopicStatus) -> Report:
     hold, waivers = status.hold, status.controls.waivers(fleet.now_ms)
+    ways = ways_out(fleet.group, status.topic, hold) if hold and not status.is_hold_outdated else {}
     # A hold's rule comes first, though its violations are not counted until they are committed.
     failing: dict[str, int | None] = {hold.rule: None} if hold else {}
     failing |= dict(status.violations.most_common()) | dict.fromkeys(status.failing_windows)
@@ -56,19 +52,19 @@ def _summary(fleet: Fleet, status: TopicStatus) -> Report:
         "failing_rules": [
             {"rule": rule, "violations": count, "waived": rule in waivers} for rule, count in failing.items()
         ],
-        "hold": hold and _control(hold) | {"ways_out": ways_out(fleet.group, status.topic, hold)},
+        "hold": hold and _control(hold) | {"used": status.hold_used, "ways_out": ways},
         "waivers": [_control(each) for each in waivers.values()],
     }
 
 
 def _details(fleet: Fleet, status: TopicStatus) -> Report:
-    totals, controls = status.totals, filter(None, status.controls.latest.values())
+    totals = status.totals
     sums = {name: sum(getattr(each, name) for each in totals) for name in ("valid", "rejected", "tombstones")}
     drifted_ms = max((each.drifted_ms for each in totals if each.drifted), default=None)
     return {
         "totals": sums | {"since": rfc3339(min(each.since_ms for each in totals))} if totals else None,
         "drift": {"records": sum(each.drifted for each in totals), "last": drifted_ms and rfc3339(drifted_ms)},
-        "controls": [_control(each) for each in sorted(controls, key=lambda each: each.time_ms)],
+        "controls": [_control(each) for each in status.controls.history],
         "verdicts": [
             {"rule": each.rule, "window_end": rfc3339(each.end_ms), "value": each.value, "passed": each.passed}
             for each in recent_verdicts(fleet, status.topic)
@@ -83,9 +79,9 @@ def _control(control: Control) -> Report:
         case Waiver(rule=rule, until_ms=until_ms):
             action = "withdrawn" if until_ms <= control.time_ms else "waived"
             own = {"action": action, "rule": rule, "until": rfc3339(until_ms)}
-        case Hold(rule=rule, major=major, since_ms=since_ms):
+        case Hold(rule=rule, major=major):
             action = "lifted" if control.is_lifted else "held"
-            own = {"action": action, "rule": rule, "major": major or None, "since": rfc3339(since_ms)}
+            own = {"action": action, "rule": rule, "major": major or None}
         case _:
             own = {"action": "accepted"}
     return own | {"by": control.by, "time": rfc3339(control.time_ms), "reason": control.reason}

@@ -31,6 +31,9 @@ class TopicStatus:
     violations: Counter[str]
     failing_windows: list[str]
     hold: Hold | None
+    hold_used: float | None
+    is_hold_outdated: bool
+    """Whether its contract has changed since, so that the next worker to see that will lift it."""
     controls: TopicControls
     totals: list[Totals]
     """One for each partition that has them."""
@@ -59,6 +62,8 @@ def topic_status(fleet: Fleet, history: ContractHistory, topic: str) -> TopicSta
         sum((Counter(each.rules) for each in periods), Counter()),
         _failing_windows(fleet, history, topic),
         hold,
+        max((each.hold_used for each in reports), default=None),
+        hold is not None and len(history.entries) > hold.basis.revision,
         controls,
         totals,
     )

@@ -10,21 +10,21 @@ from gatekeeper.engine.totals import PERIOD_MS, Totals
 
 SIGNED = {"by": "on-call", "time_ms": 5, "reason": "why"}
 BASIS = Basis(contract="shop", revision=2, effective_ms=3, waivers={"a": 4})
-HOLD = Hold(**SIGNED, epoch=1, since_ms=4, rule="r", major="2", offsets={0: 9}, basis=BASIS)
+HOLD = Hold(**SIGNED, epoch=1, rule="r", major="2", offsets={0: 9}, example=(0, 1), basis=BASIS)
 START = '{"format":1,"by":"on-call","time_ms":5,"reason":"why",'
 
 
 @pytest.mark.parametrize(
     ("control", "key", "rest"),
     [
-        (Pause(**SIGNED), "orders/pause", '"is_paused":true}'),
-        (Waiver(**SIGNED, rule="a/b", until_ms=9), "orders/waiver/a/b", '"rule":"a/b","until_ms":9}'),
+        (Pause(**SIGNED), "orders/pause", '"is_paused":true,"ended":null}'),
+        (Waiver(**SIGNED, rule="a/b", until_ms=9), "orders/waiver/a/b", '"rule":"a/b","until_ms":9,"ended":null}'),
         (Acceptance(**SIGNED, epoch=1), "orders/acceptance", '"epoch":1}'),
         (
             HOLD,
             "orders/hold",
-            '"epoch":1,"since_ms":4,"rule":"r","major":"2","offsets":{"0":9},"basis":{"contract":"shop","revision":2,'
-            '"effective_ms":3,"waivers":{"a":4}},"is_lifted":false,"rejudged_until":{}}',
+            '"epoch":1,"rule":"r","major":"2","offsets":{"0":9},"example":[0,1],"basis":{"contract":"shop","revision":2,'
+            '"effective_ms":3,"waivers":{"a":4}},"ended":null,"rejudged_until":{}}',
         ),
     ],
 )
@@ -38,12 +38,12 @@ def test_a_control_is_stored_as_pinned_and_a_later_format_is_never_overlooked(co
 
 
 def test_reports_are_stored_as_pinned():
-    topics = {"orders": TopicReport(mode="audit", partitions=2, state="flowing")}
+    topics = {"orders": TopicReport(mode="audit", partitions=2, state="flowing", hold_used=0)}
     worker = WorkerReport(name="-w1", host="h", time_ms=5, controls_offset=7, topics=topics)
     assert (worker.key, worker.encode().decode()) == (
         "worker/-w1",
         '{"format":1,"name":"-w1","host":"h","time_ms":5,"controls_offset":7,'
-        '"topics":{"orders":{"mode":"audit","partitions":2,"state":"flowing","cause":""}}}',
+        '"topics":{"orders":{"mode":"audit","partitions":2,"state":"flowing","cause":"","hold_used":0.0}}}',
     )
     verdict = VerdictReport(topic="orders", rule="r", start_ms=70, end_ms=80, value=None, passed=True)
     assert (verdict.key, verdict.encode().decode()) == (
@@ -74,7 +74,7 @@ def test_totals_fit_beside_an_offset_whatever_the_rules_are_called(letter):
 
 
 def test_a_slow_workers_hold_never_undoes_a_later_record():
-    lifted = HOLD.model_copy(update={"epoch": 2, "is_lifted": True})
+    lifted = HOLD.model_copy(update={"epoch": 2, "ended": HOLD})
     assert NO_CONTROLS.with_(HOLD).hold == HOLD
     assert NO_CONTROLS.with_(lifted).with_(HOLD).hold is None
     accepted = NO_CONTROLS.with_(HOLD).with_(Acceptance(**SIGNED, epoch=1)).with_(HOLD)

@@ -115,9 +115,7 @@ def test_a_topic_flows_only_if_fresh_reports_cover_all_its_partitions(workers, s
 def test_an_entry_that_names_no_owner_is_parsed_and_stale_reports_mean_no_worker():
     found = report(workers=[worker(age_ms=STALE_MS)])
     assert (found["contracts"][0]["owner"], found["workers"]) == ("depot", [])
-    assert found["notes"] == [
-        "no worker of the group g is running, or none has reported since 2029-12-31T23:59:45.000Z"
-    ]
+    assert found["notes"] == ["no worker of the group g is running, or those that are have stopped reporting"]
 
 
 def test_a_verdict_goes_with_its_rule_and_its_measure_with_its_fields_classification():

@@ -1,5 +1,6 @@
 """`gatekeeper pause`, `resume` and `waive`."""
 
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -38,7 +39,7 @@ def pause(
     with controlling(settings, topic) as admin:
         until = command(settings.group, ["resume"], topic)
         control = Pause(by=settings.operator, time_ms=now_ms(), reason=reason)
-        give(admin, control, f"{topic} is paused; its records wait until you run: {until}")
+        give(admin, {f"{topic} is paused; its records wait until you run: {until}": control})
 
 
 def resume(
@@ -46,32 +47,36 @@ def resume(
     reason: OptionalReason = None,
     group: GroupName = None,
     bootstrap_servers: BootstrapServers = None,
+    registry_url: RegistryUrl = None,
     config: ConfigFile = None,
 ) -> None:
     """End a pause. Or end a hold, and let its rejections become dead letters."""
-    from gatekeeper.cli.controlling import controlling, give
+    from gatekeeper.cli.controlling import controlling, give, is_outdated, warn_if_new
     from gatekeeper.cli.settings import load_settings
     from gatekeeper.controls.stored import Acceptance, Pause
 
-    settings = load_settings(config, group=group, bootstrap_servers=bootstrap_servers)
+    settings = load_settings(config, group=group, bootstrap_servers=bootstrap_servers, registry_url=registry_url)
     with controlling(settings, topic) as admin:
         by, hold = settings.operator, admin.controls.hold
         # Who ends a pause may not know of a hold, so that takes a command of its own.
         if admin.controls.pause:
             still = f", but it is held: {hold.reason}; to accept that, run this command again" if hold else ""
-            control = Pause(by=by, time_ms=now_ms(), reason=reason or "", is_paused=False)
-            give(admin, control, f"{topic} is no longer paused{still}")
+            control = Pause(by=by, time_ms=now_ms(), reason=reason or "", is_paused=False, ended=admin.controls.pause)
+            give(admin, {f"{topic} is no longer paused{still}": control})
+        elif hold and is_outdated(settings, hold):
+            say(f"{topic} needs no resume: its contract has changed, so workers will judge the held records again")
         elif hold:
             outcome = f"its rejections go to {settings.output('dlq', topic)}, and it won't hold until they have fallen"
             acceptance = Acceptance(by=by, time_ms=now_ms(), reason=reason or "", epoch=hold.epoch)
-            give(admin, acceptance, f"{topic} is no longer held; {outcome}")
+            give(admin, {f"{topic} is no longer held; {outcome}": acceptance})
         else:
             say(f"{topic} has no pause and no hold in the group {settings.group}")
+            warn_if_new(admin)
 
 
 def waive(
     topic: SourceTopic,
-    rule: Annotated[str, typer.Option(metavar="ID", help="The rule, as `status` and `coverage` name it.")],
+    rule: Annotated[list[str], typer.Option(metavar="ID", help="The rule, as `status` names it. Repeatable.")],
     duration: Annotated[
         str | None, typer.Option("--for", metavar="DURATION", help=f"Such as `1h`. At most {_LONGEST_WAIVER}.")
     ] = None,
@@ -96,12 +101,15 @@ def waive(
         check_waivable(settings, topic, rule)
     with controlling(settings, topic) as admin:
         now, waived = now_ms(), admin.controls.waivers(now_ms())
-        if withdraw and rule not in waived:
+        if withdraw and (missing := [each for each in rule if each not in waived]):
             others = f"; these have one: {', '.join(waived)}" * bool(waived)
-            raise UsageError(f"{rule} has no waiver on {topic} in the group {settings.group}{others}")
-        waiver = Waiver(by=settings.operator, time_ms=now, reason=reason or "", rule=rule, until_ms=now + length_ms)
-        outcome = "blocks again" if withdraw else f"is counted, and blocks nothing, until {moment(waiver.until_ms)}"
-        give(admin, waiver, f"{topic}: {rule} {outcome}")
+            raise UsageError(f"{missing[0]} has no waiver on {topic} in the group {settings.group}{others}")
+        new = partial(Waiver, by=settings.operator, time_ms=now, reason=reason or "", until_ms=now + length_ms)
+        outcome = "blocks again" if withdraw else f"is counted, and blocks nothing, until {moment(now + length_ms)}"
+        waivers = {
+            f"{topic}: {each} {outcome}": new(rule=each, ended=waived[each] if withdraw else None) for each in rule
+        }
+        give(admin, waivers)
 
 
 def _length_ms(duration: str | None, reason: str | None) -> int:

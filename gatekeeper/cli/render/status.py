@@ -84,6 +84,11 @@ def _troubles(topic: Report, *, is_complete: bool = False) -> Iterator[str]:
     if hold and topic["state"] != "held":
         yield f"{name} is also held: {hold['reason']}"
     if hold:
+        used = f", and is {hold['used']:.0%} of the way to ending by itself" if hold["used"] is not None else ""
+        yield f"  The hold began at {_time(hold['time'])}{used}."
+    if hold and not hold["ways_out"]:
+        yield "  Its contract has changed since, so the records will be judged again as soon as a worker sees that."
+    elif hold:
         yield from (f"  {line}" for line in aligned([[f"{when}:", how] for when, how in hold["ways_out"].items()]))
     for each in topic["waivers"]:
         yield f"{name}: {_action(each)}, by {each['by']}: {each['reason']}"

@@ -33,12 +33,14 @@ class Criterion:
         return max(LEAST_RECORDS, math.ceil(LEAST_REJECTIONS / self.share))
 
 
-def criteria(majors: Sequence[Major], hold_above: float | None, time_ms: int) -> list[Criterion]:
+def criteria(majors: Sequence[Major], hold_above: float | None, time_ms: int, blamed: str = "") -> list[Criterion]:
+    """The `blamed` major counts as new, however old it is."""
     found = [Criterion(hold_above)] if hold_above and hold_above < 1 else []
     new = frozenset(
         major.contract.major
         for major in majors[1:]
-        if major.effective_ms <= major.registered_ms and time_ms < major.registered_ms + NEW_MAJOR_MS
+        if (major.effective_ms <= major.registered_ms and time_ms < major.registered_ms + NEW_MAJOR_MS)
+        or major.contract.major == blamed
     )
     if new and all(each.share > NEW_MAJOR_SHARE for each in found):
         found.append(Criterion(NEW_MAJOR_SHARE, new))

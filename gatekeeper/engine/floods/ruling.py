@@ -19,6 +19,8 @@ FEW = 5
 _LATEST = 200
 _SURPRISE = 28.0
 """A steady share shows a surplus of this size about once in 10^13 records."""
+_OVERDUE_SURPRISE = 18.0
+"""Once in 10^9. Only on a slow topic do records become overdue, and there that is as seldom."""
 
 
 @dataclass
@@ -32,6 +34,11 @@ class Stretch:
     has_earlier: bool = False
     has_later: bool = False
 
+    @property
+    def end_ms(self) -> float:
+        """How far in time it tells of its partition."""
+        return written_times(self.timestamps)[-1] if self.has_later else math.inf
+
 
 class Doubt(NamedTuple):
     offset: int
@@ -39,6 +46,8 @@ class Doubt(NamedTuple):
     timestamp_ms: int
     overdue_until: int = 0
     """Those before this offset have waited as long as they may."""
+    delay_ms: int = 0
+    """By how much the partition's records are dated before their arrival, if that is known and is seconds."""
 
 
 class Flood(NamedTuple):
@@ -51,6 +60,8 @@ class Flood(NamedTuple):
     """By partition, the last of those records."""
     start_ms: int
     """The timestamp of the first that waits."""
+    example: tuple[int, int]
+    """Its partition and offset."""
 
 
 class Clearance(NamedTuple):
@@ -94,14 +105,16 @@ def rule_on(
     if is_accepted and calm is None:
         fallen = _first_calm(before, criterion, range(max(since, waiting[0]), len(rows)))
         return _cleared(rows[: None if fallen is None else fallen + span], doubts, is_excused=fallen is None)
-    if flood := _first_flood(before, criterion, calm or 0, waiting):
+    in_time = [index for index in waiting if rows[index].offset >= doubts[rows[index].partition].overdue_until]
+    surprise = _SURPRISE if in_time == waiting else _OVERDUE_SURPRISE
+    if flood := _first_flood(before, criterion, calm or 0, waiting, surprise):
         first = waiting[bisect_left(waiting, flood.start)]
         if first == waiting[0]:
             start = next(index for index in flood if rows[index].blame)
-            return _described(rows[start : max(flood.stop, start + span)], doubts[rows[first].partition].timestamp_ms)
+            start = min(start, len(rows) - span)
+            return _described(rows[start : max(flood.stop, start + span)], rows[first], doubts)
         return _cleared(rows[:first], doubts, is_excused=False)
-    overdue = {index for index in waiting if rows[index].offset < doubts[rows[index].partition].overdue_until}
-    end = _first_undecided(before, criterion, calm or 0, [index for index in waiting if index not in overdue])
+    end = _first_undecided(before, criterion, calm or 0, in_time)
     if end == waiting[0] and any(each.has_later for each in stretches.values()):
         end += max(1, (len(rows) - end) // 2)  # To wait would show no more than this.
     is_under = len(rows) >= span and before[-1] <= criterion.share * len(rows) and end > waiting[0]
@@ -116,7 +129,7 @@ def _merged(stretches: Mapping[int, Stretch], doubts: Mapping[int, Doubt]) -> li
     """In order of time, and only for as long as no partition's records are missing, or a doubt would be."""
     parts = {number: list(_rows(number, each)) for number, each in stretches.items() if each.offsets}
     start = max((rows[0].time_ms for number, rows in parts.items() if stretches[number].has_earlier), default=-math.inf)
-    end = min((rows[-1].time_ms for number, rows in parts.items() if stretches[number].has_later), default=math.inf)
+    end = min((stretches[number].end_ms for number in parts), default=math.inf)
     doubted = (
         row.time_ms
         for number in doubts.keys() & parts.keys()
@@ -148,7 +161,9 @@ def _last_calm(before: Sequence[int], criterion: Criterion, within: range) -> in
     return next(_calms(before, criterion, range(within.stop - criterion.span, within.start - 1, -1)), None)
 
 
-def _first_flood(before: Sequence[int], criterion: Criterion, since: int, waiting: Sequence[int]) -> range | None:
+def _first_flood(
+    before: Sequence[int], criterion: Criterion, since: int, waiting: Sequence[int], surprise: float
+) -> range | None:
     """The rows of the one that is complete first, among those that have a waiting record."""
     for stop in range(waiting[0] + 1, len(before)):
         length = criterion.span
@@ -157,7 +172,7 @@ def _first_flood(before: Sequence[int], criterion: Criterion, since: int, waitin
             if (
                 rejected > criterion.share * length
                 and waiting[bisect_left(waiting, stop) - 1] >= start
-                and _is_surprising(rejected / length, _usual_share(before, criterion, start), length)
+                and _surprise(rejected / length, _usual_share(before, criterion, start), length) > surprise
             ):
                 return range(start, stop)
             length *= 2
@@ -184,19 +199,20 @@ def _usual_share(before: Sequence[int], criterion: Criterion, until: int) -> flo
     return min(before[until] / max(until, 1), 0.75 * criterion.share)
 
 
-def _is_surprising(share: float, usual: float, records: int) -> bool:
+def _surprise(share: float, usual: float, records: int) -> float:
     """By the Chernoff bound. At 10% on average, one in a thousand runs of 100 records has over 20% by chance."""
     if not usual:
-        return True
+        return math.inf
     pairs = (share, usual), (1 - share, 1 - usual)
-    return records * sum(seen * math.log(seen / expected) for seen, expected in pairs if seen) > _SURPRISE
+    return records * sum(seen * math.log(seen / expected) for seen, expected in pairs if seen)
 
 
-def _described(rows: Sequence[_Row], start_ms: int) -> Flood:
+def _described(rows: Sequence[_Row], first: _Row, doubts: Mapping[int, Doubt]) -> Flood:
     blames = [row.blame for row in rows if row.blame]
     rules = Counter(rule for each in blames for rule in sorted(each.rules))
     ((rule, _),), ((major, _),) = rules.most_common(1), Counter(each.major for each in blames).most_common(1)
-    return Flood(rule, major, len(blames), len(rows), {row.partition: row.offset for row in rows}, start_ms)
+    offsets, start_ms = {row.partition: row.offset for row in rows}, doubts[first.partition].timestamp_ms
+    return Flood(rule, major, len(blames), len(rows), offsets, start_ms, (first.partition, first.offset))
 
 
 def _cleared(rows: Sequence[_Row], doubts: Mapping[int, Doubt], *, is_excused: bool) -> Clearance:

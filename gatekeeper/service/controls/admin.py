@@ -1,6 +1,7 @@
 """`pause`, `resume` and `waive`: writing a control, and seeing that the workers obey it."""
 
 import time
+from collections.abc import Iterable
 from contextlib import closing, suppress
 from typing import NamedTuple
 
@@ -13,7 +14,7 @@ from gatekeeper.controls.reports import ReportLog
 from gatekeeper.controls.stored import Control, TopicControls
 from gatekeeper.errors import UnavailableError, UsageError
 from gatekeeper.kafka.admin import until_listed
-from gatekeeper.kafka.clients import Clients, describe
+from gatekeeper.kafka.clients import REQUEST_SECONDS, Clients, describe
 from gatekeeper.kafka.groups import GroupDescriber, GroupMember
 from gatekeeper.kafka.reader import TopicReader
 from gatekeeper.kafka.writer import RecordWriter
@@ -49,16 +50,19 @@ class ControlAdmin(TopicReader):
     def controls(self) -> TopicControls:
         return self._log.of(self._topic)
 
-    def give(self, control: Control) -> int:
-        """Returns its offset."""
+    def give(self, controls: Iterable[Control]) -> int:
+        """Returns the last one's offset."""
         if not self._log.exists:
             TopicAdmin(self.admin, self.settings).prepare_optional("controls")
-        write, records = RecordWriter(self.clients, now_ms).write, [self._log.record(self._topic, control)]
+        write, records = (
+            RecordWriter(self.clients, now_ms).write,
+            [self._log.record(self._topic, each) for each in controls],
+        )
         try:
-            (message,) = write(records) if self._log.exists else until_listed(write, records)
+            messages = write(records) if self._log.exists else until_listed(write, records)
         except KafkaException as fault:
             raise UnavailableError(f"can't write to {self._log.topic}: {describe(fault)}") from None
-        return int(message.offset())
+        return max(int(each.offset()) for each in messages)
 
     def uptake(self, offset: int) -> Uptake:
         """Waits until every worker has applied the control at this offset, or should have."""
@@ -74,6 +78,13 @@ class ControlAdmin(TopicReader):
                 time.sleep(0.1)
         behind = [*late, *(f"{each.client_id} (it doesn't report, so it may be too old)" for each in silent)]
         return Uptake(len(fresh) - len(late), behind, any(self._topic in each.topics for each in fresh.values()))
+
+    def groups_that_ran(self) -> list[str]:
+        """Those with a status topic that this login may see. Only a worker creates one."""
+        before, _, after = self.settings.topic_names.status.partition("{group}")
+        names = self.admin.list_topics(timeout=REQUEST_SECONDS).topics
+        matching = (name for name in names if name.startswith(before) and name.endswith(after))
+        return sorted(name.removeprefix(before).removesuffix(after) for name in matching)
 
     def _members(self) -> list[GroupMember]:
         """Workers that never report are known only to the broker, if it will say."""

@@ -3,6 +3,7 @@
 import socket
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException
@@ -81,14 +82,14 @@ class ReportPublisher:
 
 
 def _topic_report(snapshot: TopicSnapshot, now_ms: int) -> TopicReport:
-    mode, partitions = snapshot.mode, len(snapshot.partitions)
+    report = partial(TopicReport, mode=snapshot.mode, partitions=len(snapshot.partitions), hold_used=snapshot.hold_used)
     if cause := snapshot.pause_reason[:_CAUSE_CHARACTERS]:
-        return TopicReport(mode=mode, partitions=partitions, state="paused", cause=cause)
+        return report(state="paused", cause=cause)
     if snapshot.hold:
-        return TopicReport(mode=mode, partitions=partitions, state="held", cause=snapshot.hold.reason)
-    if snapshot.is_stalled(now_ms):
-        return TopicReport(mode=mode, partitions=partitions, state="not judging", cause=snapshot.obstacle)
-    return TopicReport(mode=mode, partitions=partitions, state="flowing")
+        return report(state="held", cause=snapshot.hold.reason)
+    return (
+        report(state="not judging", cause=snapshot.obstacle) if snapshot.is_stalled(now_ms) else report(state="flowing")
+    )
 
 
 def _verdict_reports(snapshot: TopicSnapshot, sent_until: dict[tuple[str, str], int]) -> Iterator[VerdictReport]:

@@ -3,35 +3,20 @@
 from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import NamedTuple
 
-from gatekeeper.controls.stored import Hold
-from gatekeeper.engine.floods.criteria import Criterion
 from gatekeeper.engine.floods.ruling import Flood
 from gatekeeper.engine.partition import PartitionResult
-from gatekeeper.engine.rulebook import Rulebook
 from gatekeeper.formats.protocol import Writers
 from gatekeeper.kafka.pump import PartitionBuffer
-from gatekeeper.service.holds.survey import Surveyor, SurveyTools
+from gatekeeper.service.holds.survey import GuardTerms, Surveyor, SurveyTools
 from gatekeeper.service.holds.watch import FloodWatch
-
-
-class GuardTerms(NamedTuple):
-    """When any of these changes, all that a guard has learned is void."""
-
-    rulebook: Rulebook
-    criteria: list[Criterion]
-    last_hold: Hold | None
-    """Lifted, or else accepted."""
-    partitions: int
 
 
 class FloodGuard:
     def __init__(self, tools: SurveyTools, topic: str, terms: GuardTerms) -> None:
         self.terms = terms
         self._watches = [
-            FloodWatch(each, terms.rulebook, partial(Surveyor, tools, topic, terms.rulebook, each, terms.last_hold))
-            for each in terms.criteria
+            FloodWatch(each, terms.rulebook, partial(Surveyor, tools, topic, terms, each)) for each in terms.criteria
         ]
         self._buffers: dict[int, PartitionBuffer] = {}
         self._has_had_turn = True

@@ -11,14 +11,14 @@ from confluent_kafka.admin import AdminClient
 from gatekeeper.config import ServiceSettings
 from gatekeeper.contract.model.literals import show_duration
 from gatekeeper.controls.stored import Acceptance, Basis, Hold
-from gatekeeper.engine.floods.criteria import criteria
+from gatekeeper.engine.floods.criteria import NEW_MAJOR_MS, criteria
 from gatekeeper.engine.floods.ruling import Flood
 from gatekeeper.executor import in_background
 from gatekeeper.kafka.admin import PartitionId, end_offsets
 from gatekeeper.service.controls.follower import ControlFollower
-from gatekeeper.service.holds.guard import FloodGuard, GuardTerms
+from gatekeeper.service.holds.guard import FloodGuard
 from gatekeeper.service.holds.retention import Exposure
-from gatekeeper.service.holds.survey import SurveyTools
+from gatekeeper.service.holds.survey import GuardTerms, SurveyTools
 from gatekeeper.service.partition import OwnedPartition
 from gatekeeper.service.task import TopicTask
 
@@ -64,13 +64,14 @@ class HoldKeeper:
 
     def guard(self, task: TopicTask, owned: Owned) -> FloodGuard | None:
         """The one that it has, while that still fits."""
-        last, now_ms = self._follower.of(task.topic).last_hold, self._now_ms()
+        controls, now_ms = self._follower.of(task.topic), self._now_ms()
         # A major that was new when its records were held counts as new for all of them.
-        time_ms = last.since_ms if last and _has_held_records(last, owned) else now_ms
-        found = criteria(task.rulebook.majors, self._settings.hold_share(task.topic), time_ms)
+        last = controls.last_hold
+        blamed = last.major if last and now_ms < last.time_ms + NEW_MAJOR_MS and _has_held_records(last, owned) else ""
+        found = criteria(task.rulebook.majors, self._settings.hold_share(task.topic), now_ms, blamed)
         if not found or not task.route.valid or not task.rulebook.majors or task.hold:
             return None
-        terms = GuardTerms(task.rulebook, found, last, task.route.partitions)
+        terms = GuardTerms(task.rulebook, found, last, controls.waived_until, task.route.partitions)
         return task.guard if task.guard and task.guard.terms == terms else FloodGuard(self._tools, task.topic, terms)
 
     def begin(self, task: TopicTask, flood: Flood, owned: Owned) -> None:
@@ -79,16 +80,19 @@ class HoldKeeper:
         last = last if last and last.is_lifted and _has_held_records(last, owned) else None
         # If a later major than the one that judged them is in effect by now, the hold is lifted at once to try that.
         judged_ms = flood.start_ms if 0 <= flood.start_ms < now_ms and not last else now_ms
-        cause = f", which major {flood.major} enforces and an older major would not" * bool(flood.major)
+        share = self._settings.hold_share(task.topic) or 0
+        cause = (
+            f"; a major before {flood.major} would pass them" if flood.major else f"; hold_above is {share * 100:g}%"
+        )
         hold = Hold(
             by=_SERVICE,
             time_ms=now_ms,
             reason=f"{flood.rejected} of {flood.records} records in a row are rejected, most by {flood.rule}{cause}",
             epoch=controls.next_epoch,
-            since_ms=last.since_ms if last else now_ms,
             rule=flood.rule,
             major=flood.major,
             offsets=flood.offsets,
+            example=flood.example,
             basis=_basis(task, judged_ms),
             rejudged_until=last.rejudged_until if last else {},
         )
@@ -96,9 +100,10 @@ class HoldKeeper:
 
     def _used(self, topic: str, hold: Hold, retention: float, now_ms: int) -> dict[str, float]:
         """How near each of its limits is, by the words for having reached it."""
-        most_ms = self._settings.max_hold_ms(topic)
+        most_ms, pause = self._settings.max_hold_ms(topic), self._follower.of(topic).last_pause
+        since_ms = hold.time_ms if not pause else now_ms if pause.is_paused else max(hold.time_ms, pause.time_ms)
         return {
-            f"it has lasted {show_duration(most_ms)}, which is max_hold": (now_ms - hold.since_ms) / most_ms,
+            f"it has lasted {show_duration(most_ms)}, which is max_hold": (now_ms - since_ms) / most_ms,
             "its records have used half of the topic's retention": retention / _RETENTION_SHARE,
         }
 
@@ -114,7 +119,7 @@ class HoldKeeper:
             "reason": _LIFTED,
             "epoch": hold.epoch + 1,
             "basis": _basis(task, self._now_ms()),
-            "is_lifted": True,
+            "ended": hold,
             "rejudged_until": {number: end for (_, number), end in asked.result().items()},
         }
         log.info("%s: %s", task.topic, _LIFTED)

@@ -34,6 +34,7 @@ class _Head(NamedTuple):
 
     time_ms: int
     record_bytes: float
+    records: int
 
 
 class Exposure(NamedTuple):
@@ -55,7 +56,7 @@ class RetentionWatch:
         self._answer: Future[dict[str, Exposure]] | None = None
         self._due = 0.0
         self._configs = TTLCache[str, dict[str, str]](100_000, _CONFIG_SECONDS)
-        self._heads = LRUCache[tuple[str, int, range], _Head | None](100_000)
+        self._heads = LRUCache[tuple[str, int, int], _Head | None](100_000)
         self.exposures: dict[str, Exposure] = {}
 
     def advance(self, waiting: Collection[str]) -> None:
@@ -93,21 +94,28 @@ class RetentionWatch:
         return Exposure(oldest_ms, most_ms, waiting_bytes / most_bytes if most_bytes else 0)
 
     def _read_heads(self, topic: str, positions: dict[int, GroupPosition]) -> dict[int, _Head]:
+        known = {number: self._heads.get((topic, number, each.next_offset)) for number, each in positions.items()}
         spans = {
-            number: range(max(each.log.start, each.next_offset - _SAMPLE), each.log.stop)[: 2 * _SAMPLE]
+            number: range(max(each.log.start, each.next_offset - _SAMPLE), each.log.stop)
             for number, each in positions.items()
+            if not (head := known[number]) or head.records < _SAMPLE
         }
-        if unread := {number: span for number, span in spans.items() if (topic, number, span) not in self._heads}:
-            read: dict[int, list[Records]] = {number: [] for number in unread}
+        read: dict[int, list[Records]] = {number: [] for number in spans}
+        if spans:
             with closing(self._clients.consumer(self._settings.group)) as consumer:
-                for batch in chain.from_iterable(Scan(consumer, topic, unread)):
+                # Aborted records and compaction leave gaps, so it reads on until it has enough.
+                for batch in chain.from_iterable(scan := Scan(consumer, topic, spans, batch_records=2 * _SAMPLE)):
                     read[batch.partition].append(batch.records)
-            for number, parts in read.items():
-                self._heads[topic, number, spans[number]] = _head(parts, positions[number].next_offset, self._now_ms())
-        return {number: head for number, span in spans.items() if (head := self._heads[topic, number, span])}
+                    if sum(map(len, read[batch.partition])) >= 2 * _SAMPLE:
+                        scan.leave(batch.partition)
+        for number, parts in read.items():
+            offset, before = positions[number].next_offset, known[number]
+            known[number] = _head(parts, offset, before.time_ms if before else self._now_ms())
+            self._heads[topic, number, offset] = known[number]
+        return {number: head for number, head in known.items() if head}
 
 
-def _head(parts: list[Records], next_offset: int, now_ms: int) -> _Head | None:
+def _head(parts: list[Records], next_offset: int, seen_ms: int) -> _Head | None:
     """Kafka deletes a segment by its newest timestamp, so a late record lasts as long as those before it."""
     offsets, timestamps = [o for part in parts for o in part.offsets], [t for part in parts for t in part.timestamps]
     if (first := bisect_left(offsets, next_offset)) == len(offsets):
@@ -118,4 +126,4 @@ def _head(parts: list[Records], next_offset: int, now_ms: int) -> _Head | None:
         for key, value, headers in zip(part.keys, part.values, part.headers, strict=True)
     ][first:]
     time_ms = max(timestamps[: first + 1])
-    return _Head(time_ms if time_ms > ANCIENT_MS else now_ms, _FRAMING_BYTES + sum(sizes) / len(sizes))
+    return _Head(time_ms if time_ms > ANCIENT_MS else seen_ms, _FRAMING_BYTES + sum(sizes) / len(sizes), len(sizes))

@@ -4,13 +4,14 @@ import logging
 import time
 from bisect import bisect_left
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from functools import cache, partial
 
 from confluent_kafka import KafkaException
 
+from gatekeeper.engine.duplicates.in_step import written_times
 from gatekeeper.engine.floods.criteria import Blame, Blamer, Criterion
 from gatekeeper.engine.floods.ruling import FEW, Clearance, Doubt, Flood
 from gatekeeper.engine.floods.trend import Reading, Trend, read_trend
@@ -29,6 +30,8 @@ _PATIENCE_SECONDS = 9.2
 _REST_SECONDS = 0.2
 _EXCUSE_SECONDS = 10.0
 _KNOWN_OFFSETS = 2_000
+_LIVE_MS = 60_000
+_CLOCK_SLACK_MS = 2_000
 
 
 @dataclass
@@ -89,7 +92,7 @@ class FloodWatch:
             others = (row for row in rows[result.batch.partition] if timestamps[row] >= self._alarm_ms)
             beside_alarm = next(others, None) if reading.alarm_row is None else reading.alarm_row
             if found := [row for row in (beside_alarm, None if is_few else reading.burst_row) if row is not None]:
-                self._doubt(result, min(found))
+                self._doubt(result, min(found), now_ms)
                 self._writers, doubted = writers, True
         return doubted
 
@@ -144,9 +147,12 @@ class FloodWatch:
         )
         return [row for row in blames if row >= cleared]
 
-    def _doubt(self, result: PartitionResult, row: int) -> None:
+    def _doubt(self, result: PartitionResult, row: int, now_ms: int) -> None:
         watched, records, now = self._partitions[result.batch.partition], result.batch.records, time.monotonic()
-        watched.doubt = Doubt(records.offsets[row], records.timestamps[row])
+        # These records came after the partition was last found quiet. If that was lately, it shows their clock.
+        quiet_ms, first_ms = result.batch.quiet_ms, written_times(records.timestamps)[0]
+        is_off = now_ms < quiet_ms + _LIVE_MS and not quiet_ms - _CLOCK_SLACK_MS < first_ms < now_ms + _CLOCK_SLACK_MS
+        watched.doubt = Doubt(records.offsets[row], records.timestamps[row], delay_ms=(quiet_ms - first_ms) * is_off)
         if not watched.waits or watched.waits[-1][0] < result.batch.next_offset:
             watched.waits.append((result.batch.next_offset, now))
 

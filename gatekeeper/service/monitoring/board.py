@@ -87,6 +87,7 @@ class TopicSnapshot:
     pause_reason: str = ""
     paused_ms: int = 0
     hold: Hold | None = None
+    hold_used: float = 0
     waivers: Mapping[str, Waiver] = field(default_factory=dict)
     judged_ms: int | None = None
     """When its records were last judged, or found to be none."""
@@ -146,6 +147,9 @@ class TopicRecorder:
 
     def set_hold(self, hold: Hold | None) -> None:
         self.snapshot = replace(self.snapshot, hold=hold)
+
+    def set_hold_used(self, share: float) -> None:
+        self.snapshot = replace(self.snapshot, hold_used=round(share, 2))
 
     def set_waivers(self, waivers: Mapping[str, Waiver]) -> None:
         self.snapshot = replace(self.snapshot, waivers=waivers)

@@ -20,6 +20,8 @@ from gatekeeper.service.monitoring.metrics import Metrics, TopicMetrics, only_wr
 
 log = logging.getLogger(__name__)
 
+_HALFWAY = 0.5
+
 
 class HeldPartition(Protocol):
     number: int
@@ -83,11 +85,17 @@ class TopicReporter:
             log.warning("%s is held: %s; %s", self._topic, hold.reason, ways)
         elif before and not hold:
             log.info("%s is no longer held", self._topic)
+            self._recorder.set_judged(now_ms(), "it was held")  # Or it would count as stalled since the hold began.
 
     def show_used(self, hold: float, retention: float) -> None:
         """How near its hold is to its end, and retention to its waiting records."""
         if (hold, retention) != self._used:
+            if hold > _HALFWAY >= (self._used or (0, 0))[0]:
+                log.warning(
+                    "%s: its hold is over halfway to its end, when the rejections become dead letters", self._topic
+                )
             self._used = hold, retention
+            self._recorder.set_hold_used(hold)
             self._metrics.set(self._all.hold_used, hold)
             self._metrics.set(self._all.retention_used, retention)
 

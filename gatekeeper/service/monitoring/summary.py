@@ -55,7 +55,7 @@ def _summary(snapshot: TopicSnapshot, now_ms: int) -> TopicSummary:
     )
     problems = [Problem(Alarm.PAUSED, snapshot.pause_reason, snapshot.paused_ms)] if snapshot.pause_reason else []
     if snapshot.hold:
-        problems.append(Problem(Alarm.HELD, snapshot.hold.rule, snapshot.hold.since_ms))
+        problems.append(Problem(Alarm.HELD, snapshot.hold.rule, snapshot.hold.time_ms))
     if not problems and snapshot.is_stalled(now_ms):
         problems.append(Problem(Alarm.NOT_JUDGING, snapshot.obstacle, snapshot.judged_ms or 0))
     for rule, history in snapshot.windows.items():

@@ -36,6 +36,10 @@ def test_a_major_that_served_no_notice_is_watched_for_a_day(majors, hold_above, 
     assert criteria(majors, hold_above, time_ms) == expected
 
 
+def test_the_major_of_a_hold_that_was_lifted_stays_new_for_its_records():
+    assert criteria([OLD, STRICT], None, T0 + 2 * DAY, blamed="2") == [NEW_MAJOR]
+
+
 def blames(criterion, majors, weights, waived=()):
     topic = Simulation(*majors, now=T0 + HOUR)
     topic.rulebook = Rulebook(majors, compacted=False, waived=waived)

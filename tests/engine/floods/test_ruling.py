@@ -57,6 +57,11 @@ def test_records_that_have_waited_long_enough_pass_unless_they_are_a_flood():
     assert ruling("", "x" * 100, overdue=100) == "flood"
 
 
+def test_less_proof_will_do_once_records_are_overdue():
+    steady, flood = "x.........." * 100, "x.." * 33
+    assert (ruling(steady, flood, 0.2), ruling(steady, flood, 0.2, overdue=3)) == (0, "flood")
+
+
 def test_a_few_rejections_are_no_flood_however_low_the_share():
     assert ruling("." * 2000, "x" * 10 + "." * 2000, share=0.01) == 2010
     assert ruling("." * 2000, "x" * 11 + "." * 2000, share=0.01) == "flood"

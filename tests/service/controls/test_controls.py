@@ -40,6 +40,11 @@ def test_a_pause_reaches_every_worker_and_one_that_has_not_applied_it_is_named(s
     assert "warning: not applied within 5 s by " in resumed.err
     parcels.until_routed()
     assert "has no pause and no hold" in parcels.run("resume").out
+    assert [(each["action"], each["reason"]) for each in parcels.status()["controls"]] == [
+        ("paused", "again"),
+        ("resumed", ""),
+    ]
+    assert f"check --group; did you mean '{stage.name}'" in parcels.run("resume", f"--group={stage.name}x").err
 
 
 def test_a_waived_rule_shows_everywhere_and_blocks_again_when_the_waiver_ends(stage, cli):
@@ -93,6 +98,7 @@ def test_a_worker_waits_for_a_control_that_it_cannot_read_and_goes_on_without_a_
         ("waive parcels --rule schema --for 1h --reason x", "the service's own rules"),
         ("waive parcels --rule id.uniqe --for 1h --reason x", "did you mean 'id.unique'"),
         ("waive parcels --rule rowCount --for 1h --reason x", "blocks no record"),
+        ("waive parcels --rule nonesuch --rule id.unique --for 1h --reason x", "has the rule nonesuch"),
         ("waive other --rule id.unique --for 1h --reason x", "no live contract"),
         ("waive parcels --rule id.unique --reason x", "needs an end and a reason"),
         ("waive parcels --rule id.unique --for 1h", "needs an end and a reason"),

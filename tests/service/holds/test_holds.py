@@ -1,8 +1,12 @@
 """Holds, with real workers on real Kafka."""
 
+import shlex
+
 import pytest
+from confluent_kafka import TopicPartition
 
 from gatekeeper.clock import now_ms
+from gatekeeper.contract.model.literals import epoch_ms
 from tests.service.holds.parcels import BAD, GOOD, LIGHT, RULE, Parcels
 from tests.service.monitoring.browser import Page
 from tests.support.simulation import HOUR, MINUTE
@@ -35,6 +39,8 @@ def test_the_drill_a_strict_major_holds_the_topic_and_retiring_it_loses_and_reor
 def test_at_ten_records_a_second_at_most_ten_become_dead_letters_and_a_few_never_hold(stage, cli):
     new, few = Parcels(stage, cli, "-new", partitions=3), Parcels(stage, cli, "-few")
     thin = Parcels(stage, cli, "-thin", partitions=30)
+    dated = Parcels(stage, cli, "-dated", partitions=4)
+    dated.send(*[GOOD] * 6000, *[BAD] * 2000, timestamp=now_ms())
     thin.send(*[GOOD] * 60, *[BAD] * 90, *[GOOD] * 900)
     worker = stage.start(GATEKEEPER_HOLD_ABOVE="50%").ready()
     few.send(*[BAD] * 20)
@@ -42,7 +48,8 @@ def test_at_ten_records_a_second_at_most_ten_become_dead_letters_and_a_few_never
         stage.until(lambda: new.is_held(worker))
     few.until_routed()
     assert len(new.numbers("dlq")) <= 10
-    assert (few.is_held(worker), thin.is_held(worker)) == (False, True)
+    assert [each.is_held(worker) for each in (few, thin, dated)] == [False, True, True]
+    assert len(dated.numbers("dlq")) <= 10
 
 
 def test_a_hold_survives_restarts_and_its_records_are_judged_again_whatever_their_timestamps(stage, cli):
@@ -62,7 +69,11 @@ def test_a_hold_survives_restarts_and_its_records_are_judged_again_whatever_thei
     assert fixed.numbers("valid") == before
     assert fixed.status()["hold"]["major"] == "3"
 
+    _, *show = shlex.split(fixed.status()["hold"]["ways_out"]["to see a held record"])
+    assert "found 5" in cli(*show, **stage.variables).out
+
     fixed.register("4.0.0", least=1)
+    assert "needs no resume" in fixed.run("resume").out
     for each, rule in ((waived, RULE), (keyed, "id.unique")):
         each.run("waive", f"--rule={rule}", "--for=1h", "--reason=being fixed")
     assert "except" not in stage.catch_up().log
@@ -103,10 +114,14 @@ def test_what_is_no_flood_of_the_whole_topic_flows_though_a_worker_sees_nothing_
         each.register("2.0.0")
     audited.send(*[LIGHT] * 300)
     straggling.send(*[BAD] * 300)  # The older major would reject them too.
+    skewed.send(GOOD, GOOD, GOOD, GOOD, timestamp=now_ms() + 50 * MINUTE)  # They mislead a search by time.
     skewed.send(*[BAD, GOOD, GOOD, GOOD] * 3000)
     workers = [stage.start(GATEKEEPER_TOPICS=topics) for _ in range(2)]
     stage.until(lambda: [each.holds(skewed.topic) for each in workers] == [2, 2])
     skewed.send(*[BAD, GOOD, GOOD, GOOD] * 500)
+    skewed.until_routed()
+    for number in range(400):  # The bad partition's producer has a wrong clock too.
+        skewed.send(GOOD if number % 4 else BAD, timestamp=now_ms() - (0 if number % 4 else 10 * MINUTE))
     skewed.until_routed()
     straggling.until_routed()
     stage.read_at_least(f"{audited.topic}.dlq", 300)
@@ -118,6 +133,11 @@ def test_a_hold_ends_before_retention_or_at_its_maximum_and_a_pause_shows_how_ne
     growing = Parcels(stage, cli, "-growing", partitions=1, retention_bytes=100_000)
     limited, paused = Parcels(stage, cli, "-limited"), Parcels(stage, cli, "-paused", retention_ms=HOUR)
     paused.run("pause", "--reason=maintenance")
+    with stage.open_transaction(paused.topic) as upstream:
+        for _ in range(150):
+            upstream.produce(paused.topic, b"aborted", partition=0)
+        upstream.flush()
+        upstream.abort_transaction()
     paused.send(GOOD, timestamp=now_ms() - 45 * MINUTE)
     aging.send(*[BAD] * 200, timestamp=now_ms() - 24 * MINUTE)
     for each in (growing, limited):
@@ -174,3 +194,40 @@ def test_the_windows_of_a_held_or_paused_topic_close_later_with_the_same_verdict
     stage.until(lambda: len(verdicts(held)) == len(verdicts(paused)) == 2)
     assert verdicts(held) == verdicts(paused) == verdicts(free)
     assert [each[1:] for each in verdicts(free)] == [(150, True), (50, False)]
+
+
+def test_what_came_before_neither_hides_a_flood_nor_makes_one(stage, cli):
+    waived, paused, emptied = topics = [Parcels(stage, cli, each, 1) for each in ("-waived", "-paused", "-emptied")]
+    worker = stage.start(GATEKEEPER_HOLD_ABOVE="50%", GATEKEEPER_TOPICS=f'{{"{paused.topic}": {{"max_hold": "8s"}}}}')
+    for each in topics:
+        each.send(*[BAD] * 200)
+    stage.until(lambda: paused.is_held(worker))
+    paused.run("pause", "--reason=to gain time")
+    stage.until(lambda: waived.status()["hold"] and emptied.status()["hold"])
+
+    # Its held records are deleted, and the worker still has them.
+    (deleted,) = stage.admin.delete_records([TopicPartition(emptied.topic, 0, 200)]).values()
+    deleted.result(30)
+    emptied.run("resume")
+    emptied.until_routed()
+    emptied.send(*[BAD] * 200)
+    stage.until(lambda: emptied.is_held(worker))
+
+    # Records that passed under a waiver were no flood, and after them the share has fallen.
+    waived.run("resume")
+    waived.until_routed()
+    waived.run("waive", f"--rule={RULE}", "--for=1h", "--reason=for now")
+    waived.send(*[BAD] * 500)
+    waived.until_routed()
+    waived.run("waive", f"--rule={RULE}", "--withdraw")
+    waived.send(*[BAD] * 6, *[GOOD] * 120)
+    waived.until_routed()
+    waived.send(*[BAD] * 200)
+    stage.until(lambda: waived.is_held(worker))
+
+    held_ms = epoch_ms(paused.status()["hold"]["time"])
+    stage.until(lambda: now_ms() > held_ms + 9_000)
+    paused.run("resume")
+    paused.until_routed()
+    *_, resumed, ended = (epoch_ms(each["time"]) for each in paused.status()["controls"])
+    assert ended - resumed >= 8_000
