@@ -8,7 +8,8 @@ from gatekeeper.engine.floods.ruling import Flood
 from gatekeeper.engine.partition import PartitionResult
 from gatekeeper.formats.protocol import Writers
 from gatekeeper.kafka.pump import PartitionBuffer
-from gatekeeper.service.holds.survey import GuardTerms, Surveyor, SurveyTools
+from gatekeeper.service.holds.survey import Surveyor, SurveyTools
+from gatekeeper.service.holds.survey_judge import GuardTerms
 from gatekeeper.service.holds.watch import FloodWatch
 
 

@@ -18,7 +18,8 @@ from gatekeeper.kafka.admin import PartitionId, end_offsets
 from gatekeeper.service.controls.follower import ControlFollower
 from gatekeeper.service.holds.guard import FloodGuard
 from gatekeeper.service.holds.retention import Exposure
-from gatekeeper.service.holds.survey import GuardTerms, SurveyTools
+from gatekeeper.service.holds.survey import SurveyTools
+from gatekeeper.service.holds.survey_judge import GuardTerms
 from gatekeeper.service.partition import OwnedPartition
 from gatekeeper.service.task import TopicTask
 
@@ -143,4 +144,6 @@ def _lags(task: TopicTask, hold: Hold | None, now_ms: int) -> bool:
 
 
 def _has_held_records(hold: Hold, owned: Owned) -> bool:
-    return any(each.state and each.state.offset < hold.rejudged_until.get(number, 0) for number, each in owned.items())
+    """Or may have, once it has been given its partitions and has restored them."""
+    offsets = {number: each.state.offset if each.state else 0 for number, each in owned.items()} or {0: 0}
+    return any(offset < hold.rejudged_until.get(number, 0) for number, offset in offsets.items())

@@ -1,56 +1,31 @@
-"""Reads and judges a stretch of all a topic's partitions, whoever owns them, and commits nothing.
+"""Reads a stretch of all a topic's partitions, whoever owns them, and commits nothing.
 
 One worker's batch can't show a topic's share: it may hold one partition of many, or one that is far ahead of the rest.
 """
 
 import threading
-import time
 from bisect import bisect_left
-from collections import Counter
 from collections.abc import Callable, Mapping
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
-from typing import NamedTuple
 
-from cachetools import LRUCache
 from confluent_kafka import Consumer, TopicPartition
 
-from gatekeeper.config import ALL_DENIED
-from gatekeeper.controls.stored import Hold
-from gatekeeper.engine.floods.criteria import Blame, Blamer, Criterion
+from gatekeeper.engine.floods.criteria import Blame, Criterion
 from gatekeeper.engine.floods.ruling import Clearance, Doubt, Flood, Stretch, rule_on
-from gatekeeper.engine.partition import PartitionBatch
-from gatekeeper.engine.rulebook import Rulebook
-from gatekeeper.engine.screening import screen
-from gatekeeper.formats.protocol import Writers, WriterSchema
-from gatekeeper.formats.records import SchemaRef
-from gatekeeper.formats.supported import missing_schema, named_schemas
+from gatekeeper.formats.protocol import Writers
 from gatekeeper.kafka.clients import BATCH_BYTES, REQUEST_SECONDS, Clients
 from gatekeeper.kafka.positions import GroupPosition
 from gatekeeper.kafka.scan import Scan, committed_span
-from gatekeeper.registry.client import RegistryError
 from gatekeeper.registry.resolver import SchemaResolver
+from gatekeeper.service.holds.survey_judge import GuardTerms, SurveyJudge
 
 _RECORDS = 2_000
 """On either side of the doubt, in all partitions together."""
 _ON_TIME_MS = 15_000
-_MOST_LOOKUPS = 10
-_REGISTRY_REST_SECONDS = 30.0
 _at_once = threading.Semaphore(4)
-
-
-class GuardTerms(NamedTuple):
-    """When any of these changes, all that has been learned of a topic's rejections is void."""
-
-    rulebook: Rulebook
-    criteria: list[Criterion]
-    last_hold: Hold | None
-    """Lifted, or else accepted."""
-    waived_until: Mapping[str, int]
-    """By rule, when its last waiver ends or has ended."""
-    partitions: int
 
 
 @dataclass(frozen=True)
@@ -78,18 +53,13 @@ class Surveyor:
     """Answers one question at a time, in a thread. Raises KafkaException or UnavailableError."""
 
     def __init__(self, tools: SurveyTools, topic: str, terms: GuardTerms, criterion: Criterion) -> None:
-        self._tools, self._topic, self._criterion, self._waived_until = tools, topic, criterion, terms.waived_until
-        self._rulebook, last_hold = terms.rulebook.limited_to(terms.rulebook.majors), terms.last_hold
-        self._blamer = Blamer(criterion, self._rulebook)
-        self._rejudged_until = last_hold.rejudged_until if last_hold else {}
-        self._accepted = last_hold.offsets if last_hold and not last_hold.is_lifted else None
-        self._resolver = tools.new_resolver(topic)
-        self._writers = LRUCache[SchemaRef, WriterSchema](1_000)
-        self._lookups_left = 0
-        self._registry_due = 0.0
+        self._tools, self._topic, self._criterion, hold = tools, topic, criterion, terms.last_hold
+        self._judge = SurveyJudge(terms, criterion, tools.new_resolver(topic), tools.now_ms)
+        self._accepted = hold.offsets if hold and not hold.is_lifted else None
 
     def answer(self, question: SurveyQuestion) -> Flood | Clearance:
-        self._lookups_left, numbers = _MOST_LOOKUPS, list(question.judged_until or range(question.partitions))
+        self._judge.begin_survey()
+        numbers = list(question.judged_until or range(question.partitions))
         wanted = min(_RECORDS, BATCH_BYTES // question.record_bytes) // len(numbers)
         wanted = max(wanted, 3 * self._criterion.span // 2)
         with _at_once, closing(self._tools.clients.consumer(self._tools.group)) as consumer:
@@ -102,7 +72,7 @@ class Surveyor:
             latest = (each.timestamps[-1] for n, each in stretches.items() if n not in delays and each.timestamps)
             if delays and max(latest, default=0) < self._tools.now_ms() - _ON_TIME_MS:
                 stretches = self._stretches(consumer, question, logs, wanted, {})
-        # An offset beyond the log is of a topic that has been deleted since.
+        # An offset outside the log has been deleted since, or its whole topic has.
         accepted = self._accepted and {n: each for n, each in self._accepted.items() if n in logs and each in logs[n]}
         return rule_on(self._criterion, stretches, question.doubts, accepted)
 
@@ -154,44 +124,10 @@ class Surveyor:
             stretch, number = stretches[batch.partition], batch.partition
             stretch.offsets += batch.records.offsets
             stretch.timestamps += batch.records.timestamps
-            stretch.blames |= self._blames(batch, question.writers, anchors[number])
+            stretch.blames |= self._judge.blames(batch, question.writers, anchors[number])
             if len(stretch.offsets) - bisect_left(stretch.offsets, anchors[number]) >= wanted:
                 stretch.has_later = batch.next_offset < ends[number]
                 scan.leave(number)
         for number in stretches.keys() & question.known.keys():
             stretches[number].blames |= question.known[number]
         return stretches
-
-    def _blames(self, batch: PartitionBatch, given: Writers, anchor: int) -> dict[int, Blame]:
-        records, now_ms = batch.records, self._tools.now_ms()
-        named = named_schemas(records.schemas)
-        unknown = Counter(each for each in records.schemas if each in named and each not in given)
-        unanswered = self._look_up([each for each, _ in unknown.most_common() if each not in self._writers])
-        writers = {each: given.get(each) or self._writers.get(each) or missing_schema(each) for each in named}
-        rejudged = range(bisect_left(records.offsets, self._rejudged_until.get(batch.partition, 0)))
-        screening = screen(self._rulebook, records, writers, now_ms, rejudged=[rejudged])
-        screening.explain()
-        blames = self._blamer.blames(records, screening.violations_in(slice(0, len(records))), writers, now_ms)
-        return {
-            records.offsets[row]: each
-            for row, each in blames.items()
-            if records.schemas[row] not in unanswered
-            and not (records.offsets[row] < anchor and self._was_waived(each, records.timestamps[row]))
-        }
-
-    def _was_waived(self, blame: Blame, time_ms: int) -> bool:
-        return all(rule in self._waived_until and time_ms < self._waived_until[rule] for rule in blame.rules)
-
-    def _look_up(self, schemas: list[SchemaRef]) -> set[SchemaRef]:
-        """Returns those that the registry can't say of. Garbage can name any id, so the rare ones count as missing."""
-        if time.monotonic() < self._registry_due:
-            return set(schemas)
-        asked = schemas[: self._lookups_left]
-        self._lookups_left -= len(asked)
-        try:
-            answers = self._resolver.resolve(asked, [ALL_DENIED]) if asked else {}
-        except RegistryError:
-            self._registry_due = time.monotonic() + _REGISTRY_REST_SECONDS
-            return set(schemas)
-        self._writers.update({each: answer or missing_schema(each) for each, answer in answers.items()})
-        return set()
