@@ -37,8 +37,16 @@ class WriterSchema:
     """The format's own form of it."""
     name: str = ""
     """Of the type that it describes, where it has one."""
+    full_name: str = ""
+    """With its namespace or package."""
+    branches: tuple["WriterSchema", ...] = ()
+    """The types that each record chooses between, with its first bytes: a union's branches, or a file's messages."""
+    prefix_bytes: int = 0
+    """How many bytes chose this branch. A format is given the body without them."""
     problem: str = ""
     """Why there is no format."""
+    is_malformed: bool = False
+    """Whether the problem lies in the record's bytes, and not in a schema."""
     has_ciphertext: bool = False
     """Whether some fields are encrypted."""
     is_sealed: bool = False
@@ -109,6 +117,14 @@ class Format(Protocol):
 
     def parse_schema(self, text: str, is_encrypted: IsEncrypted | None) -> WriterSchema:
         """Raises ValueError for a schema that no record can be read with."""
+
+    def split(
+        self, writer: WriterSchema, records: Records, rows: list[int]
+    ) -> Iterable[tuple[WriterSchema, list[int]]]:
+        """Shares out the rows of a schema that has `branches`, in order. The same choice gives the same object.
+
+        Every other method takes one of these branches, and never their parent.
+        """
 
     def misfits(self, topic: Topic, writer: WriterSchema) -> list[tuple[str, str]]:
         """Each field that keeps the schema from fitting the contract, and why."""

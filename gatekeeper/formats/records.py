@@ -33,6 +33,7 @@ class Records:
         self.body_starts: list[int] = []
         self.replayed_offsets: set[int] = set()
         self.may_frame_keys = False
+        self.has_schema_headers = False
 
     def __len__(self) -> int:
         return len(self.values)
@@ -46,7 +47,7 @@ class Records:
             for name, content in headers:
                 if name == SCHEMA_HEADER and content is not None:
                     frame = content  # The last one wins, as for Java's consumers.
-                    in_header = True
+                    in_header = self.has_schema_headers = True
                 elif name == REPLAYED_HEADER:
                     self.replayed_offsets.add(offset)
                 elif name == KEY_SCHEMA_HEADER:
@@ -76,7 +77,7 @@ class Records:
         part.offsets, part.timestamps = self.offsets[start:end], self.timestamps[start:end]
         part.keys, part.values, part.headers = self.keys[start:end], self.values[start:end], self.headers[start:end]
         part.schemas, part.body_starts = self.schemas[start:end], self.body_starts[start:end]
-        part.may_frame_keys = self.may_frame_keys
+        part.may_frame_keys, part.has_schema_headers = self.may_frame_keys, self.has_schema_headers
         if self.replayed_offsets:
             part.replayed_offsets = self.replayed_offsets.intersection(part.offsets)
         return part
@@ -135,10 +136,22 @@ def unframed(values: Sequence[bytes | None]) -> Records:
     return records
 
 
-def bodies(parts: list[Records]) -> Records:
+def shifted(records: Records, prefix_bytes: int) -> Records:
+    """With only what a decoder reads, and each body that much shorter at its start."""
+    view = Records()
+    view.values, view.body_starts = records.values, [start + prefix_bytes for start in records.body_starts]
+    return view
+
+
+def bodies(parts: list[Records], with_keys: bool = False) -> Records:
     """Several partitions' records as one, with only what screening reads: each copy costs a cache miss a record."""
     joined = Records()
+    joined.has_schema_headers = any(part.has_schema_headers for part in parts)
     for part in parts:
+        if with_keys:
+            joined.keys.extend(part.keys)
+        if with_keys or joined.has_schema_headers:
+            joined.headers.extend(part.headers)
         joined.timestamps.extend(part.timestamps)
         joined.values.extend(part.values)
         joined.schemas.extend(part.schemas)

@@ -21,6 +21,7 @@ from gatekeeper.contract.model.rules import (
 )
 from gatekeeper.engine.rules.violations import demand
 from gatekeeper.formats.widening import INTEGER_RANGES, beyond, integer_limits
+from gatekeeper.governance.lint.protobuf import cannot_fail
 
 
 class Enforcement(StrEnum):
@@ -40,8 +41,8 @@ class Promise:
 
 
 def promises(contract: DataContract) -> list[Promise]:
-    found = [_promise(topic, rule) for topic in contract.topics for rule in topic.rules]
-    for topic in contract.topics:
+    found = [_promise(topic, rule) for topic in contract.objects for rule in topic.rules]
+    for topic in contract.objects:
         if topic.rejects_unknown_fields:
             rule = Rule("schema", Check((), ()), (), "conformity", position=topic.position)
             found.append(Promise(topic.name, rule, Enforcement.BLOCKED, "must have no field that the contract lacks"))
@@ -84,6 +85,8 @@ def _promise(topic: Topic, rule: Rule) -> Promise:
         return Promise(topic.name, rule, Enforcement.WRITTEN, test.reason)
     if topic.changelog and topic.forbids_updates(rule):
         reason = "the topic is a changelog, so a record with the same key is an update"
+        return Promise(topic.name, rule, Enforcement.WRITTEN, reason)
+    if topic.format == "protobuf" and (reason := cannot_fail(topic, rule)):
         return Promise(topic.name, rule, Enforcement.WRITTEN, reason)
     enforcement = Enforcement.BLOCKED if rule.blocks else Enforcement.COUNTED
     if isinstance(test, Check | Key):

@@ -101,7 +101,7 @@ def _is_prose(element: Element, key: str) -> bool | None:
     """None leaves it to the keys further down. Within a custom property's value, keys are data and decide nothing."""
     if key == "value" and "property" in element:
         name = str(element["property"])
-        return name not in AVRO_HINTS and not name.startswith(("gatekeeper.", "avro"))
+        return name not in AVRO_HINTS and not name.startswith(("gatekeeper.", "avro", "protobuf"))
     return key in _PROSE or None
 
 

@@ -11,6 +11,7 @@ from tenacity import Retrying, retry_if_exception, stop_after_attempt, stop_afte
 
 from gatekeeper.errors import UnavailableError, UsageError
 from gatekeeper.formats.avro.schema.references import inline
+from gatekeeper.formats.protobuf.references import bundled
 from gatekeeper.registry.schemas import RegisteredSchema
 from gatekeeper.registry.throttle import PATIENCE_SECONDS, TOO_MANY_REQUESTS, Throttle
 
@@ -132,7 +133,8 @@ class Registry:
     def text(self, schema: Schema) -> str:
         """The schema with its references inlined, or as it is if that can't be done."""
         found: dict[tuple[str, int], str] = {}
-        pending = list(schema.references or []) if is_avro(schema) else []
+        imports: dict[str, str] = {}
+        pending = list(schema.references or []) if schema.schema_type != "JSON" else []
         while pending:
             reference = pending.pop()
             place = (reference.subject or "", reference.version or 0)
@@ -140,6 +142,9 @@ class Registry:
                 referenced = self._call(partial(self._client.get_version, *place, deleted=True)).schema
                 found[place] = referenced.schema_str or ""
                 pending += referenced.references or []
+            imports[reference.name or ""] = found[place]
+        if schema.schema_type == "PROTOBUF":
+            return bundled(schema.schema_str or "", imports)
         try:
             return inline(schema.schema_str or "", list(reversed(found.values())))
         except ValueError:

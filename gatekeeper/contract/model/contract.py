@@ -1,6 +1,7 @@
 """A contract, as the rest of the product sees it."""
 
 from dataclasses import dataclass, field
+from enum import StrEnum
 
 from semver import Version
 
@@ -11,6 +12,22 @@ from gatekeeper.contract.model.service_levels import StatedLevel
 
 FORMAT_NAMES = ["avro", "json"]
 """Each is a folder in `gatekeeper/formats`."""
+
+
+class Envelope(StrEnum):
+    """What a record's value holds around the object that the contract describes."""
+
+    NONE = "none"
+    CONNECT = "connect"
+    DEBEZIUM = "debezium"
+
+
+class SubjectStrategy(StrEnum):
+    """How producers name their subjects, by the names of Confluent's serializers."""
+
+    TOPIC = "TopicNameStrategy"
+    TOPIC_RECORD = "TopicRecordNameStrategy"
+    RECORD = "RecordNameStrategy"
 
 
 def major_of(version: Version) -> str:
@@ -25,7 +42,10 @@ def key_of(rule: Rule) -> Key | None:
 
 @dataclass(frozen=True)
 class Topic:
-    """One object of the contract's `schema`."""
+    """One object of the contract's `schema`, or all the objects that share a topic.
+
+    In that case each is one of `event_types`, and this holds all their rules, but no field.
+    """
 
     name: str
     format: str
@@ -41,17 +61,35 @@ class Topic:
     declared_elsewhere: frozenset[Path] = frozenset()
     """The fields of the other live majors. A producer that is moving between two sends both, which is no drift."""
     service_levels: tuple[StatedLevel, ...] = ()
+    envelope: Envelope = Envelope.NONE
+    subject_strategy: SubjectStrategy = SubjectStrategy.TOPIC
+    event_type: str = ""
+    """The object's name, where it is one of its topic's event types."""
+    event_type_field: Path = ()
+    """Where a JSON document names its type."""
+    event_types: tuple["Topic", ...] = ()
     position: Position = field(default=Position(), compare=False)
+
+    @property
+    def objects(self) -> tuple["Topic", ...]:
+        """Those that have fields."""
+        return self.event_types or (self,)
+
+    @property
+    def title(self) -> str:
+        return f"{self.event_type} on {self.name}" if self.event_type else self.name
 
     @property
     def uses_avro(self) -> bool:
         """Whether its producers write with the Avro schema that it compiles to."""
-        return self.format == "avro"
+        return self.format == "avro" and self.envelope is not Envelope.DEBEZIUM
 
     def forbids_updates(self, rule: Rule) -> bool:
         """Whether the rule is uniqueness of the primary key, which a changelog is free of."""
         key = key_of(rule)
-        return key is not None and set(key.reads) == set(self.primary_key)
+        return key is not None and any(
+            key.scope == each.event_type and set(key.reads) == set(each.primary_key) for each in self.objects
+        )
 
     def is_changelog(self, *, compacted: bool) -> bool:
         return compacted if self.changelog is None else self.changelog
@@ -88,6 +126,10 @@ class DataContract:
     @property
     def major(self) -> str:
         return major_of(self.version)
+
+    @property
+    def objects(self) -> tuple[Topic, ...]:
+        return tuple(each for topic in self.topics for each in topic.objects)
 
     @property
     def rules(self) -> tuple[Rule, ...]:

@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Any
 
 from gatekeeper.contract.model.findings import Position
+from gatekeeper.contract.model.protobuf import ProtobufDetail
 
 Path = tuple[str, ...]
 """Field names from the record's root, with a marker for each step into an array or a map."""
@@ -181,11 +182,16 @@ class Field:
     deprecated: bool = False
     notes: str = ""
     avro: AvroDetail = AvroDetail()
+    protobuf: ProtobufDetail = field(default_factory=ProtobufDetail)
     position: Position = field(default=Position(), compare=False)
 
     @property
     def name(self) -> str:
         return self.path[-1]
+
+    @property
+    def full_type_name(self) -> str:
+        return f"{self.namespace}.{self.type_name}".removeprefix(".")
 
     @property
     def may_be_absent(self) -> bool:

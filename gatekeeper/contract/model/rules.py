@@ -108,10 +108,17 @@ class Key:
     reads: tuple[Path, ...]
     horizon_ms: int | None = None
     """None for the default, which the topic's retention can shorten."""
+    scope: str = ""
+    """The event type among whose records it is unique, if its topic has several."""
+
+    @property
+    def fields(self) -> str:
+        return ",".join(map(show_path, self.reads))
 
     @property
     def name(self) -> str:
-        return ",".join(map(show_path, self.reads))
+        """What its values are stored under."""
+        return f"{self.scope}:{self.fields}" if self.scope else self.fields
 
     def horizon(self, retention_ms: int | None = None) -> int:
         return self.horizon_ms or min(DEFAULT_HORIZON_MS, retention_ms or DEFAULT_HORIZON_MS)
@@ -217,6 +224,8 @@ class Window:
     thresholds: tuple[Threshold, ...]
     length_ms: int
     grace_ms: int
+    scope: str = ""
+    """The event type whose records it measures. Empty for all of the topic's."""
 
     @property
     def reads(self) -> tuple[Path, ...]:
@@ -288,4 +297,4 @@ class Rule:
 
     @property
     def field_name(self) -> str:
-        return self.test.name if isinstance(self.test, Key) else show_path(self.path)
+        return self.test.fields if isinstance(self.test, Key) else show_path(self.path)

@@ -1,13 +1,16 @@
 """`customProperties`: Gatekeeper's settings, and the Avro hints that other tools write."""
 
 import json
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal, TypeVar
 
+from gatekeeper.contract.model.contract import Envelope, SubjectStrategy
 from gatekeeper.contract.model.findings import Code
 from gatekeeper.contract.model.literals import duration_ms, epoch_ms, flag
+from gatekeeper.contract.model.protobuf import PROTOBUF_HINTS
 from gatekeeper.contract.odcs import vocabulary
 from gatekeeper.contract.yaml.node import Node, suggestion
 
@@ -35,6 +38,21 @@ def _is_second(first: str, second: str, text: str) -> bool:
     return text.strip().lower() == second
 
 
+def _envelope(text: str) -> Envelope:
+    if text.strip().lower() not in tuple(Envelope):
+        raise ValueError(f"{text!r} is not debezium, connect or none")
+    return Envelope(text.strip().lower())
+
+
+def _subject_strategy(text: str) -> SubjectStrategy:
+    """Also as Java's class name, and as librdkafka's clients spell it."""
+    for strategy in SubjectStrategy:
+        stem = strategy.lower().removesuffix("namestrategy")
+        if re.fullmatch(f"{stem}(subject)?(name)?(strategy)?", re.sub(r".*\.|[\W_]", "", text.lower())):
+            return strategy
+    raise ValueError(f"{text!r} is not one of {', '.join(SubjectStrategy)}")
+
+
 _ANYWHERE: tuple[Level, ...] = ("contract", "object", "field", "rule")
 SETTINGS: dict[str, tuple[Callable[[str], Any], tuple[Level, ...]]] = {
     "gatekeeper.window": (_span_ms, _ANYWHERE),
@@ -43,12 +61,19 @@ SETTINGS: dict[str, tuple[Callable[[str], Any], tuple[Level, ...]]] = {
     "gatekeeper.uniqueScope": (partial(_is_second, "topic", "partition"), ("contract", "object")),
     "gatekeeper.changelog": (flag, ("contract", "object")),
     "gatekeeper.unknownFields": (partial(_is_second, "allow", "reject"), ("contract", "object")),
+    "gatekeeper.envelope": (_envelope, ("contract", "object")),
+    "gatekeeper.subjectStrategy": (_subject_strategy, ("contract", "object")),
+    "gatekeeper.eventTypeField": (str, ("contract", "object")),
+    "gatekeeper.key": (str, ("object",)),
+    "gatekeeper.keyFormat": (str, ("contract", "object")),
+    "gatekeeper.epochUnit": (str, ("field",)),
     "gatekeeper.meaning": (str, ("field",)),
     "gatekeeper.openValues": (flag, ("field",)),
     "gatekeeper.severity": (str, ("rule",)),
     "gatekeeper.noticePeriod": (duration_ms, ("contract", "object")),
     "gatekeeper.effectiveFrom": (epoch_ms, ("contract", "object")),
 }
+_MODELLED = SETTINGS.keys() | AVRO_HINTS | PROTOBUF_HINTS
 
 
 @dataclass(frozen=True)
@@ -72,7 +97,7 @@ class CustomProperties:
 
     def notes(self, without: frozenset[str]) -> str:
         """What the element says for people: all that has no effect on schema or rules."""
-        rest = {name: node.data() for name, node in self.own.items() if name not in SETTINGS.keys() | AVRO_HINTS}
+        rest = {name: node.data() for name, node in self.own.items() if name not in _MODELLED}
         return self.owner.notes(without | {"customProperties"}) + json.dumps(rest, sort_keys=True)
 
 

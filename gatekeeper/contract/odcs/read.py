@@ -10,6 +10,7 @@ from gatekeeper.contract.model.contract import DataContract
 from gatekeeper.contract.model.findings import Code, Finding, RefusalError
 from gatekeeper.contract.odcs import vocabulary
 from gatekeeper.contract.odcs.custom import read_custom
+from gatekeeper.contract.odcs.event_types import by_topic
 from gatekeeper.contract.odcs.recognition import not_odcs_shaped, other_format, recognise
 from gatekeeper.contract.odcs.rules.service_levels import read_service_levels, stated_levels
 from gatekeeper.contract.odcs.rules.unenforced import unknown_promises
@@ -78,8 +79,9 @@ def _contract(root: Node) -> DataContract:
         version=_version(version),
         status=_status(root["status"]),
         owner=_owner(root["team"]) or _owner_name(info["owner"]) or "unowned",
-        topics=tuple(
-            replace(read_topic(each, levels), service_levels=(*stated_levels(root, each),)) for each in objects
+        topics=by_topic(
+            [replace(read_topic(each, levels), service_levels=(*stated_levels(root, each),)) for each in objects],
+            root.context,
         ),
         promises=settle_ids([*promises, *ignored, *file_server_promises(root)], root.context),
         notice_ms=max((node.parsed(literals.duration_ms) or 0 for node in notices), default=0),

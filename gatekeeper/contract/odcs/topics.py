@@ -5,14 +5,16 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from gatekeeper.contract.model import literals
-from gatekeeper.contract.model.contract import Topic
+from gatekeeper.contract.model.contract import Envelope, SubjectStrategy, Topic
 from gatekeeper.contract.model.fields import Field
 from gatekeeper.contract.model.findings import Code, error
 from gatekeeper.contract.model.names import illegal_topic
 from gatekeeper.contract.model.rules import BUILT_IN_RULES, PASSING_SEVERITIES, OnlyWritten, Rule
 from gatekeeper.contract.odcs.custom import read_custom
+from gatekeeper.contract.odcs.event_types import as_event_types, event_type_field, scoped
 from gatekeeper.contract.odcs.fields.personal import is_marked_personal
 from gatekeeper.contract.odcs.fields.properties import Declaration, FieldReader
+from gatekeeper.contract.odcs.fields.protobuf_hints import with_protobuf_detail
 from gatekeeper.contract.odcs.rules import conditions
 from gatekeeper.contract.odcs.rules.conditions import implied_rule
 from gatekeeper.contract.odcs.rules.constraints import read_constraints
@@ -36,7 +38,6 @@ def read_objects(root: Node) -> list[SchemaObject]:
     any_names = bool(other_servers) and not servers
     format_ = server_format(servers)
     objects: list[SchemaObject] = []
-    by_topic: dict[str, SchemaObject] = {}
     for node in nodes:
         place = (
             node["physicalName"].unless_blank()
@@ -48,17 +49,15 @@ def read_objects(root: Node) -> list[SchemaObject]:
             node.error(Code.MISSING_KEY, "this object has no name", "add name, set to the topic's name")
         elif topic and not any_names and (illegal := illegal_topic(topic, place.position)):
             root.context.findings.append(illegal)
-        elif topic in by_topic:
-            message = f"two objects describe the topic {topic!r}"
-            place.error(Code.DUPLICATE_NAME, message, "give one another physicalName")
         if not node["properties"].data():
             node.error(Code.MISSING_KEY, f"{name or topic!r} has no properties", "list its fields under properties")
         is_personal = is_marked_personal(root) or is_marked_personal(node)
         reader = FieldReader(is_avro=format_ == "avro", any_names=any_names, is_personal=is_personal)
         record = reader.record(node, read_custom(node, "object", custom), name or topic)
+        record = with_protobuf_detail(record, reader.declarations, format_)
         names = frozenset(filter(None, (topic.lower(), name.lower(), node["id"].prose().lower())))
-        by_topic[topic] = SchemaObject(topic, format_, servers, names, record, reader.declarations, objects)
-    objects += by_topic.values()
+        objects.append(SchemaObject(topic, format_, servers, names, record, reader.declarations, objects))
+    objects[:] = as_event_types(objects)
     return objects
 
 
@@ -82,18 +81,37 @@ def read_topic(owner: SchemaObject, levels: list[ServiceLevel]) -> Topic:
             rules.append(implied_rule(node, field.path, "relationship", written, "consistency"))
     rules += [service_level_rule(level, owner, field) for level, field in targets]
     node = owner.declarations[()].node
+    rules = [scoped(rule, owner.event_type) for rule in settle_ids(rules, node.context)]
+    unenforced = [scoped(rule, owner.event_type) for rule in unenforced]
+    envelope = _envelope(owner)
+    changelog = owner.custom.nearest("gatekeeper.changelog").flag()
     return Topic(
         name=owner.topic,
         format=owner.format,
         record=owner.record,
-        rules=settle_ids([*with_unenforced_parts(settle_ids(rules, node.context)), *unenforced], node.context),
+        rules=settle_ids([*with_unenforced_parts(rules), *unenforced], node.context),
         primary_key=tuple(field.path for field in key_fields),
-        changelog=owner.custom.nearest("gatekeeper.changelog").flag(),
+        changelog=True if envelope is Envelope.DEBEZIUM and changelog is None else changelog,
         is_unique_by_partition=owner.custom.setting("uniqueScope", default=False),
         rejects_unknown_fields=owner.custom.setting("unknownFields", default=False),
         encoding=encoding,
+        envelope=envelope,
+        subject_strategy=owner.custom.setting("subjectStrategy", SubjectStrategy.TOPIC),
+        event_type=owner.event_type,
+        event_type_field=event_type_field(owner),
         position=node.position,
     )
+
+
+def _envelope(owner: SchemaObject) -> Envelope:
+    envelope, place = owner.custom.setting("envelope", Envelope.NONE), owner.custom.nearest("gatekeeper.envelope")
+    if envelope is Envelope.CONNECT and owner.format != "json":
+        message = f"only Connect's JSON converter wraps records in schema and payload, and this is {owner.format}"
+        place.error(Code.INVALID_VALUE, message, "remove gatekeeper.envelope, or set format: json on the Kafka server")
+    elif envelope is not Envelope.NONE and owner.event_type:
+        message = f"{owner.topic} has several event types, which can't be told apart inside an envelope"
+        place.error(Code.INVALID_VALUE, message, "give each table a topic of its own")
+    return envelope
 
 
 def _primary_key(owner: SchemaObject) -> list[Field]:

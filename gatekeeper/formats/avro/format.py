@@ -9,8 +9,10 @@ from gatekeeper.formats.avro.decoder import AvroReader
 from gatekeeper.formats.avro.display import displayed
 from gatekeeper.formats.avro.encoder import AvroEncoder
 from gatekeeper.formats.avro.fit import misfits, undeclared_fields
+from gatekeeper.formats.avro.unions import split_union, with_branches
 from gatekeeper.formats.avro.writer import own_shape, parse_writer
 from gatekeeper.formats.protocol import Encoder, Format, IsEncrypted, Reader, WriterSchema
+from gatekeeper.formats.records import Records
 
 
 class AvroFormat:
@@ -20,8 +22,12 @@ class AvroFormat:
     has_sized_integers = True
 
     def parse_schema(self, text: str, is_encrypted: IsEncrypted | None) -> WriterSchema:
-        parsed = parse_writer(text, is_encrypted)
-        return WriterSchema("avro", parsed, parsed.name, has_ciphertext=is_encrypted is not None)
+        return with_branches(parse_writer(text, is_encrypted), has_ciphertext=is_encrypted is not None)
+
+    def split(
+        self, writer: WriterSchema, records: Records, rows: list[int]
+    ) -> Iterable[tuple[WriterSchema, list[int]]]:
+        return split_union(writer, records, rows)
 
     def misfits(self, topic: Topic, writer: WriterSchema) -> list[tuple[str, str]]:
         return misfits(topic, writer.parsed)

@@ -28,6 +28,7 @@ class WriterShape:
     """Of a `fixed`."""
     name: str = ""
     """Of a named type."""
+    namespace: str = ""
     is_ciphertext: bool = False
 
     @property
@@ -90,7 +91,7 @@ def _shape(
         return known
     qualifier, _, name = schema["name"].rpartition(".")
     namespace = qualifier or schema.get("namespace", namespace) or ""
-    shape = names[f"{namespace}.{name}"] = WriterShape(model_type(schema), name=name[:100])
+    shape = names[f"{namespace}.{name}"] = WriterShape(model_type(schema), name=name[:100], namespace=namespace[:200])
     if kind == "fixed":
         shape.size = schema["size"]
         if not isinstance(shape.size, int) or not 0 <= shape.size < 2**31:

@@ -56,6 +56,11 @@ class JsonFormat:
         tagged = TaggedSchema(text, is_encrypted) if is_encrypted else None
         return WriterSchema("json", tagged, has_ciphertext=tagged is not None)
 
+    def split(
+        self, writer: WriterSchema, records: Records, rows: list[int]
+    ) -> Iterable[tuple[WriterSchema, list[int]]]:
+        return [(writer, rows)]
+
     def misfits(self, topic: Topic, writer: WriterSchema) -> list[tuple[str, str]]:
         return []
 

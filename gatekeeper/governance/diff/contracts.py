@@ -12,6 +12,7 @@ from gatekeeper.formats.avro.schema.compiler import illegal_names, same_wire_sha
 from gatekeeper.governance.changes import Bump, Change, ChangeCode, required_bump
 from gatekeeper.governance.diff.avro import avro_changes
 from gatekeeper.governance.diff.promises import classification_change, service_level_changes
+from gatekeeper.governance.diff.protobuf import protobuf_changes
 from gatekeeper.governance.diff.rules import rule_changes, rule_labels
 from gatekeeper.governance.lint.registrable import clashing_aliases
 
@@ -76,6 +77,8 @@ def _topic_changes(old: Topic, new: Topic) -> list[Change]:
         add(ChangeCode.FORMAT_CHANGED, f"the encoding changed to {(new.encoding or 'utf-8').upper()}")
     if new.format == "json":
         changes += _time_format_changes(old, new)
+    if old.format == new.format == "protobuf":
+        changes += protobuf_changes(old, new)
     if old.primary_key != new.primary_key:
         before, after = (", ".join(map(show_path, topic.primary_key)) or "none" for topic in (old, new))
         add(ChangeCode.KEY_CHANGED, f"the primary key changed from {before} to {after}", *old.primary_key)

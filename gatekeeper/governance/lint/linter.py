@@ -20,6 +20,7 @@ from gatekeeper.formats.records import Records
 from gatekeeper.formats.supported import format_named
 from gatekeeper.governance.coverage import is_open_list, narrow_type
 from gatekeeper.governance.lint.avro import schema_errors
+from gatekeeper.governance.lint.protobuf import protobuf_errors
 
 
 @dataclass(frozen=True)
@@ -34,10 +35,15 @@ def lint(data: bytes, variables: Mapping[str, str]) -> LintResult:
         return LintResult([refusal.finding])
     result = read_contract(source.text, variables)
     topics = result.contract.topics if result.contract else ()
-    errors = [finding for topic in topics for finding in schema_errors(topic) or rule_errors(topic)]
-    warnings = [each for topic in topics for check in _WARNINGS for each in check(topic)]
+    errors = [finding for topic in topics for finding in _errors(topic)]
+    warnings = [each for topic in topics for part in topic.objects for check in _WARNINGS for each in check(part)]
     findings = sorted([*result.findings, *errors, *warnings])
     return LintResult(findings, None if errors else result.contract, result.variables, result.is_other_format, source)
+
+
+def _errors(topic: Topic) -> list[Finding]:
+    found = protobuf_errors(topic) if topic.format == "protobuf" else []
+    return found or [finding for each in topic.objects for finding in schema_errors(each) or rule_errors(each)]
 
 
 def _time_formats(topic: Topic) -> Iterator[Finding]:

@@ -38,6 +38,8 @@ class SchemaObject:
     siblings: list["SchemaObject"]
     """All of the contract's objects, this one too."""
     frequency_ms: int | None = None
+    event_type: str = ""
+    """Its name, where it is one of its topic's event types."""
 
     @property
     def custom(self) -> CustomProperties:
