@@ -7,6 +7,7 @@ from hypothesis import HealthCheck, settings
 
 from gatekeeper.sandbox.servers import running_registry
 from tests.support import cli as command_line
+from tests.support.postgres import postgres
 from tests.support.servers import Kafka, apicurio
 from tests.support.stage import Stage
 
@@ -16,7 +17,7 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-_SERVERS = {"kafka", "apicurio_url"}
+_SERVERS = {"kafka", "apicurio_url", "postgres_server"}
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -37,6 +38,18 @@ def kafka(tmp_path_factory):
 def apicurio_url(tmp_path_factory):
     with apicurio(tmp_path_factory.mktemp("apicurio")) as url:
         yield url
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    with postgres() as first:
+        yield first
+
+
+@pytest.fixture
+def database(postgres_server):
+    """An empty one, on a real PostgreSQL."""
+    return postgres_server.another()
 
 
 @pytest.fixture
