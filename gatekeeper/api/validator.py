@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from gatekeeper.clock import now_ms
-from gatekeeper.contract.model.contract import Topic
+from gatekeeper.contract.model.contract import Topic, key_of
 from gatekeeper.engine.duplicates.detect import KeyTable, Positions
 from gatekeeper.engine.plan import Plan
 from gatekeeper.engine.rules.violations import RuleViolation
@@ -33,7 +33,8 @@ class Violation:
 class Validator:
     def __init__(self, topic: Topic) -> None:
         self.encoder = format_named(topic.format).encoder(topic)
-        rules = topic.active_rules(compacted=False)
+        rules = self._rules = topic.active_rules(compacted=False)
+        self._is_changelog = topic.is_changelog(compacted=False)
         self._plan = Plan(self.encoder.reader, rules, {})
         self._warnings = {rule.id for rule in rules if not rule.blocks}
         self._lock = threading.Lock()  # A reader may hold the record that it is working on.
@@ -54,7 +55,7 @@ class Validator:
             screening.apply(self._plan, [row for row in rows if row not in refusals])
         screening.explain()  # Each violation is worded whatever the record's outcome, so duplicates can come last.
         tables = {key.name: KeyTable() for key in self._plan.keys}
-        held = [key.name for key in self._plan.keys if key.is_held_by_rows]
+        held = [key for rule in self._rules if (key := key_of(rule)) and key.name in tables and self._is_changelog]
         screening.find_duplicates(Positions.at_once(rows), tables, held, original="row {}")
         return [
             Violation(row, *each, blocks=each.rule not in self._warnings)

@@ -11,9 +11,10 @@ from gatekeeper.contract.model.fields import Path, Type
 from gatekeeper.contract.model.major import Major
 from gatekeeper.engine.rulebook import Rulebook
 from gatekeeper.engine.screening import screen
-from gatekeeper.formats.protocol import HIDDEN, Writers
+from gatekeeper.formats.protocol import HIDDEN, Writers, WriterSchema
 from gatekeeper.formats.records import UNFRAMED, Records, SchemaRef
-from gatekeeper.formats.supported import format_named, writer_of
+from gatekeeper.formats.routing import routes
+from gatekeeper.formats.supported import format_named, undeclared_in, writer_of
 
 MOST_FIELDS = 200
 
@@ -23,6 +24,7 @@ _LIKE_A_NAME = re.compile(r"(?!.*\d{3})[$@_]*[A-Za-z][A-Za-z0-9_-]{0,63}")
 @dataclass
 class UndeclaredField:
     path: Path
+    """It starts with its event type, if the topic has several."""
     first_ms: int
     last_ms: int
     records: int = 0
@@ -47,9 +49,13 @@ class Drift:
         self.first_ms = min(filter(None, (self.first_ms, *records.timestamps)), default=None)
         for version, rows in screen(self._rulebook, records, writers, now_ms).drifted:
             self.drifted += len(rows)
-            for row, found in zip(rows, _undeclared(self._topics[version], records, rows, writers), strict=True):
+            named = writer_of(records.schemas[rows[0]], writers)
+            _, writer, topic, _ = next(routes(self._topics[version], named, records, [rows[0]]))
+            assert topic
+            for row, found in zip(rows, _undeclared(topic, writer, records, rows), strict=True):
                 for path, types in found.items():
-                    self._note(path, types, records.timestamps[row], records.schemas[row])
+                    place = (topic.event_type, *path) if topic.event_type else path
+                    self._note(place, types, records.timestamps[row], records.schemas[row])
 
     def _note(self, path: Path, types: set[Type], time_ms: int, schema: SchemaRef | None) -> None:
         if path not in self.fields and len(self.fields) == MOST_FIELDS:
@@ -64,16 +70,15 @@ class Drift:
 
 
 def _undeclared(
-    topic: Topic, records: Records, rows: Sequence[int], writers: Writers
+    topic: Topic, writer: WriterSchema, records: Records, rows: Sequence[int]
 ) -> Iterator[dict[Path, set[Type]]]:
     """The rows name one schema, which says it all if the format needs it."""
-    format_, writer = format_named(topic.format), writer_of(records.schemas[rows[0]], writers)
-    if format_.needs_framing:
-        yield from repeat(_by_path(format_.undeclared(topic, writer, b"")), len(rows))
+    if format_named(topic.format).needs_framing:
+        yield from repeat(_by_path(undeclared_in(topic, writer, b"")), len(rows))
         return
     for row in rows:
         body = (records.values[row] or b"")[records.body_starts[row] :]
-        yield _by_path((_shown(topic, path), type_) for path, type_ in format_.undeclared(topic, writer, body))
+        yield _by_path((_shown(topic, path), type_) for path, type_ in undeclared_in(topic, writer, body))
 
 
 def _by_path(members: Iterable[tuple[Path, Type | None]]) -> dict[Path, set[Type]]:

@@ -81,7 +81,9 @@ def _side(score: Score, majors: Sequence[Major], *, compacted: bool) -> Report:
     versions = [str(major.contract.version) for major in majors]
     for major in majors:
         topic = major.topic
-        as_served = replace(topic, changelog=compacted) if topic.changelog is None else topic
+        changelog = topic.is_changelog(compacted=compacted)
+        types = tuple(replace(each, changelog=changelog) for each in topic.event_types)
+        as_served = replace(topic, changelog=changelog, event_types=types)
         for promise in promises(replace(major.contract, topics=(as_served,))):
             promised[promise.rule.id] = promise.enforcement, promise.detail
     return {

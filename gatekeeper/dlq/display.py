@@ -2,11 +2,14 @@
 
 from typing import Any
 
+from gatekeeper.contract.model.change_events import PAYLOAD
+from gatekeeper.contract.model.contract import Envelope
 from gatekeeper.contract.model.literals import shown_time
 from gatekeeper.dlq.privacy import Privacy
 from gatekeeper.dlq.states import Receipts, receipt_key, state_of
 from gatekeeper.formats.protocol import HIDDEN, Writers, WriterSchema, escaped
 from gatekeeper.formats.records import UNFRAMED, Records
+from gatekeeper.formats.routing import routes
 from gatekeeper.formats.supported import format_named, readable_as, why_unreadable
 from gatekeeper.kafka.dead_letters import DeadLetter
 
@@ -65,8 +68,18 @@ def _decoded(letter: DeadLetter, writers: Writers, privacy: Privacy) -> tuple[ob
     formats = privacy.formats or {writer.format} - {""}
     if not (readable := readable_as(writer, formats)):
         return None, why_unreadable(schema, writer, formats)
-    body, encoding = letter.value[records.body_starts[0] :], privacy.encoding(letter.version)
+    format_, topic = format_named(min(readable)), privacy.judge(letter.version)
+    if writer.branches and writer.format in readable:
+        ((writer, _),) = format_.split(writer, records, [0])
+    if writer.is_malformed:
+        return None, writer.problem
+    described = topic
+    if topic and (topic.event_types or topic.event_type_field):
+        described = next(routes(topic, writer, records, [0])).topic if topic.format in readable else None
+    body = letter.value[records.body_starts[0] + writer.prefix_bytes :]
     try:
-        return format_named(min(readable)).display(body, writer, privacy.root, encoding), None
+        value = format_.display(body, writer, privacy.place(described), (topic and topic.encoding) or "utf-8")
     except ValueError as fault:
         return None, str(fault)
+    is_wrapped = topic and topic.envelope is not Envelope.NONE and isinstance(value, dict) and len(value) == 2
+    return value.get(PAYLOAD, value) if is_wrapped and isinstance(value, dict) else value, None

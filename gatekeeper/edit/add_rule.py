@@ -84,12 +84,12 @@ def _warnings(findings: list[Finding]) -> Iterator[Finding]:
 def _find_object(objects: list[SchemaObject], name: str | None) -> SchemaObject:
     """By its topic, its name or its id. Raises UsageError unless exactly one is meant."""
     names = [each.record.label or each.topic for each in objects]
-    found = [each for each in objects if each.topic == name]
+    found = [each for each in objects if each.event_type == name] or [each for each in objects if each.topic == name]
     found = found or [each for each in objects if name is None or name.lower() in each.names]
     if len(found) == 1:
         return found[0]
     if found:
-        choices = names if name is None else [each.topic for each in found]
+        choices = names if name is None else [each.table for each in found]
         raise UsageError(f"there are several objects: pass --object with one of {_listed(choices)}")
     if name is None or not names:
         raise UsageError("the contract has no object under schema to add a rule to")
@@ -142,7 +142,7 @@ def _stripped(data: Data) -> Data:
 
 def _check_id(name: str, contract: DataContract) -> None:
     for rule in contract.rules:
-        if rule.id == name:
+        if rule.id.removeprefix(f"{contract.topics[0].event_type}.") == name:
             advice = "choose another id, or change that rule there"
             if rule.severity in PASSING_SEVERITIES:
                 advice = "to promote it, change its severity to error and run gatekeeper edit bump"

@@ -15,7 +15,7 @@ def is_blind(rule: Rule, topic: Topic, ciphertext: Collection[Path], *, compacte
     if not ciphertext or not isinstance(test, Check | Key | Window):
         return False
     if () in ciphertext:
-        return not isinstance(test, Window) or bool(test.reads or key_of(rule))
+        return not isinstance(test, Window) or bool(test.reads or key_of(rule) or (test.scope and topic.event_types))
     needed = [*_values_needed(test, topic.record)]
     if key_of(rule) and topic.is_changelog(compacted=compacted):  # A value belongs to a row, which must be told apart.
         needed += topic.primary_key

@@ -1,5 +1,6 @@
 """Everything that one major asks of the records of one writer schema, compiled once."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
@@ -9,14 +10,16 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from gatekeeper.contract.model.contract import Topic, key_of
+from gatekeeper.contract.model.fields import Field, Path
 from gatekeeper.contract.model.rules import Bound, Check, Key, Present, Rule, Window
 from gatekeeper.engine.ciphertext import is_blind
 from gatekeeper.engine.duplicates.keys import key_bytes
 from gatekeeper.engine.rules.columns import CLOCK_COLUMN
 from gatekeeper.engine.rules.conditions import values_read, violated
+from gatekeeper.engine.rules.unavailable import is_unavailable
 from gatekeeper.engine.rules.violations import Explainer, RuleViolation
 from gatekeeper.engine.windows.measures import contribution, listed, measured_values
-from gatekeeper.formats.protocol import Fault, Reader
+from gatekeeper.formats.protocol import NO_VALUE, Fault, Reader
 from gatekeeper.formats.records import Records
 
 PRIMARY_KEY = ""
@@ -30,6 +33,7 @@ _FITS_INT = (
 @dataclass(frozen=True)
 class KeyPlan:
     name: str
+    scope: str
     horizon_ms: int
     is_topic_wide: bool
     is_held_by_rows: bool
@@ -54,6 +58,10 @@ class PlanResult(NamedTuple):
     frame: pl.DataFrame
     drifted: Sequence[int]
     """The batch's rows that have a field which the contract lacks."""
+    removals: list[int]
+    """The batch's rows that only remove others, and pass as tombstones do."""
+    truncates: Sequence[int]
+    """Those of them that remove all."""
 
 
 class Plan:
@@ -89,34 +97,38 @@ class Plan:
         keys = {key.name: key for rule in (*rules, *windows.values()) if (key := key_of(rule))}
         if reader.topic.primary_key and any(key.is_held_by_rows for key in self.keys):
             keys[PRIMARY_KEY] = Key(reader.topic.primary_key)
-        measures = {name: rule.test.measure for name, rule in windows.items() if isinstance(rule.test, Window)}
-        contributions = {name: contribution(measure, record) for name, measure in measures.items()}
-        contributed = {name: each for name, each in contributions.items() if each is not None}
+        counted = {name: rule.test for name, rule in windows.items() if isinstance(rule.test, Window)}
+        measures = {name: window.measure for name, window in counted.items()}
+        contributed = {name: each for name, it in counted.items() if (each := _contribution(it, record)) is not None}
         self._key_names, self._signatures = list(keys), list(contributed)
-        expressions = [
-            *(violated(check, record) for _, check in self._checks),
-            *(key_bytes(key, record) for key in keys.values()),
-            *contributed.values(),
+        needs = [
+            *((violated(check, record), [*values_read(check, record)]) for _, check in self._checks),
+            *((key_bytes(key, record), [*key.reads]) for key in keys.values()),
+            *((each, [*measured_values(measures[name], record)]) for name, each in contributed.items()),
         ]
+        expressions, values = [], set[Path]()
+        for expression, paths in needs:
+            unavailable, more = is_unavailable(reader.topic, paths)
+            expressions.append(expression if unavailable is None else pl.when(~unavailable).then(expression))
+            values.update(paths, more)
         # The row numbers give constant expressions the frame's height.
         self._columns = [each.alias(str(number)) for number, each in enumerate([*expressions, pl.int_range(pl.len())])]
         self._explainers = {id(rule): Explainer(rule.id, check, record) for rule, check in self._checks}
-        values = {path for _, check in self._checks for path in values_read(check, record)}
-        values |= {path for key in keys.values() for path in key.reads}
-        values |= {path for measure in measures.values() for path in measured_values(measure, record)}
         presence = {path for test in (*(check for _, check in self._checks), *measures.values()) for path in test.reads}
         self._decode = reader.decoder(values, presence)
         self._reads_clock = any(CLOCK_COLUMN in each.meta.root_names() for each in expressions)
 
     def run(self, records: Records, rows: list[int], now_ms: int) -> PlanResult:
-        frame, readable, faults, drifted = self._decode(records, rows)
+        frame, readable, found, drifted, truncates = self._decode(records, rows)
+        faults = {row: each for row, each in found.items() if each[0][0] != NO_VALUE}
+        removals = [row for row in found if row not in faults]
         if self._reads_clock:
             frame = frame.with_columns(pl.lit(now_ms).alias(CLOCK_COLUMN))
         columns = iter(frame.select(self._columns).get_columns())
         failures = [(rule, flag.arg_true().to_list()) for rule, _ in self._checks if (flag := next(columns)).any()]
         keys = {name: next(columns).to_list() for name in self._key_names}
         contributions = {name: listed(next(columns)) for name in self._signatures}
-        return PlanResult(readable, faults, failures, keys, contributions, frame, drifted)
+        return PlanResult(readable, faults, failures, keys, contributions, frame, drifted, removals, truncates)
 
     def explain(self, result: PlanResult, rule: Rule, positions: list[int]) -> list[list[RuleViolation]]:
         explainer = self._explainers[id(rule)]
@@ -126,21 +138,28 @@ class Plan:
         return [explainer.explain(each) for each in evidence.to_list()]
 
 
+def _contribution(window: Window, record: Field) -> pl.Expr | None:
+    """One event type's window must know its records from the others, even if it takes nothing else from them."""
+    found = contribution(window.measure, record)
+    return pl.lit(1) if found is None and window.scope else found
+
+
 def _key_plans(
     topic: Topic, rules: list[Rule], windows: Mapping[str, Rule], compacted: bool, retention_ms: int | None
 ) -> list[KeyPlan]:
     """Rules on the same fields share one store, with the longest of their horizons."""
-    horizons: dict[str, int] = {}
+    horizons: dict[tuple[str, str], int] = defaultdict(int)
     for key in filter(None, map(key_of, (*rules, *windows.values()))):
-        horizons[key.name] = max(key.horizon(retention_ms), horizons.get(key.name, 0))
+        horizons[key.name, key.scope] = max(key.horizon(retention_ms), horizons[key.name, key.scope])
     return [
         KeyPlan(
             name,
+            scope,
             horizon_ms,
             topic.is_topic_wide(compacted=compacted),
             topic.is_changelog(compacted=compacted),
             [rule for rule in rules if isinstance(rule.test, Key) and rule.test.name == name],
             [signature for signature, rule in windows.items() if (counted := key_of(rule)) and counted.name == name],
         )
-        for name, horizon_ms in horizons.items()
+        for (name, scope), horizon_ms in horizons.items()
     ]

@@ -44,10 +44,11 @@ class Preview:
         for schema, rows in records.rows_by_schema().items():
             if schema is None or not (passing := [row for row in rows if screening.outcomes[row] == VALID]):
                 continue
-            if plan := rulebook.plan_of(index, schema, writers):
-                self._apply(plan, records, passing, now_ms)
-            else:
-                self._misfits += passing
+            for plan, chosen in rulebook.plans_of(index, schema, writers, records, passing):
+                if plan:
+                    self._apply(plan, records, chosen, now_ms)
+                else:
+                    self._misfits += chosen
 
     def forecast(self) -> Forecast:
         for name, rules, rows in self._unique:

@@ -2,27 +2,29 @@
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from cachetools import LRUCache
 
-from gatekeeper.contract.model.contract import key_of
+from gatekeeper.contract.model.contract import Topic, key_of
 from gatekeeper.contract.model.fields import Field
 from gatekeeper.contract.model.literals import rfc3339
 from gatekeeper.contract.model.major import Major
-from gatekeeper.contract.model.rules import Rule, Window
+from gatekeeper.contract.model.rules import Key, Rule, Window
 from gatekeeper.engine.plan import Plan
 from gatekeeper.engine.rules.violations import RuleViolation
 from gatekeeper.engine.windows.signature import signature
-from gatekeeper.formats.protocol import Writers, WriterSchema
-from gatekeeper.formats.records import UNFRAMED, SchemaRef
+from gatekeeper.formats.protocol import Decode, Writers, WriterSchema
+from gatekeeper.formats.records import UNFRAMED, Records, SchemaRef
+from gatekeeper.formats.routing import Variant, fitted, variants
 from gatekeeper.formats.supported import (
     format_named,
     plan_key,
     readable_as,
     reader_for,
+    removals_for,
     why_unreadable,
     writer_of,
 )
@@ -49,17 +51,20 @@ class Assignment(NamedTuple):
     plan: Plan | None = None
     version: str = ""
     objections: list[RuleViolation] = []  # noqa: RUF012 - Never changed.
+    removals: Decode | None = None
+    """Finds the deletes and truncates among them, which pass in spite of any objection."""
 
 
 class _Candidates(NamedTuple):
-    """The majors that may judge one schema's records, by index and oldest first."""
+    """The majors that may judge one schema's records of one type, by index and oldest first."""
 
     fitting: list[int]
     preferred: list[int]
     """Those among them that registered the schema or took it over, if any did."""
-    misfits: list[list[tuple[str, str]]]
-    """For each major, what keeps the schema from fitting."""
-    writer: WriterSchema
+    fits: list[tuple[Topic | None, list[tuple[str, str]]]]
+    """For each major, the object for their type, and what keeps the schema from fitting."""
+    variant: Variant
+    removals: Decode | None
     plans: dict[int, Plan]
     """Made when first needed."""
 
@@ -74,13 +79,10 @@ class Rulebook:
         self.is_changelog = compacted or any(major.topic.changelog for major in majors)
         """Whether a record may replace an earlier one with its Kafka key."""
         self.is_topic_wide = any(major.topic.is_topic_wide(compacted=compacted) for major in majors)
-        self.held_keys: set[str] = set()
-        """The names of the keys whose values belong to a changelog's rows."""
+        self.held_keys: set[Key] = set()
+        """Those whose values belong to a changelog's rows."""
         self.versions = [str(major.contract.version) for major in majors]
-        self.rules = [
-            [replace(rule, is_waived=True) if rule.blocks and rule.id in waived else rule for rule in rules]
-            for rules in (major.topic.active_rules(compacted=compacted) for major in majors)
-        ]
+        self.rules = [self._active_rules(major.topic) for major in majors]
         self.windows: list[dict[str, list[Rule]]] = [{} for _ in majors]
         """For each major, its window rules by signature."""
         self.window_definitions: dict[str, WindowDefinition] = {}
@@ -88,17 +90,17 @@ class Rulebook:
         for major, rules, windows in zip(majors, self.rules, self.windows, strict=True):
             for rule in rules:
                 if isinstance(rule.test, Window):
-                    name = signature(rule.test, major.topic.record)
+                    record = major.topic.object_named(rule.test.scope).record
+                    name = signature(rule.test, record)
                     windows.setdefault(name, []).append(rule)
-                    self.window_definitions[name] = WindowDefinition(rule, rule.test, major.topic.record)
+                    self.window_definitions[name] = WindowDefinition(rule, rule.test, record)
                 if key := key_of(rule):
                     self.horizons[key.name] = max(key.horizon(retention_ms), self.horizons.get(key.name, 0))
                     if major.topic.is_changelog(compacted=compacted):
-                        self.held_keys.add(key.name)
-        declared = frozenset(field.path for major in majors for field in major.topic.record.walk())
-        self.topics = [replace(major.topic, declared_elsewhere=declared) for major in majors]
+                        self.held_keys.add(replace(key, horizon_ms=None))
+        self.topics = [_among(major.topic, majors) for major in majors]
         self._formats = {major.topic.format for major in majors}
-        self._candidates = LRUCache[SchemaRef | None, _Candidates](_MAX_CACHED_SCHEMAS)
+        self._candidates = LRUCache[Hashable, _Candidates](_MAX_CACHED_SCHEMAS)
 
     def limited_to(self, majors: Sequence[Major]) -> "Rulebook":
         """It shares nothing that changes with this one, so another thread may use it."""
@@ -118,7 +120,7 @@ class Rulebook:
         return stream_time_ms - self.horizons[key_name] if key_name in self.horizons else NEVER
 
     def assign(
-        self, schema: SchemaRef, writers: Writers, rows: list[int], timestamps: list[int], now_ms: int
+        self, schema: SchemaRef, writers: Writers, records: Records, rows: list[int], timestamps: list[int], now_ms: int
     ) -> Iterator[Assignment]:
         """Shares out the rows that name one schema: each to the newest major that fits and is in effect for it."""
         if not self.majors:
@@ -128,13 +130,28 @@ class Rulebook:
             rule, why = "malformed" if schema == UNFRAMED else "schema", why_unreadable(schema, writer, self._formats)
             yield Assignment(rows, objections=[RuleViolation(rule, "", why)])
             return
-        candidates = self._candidates_for(schema, writer, formats)
+        for variant, chosen in variants(self.topics, writer, records, rows):
+            if variant.writer.is_malformed:
+                yield Assignment(chosen, objections=[RuleViolation("malformed", "", variant.writer.problem)])
+            else:
+                yield from self._assign(
+                    schema, self._candidates_for(schema, variant, formats), chosen, timestamps, now_ms
+                )
+
+    def plans_of(
+        self, index: int, schema: SchemaRef, writers: Writers, records: Records, rows: list[int]
+    ) -> Iterator[tuple[Plan | None, list[int]]]:
+        """How this major would judge the schema's records, whoever does now. None for those that don't fit it."""
+        writer = writer_of(schema, writers)
+        for variant, chosen in variants(self.topics, writer, records, rows):
+            candidates = self._candidates_for(schema, variant, readable_as(writer, self._formats))
+            yield self._plan(index, candidates) if index in candidates.fitting else None, chosen
+
+    def _assign(
+        self, schema: SchemaRef, candidates: _Candidates, rows: list[int], timestamps: list[int], now_ms: int
+    ) -> Iterator[Assignment]:
         if not candidates.fitting:
-            index = self.in_effect(now_ms)
-            title = f"{writer.name} (schema {schema})" if writer.name else f"schema {schema}"
-            opening = f"{title} doesn't fit version {self.versions[index]}"
-            found = [RuleViolation("schema", field, f"{opening}: {why}") for field, why in candidates.misfits[index]]
-            yield Assignment(rows, objections=found[:_SHOWN_MISFITS])
+            yield Assignment(rows, objections=self._misfit(schema, candidates, now_ms), removals=candidates.removals)
             return
         is_settled = not self._is_coming(candidates.preferred[0], 0)
         among = candidates.preferred if is_settled else candidates.fitting
@@ -143,15 +160,15 @@ class Rulebook:
             if self._is_coming(index, start):  # Until its day, it is as if that major were not there.
                 index = self.in_effect(start, candidates.fitting)
             if self._is_coming(index, start):
-                yield Assignment(grouped, objections=[self._too_early(index)])
+                yield Assignment(grouped, objections=[self._too_early(index)], removals=candidates.removals)
             else:
                 yield Assignment(grouped, self._plan(index, candidates), self.versions[index])
 
-    def plan_of(self, index: int, schema: SchemaRef, writers: Writers) -> Plan | None:
-        """How this major would judge the schema's records, whoever does now. None if the schema doesn't fit it."""
-        writer = writer_of(schema, writers)
-        candidates = self._candidates_for(schema, writer, readable_as(writer, self._formats))
-        return self._plan(index, candidates) if index in candidates.fitting else None
+    def _misfit(self, schema: SchemaRef, candidates: _Candidates, now_ms: int) -> list[RuleViolation]:
+        index, (writer, stated) = self.in_effect(now_ms), candidates.variant
+        title = "the document" if stated else f"{writer.name} (schema {schema})" if writer.name else f"schema {schema}"
+        opening, (_, misfits) = f"{title} doesn't fit version {self.versions[index]}", candidates.fits[index]
+        return [RuleViolation("schema", field, f"{opening}: {why}") for field, why in misfits[:_SHOWN_MISFITS]]
 
     def _by_period(self, among: list[int], rows: list[int], timestamps: list[int], now_ms: int) -> dict[int, list[int]]:
         """By the last time, before each record's, at which one of these majors took effect."""
@@ -173,36 +190,62 @@ class Rulebook:
         version, start = self.versions[index], rfc3339(self.majors[index].effective_ms)
         return RuleViolation("notice", "", f"only {version} takes this schema, and it is under notice until {start}")
 
-    def _candidates_for(self, schema: SchemaRef, writer: WriterSchema, formats: set[str]) -> _Candidates:
+    def _candidates_for(self, schema: SchemaRef, variant: Variant, formats: set[str]) -> _Candidates:
+        writer = variant.writer
         named = plan_key(schema, writer, formats)
         # An id can come to name another schema, once the first is deleted for good.
-        if named not in self._candidates or (named is not None and self._candidates[named].writer is not writer):
-            misfits = [
-                format_named(topic.format).misfits(topic, writer)
-                if topic.format in formats
-                else [("", f"that version's format is {format_named(topic.format).title}")]
-                for topic in (major.topic for major in self.majors)
-            ]
-            fitting = [index for index, found in enumerate(misfits) if not found]
-            registered = [index for index in fitting if named in self.majors[index].schema_ids]
-            self._candidates[named] = _Candidates(fitting, registered or fitting, misfits, writer, {})
-        return self._candidates[named]
+        key = named, None if named is None else id(writer), variant.stated
+        if known := self._candidates.get(key):
+            return known
+        fits = [
+            fitted(topic, variant)
+            if topic.format in formats
+            else (None, [("", f"that version's format is {format_named(topic.format).title}")])
+            for topic in self.topics
+        ]
+        fitting = [index for index, (_, misfits) in enumerate(fits) if not misfits]
+        registered = [index for index in fitting if named in self.majors[index].schema_ids]
+        removals = removals_for([topic for topic in self.topics if topic.format in formats], writer)
+        candidates = _Candidates(fitting, registered or fitting, fits, variant, removals, {})
+        if not (variant.stated or writer.is_malformed) or fitting:  # Documents can name any number of unknown types.
+            self._candidates[key] = candidates
+        return candidates
 
     def _plan(self, index: int, candidates: _Candidates) -> Plan:
         if index not in candidates.plans:
-            candidates.plans[index] = self._new_plan(index, candidates.writer)
+            topic, _ = candidates.fits[index]
+            assert topic
+            candidates.plans[index] = self._new_plan(topic, candidates.variant.writer)
         return candidates.plans[index]
 
-    def _new_plan(self, index: int, writer: WriterSchema) -> Plan:
-        """A record counts in any live major's window rule whose fields its own major has too."""
-        topic = self.topics[index]
+    def _new_plan(self, topic: Topic, writer: WriterSchema) -> Plan:
+        """A record counts in any live major's window rule for its type, if its own major has the fields too."""
         windows = {
             name: definition.rule
             for name, definition in self.window_definitions.items()
-            if all(
-                (own := topic.record.find(path)) and own.type == definition.record.at(path).type
-                for path in definition.window.reads
+            if topic.event_types  # Whose records hide their type, so that these rules can't measure them.
+            or (
+                definition.window.scope in ("", topic.record.label)
+                and all(
+                    (own := topic.record.find(path)) and own.type == definition.record.at(path).type
+                    for path in definition.window.reads
+                )
             )
         }
-        reader = reader_for(topic, writer)
-        return Plan(reader, self.rules[index], windows, compacted=self._compacted, retention_ms=self._retention_ms)
+        reader, rules = reader_for(topic, writer), self._active_rules(topic)
+        return Plan(reader, rules, windows, compacted=self._compacted, retention_ms=self._retention_ms)
+
+    def _active_rules(self, topic: Topic) -> list[Rule]:
+        rules = topic.active_rules(compacted=self._compacted)
+        return [replace(rule, is_waived=True) if rule.blocks and rule.id in self._waived else rule for rule in rules]
+
+
+def _among(topic: Topic, majors: Sequence[Major]) -> Topic:
+    """Each of its objects learns the fields that other majors give it."""
+    if topic.event_types:
+        return replace(topic, event_types=tuple(_among(each, majors) for each in topic.event_types))
+    others = (each for major in majors for each in major.topic.objects)
+    alike = (
+        each for each in others if not (each.event_type and topic.event_type) or each.event_type == topic.event_type
+    )
+    return replace(topic, declared_elsewhere=frozenset(field.path for each in alike for field in each.record.walk()))

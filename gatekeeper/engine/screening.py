@@ -8,7 +8,7 @@ from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from gatekeeper.contract.model.rules import WAIVED, Rule
+from gatekeeper.contract.model.rules import WAIVED, Key, Rule
 from gatekeeper.engine.duplicates.detect import (
     KeyColumn,
     KeyTable,
@@ -19,10 +19,10 @@ from gatekeeper.engine.duplicates.detect import (
 )
 from gatekeeper.engine.duplicates.ties import holders_first
 from gatekeeper.engine.plan import PRIMARY_KEY, KeyPlan, Plan, PlanResult
-from gatekeeper.engine.rulebook import Rulebook
+from gatekeeper.engine.rulebook import Assignment, Rulebook
 from gatekeeper.engine.rules.violations import RuleViolation, duplicate_message
 from gatekeeper.engine.windows.timeline import REJECTED, TOMBSTONE, VALID
-from gatekeeper.formats.protocol import Writers
+from gatekeeper.formats.protocol import NO_VALUE, Writers
 from gatekeeper.formats.records import Records, SchemaRef, scatter
 
 Label = tuple[str, str, str, str]
@@ -66,13 +66,12 @@ def screen(
             for row in rows:
                 screening.outcomes[row] = TOMBSTONE
             continue
-        for group in rulebook.assign(schema, writers, rows, timestamps, now_ms):
+        for group in rulebook.assign(schema, writers, records, rows, timestamps, now_ms):
             screening.by_schema[group.version, schema] += len(group.rows)
             if group.plan:
                 screening.apply(group.plan, group.rows, group.version)
             else:
-                for row in group.rows:
-                    screening.reject(row, group.objections)
+                screening.refuse(group)
     return screening
 
 
@@ -94,7 +93,7 @@ class Screening:
         self.by_schema: Counter[tuple[str, SchemaRef]] = Counter()
         """Records by the version that judged them, which is empty if none took them, and by their schema."""
         self.drifted: list[tuple[str, Sequence[int]]] = []
-        """Rows of one schema that have a field which the contract lacks, with the version that judged them."""
+        """Rows of one schema and type that have a field which the contract lacks, with the version that judged them."""
         self.repeated: dict[str, set[int]] = defaultdict(set)
         """By key name, the rows that repeat it, whether or not a rule minds."""
         self._records = records
@@ -106,13 +105,18 @@ class Screening:
         self._versions: dict[int, str] = {}
         self._keys: dict[tuple[str, str], tuple[KeyPlan, list[Any]]] = {}
         """By version and key name."""
-        self._primary_keys: list[Any] | None = None
+        self._primary_keys: dict[str, list[Any]] = {}
+        """By event type."""
+        self._truncates: set[int] = set()
 
     def apply(self, plan: Plan, rows: list[int], version: str = "") -> None:
         result = plan.run(self._records, rows, self._now_ms)
         self._applied.append((plan, result, version))
         if result.drifted:
             self.drifted.append((version, result.drifted))
+        for row in result.removals:
+            self.outcomes[row] = TOMBSTONE
+        self._truncates.update(result.truncates)
         for row, faults in result.faults.items():
             self.reject(row, [RuleViolation(*fault) for fault in faults])
             self._versions[row] = version
@@ -126,23 +130,31 @@ class Screening:
         for key in plan.keys:
             _, known = self._keys.get((version, key.name), (key, None))
             self._keys[version, key.name] = key, self._by_row(result.keys[key.name], result.rows, known)
-        if PRIMARY_KEY in result.keys:
-            self._primary_keys = self._by_row(result.keys[PRIMARY_KEY], result.rows, self._primary_keys)
+        for scope in {key.scope for key in plan.keys}:
+            self._note_primary_keys(scope, result)
         for name, values in result.contributions.items():
             self.contributions[name] = self._by_row(values, result.rows, self.contributions.get(name))
 
     def watch(self, key: KeyPlan, result: PlanResult) -> None:
         """Remembers another major's key too, for `repeated` alone. A row that has it already must not meet itself."""
-        if PRIMARY_KEY in result.keys and not any(
-            each.is_held_by_rows and each.rules for each, _ in self._keys.values()
-        ):
-            self._primary_keys = self._by_row(result.keys[PRIMARY_KEY], result.rows, self._primary_keys)
+        if not any(each.is_held_by_rows and each.rules and each.scope == key.scope for each, _ in self._keys.values()):
+            self._note_primary_keys(key.scope, result)
         silent = replace(key, rules=[], signatures=[])
         _, values = self._keys.setdefault((_WATCHED, key.name), (silent, [None] * len(self.outcomes)))
         others = [known for (_, name), (_, known) in self._keys.items() if name == key.name]
         for row, value in zip(result.rows, result.keys[key.name], strict=True):
             if all(each[row] is None for each in others):
                 values[row] = value
+
+    def refuse(self, group: Assignment) -> None:
+        """For rows that no major takes. To withhold a delete would leave a ghost row downstream."""
+        read = group.removals(self._records, group.rows) if group.removals else None
+        self._truncates.update(read.truncates if read else ())
+        for row in group.rows:
+            if read and row in read.faults and read.faults[row][0][0] == NO_VALUE:
+                self.outcomes[row] = TOMBSTONE
+            else:
+                self.reject(row, group.objections)
 
     def reject(self, row: int, violations: list[RuleViolation]) -> None:
         """For the built-in rules, which no contract can relax."""
@@ -154,13 +166,16 @@ class Screening:
         self,
         positions: Positions,
         tables: Mapping[str, KeyTable],
-        held_keys: Iterable[str],
+        held_keys: Iterable[Key],
         original: str = "the record at offset {}",
     ) -> None:
         """`tables`, by key name, gains the new keys."""
         # A batch of tombstones has no key's values, and frees some all the same.
-        primary_keys = self._primary_keys or [None] * len(self.outcomes)
-        histories = {name: RowHistory(tables[name], primary_keys, positions.keys) for name in held_keys}
+        unknown: list[Any] = [None] * len(self.outcomes)
+        histories = {
+            name: RowHistory(tables[name], self._primary_keys.get(scope, unknown), positions.keys, self._truncates)
+            for name, scope in {key.name: key.scope for key in held_keys}.items()
+        }
         columns = [
             KeyColumn(
                 values,
@@ -191,7 +206,7 @@ class Screening:
                     if self._is_worded(rule, row):
                         elsewhere = f" of partition {partition}" * (partition != positions.partitions[row])
                         message = duplicate_message(original.format(offset) + elsewhere)
-                        self._add(row, rule, [RuleViolation(rule.id, key.name, message)], version)
+                        self._add(row, rule, [RuleViolation(rule.id, rule.field_name, message)], version)
 
     def explain(self) -> None:
         """Words each rejected record's failures, its warnings too. So a record's outcome must be final by now."""
@@ -207,6 +222,11 @@ class Screening:
             RecordViolations(row - rows.start, self._violations[row], self._versions.get(row, self._version))
             for row in sorted(row for row in self._violations if rows.start <= row < rows.stop)
         ]
+
+    def _note_primary_keys(self, scope: str, result: PlanResult) -> None:
+        if PRIMARY_KEY in result.keys:
+            known = self._primary_keys.get(scope)
+            self._primary_keys[scope] = self._by_row(result.keys[PRIMARY_KEY], result.rows, known)
 
     def _is_worded(self, rule: Rule, row: int) -> bool:
         return self.outcomes[row] == REJECTED or rule.id in self._explained

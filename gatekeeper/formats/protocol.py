@@ -18,6 +18,8 @@ from gatekeeper.formats.records import Records, SchemaRef
 UNKNOWN_FIELD = "the contract lacks this field, and rejects unknown fields"
 HIDDEN = "(hidden)"
 """What `display` gives in place of a classified value."""
+NO_VALUE = "tombstone"
+"""In place of a fault's rule, for a record that only removes others. It passes, as a tombstone does."""
 _SHOWN_BYTES = 256
 
 Fault = tuple[str, str, str]
@@ -46,7 +48,7 @@ class WriterSchema:
     problem: str = ""
     """Why there is no format."""
     is_malformed: bool = False
-    """Whether the problem lies in the record's bytes, and not in a schema."""
+    """For a branch: whether the bytes that should have chosen one can't be read."""
     has_ciphertext: bool = False
     """Whether some fields are encrypted."""
     is_sealed: bool = False
@@ -67,6 +69,8 @@ class Decoded(NamedTuple):
     """By row of the batch, for the other records."""
     drifted: Sequence[int] = ()
     """Those of `rows` that have a field which the contract lacks."""
+    truncates: Sequence[int] = ()
+    """The batch's rows that empty a changelog's table."""
 
 
 Decode = Callable[[Records, list[int]], Decoded]

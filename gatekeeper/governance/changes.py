@@ -103,6 +103,8 @@ class Change:
     """The fields that it is about, as the old version names them. With none, it is about every field."""
     topic: str = ""
     """As the old version names it. Empty for the whole contract."""
+    event_type: str = ""
+    """Empty for the whole topic."""
 
     @property
     def breaks_consumers(self) -> bool:

@@ -16,6 +16,7 @@ from gatekeeper.contract.model.rules import (
     Offenders,
     OneOf,
     OnlyWritten,
+    RecordKey,
     RowCount,
     Rule,
 )
@@ -41,11 +42,25 @@ class Promise:
 
 
 def promises(contract: DataContract) -> list[Promise]:
-    found = [_promise(topic, rule) for topic in contract.objects for rule in topic.rules]
+    # A service level for the whole topic is among the rules of each of its types.
+    found = list(dict.fromkeys(_promise(topic, rule) for topic in contract.objects for rule in topic.rules))
+    for topic in contract.topics:
+        if topic.event_types or topic.event_type_field:
+            rule = Rule("schema", Check((), ()), (), "conformity", position=topic.position)
+            types = " or ".join(each.record.label for each in topic.objects)
+            found.append(Promise(topic.name, rule, Enforcement.BLOCKED, f"its event type must be {types}"))
     for topic in contract.objects:
         if topic.rejects_unknown_fields:
             rule = Rule("schema", Check((), ()), (), "conformity", position=topic.position)
-            found.append(Promise(topic.name, rule, Enforcement.BLOCKED, "must have no field that the contract lacks"))
+            found.append(
+                Promise(
+                    topic.name,
+                    rule,
+                    Enforcement.BLOCKED,
+                    f"{topic.event_type} must have no field that the contract lacks".lstrip(),
+                )
+            )
+    for topic in contract.topics:
         if topic.encoding:
             rule = Rule("malformed", Check((), ()), (), "conformity", position=topic.position)
             found.append(Promise(topic.name, rule, Enforcement.BLOCKED, f"text must be in {topic.encoding.upper()}"))
@@ -89,7 +104,7 @@ def _promise(topic: Topic, rule: Rule) -> Promise:
     if topic.format == "protobuf" and (reason := cannot_fail(topic, rule)):
         return Promise(topic.name, rule, Enforcement.WRITTEN, reason)
     enforcement = Enforcement.BLOCKED if rule.blocks else Enforcement.COUNTED
-    if isinstance(test, Check | Key):
+    if isinstance(test, Check | Key | RecordKey):
         detail = ", but ".join(filter(None, (demand(test), narrow_type(topic, rule))))
         detail += "; the list may grow (gatekeeper.openValues)" * is_open_list(topic, rule)
     else:

@@ -53,12 +53,13 @@ def _hits(change: Change, need: Dependency, old: DataContract) -> bool:
     topic = old.topic(change.topic)
     if not topic or not need.fields or not all(_is_known(name, old) for name in need.fields):
         return True
-    read = [path for name in need.fields if (path := _path(name, topic)) is not None]
+    objects = topic.object_named(change.event_type).objects
+    read = [path for name in need.fields for each in objects if (path := _path(name, each)) is not None]
     return any(path[: len(other)] == other[: len(path)] for path in read for other in change.paths or [()])
 
 
 def _is_known(name: str, contract: DataContract) -> bool:
-    return any(_path(name, topic) is not None for topic in contract.topics)
+    return any(_path(name, topic) is not None for topic in contract.objects)
 
 
 def _path(name: str, topic: Topic) -> Path | None:

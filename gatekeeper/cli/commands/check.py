@@ -73,7 +73,7 @@ def check(
     from gatekeeper.formats.widening import widened
 
     contract = contract_files.load_one(contract_file, contract_files.variables(var))
-    contract = replace(contract, topics=tuple(map(widened, contract.topics)))
+    contract = replace(contract, topics=tuple(widened(each.as_table()) for each in contract.objects))
     stated = TextOptions(
         _known_encoding(encoding),
         None if decimal_mark is None else decimal_mark == "comma",

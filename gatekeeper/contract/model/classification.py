@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 
-from gatekeeper.contract.model.contract import DataContract, Topic
+from gatekeeper.contract.model.change_events import AFTER, OPERATION, PAYLOAD
+from gatekeeper.contract.model.contract import DataContract, Envelope, Topic
 from gatekeeper.contract.model.fields import Field, Kind
 
 Versions = Sequence[tuple[str, Topic]]
@@ -17,13 +18,13 @@ def versions_of(topic: str, contracts: Sequence[DataContract]) -> Versions:
     """Takes one contract's versions. Those that moved the object to another topic still describe its fields."""
     holders = [contract for contract in contracts if contract.topic(topic)]
     siblings = {each.name for contract in holders for each in contract.topics}
-    objects = {each.record.type_name for contract in holders for each in contract.topics if each.name == topic}
+    objects = {each.record.type_name for contract in holders for each in contract.objects if each.name == topic}
     versions = []
     for contract in contracts if holders else ():
         if own := contract.topic(topic):
             versions.append((str(contract.version), own))
         else:
-            same_object = [each for each in contract.topics if each.record.type_name in objects]
+            same_object = [each for each in contract.objects if each.record.type_name in objects]
             moved = same_object or [each for each in contract.topics if each.name not in siblings]
             versions += [("", each) for each in moved]
     return versions
@@ -69,16 +70,33 @@ class Place:
         return {name: Place(fields[names], self.is_guarded) for name, names in synonyms.items()}
 
 
-def root(versions: Versions) -> Place:
-    """With no versions, nothing is known to be public."""
-    records = [topic.record for _, topic in versions]
-    return Place(records, is_guarded=not records or any(map(_holds_hidden, records)))
+def root(versions: Versions, event_type: str = "") -> Place:
+    """Of one event type's records, or else of any. With no versions, nothing is known to be public."""
+    objects = [each for _, topic in versions for each in topic.objects]
+    is_guarded = not objects or any(_holds_hidden(each.record) for each in objects)
+    # A type that never stood beside this one may be the same, renamed.
+    groups = ({each.record.label for each in topic.event_types} for _, topic in versions)
+    siblings = {name for names in groups if event_type in names for name in names} - {event_type}
+    records = [each.record for each in objects if each.record.label not in siblings]
+    if any(each.envelope is not Envelope.NONE for each in objects):
+        records = [each.record if each.envelope is not Envelope.NONE else _unwrapped(each.record) for each in objects]
+    return Place(records, is_guarded)
 
 
 def classified(topic: Topic, versions: Versions) -> Topic:
     """The topic with every version's classifications, so that judging by it quotes no hidden value."""
-    place = root(versions)
+    if topic.event_types:
+        return replace(topic, event_types=tuple(classified(each, versions) for each in topic.event_types))
+    place = root(versions, topic.event_type)
     return replace(topic, record=_classified(topic.record, place)) if place.is_guarded else topic
+
+
+def _unwrapped(record: Field) -> Field:
+    """The row, in a version that describes the envelope as fields of its own."""
+    value = (
+        record.by_name[PAYLOAD] if record.by_name.keys() <= {PAYLOAD, "schema"} and record.find((PAYLOAD,)) else record
+    )
+    return value.by_name[AFTER] if value.by_name.keys() >= {AFTER, OPERATION} else value
 
 
 def _classified(field: Field, place: Place) -> Field:

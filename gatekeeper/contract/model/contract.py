@@ -1,13 +1,13 @@
 """A contract, as the rest of the product sees it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 from semver import Version
 
 from gatekeeper.contract.model.fields import Field, Path
 from gatekeeper.contract.model.findings import Position
-from gatekeeper.contract.model.rules import Key, Rule
+from gatekeeper.contract.model.rules import Key, OnlyWritten, RecordKey, Rule
 from gatekeeper.contract.model.service_levels import StatedLevel
 
 FORMAT_NAMES = ["avro", "json"]
@@ -74,6 +74,20 @@ class Topic:
     def objects(self) -> tuple["Topic", ...]:
         """Those that have fields."""
         return self.event_types or (self,)
+
+    @property
+    def record_keys(self) -> list[RecordKey]:
+        return [rule.test for rule in self.rules if isinstance(rule.test, RecordKey)]
+
+    def as_table(self) -> "Topic":
+        """One object as a file or a frame holds it: bare rows, which have no Kafka keys."""
+        keyless = OnlyWritten("only a Kafka record has a key")
+        rules = (replace(rule, test=keyless) if isinstance(rule.test, RecordKey) else rule for rule in self.rules)
+        return replace(self, name=self.event_type or self.name, rules=tuple(rules), envelope=Envelope.NONE)
+
+    def object_named(self, event_type: str) -> "Topic":
+        """Itself, for a rule that belongs to no one type."""
+        return next((each for each in self.event_types if each.event_type == event_type), self)
 
     @property
     def title(self) -> str:

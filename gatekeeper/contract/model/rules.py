@@ -124,6 +124,26 @@ class Key:
         return self.horizon_ms or min(DEFAULT_HORIZON_MS, retention_ms or DEFAULT_HORIZON_MS)
 
 
+class KeyFormat(StrEnum):
+    STRING = "string"
+    LONG = "long"
+    AVRO = "avro"
+    JSON = "json"
+    PROTOBUF = "protobuf"
+
+
+@dataclass(frozen=True)
+class RecordKey:
+    """Fields whose values the record's Kafka key must hold."""
+
+    reads: tuple[Path, ...]
+    format: KeyFormat
+
+    @property
+    def fields(self) -> str:
+        return ",".join(map(show_path, self.reads))
+
+
 @dataclass(frozen=True)
 class RowCount:
     reads: tuple[Path, ...] = ()
@@ -265,7 +285,7 @@ class OnlyWritten:
     """What `check` runs for it, or why it can't where `reason` doesn't say."""
 
 
-Test = Check | Key | Window | OnlyWritten
+Test = Check | Key | RecordKey | Window | OnlyWritten
 
 
 @dataclass(frozen=True)
@@ -286,7 +306,8 @@ class Rule:
 
     @property
     def blocks(self) -> bool:
-        return isinstance(self.test, Check | Key) and self.severity not in PASSING_SEVERITIES and not self.is_waived
+        is_per_record = isinstance(self.test, Check | Key | RecordKey)
+        return is_per_record and self.severity not in PASSING_SEVERITIES and not self.is_waived
 
     @property
     def record_test(self) -> Check | Key | None:
@@ -297,4 +318,4 @@ class Rule:
 
     @property
     def field_name(self) -> str:
-        return self.test.fields if isinstance(self.test, Key) else show_path(self.path)
+        return self.test.fields if isinstance(self.test, Key | RecordKey) else show_path(self.path)

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from enum import StrEnum
 from functools import partial
 from typing import Any, Literal, TypeVar
 
@@ -11,6 +12,7 @@ from gatekeeper.contract.model.contract import Envelope, SubjectStrategy
 from gatekeeper.contract.model.findings import Code
 from gatekeeper.contract.model.literals import duration_ms, epoch_ms, flag
 from gatekeeper.contract.model.protobuf import PROTOBUF_HINTS
+from gatekeeper.contract.model.rules import KeyFormat
 from gatekeeper.contract.odcs import vocabulary
 from gatekeeper.contract.yaml.node import Node, suggestion
 
@@ -38,10 +40,10 @@ def _is_second(first: str, second: str, text: str) -> bool:
     return text.strip().lower() == second
 
 
-def _envelope(text: str) -> Envelope:
-    if text.strip().lower() not in tuple(Envelope):
-        raise ValueError(f"{text!r} is not debezium, connect or none")
-    return Envelope(text.strip().lower())
+def _one_of(choices: type[StrEnum], text: str) -> StrEnum:
+    if text.strip().lower() not in tuple(choices):
+        raise ValueError(f"{text!r} is not one of {', '.join(choices)}")
+    return choices(text.strip().lower())
 
 
 def _subject_strategy(text: str) -> SubjectStrategy:
@@ -61,11 +63,11 @@ SETTINGS: dict[str, tuple[Callable[[str], Any], tuple[Level, ...]]] = {
     "gatekeeper.uniqueScope": (partial(_is_second, "topic", "partition"), ("contract", "object")),
     "gatekeeper.changelog": (flag, ("contract", "object")),
     "gatekeeper.unknownFields": (partial(_is_second, "allow", "reject"), ("contract", "object")),
-    "gatekeeper.envelope": (_envelope, ("contract", "object")),
+    "gatekeeper.envelope": (partial(_one_of, Envelope), ("contract", "object")),
     "gatekeeper.subjectStrategy": (_subject_strategy, ("contract", "object")),
     "gatekeeper.eventTypeField": (str, ("contract", "object")),
     "gatekeeper.key": (str, ("object",)),
-    "gatekeeper.keyFormat": (str, ("contract", "object")),
+    "gatekeeper.keyFormat": (partial(_one_of, KeyFormat), ("contract", "object")),
     "gatekeeper.epochUnit": (str, ("field",)),
     "gatekeeper.meaning": (str, ("field",)),
     "gatekeeper.openValues": (flag, ("field",)),
@@ -137,5 +139,5 @@ def _check_setting(place: Node, name: str, value: Node, level: Level) -> None:
         place.error(Code.UNKNOWN_SETTING, f"{name} has no meaning on this {level}", fix)
     elif not value:
         place.error(Code.MISSING_KEY, f"{name} has no value", "add one, or remove the setting")
-    else:
+    elif not (name == "gatekeeper.key" and value.is_list):
         value.parsed(parse)

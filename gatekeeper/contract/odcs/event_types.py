@@ -6,7 +6,7 @@ from dataclasses import replace
 from gatekeeper.contract.model.contract import Topic
 from gatekeeper.contract.model.fields import TEXTS, Field, Kind, Path, Type, is_repeated
 from gatekeeper.contract.model.findings import Code, error
-from gatekeeper.contract.model.rules import Key, Offenders, Rule, Window
+from gatekeeper.contract.model.rules import Key, Offenders, Rule, Test, Window
 from gatekeeper.contract.odcs.rules.entries import SchemaObject
 from gatekeeper.contract.yaml.node import Context, suggestion
 
@@ -58,17 +58,21 @@ def event_type_field(owner: SchemaObject) -> Path:
 
 def scoped(rule: Rule, event_type: str) -> Rule:
     """The rule as one type's own: its id starts with the type's name, and it sees no other type's records."""
-    if not event_type:
-        return rule
-    test = rule.test
-    if isinstance(test, Key):
-        test = replace(test, scope=event_type)
-    elif isinstance(test, Window):
-        measure = test.measure
-        if isinstance(measure, Offenders) and isinstance(measure.of, Key):
-            measure = replace(measure, of=replace(measure.of, scope=event_type))
-        test = replace(test, measure=measure, scope=event_type)
-    return replace(rule, id=f"{event_type}.{rule.id.removeprefix(f'{event_type}.')}", test=test)
+    prefix = f"{event_type}." if event_type else ""
+    return replace(rule, id=prefix + rule.id.removeprefix(prefix), test=_within(rule.test, event_type))
+
+
+def unscoped(topic: Topic) -> Topic:
+    """One event type as if it had the topic to itself, so that it compares with a version in which it has."""
+    prefix = f"{topic.event_type}." if topic.event_type else ""
+    rules = (replace(rule, id=rule.id.removeprefix(prefix), test=_within(rule.test, "")) for rule in topic.rules)
+    return replace(topic, event_type="", rules=tuple(rules))
+
+
+def _within(test: Test, scope: str) -> Test:
+    if isinstance(test, Window) and isinstance(measure := test.measure, Offenders) and isinstance(measure.of, Key):
+        test = replace(test, measure=replace(measure, of=replace(measure.of, scope=scope)))
+    return replace(test, scope=scope) if isinstance(test, Key | Window) else test
 
 
 def by_topic(objects: list[Topic], context: Context) -> tuple[Topic, ...]:
@@ -86,7 +90,7 @@ def _shared(types: list[Topic], context: Context) -> Topic:
     return replace(
         first,
         record=Field((), Type(Kind.RECORD), position=first.position),
-        rules=tuple({rule.id: rule for each in types for rule in each.rules}.values()),
+        rules=tuple(dict.fromkeys(rule for each in types for rule in each.rules)),
         primary_key=(),
         service_levels=(),
         event_type="",

@@ -20,6 +20,7 @@ from gatekeeper.contract.odcs.rules.conditions import implied_rule
 from gatekeeper.contract.odcs.rules.constraints import read_constraints
 from gatekeeper.contract.odcs.rules.entries import SchemaObject
 from gatekeeper.contract.odcs.rules.quality import read_quality
+from gatekeeper.contract.odcs.rules.record_key import record_key_rule
 from gatekeeper.contract.odcs.rules.references import relationship
 from gatekeeper.contract.odcs.rules.service_levels import ServiceLevel, fields_in, service_level_rule
 from gatekeeper.contract.odcs.rules.unenforced import element_promises, with_unenforced_parts
@@ -79,9 +80,12 @@ def read_topic(owner: SchemaObject, levels: list[ServiceLevel]) -> Topic:
         for node in declared.node["relationships"].items():
             written = relationship(node, owner, field)
             rules.append(implied_rule(node, field.path, "relationship", written, "consistency"))
-    rules += [service_level_rule(level, owner, field) for level, field in targets]
+    rules += record_key_rule(owner)
+    shared = [level for level, field in targets if owner.event_type and not field and _is_about_topic(level, owner)]
+    rules += [service_level_rule(level, owner, field) for level, field in targets if field or level not in shared]
     node = owner.declarations[()].node
     rules = [scoped(rule, owner.event_type) for rule in settle_ids(rules, node.context)]
+    rules += settle_ids([service_level_rule(level, owner, None) for level in shared], node.context)
     unenforced = [scoped(rule, owner.event_type) for rule in unenforced]
     envelope = _envelope(owner)
     changelog = owner.custom.nearest("gatekeeper.changelog").flag()
@@ -103,13 +107,21 @@ def read_topic(owner: SchemaObject, levels: list[ServiceLevel]) -> Topic:
     )
 
 
+def _is_about_topic(level: ServiceLevel, owner: SchemaObject) -> bool:
+    """Such a level holds for all the event types together, or a rare one would always be late."""
+    return not level.elements or owner.topic.lower() in (each.lower() for each in level.elements)
+
+
 def _envelope(owner: SchemaObject) -> Envelope:
     envelope, place = owner.custom.setting("envelope", Envelope.NONE), owner.custom.nearest("gatekeeper.envelope")
     if envelope is Envelope.CONNECT and owner.format != "json":
         message = f"only Connect's JSON converter wraps records in schema and payload, and this is {owner.format}"
         place.error(Code.INVALID_VALUE, message, "remove gatekeeper.envelope, or set format: json on the Kafka server")
-    elif envelope is not Envelope.NONE and owner.event_type:
-        message = f"{owner.topic} has several event types, which can't be told apart inside an envelope"
+    elif envelope is Envelope.DEBEZIUM and owner.format not in ("avro", "json"):
+        message = f"Debezium's change events can be read in Avro and JSON, but not in {owner.format}"
+        place.error(Code.INVALID_VALUE, message, "remove gatekeeper.envelope, and describe the whole event")
+    elif envelope is not Envelope.NONE and (owner.event_type or owner.custom.nearest("gatekeeper.eventTypeField")):
+        message = f"event types can't be told apart inside an envelope, as those of {owner.topic} would be"
         place.error(Code.INVALID_VALUE, message, "give each table a topic of its own")
     return envelope
 

@@ -3,7 +3,7 @@
 Compiled by mypyc where a compiler exists: this runs once for every record.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from typing import Final
 
 from xxhash import xxh3_128_digest
@@ -30,6 +30,7 @@ _PRIMARY_KEY: Final = 2
 _RECORD_KEY: Final = 3
 _SUPERSEDED: Final = 4
 _REFUSED: Final = 5
+_TRUNCATED: Final = xxh3_128_digest(b"", 6)
 
 
 class Positions:
@@ -111,15 +112,24 @@ class RowHistory:
     So each row's latest record is remembered, by primary key and by Kafka key, as a tombstone has only the second.
     """
 
-    def __init__(self, table: KeyTable, primary_keys: list[bytes | None], record_keys: list[bytes | None]) -> None:
+    def __init__(
+        self,
+        table: KeyTable,
+        primary_keys: list[bytes | None],
+        record_keys: list[bytes | None],
+        truncates: Container[int] = (),
+    ) -> None:
         self._table = table
+        self._truncates = truncates
         self._by_primary = _digests(primary_keys, _PRIMARY_KEY)
         self._by_record = _digests(record_keys or [None] * len(primary_keys), _RECORD_KEY)
-        table.fetch(self._by_primary + self._by_record)
+        table.fetch([*self._by_primary, *self._by_record, _TRUNCATED])
 
     def is_free(self, holder: bytes, row: int, partition: int) -> bool:
         """Whether the value that `holder` brought is this row's own, or was given up."""
         if any(_is_same_record(each, holder) for each in self._latest(row, partition)):
+            return True
+        if any(_came_after(each, holder) for each in split(self._table.index.get(_TRUNCATED))):
             return True
         return self._has(_mark(holder, _SUPERSEDED), partition)
 
@@ -131,6 +141,8 @@ class RowHistory:
         self._table.add(_mark(make_place(partition, offset, 0), _REFUSED), partition, offset, time)
 
     def note(self, row: int, partition: int, offset: int, time: int) -> None:
+        if row in self._truncates:
+            self._table.add(_TRUNCATED, partition, offset, time)
         for earlier in self._latest(row, partition):
             if partition_of(earlier) != partition or offset_of(earlier) < offset:
                 # Dated so that it outlives the value that it frees.
@@ -252,6 +264,12 @@ def _digests(values: list[bytes | None], seed: int) -> list[bytes | None]:
 
 def _is_same_record(place: bytes, other: bytes) -> bool:
     return place[:RECORD_BYTES] == other[:RECORD_BYTES]
+
+
+def _came_after(place: bytes, other: bytes) -> bool:
+    if partition_of(place) == partition_of(other):
+        return offset_of(place) > offset_of(other)
+    return time_of(place) >= time_of(other)
 
 
 def _mark(place: bytes, seed: int) -> bytes:

@@ -111,5 +111,7 @@ class Blamer:
 def _picked(records: Records, rows: Collection[int]) -> Records:
     picked = Records()
     for row in rows:
-        picked.append(records.offsets[row], records.timestamps[row], None, records.values[row], records.headers[row])
+        picked.append(
+            records.offsets[row], records.timestamps[row], records.keys[row], records.values[row], records.headers[row]
+        )
     return picked

@@ -19,6 +19,7 @@ from gatekeeper.contract.model.rules import (
     Never,
     OneOf,
     Present,
+    RecordKey,
     Threshold,
     UniqueItems,
 )
@@ -98,7 +99,9 @@ def _shown(check: Check, field: Field, value: pl.Expr) -> pl.Expr:
     return ", found " + value.cast(pl.String).fill_null("null")
 
 
-def demand(test: Check | Key) -> str:
+def demand(test: Check | Key | RecordKey) -> str:
+    if isinstance(test, RecordKey):
+        return f"must equal the record's key, written as {test.format}"
     return "must be unique" if isinstance(test, Key) else " and ".join(map(_demand, test.conditions))
 
 

@@ -7,11 +7,11 @@ from typing import Any
 
 from gatekeeper.contract.model.fields import Kind
 from gatekeeper.contract.model.literals import DAY_SECONDS
-from gatekeeper.contract.model.rules import DEFAULT_GRACE_MS, Age, Aggregate, Offenders
+from gatekeeper.contract.model.rules import DEFAULT_GRACE_MS, Age, Aggregate, Offenders, RowCount, Window
 from gatekeeper.engine.rulebook import Rulebook, WindowDefinition
 from gatekeeper.engine.windows import timeline as folds
 from gatekeeper.engine.windows.stored import Checkpoint, ClosedWindow, OpenWindows
-from gatekeeper.engine.windows.timeline import UNKNOWN, Fold, Timeline
+from gatekeeper.engine.windows.timeline import TOMBSTONE, UNKNOWN, Fold, Timeline
 from gatekeeper.formats.records import Records
 
 # Both bound the checkpoint, which must fit in one Kafka record.
@@ -76,8 +76,8 @@ def aggregate(
     for name, definition in rulebook.window_definitions.items():
         partials[name] = dict(checkpoint.open_windows[name].partials) if name in checkpoint.open_windows else {}
         fold = fold_for(definition, now_ms)
-        values = timeline.times if definition.window.measure == Age() else contributions.get(name)
-        fold.add(partials[name], timeline, outcomes, [None] * len(outcomes) if values is None else values)
+        values = contributions.get(name) or [None] * len(outcomes)
+        fold.add(partials[name], timeline, *_measured(definition.window, timeline, outcomes, values))
         future_values += fold.future_values
     for name, definition in rulebook.window_definitions.items():
         span = definition.window.length_ms + definition.window.grace_ms
@@ -104,6 +104,17 @@ def aggregate(
         "votes": timeline.votes,
     }
     return Aggregated(checkpoint.model_copy(update={**times, "open_windows": open_windows}), closed, future_values)
+
+
+def _measured(
+    window: Window, timeline: Timeline, outcomes: list[int], values: list[Any]
+) -> tuple[list[int], list[Any]]:
+    """Where a record's being there is all that counts, its value only says that it has the rule's event type."""
+    if window.measure not in (Age(), RowCount()):
+        return outcomes, values
+    if window.scope:
+        outcomes = [TOMBSTONE if value is None else each for each, value in zip(outcomes, values, strict=True)]
+    return outcomes, timeline.times
 
 
 def fold_for(definition: WindowDefinition, now_ms: int) -> Fold:

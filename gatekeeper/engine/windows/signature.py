@@ -33,7 +33,8 @@ def signature(window: rules.Window, record: Field) -> str:
     thresholds = [_tagged(each) for each in window.thresholds]
     definition = _list("Window", _tagged(window.measure), thresholds, window.length_ms, window.grace_ms)
     fields = [(_type(field.type), field.timezone) for field in map(record.at, window.reads)]
-    return hashlib.sha256(json.dumps([definition, fields]).encode()).hexdigest()[:16]
+    scope = [window.scope] if window.scope else []
+    return hashlib.sha256(json.dumps([definition, fields, *scope]).encode()).hexdigest()[:16]
 
 
 def _tagged(part: Part) -> list[object]:
@@ -50,7 +51,7 @@ def _tagged(part: Part) -> list[object]:
         case rules.Threshold():
             return _list("Threshold", part.operator.value, part.limits)
         case rules.Key():
-            return _list("Key", part.reads, part.horizon_ms or _DEFAULT_HORIZON_TAG)
+            return _list("Key", part.reads, part.horizon_ms or _DEFAULT_HORIZON_TAG, *filter(None, [part.scope]))
         case rules.Check():
             return _list("Check", part.path, [_tagged(each) for each in part.conditions])
         case rules.Present():

@@ -6,11 +6,13 @@ from dataclasses import replace
 from gatekeeper.contract.model.contract import DataContract, Topic
 from gatekeeper.contract.model.fields import TIMES, Field, Path, show_path
 from gatekeeper.contract.model.literals import show_duration
+from gatekeeper.contract.odcs.event_types import unscoped
 from gatekeeper.contract.values.time_formats import stated_format
 from gatekeeper.formats.avro.schema.compatibility import conflicts
 from gatekeeper.formats.avro.schema.compiler import illegal_names, same_wire_shape, schema_text
 from gatekeeper.governance.changes import Bump, Change, ChangeCode, required_bump
 from gatekeeper.governance.diff.avro import avro_changes
+from gatekeeper.governance.diff.delivery import delivery_changes, record_key_changes
 from gatekeeper.governance.diff.promises import classification_change, service_level_changes
 from gatekeeper.governance.diff.protobuf import protobuf_changes
 from gatekeeper.governance.diff.rules import rule_changes, rule_labels
@@ -24,7 +26,7 @@ def diff(old: DataContract, new: DataContract) -> list[Change]:
     changes: list[Change] = []
     added = [topic for topic in new.topics if not old.topic(topic.name)]
     for before in old.topics:
-        moved = next((topic for topic in added if topic.record.type_name == before.record.type_name), None)
+        moved = next((topic for topic in added if _names(topic) & _names(before)), None)
         if after := new.topic(before.name) or moved:
             added = [topic for topic in added if topic is not after]
             prefix = f"{after.name}: " if len(new.topics) > 1 else ""
@@ -59,8 +61,32 @@ def _contract_changes(old: DataContract, new: DataContract, reported: list[Chang
         yield Change(ChangeCode.DOCUMENTATION_CHANGED, new.position("id"), message)
 
 
+def _names(topic: Topic) -> set[str]:
+    return {each.record.type_name for each in topic.objects}
+
+
 def _topic_changes(old: Topic, new: Topic) -> list[Change]:
+    changes = list(delivery_changes(old, new))
+    if not (old.event_types or new.event_types or old.event_type_field):
+        return _object_changes(old, new, changes)
+    before, after = ({each.record.label: each for each in topic.objects} for topic in (old, new))
+    for name in before.keys() - after.keys():
+        message = f"the event type {name} was removed"
+        changes.append(Change(ChangeCode.EVENT_TYPE_REMOVED, new.position, message, event_type=name))
+    for name in after.keys() - before.keys():
+        changes.append(Change(ChangeCode.EVENT_TYPE_ADDED, after[name].position, f"the event type {name} was added"))
+    if before.keys() == after.keys() and list(before) != list(after) and new.format != "json":
+        changes.append(Change(ChangeCode.SCHEMA_ADJUSTED, new.position, "the event types changed their order"))
+    for name in before.keys() & after.keys():
+        found = _object_changes(unscoped(before[name]), unscoped(after[name]), [])
+        changes += [replace(each, message=f"{name}: {each.message}", event_type=name) for each in found]
+    return changes
+
+
+def _object_changes(old: Topic, new: Topic, reported: list[Change]) -> list[Change]:
     changes = [
+        *reported,
+        *record_key_changes(old, new),
         *_field_changes(_usable_aliases(old, old.record), _usable_aliases(new, new.record)),
         *rule_changes(old, new),
         *service_level_changes(old, new),
@@ -69,12 +95,6 @@ def _topic_changes(old: Topic, new: Topic) -> list[Change]:
     def add(code: ChangeCode, message: str, *paths: Path) -> None:
         changes.append(Change(code, new.position, message, paths))
 
-    if old.name != new.name:
-        add(ChangeCode.TOPIC_CHANGED, f"the topic changed from {old.name} to {new.name}")
-    if old.format != new.format:
-        add(ChangeCode.FORMAT_CHANGED, f"the format changed from {old.format} to {new.format}")
-    if len({each.encoding or "utf-8" for each in (old, new)}) > 1:
-        add(ChangeCode.FORMAT_CHANGED, f"the encoding changed to {(new.encoding or 'utf-8').upper()}")
     if new.format == "json":
         changes += _time_format_changes(old, new)
     if old.format == new.format == "protobuf":

@@ -17,6 +17,7 @@ from gatekeeper.contract.model.rules import (
     OneOf,
     OnlyWritten,
     Present,
+    RecordKey,
     Rule,
     Window,
 )
@@ -70,7 +71,7 @@ def rule_labels(rules: Iterable[Rule]) -> set[Hashable]:
 
 def _comparable(rule: Rule, topic: Topic, old: Topic, new: Topic) -> bool:
     """Leaves out what a change to the field itself already reports."""
-    if isinstance(rule.test, OnlyWritten):
+    if isinstance(rule.test, OnlyWritten | RecordKey):
         return False
     if rule.blocks and old.primary_key != new.primary_key and topic.forbids_updates(rule):
         return False

@@ -11,7 +11,7 @@ from gatekeeper.formats.avro.schema.compiler import illegal_names
 
 def design_errors(contract: DataContract) -> Iterator[Finding]:
     """`lint` and `diff` report these too."""
-    for topic in contract.topics:
+    for topic in contract.objects:
         for record in topic.record.walk() if topic.uses_avro else ():
             for field, alias, owner in clashing_aliases(record):
                 taken = "is the name" if alias == owner.name else "is also an alias"
@@ -23,7 +23,7 @@ def design_errors(contract: DataContract) -> Iterator[Finding]:
 
 def kafka_name_errors(contract: DataContract) -> Iterator[Finding]:
     """A contract for files or tables may have any names, until it is put on a topic."""
-    for topic in contract.topics:
+    for topic in contract.objects:
         if illegal := illegal_topic(topic.name, topic.position):
             yield illegal
         yield from illegal_names(topic) if topic.uses_avro else ()

@@ -24,7 +24,7 @@ class Disclosure:
 
     @classmethod
     def of(cls, majors: Sequence[Major]) -> "Disclosure":
-        fields = {show_path(field.path) for major in majors for field in major.topic.record.walk()}
+        fields = {show_path(field.path) for major in majors for it in major.topic.objects for field in it.record.walk()}
         return cls(majors, frozenset(fields | {rule.field_name for major in majors for rule in major.topic.rules}))
 
     def field(self, violation: RuleViolation) -> str:
@@ -39,7 +39,7 @@ class Disclosure:
         measure = rule.test.measure
         if isinstance(measure, Aggregate) and measure.function in ("min", "max"):
             return False
-        return not any(reveals_hidden(measure, major.topic.record) for major in self.majors)
+        return not any(reveals_hidden(measure, each.record) for major in self.majors for each in major.topic.objects)
 
     def verdict(self, verdict: Verdict) -> Verdict:
         is_shown = self.shows_measure(verdict.rule) and not verdict.is_one_records

@@ -1,6 +1,6 @@
 """Window signatures, as the first release computed them. A failure means that users' open windows are orphaned."""
 
-from dataclasses import fields, is_dataclass
+from dataclasses import fields, is_dataclass, replace
 from fractions import Fraction
 from typing import get_args
 
@@ -99,5 +99,11 @@ def test_each_field_that_tells_two_rules_apart_is_in_the_signature():
     """This fails when the model gains a field: two different rules must not share their state."""
     for window, _ in CASES.values():
         for part in parts(window.measure):
-            spelled = _term(part) if isinstance(part, Term) else _tagged(part)
+            whole = replace(part, scope="Paid") if isinstance(part, Key) else part  # An empty one is left out.
+            spelled = _term(whole) if isinstance(whole, Term) else _tagged(whole)
             assert len(spelled) == 1 + sum(field.compare for field in fields(part)), part
+
+
+def test_two_event_types_never_share_a_window():
+    for window, record in CASES.values():
+        assert len({signature(replace(window, scope=scope), record) for scope in ("", "Paid", "Shipped")}) == 3

@@ -45,6 +45,11 @@ class SchemaObject:
     def custom(self) -> CustomProperties:
         return self.declarations[()].custom
 
+    @property
+    def table(self) -> str:
+        """What its files go by."""
+        return self.event_type or self.topic
+
     def after_name(self, text: str) -> str | None:
         """What follows the object's name in `object.field`, or None if the text names another."""
         for name in sorted(self.names, key=len, reverse=True):

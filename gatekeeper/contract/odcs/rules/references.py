@@ -70,7 +70,7 @@ def _own_path(owner: SchemaObject, text: str) -> Path:
     if field := owner.record.lookup(text):
         return field.path
     name, path = _place(owner.siblings, text)
-    if name != owner.topic:
+    if name != owner.table:
         raise NotEnforceableError(f"from names {text!r}, which is not a field of this object")
     return path
 
@@ -83,7 +83,7 @@ def _place(objects: list[SchemaObject], text: str) -> tuple[str, Path]:
     for known in () if elsewhere else objects:
         if (dotted := known.after_name(text)) is not None:
             steps = dotted.replace(ITEM, f".{ITEM}").split(".")
-            return known.topic, _field_at(known, steps, ids_first=is_slashed).path
+            return known.table, _field_at(known, steps, ids_first=is_slashed).path
     name, *steps = text.split(".")
     if not steps:
         raise NotEnforceableError(f"{text!r} must name an object and a field, such as customers.id")
@@ -98,7 +98,7 @@ def _field_at(owner: SchemaObject, steps: list[str], *, ids_first: bool) -> Fiel
         by_id = (each for each in found.children if owner.declarations[each.path].node["id"].prose() == step)
         named, identified = found.lookup(step), next(by_id, None)
         if not (child := (identified or named) if ids_first else (named or identified)):
-            raise NotEnforceableError(f"{owner.topic} has no field {'.'.join(steps)!r}")
+            raise NotEnforceableError(f"{owner.table} has no field {'.'.join(steps)!r}")
         found = child
     return found
 

@@ -1,0 +1,28 @@
+"""Which of a topic's event types a record is: by its schema's name, or by what a JSON document says."""
+
+from gatekeeper.contract.model.contract import Topic
+from gatekeeper.contract.model.fields import Path
+from gatekeeper.contract.model.literals import escape_unprintable, first_few
+from gatekeeper.formats.protocol import WriterSchema
+
+_SHOWN_CHARACTERS = 100
+
+
+def named_object(topic: Topic, branch: WriterSchema) -> Topic | None:
+    """The namespace only decides between types of one name, so a contract need not state it."""
+    exact = [each for each in topic.objects if branch.full_name in (each.record.full_type_name, *each.record.aliases)]
+    loose = [each for each in topic.objects if branch.name in (each.record.type_name, *each.record.aliases)]
+    return exact[0] if exact else loose[0] if len(loose) == 1 else None
+
+
+def stated_type(document: object, path: Path) -> str | None:
+    for step in path:
+        document = document.get(step) if isinstance(document, dict) else None
+    return document if isinstance(document, str) else None
+
+
+def lacks_type(topic: Topic, name: str) -> str:
+    """With no name, where that is a classified value."""
+    known = first_few([each.record.label for each in topic.objects])
+    named = f"the event type {escape_unprintable(name[:_SHOWN_CHARACTERS])}" if name else "its event type"
+    return f"the contract lacks {named}; it has {known}"
