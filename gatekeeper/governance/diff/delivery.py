@@ -11,10 +11,10 @@ def delivery_changes(old: Topic, new: Topic) -> Iterator[Change]:
     settings = (
         (ChangeCode.TOPIC_CHANGED, "topic", old.name, new.name),
         (ChangeCode.FORMAT_CHANGED, "format", old.format, new.format),
-        (ChangeCode.FORMAT_CHANGED, "encoding", *((each.encoding or "utf-8").upper() for each in (old, new))),
+        (ChangeCode.FORMAT_CHANGED, "encoding", _encoding(old), _encoding(new)),
         (ChangeCode.ENVELOPE_CHANGED, "envelope", old.envelope, new.envelope),
         (ChangeCode.SUBJECT_STRATEGY_CHANGED, "subject strategy", old.subject_strategy, new.subject_strategy),
-        (ChangeCode.EVENT_TYPE_FIELD_CHANGED, "field that names the event type", *map(_type_field, (old, new))),
+        (ChangeCode.EVENT_TYPE_FIELD_CHANGED, "field that names the event type", _type_field(old), _type_field(new)),
     )
     for code, name, before, after in settings:
         if before != after:
@@ -35,6 +35,10 @@ def record_key_changes(old: Topic, new: Topic) -> Iterator[Change]:
             if was.format != now.format:
                 message = f"the record key's format changed from {was.format} to {now.format}"
                 yield Change(ChangeCode.KEY_FORMAT_CHANGED, new.position, message)
+
+
+def _encoding(topic: Topic) -> str:
+    return (topic.encoding or "utf-8").upper()
 
 
 def _type_field(topic: Topic) -> str:

@@ -99,7 +99,7 @@ def test_each_field_that_tells_two_rules_apart_is_in_the_signature():
     """This fails when the model gains a field: two different rules must not share their state."""
     for window, _ in CASES.values():
         for part in parts(window.measure):
-            whole = replace(part, scope="Paid") if isinstance(part, Key) else part  # An empty one is left out.
+            whole = replace(part, scope="Paid") if isinstance(part, rules.Key) else part  # An empty one is left out.
             spelled = _term(whole) if isinstance(whole, Term) else _tagged(whole)
             assert len(spelled) == 1 + sum(field.compare for field in fields(part)), part
 
