@@ -111,10 +111,14 @@ class TopicConfigs(Strict):
 def _schema_reference(text: str) -> str:
     if text.isdecimal():
         return str(int(text))
+    if apicurio_id := re.fullmatch(r"(global|content)-([0-9]+)", text.lower()):
+        return f"{apicurio_id[1]}-{int(apicurio_id[2])}"
     try:
         return ALL_DENIED if text.lower() == ALL_DENIED else str(UUID(text))
     except ValueError:
-        raise ValueError(f"must be a schema's id or GUID, or the word {ALL_DENIED}") from None
+        raise ValueError(
+            f"must be a schema's id or GUID, or the word {ALL_DENIED}; an id of Apicurio's is like global-42"
+        ) from None
 
 
 def _share(text: str) -> float:

@@ -10,13 +10,21 @@ from uuid import UUID
 
 Headers = list[tuple[str, bytes | None]]
 SchemaRef = int | str
-"""A registry's schema id, or a schema's GUID."""
+"""A registry's schema id, a schema's GUID, or one of Apicurio's own ids, such as `global-42`."""
 
 UNFRAMED: Final = -1
 SCHEMA_HEADER: Final = "__value_schema_id"
 KEY_SCHEMA_HEADER: Final = "__key_schema_id"
 REPLAYED_HEADER: Final = "gatekeeper.replayed"
+GLOBAL_ID: Final = "global-"
+CONTENT_ID: Final = "content-"
 
+_GLOBAL_ID_HEADER: Final = "apicurio.value.globalId"
+_CONTENT_ID_HEADER: Final = "apicurio.value.contentId"
+_KEY_GLOBAL_ID_HEADER: Final = "apicurio.key.globalId"
+_KEY_CONTENT_ID_HEADER: Final = "apicurio.key.contentId"
+_APICURIO_ID_BYTES: Final = 8
+_GLOBAL_ID_FRAME_BYTES: Final = 9
 _ID_FRAME_BYTES: Final = 5
 _GUID_FRAME_BYTES: Final = 17
 
@@ -41,13 +49,13 @@ class Records:
     def append(
         self, offset: int, timestamp: int, key: bytes | None, value: bytes | None, headers: Headers | None
     ) -> None:
-        frame = value
-        in_header = False
+        named: SchemaRef | None = None
         if headers is not None:
             for name, content in headers:
-                if name == SCHEMA_HEADER and content is not None:
-                    frame = content  # The last one wins, as for Java's consumers.
-                    in_header = self.has_schema_headers = True
+                if name in (SCHEMA_HEADER, _GLOBAL_ID_HEADER, _CONTENT_ID_HEADER):
+                    if content is not None:
+                        named = _in_header(name, content)  # The last one wins, as for Java's consumers.
+                        self.has_schema_headers = True
                 elif name == REPLAYED_HEADER:
                     self.replayed_offsets.add(offset)
                 elif name == KEY_SCHEMA_HEADER:
@@ -59,18 +67,19 @@ class Records:
         self.keys.append(key)
         self.values.append(value)
         self.headers.append(headers)
-        if value is None or frame is None:
+        if value is None:
             self.schemas.append(None)
             self.body_starts.append(0)
-        elif len(frame) >= _ID_FRAME_BYTES and frame[0] == 0 and frame[1] < 0x80:
-            self.schemas.append(((frame[1] * 256 + frame[2]) * 256 + frame[3]) * 256 + frame[4])
-            self.body_starts.append(0 if in_header else _ID_FRAME_BYTES)
-        elif len(frame) >= _GUID_FRAME_BYTES and frame[0] == 1:
-            self.schemas.append(_guid(frame[1:_GUID_FRAME_BYTES]))
-            self.body_starts.append(0 if in_header else _GUID_FRAME_BYTES)
-        else:
-            self.schemas.append(UNFRAMED)
+        elif named is not None:
+            self.schemas.append(named)
             self.body_starts.append(0)
+        elif (schema_id := _schema_id(value)) > 0:
+            self.schemas.append(schema_id)
+            self.body_starts.append(_ID_FRAME_BYTES)
+        else:
+            schema, start = _in_prefix(value)
+            self.schemas.append(schema)
+            self.body_starts.append(start)
 
     def part(self, start: int, end: int) -> "Records":
         part = Records()
@@ -92,25 +101,21 @@ class Records:
         return self
 
     def key_schemas(self, outcomes: list[int], left_out: int) -> set[SchemaRef]:
-        """The schemas that keys seem to name. A key that isn't framed can start with the same bytes."""
+        """Those that keys seem to name in Confluent's framing. A key with no framing can start with the same bytes."""
         found: set[SchemaRef] = set()
-        previous = -1
+        previous = UNFRAMED
         for row in range(len(self.keys) if self.may_frame_keys else 0):
-            frame, headers = self.keys[row], self.headers[row]
-            if frame is None or outcomes[row] == left_out:
+            key, headers = self.keys[row], self.headers[row]
+            if key is None or outcomes[row] == left_out:
                 continue
-            if headers is not None:
-                for name, content in headers:
-                    if name == KEY_SCHEMA_HEADER and content is not None:
-                        frame = content
-            if len(frame) >= _ID_FRAME_BYTES and frame[0] == 0 and frame[1] < 0x80:
-                schema_id = ((frame[1] * 256 + frame[2]) * 256 + frame[3]) * 256 + frame[4]
+            named = _in_key_headers(headers)
+            if named is None and (schema_id := _schema_id(key)) > 0:
                 if schema_id != previous:
                     previous = schema_id
                     found.add(schema_id)
-            elif len(frame) >= _GUID_FRAME_BYTES and frame[0] == 1:
-                found.add(_guid(frame[1:_GUID_FRAME_BYTES]))
-        return found
+            else:
+                found.add(_in_prefix(key)[0] if named is None else named)
+        return {each for each in found if each != UNFRAMED and not is_apicurio_id(each)}
 
     def rows_by_schema(self) -> dict[SchemaRef | None, list[int]]:
         groups: dict[SchemaRef | None, list[int]] = {}
@@ -122,6 +127,62 @@ class Records:
                 rows = groups.setdefault(schema, [])
             rows.append(row)
         return groups
+
+
+def key_framing(key: bytes, headers: Headers | None) -> tuple[SchemaRef, int]:
+    """The schema that a key names, or UNFRAMED, and where its body starts."""
+    named = _in_key_headers(headers)
+    return _in_prefix(key) if named is None else (named, 0)
+
+
+def is_apicurio_id(reference: SchemaRef | None) -> bool:
+    """Whether only Apicurio's own API knows it."""
+    return isinstance(reference, str) and reference.startswith((GLOBAL_ID, CONTENT_ID))
+
+
+def _schema_id(frame: bytes) -> int:
+    if len(frame) >= _ID_FRAME_BYTES and frame[0] == 0 and frame[1] < 0x80:
+        return ((frame[1] * 256 + frame[2]) * 256 + frame[3]) * 256 + frame[4]
+    return UNFRAMED
+
+
+def _in_prefix(frame: bytes) -> tuple[SchemaRef, int]:
+    schema_id = _schema_id(frame)
+    # No registry gives out the id 0, so these four bytes are the upper half of Apicurio's eight.
+    if schema_id == 0 and len(frame) >= _GLOBAL_ID_FRAME_BYTES:
+        return _global_id(frame[1:_GLOBAL_ID_FRAME_BYTES]), _GLOBAL_ID_FRAME_BYTES
+    if schema_id != UNFRAMED:
+        return schema_id, _ID_FRAME_BYTES
+    if len(frame) >= _GUID_FRAME_BYTES and frame[0] == 1:
+        return _guid(frame[1:_GUID_FRAME_BYTES]), _GUID_FRAME_BYTES
+    return UNFRAMED, 0
+
+
+def _in_key_headers(headers: Headers | None) -> SchemaRef | None:
+    named: SchemaRef | None = None
+    if headers is not None:
+        for name, content in headers:
+            if name in (KEY_SCHEMA_HEADER, _KEY_GLOBAL_ID_HEADER, _KEY_CONTENT_ID_HEADER) and content is not None:
+                named = _in_header(name, content)
+    return named
+
+
+def _in_header(name: str, content: bytes) -> SchemaRef:
+    if name in (SCHEMA_HEADER, KEY_SCHEMA_HEADER):
+        return _in_prefix(content)[0]
+    if len(content) != _APICURIO_ID_BYTES or content[0] >= 0x80:
+        return UNFRAMED
+    return _global_id(content) if name.endswith("globalId") else _content_id(content)
+
+
+@lru_cache(maxsize=1024)
+def _global_id(data: bytes) -> str:
+    return f"{GLOBAL_ID}{int.from_bytes(data, 'big')}"
+
+
+@lru_cache(maxsize=1024)
+def _content_id(data: bytes) -> str:
+    return f"{CONTENT_ID}{int.from_bytes(data, 'big')}"
 
 
 @lru_cache(maxsize=1024)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping
+from concurrent.futures import CancelledError
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeVar
@@ -12,6 +13,8 @@ from tenacity import Retrying, retry_if_exception, stop_after_attempt, stop_afte
 from gatekeeper.errors import UnavailableError, UsageError
 from gatekeeper.formats.avro.schema.references import inline
 from gatekeeper.formats.protobuf.references import bundled
+from gatekeeper.formats.records import SchemaRef, is_apicurio_id
+from gatekeeper.registry.apicurio import ApicurioApi
 from gatekeeper.registry.schemas import RegisteredSchema
 from gatekeeper.registry.throttle import PATIENCE_SECONDS, TOO_MANY_REQUESTS, Throttle
 
@@ -96,6 +99,11 @@ class Registry:
         hooks = self._client._rest_client.session.event_hooks
         hooks["request"].append(self.throttle.before)
         hooks["response"].append(self.throttle.after)
+        self._apicurio = ApicurioApi(self._client._rest_client)
+
+    @property
+    def is_apicurio(self) -> bool:
+        return self._apicurio.is_there
 
     def listing(self, prefix: str = "", *, deleted: bool = False) -> Listing:
         qualified = self._qualifier + prefix or None
@@ -124,11 +132,19 @@ class Registry:
     ) -> RegisteredSchema | None:
         return _unless_absent(lambda: self.version(subject, number, deleted=deleted))
 
-    def schema(self, reference: int | str) -> Schema:
+    def schema(self, reference: SchemaRef) -> Schema:
+        """For one of Apicurio's own ids it has no references left, as those need not be to subjects."""
         if isinstance(reference, int):
             # Without a subject, an id is looked up in the default context, whatever the URL says.
             return self._call(lambda: self._client.get_schema(reference, self._qualifier or None))
+        if is_apicurio_id(reference):
+            schema_type, text, referenced = self._call(partial(self._apicurio.artifact, reference))
+            return Schema(_whole(schema_type, text, [each for _, each in referenced], dict(referenced)), schema_type)
         return self._call(lambda: self._client.get_schema_by_guid(reference))
+
+    def global_ids(self, most_requests: int, pace: Callable[[], None]) -> set[str] | None:
+        """All that Apicurio has. None if that takes more requests, or if some may be left out."""
+        return self._call(partial(self._apicurio.global_ids, most_requests, pace))
 
     def text(self, schema: Schema) -> str:
         """The schema with its references inlined, or as it is if that can't be done."""
@@ -143,12 +159,7 @@ class Registry:
                 found[place] = referenced.schema_str or ""
                 pending += referenced.references or []
             imports[reference.name or ""] = found[place]
-        if schema.schema_type == "PROTOBUF":
-            return bundled(schema.schema_str or "", imports)
-        try:
-            return inline(schema.schema_str or "", list(reversed(found.values())))
-        except ValueError:
-            return schema.schema_str or ""
+        return _whole(schema.schema_type, schema.schema_str or "", list(found.values()), imports)
 
     def register(self, subject: str, schema: Schema | str) -> int:
         try:
@@ -203,11 +214,22 @@ class Registry:
             raise RegistryError(
                 f"the registry at {self.address} {verb} (HTTP {status}): {detail}", status, fault.error_code
             ) from None
+        except CancelledError:
+            raise
         except Exception as fault:  # The client lets out its HTTP, TLS, OAuth and JSON libraries' own errors.
             cause = " ".join(str(fault).split())[:200] or type(fault).__name__
             raise RegistryError(f"can't reach the registry at {self.address}: {cause}") from None
         finally:
             self._client.clear_caches()
+
+
+def _whole(schema_type: str | None, text: str, referenced: list[str], imports: Mapping[str, str]) -> str:
+    if schema_type == "PROTOBUF":
+        return bundled(text, imports)
+    try:
+        return inline(text, [] if schema_type == "JSON" else referenced[::-1])
+    except ValueError:
+        return text
 
 
 def outlasting_collisions(write: Callable[[], T]) -> T:

@@ -6,7 +6,7 @@ condemned only if it is denied twice, while the same login reads the topic's own
 
 import math
 import threading
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Container
 from concurrent.futures import CancelledError
 from dataclasses import replace
 
@@ -14,7 +14,7 @@ from confluent_kafka.schema_registry import Schema
 
 from gatekeeper.config import ALL_DENIED
 from gatekeeper.formats.protocol import WriterSchema
-from gatekeeper.formats.records import SchemaRef
+from gatekeeper.formats.records import GLOBAL_ID, SchemaRef, is_apicurio_id
 from gatekeeper.formats.supported import writer_schema
 from gatekeeper.registry.client import MOST_VERSIONS_LISTED, Registry, RegistryError
 from gatekeeper.registry.encryption import encrypted_fields, encrypts_payload
@@ -89,15 +89,14 @@ class _Resolution:
 
     def answers(self, references: Collection[SchemaRef]) -> dict[SchemaRef, Answer]:
         answers: dict[SchemaRef, Answer] = dict.fromkeys(references)
-        unasked = list(answers)
+        unasked = [each for each in answers if self._registry.is_apicurio or not is_apicurio_id(each)]
         doubtful: list[SchemaRef] = []
         while unasked and not doubtful:
             reference = unasked.pop()
             answers[reference] = self._fetch(reference)
             if answers[reference] is None:
                 doubtful.append(reference)
-        if len(unasked) > _ALWAYS_ASKED_SINGLY:
-            unasked = self._possible(unasked)
+        unasked = self._possible(unasked)
         answers |= {reference: self._fetch(reference) for reference in unasked}
         if doubtful := doubtful + [reference for reference in unasked if answers[reference] is None]:
             self._pacer.sleep(_SECOND_OPINION_SECONDS)  # A new schema takes a moment to reach every node.
@@ -130,13 +129,15 @@ class _Resolution:
         return f"add {reference} to the setting topics.{self._topic}.missing_schemas"
 
     def _possible(self, references: list[SchemaRef]) -> list[SchemaRef]:
-        try:
-            existing = self._census(budget=2 * len(references))
-        except RegistryError as fault:
-            if not fault.is_denial:
-                raise
-            existing = None  # A login may list subjects that it may not read.
-        return references if existing is None else [each for each in references if each in existing]
+        """Each census knows one kind of id, and there is none of Apicurio's content ids."""
+        confluent = [each for each in references if not is_apicurio_id(each)]
+        global_ids = [each for each in references if str(each).startswith(GLOBAL_ID)]
+        absent = _absent(confluent, self._census) | _absent(global_ids, self._global_census)
+        return [each for each in references if each not in absent]
+
+    def _global_census(self, budget: int) -> set[str] | None:
+        self._pacer.sleep(_SECOND_OPINION_SECONDS)
+        return self._registry.global_ids(budget, self._pace)
 
     def _census(self, budget: int) -> set[SchemaRef | None] | None:
         """Every id and GUID, which in a flood is cheaper than asking about each. None if not, or if it may lack one."""
@@ -169,8 +170,7 @@ class _Resolution:
             if not self._is_slow:
                 self._pacer.book(slow=True)  # Or many topics with a stray id each would add up to a flood.
             self._is_slow = self.has_missed = True
-            # Some registries have no GUIDs, and so no code for a missing one.
-            if fault.is_denial or (fault.status in (404, 405) and isinstance(reference, str)):
+            if self._denies(fault, reference):
                 return None
             if fault.status in _SAYS_NOTHING_OF_THE_ID:
                 raise
@@ -180,10 +180,27 @@ class _Resolution:
             raise RegistryError(f"schema {reference} can't be had, as {fault}; {way_on}", fault.status) from None
         return _writer(reference, schema, text)
 
+    def _denies(self, fault: RegistryError, reference: SchemaRef) -> bool:
+        if is_apicurio_id(reference):
+            # A subject doesn't show these ids, so to read it proves nothing of a login that this API refuses.
+            return fault.is_absent or (fault.is_denial and ALL_DENIED in self._missing)
+        # Some registries have no GUIDs, and so no code for a missing one.
+        return fault.is_denial or (fault.status in (404, 405) and isinstance(reference, str))
+
     def _pace(self) -> None:
         self._pacer.wait(slow=self._is_slow)
         if self._cancelled and self._cancelled.is_set():
             raise CancelledError
+
+
+def _absent(references: list[SchemaRef], census: Callable[[int], Container[object] | None]) -> set[SchemaRef]:
+    try:
+        existing = census(2 * len(references)) if len(references) > _ALWAYS_ASKED_SINGLY else None
+    except RegistryError as fault:
+        if not fault.is_denial:
+            raise
+        existing = None  # A login may list subjects that it may not read.
+    return set() if existing is None else {each for each in references if each not in existing}
 
 
 def _writer(reference: SchemaRef, schema: Schema, text: str) -> WriterSchema:

@@ -13,7 +13,7 @@ from gatekeeper.engine.partition import PartitionBatch, PartitionResult, Partiti
 from gatekeeper.engine.windows.emission import WindowEmission
 from gatekeeper.engine.windows.timeline import REJECTED, VALID
 from gatekeeper.formats.protocol import Writers
-from gatekeeper.formats.records import SchemaRef
+from gatekeeper.formats.records import SchemaRef, is_apicurio_id
 from gatekeeper.kafka.commit import CommitContents, Forward
 from gatekeeper.kafka.dead_letters import dead_letters
 from gatekeeper.keystore.topic import TopicKeys
@@ -146,6 +146,8 @@ class TopicBatch:
                 values |= {each for each, outcome in zip(records.schemas, outcomes, strict=True) if outcome != REJECTED}
             elif VALID in outcomes:
                 values.update(self.writers)
+        # Apicurio's deserializers go by the id alone, and look under no subject.
+        values = {each for each in values if not is_apicurio_id(each)}
         readable = {schema: writer for schema, writer in self.writers.items() if schema in values and writer.format}
         sources = {Forwarded(schema, is_key=False): writer.source for schema, writer in readable.items()}
         return sources | {Forwarded(schema, is_key=True): None for schema in keys}
