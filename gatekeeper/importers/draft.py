@@ -14,6 +14,8 @@ Element = dict[str, Any]
 """One mapping of an ODCS document, as plain data. A number that must stay exact is a `Decimal`."""
 
 _REFERENCE_STEP = re.compile(r"[A-Za-z_][A-Za-z0-9_-]*")
+# Such a name would be read as a variable, as a step of a path, or as several columns.
+_UNNAMEABLE = re.compile(r"|\*|\^.*\$|gatekeeper\..*|\[\]|\{(key)?\}|.*\$\{.*|\s.*|.*\s")
 
 
 class Remarked(dict[str, Any]):
@@ -52,6 +54,15 @@ def stated(**keys: object) -> Element:
 
 def typed(logical: str, physical: str = "", **options: object) -> Element:
     return stated(logicalType=logical, physicalType=physical, logicalTypeOptions=options)
+
+
+def json_servers() -> list[Element]:
+    return [{"server": "kafka", "type": "kafka", "host": Templated("${KAFKA_BOOTSTRAP_SERVERS}"), "format": "json"}]
+
+
+def is_nameable(name: str) -> bool:
+    """Whether a contract can have a JSON member of this name."""
+    return name.isprintable() and not _UNNAMEABLE.fullmatch(name)
 
 
 def named_object(name: str) -> Element:

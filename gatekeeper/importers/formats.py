@@ -2,23 +2,28 @@
 
 import json
 import re
+from contextlib import suppress
 from pathlib import PurePath
+from typing import Any
 
 from gatekeeper.contract.yaml import tree
 from gatekeeper.contract.yaml.source import LINE_END
 from gatekeeper.errors import UsageError
 from gatekeeper.formats.avro.writer import without_comments
+from gatekeeper.formats.json.documents import parse_document
 from gatekeeper.importers.avro.schema import avro_draft
 from gatekeeper.importers.dbt.models import dbt_draft
 from gatekeeper.importers.delta import delta_draft
-from gatekeeper.importers.draft import Draft
+from gatekeeper.importers.draft import AboutTopic, Draft
 from gatekeeper.importers.entry import SourceEntry
+from gatekeeper.importers.json_schema.schema import json_schema_draft
+from gatekeeper.importers.json_schema.source import is_json_schema, yaml_data
 from gatekeeper.importers.specification.document import specification_draft
 from gatekeeper.importers.sql.dialects import named_dialect
 from gatekeeper.importers.sql.script import sql_draft
 
 _KNOWN = (
-    "an Avro schema, SQL with CREATE TABLE, a dbt file with models, a Data Contract Specification file "
+    "an Avro schema, a JSON Schema, SQL with CREATE TABLE, a dbt file with models, a Data Contract Specification file "
     "or a Delta table contract"
 )
 # How YAML and JSON start, and SQL never does, even with Jinja.
@@ -31,6 +36,8 @@ def file_draft(text: str, name: PurePath, *, dialect: str | None = None) -> Draf
     stem = name.name.partition(".")[0] or name.name
     if not text.strip():
         raise UsageError("the file is empty")
+    if is_json_schema(document := _json(text)):
+        return _json_schema_draft(document, stem)
     if _is_avro(text, name):
         return avro_draft(text)
     if not _DOCUMENT.match(LINE_END.sub("\n", text)):
@@ -49,7 +56,22 @@ def file_draft(text: str, name: PurePath, *, dialect: str | None = None) -> Draf
         return dbt_draft(source, stem, dialect)
     if "columns" in keys:
         return delta_draft(source)
+    if is_json_schema(document := yaml_data(parsed)):
+        return _json_schema_draft(document, stem)
     raise UsageError(f"this is not {_KNOWN}")
+
+
+def _json(text: str) -> Any:
+    """None for any fault. YAML's parser is far slower, but it says where that is."""
+    with suppress(ValueError):
+        return parse_document(without_comments(text).encode())
+    return None
+
+
+def _json_schema_draft(schema: Any, stem: str) -> Draft:
+    draft = json_schema_draft(schema, stem)
+    draft.assumed.append(AboutTopic(f"The topic is {draft.name}, after the file; pass --topic to change it."))
+    return draft
 
 
 def _mentions_table(text: str) -> bool:
@@ -64,9 +86,8 @@ def _is_avro(text: str, name: PurePath) -> bool:
         return name.suffix.lower() == ".avsc" and not _mentions_table(text)
     if not isinstance(schema, dict):
         return isinstance(schema, list) or name.suffix.lower() == ".avsc"
-    return (
-        "type" in schema and not schema.keys() & {"columns", "models", "properties", "$schema"}
-    ) or "fields" in schema
+    is_other = schema.keys() & {"columns", "models"} or is_json_schema(schema)
+    return ("type" in schema and not is_other) or "fields" in schema
 
 
 def _without_tabs(text: str) -> str:

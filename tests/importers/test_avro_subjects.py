@@ -8,7 +8,7 @@ from confluent_kafka.schema_registry import Schema, SchemaReference
 from ruamel.yaml import YAML
 
 from gatekeeper.errors import UsageError
-from gatekeeper.importers.avro.subject import schema_draft
+from gatekeeper.importers.subject import schema_draft
 from gatekeeper.registry.client import Registry
 from tests.importers.avro_schemas import compiled_back, enum, field, fixed, meaning, record
 
@@ -98,7 +98,7 @@ def test_a_subject_that_cannot_be_imported_is_refused_with_the_cause(registry, s
     registry.register("orders-key", '"string"')
     for subject, cause in {
         "orders": "has no subject 'orders'; did you mean 'orders-value'?",
-        "clicks-value": "is not Avro",
+        "clicks-value": "clicks-value, version 1: the schema lists no property",
         "orders-key": "import subject:orders-value",
         "country": "country, version 1: the schema's type is 'enum'",
     }.items():

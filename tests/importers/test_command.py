@@ -62,7 +62,7 @@ def test_a_draft_with_errors_is_written_but_is_no_success(cli):
     ("content", "arguments", "cause"),
     [
         (b"", ["a"], "a: the file is empty"),
-        (b"id,name\n1,x\n", ["a"], "this is not an Avro schema, SQL"),
+        (b"id,name\n1,x\n", ["a"], "this is not an Avro schema, a JSON Schema"),
         (b"-- \xe9\n" + SQL.encode(), ["a"], "a:1:4: byte 0xe9 is not valid UTF-8"),
         (b"models:\n  - name: a\n b: [", ["a"], "a:3:2: "),
         (b"apiVersion: v3.2.0\nschema: []", ["a"], "an ODCS contract already"),

@@ -5,7 +5,7 @@ import json
 import pytest
 from confluent_kafka.schema_registry import Schema
 
-from gatekeeper.importers.avro.subject import add_metadata
+from gatekeeper.importers.subject import add_metadata
 from tests.importers.drafting import drafted
 
 

@@ -40,9 +40,9 @@ def import_(
 ) -> None:
     """Draft a contract from a schema, a table's definition or a live topic.
 
-    A file may be an Avro schema, SQL with `CREATE TABLE`, a dbt `schema.yml`, a Data Contract Specification file or
-    a Delta table contract. `subject:NAME` reads the latest schema of a registry subject. `topic:NAME` reads a topic's
-    schema, and proposes rules from a sample of its records.
+    A file may be an Avro schema, a JSON Schema, SQL with `CREATE TABLE`, a dbt `schema.yml`, a Data Contract
+    Specification file or a Delta table contract. `subject:NAME` reads the latest schema of a registry subject.
+    `topic:NAME` reads a topic's schema, and proposes rules from a sample of its records.
 
     What the draft leaves out or assumes is listed on standard error, and in a comment at its top.
     """
@@ -64,7 +64,7 @@ def import_(
     elif not name or (kind == "topic" and not TOPIC_NAME.fullmatch(name)):
         raise UsageError(f"{name!r} is not the name of a {kind}: write {kind}:NAME")
     else:
-        from gatekeeper.importers.avro.subject import subject_draft
+        from gatekeeper.importers.subject import subject_draft
 
         settings = load_settings(config, bootstrap_servers=bootstrap_servers, registry_url=registry_url)
         if kind == "subject":
@@ -124,17 +124,17 @@ def _from_topic(settings: "Settings", topic: str, limit: int | None) -> "Draft":
 
 def _rename(draft: "Draft", contract_id: str | None, topic: str | None) -> None:
     from gatekeeper.contract.model.names import TOPIC_NAME
-    from gatekeeper.importers.draft import AboutTopic
+    from gatekeeper.importers.draft import AboutTopic, wire_name
 
     if topic is not None:
         if not TOPIC_NAME.fullmatch(topic):
             raise UsageError(f"--topic: {topic!r} is not a topic name")
-        if len(draft.objects) > 1:
-            raise UsageError(f"--topic names one topic, but the source describes {len(draft.objects)}")
+        if len(topics := {*map(wire_name, draft.objects)}) > 1:
+            raise UsageError(f"--topic names one topic, but the source describes {len(topics)}")
         draft.assumed = [each for each in draft.assumed if not isinstance(each, AboutTopic)]
-        (only,) = draft.objects
-        rest = {key: only.pop(key) for key in list(only) if key != "name"}
-        only.update({"physicalName": topic} | rest | {"physicalName": topic})
+        for each in draft.objects:
+            rest = {key: each.pop(key) for key in list(each) if key != "name"}
+            each.update({"physicalName": topic} | rest | {"physicalName": topic})
     if contract_id is not None:
         if not contract_id.strip():
             raise UsageError("--id is empty")

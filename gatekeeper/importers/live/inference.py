@@ -8,15 +8,13 @@ from gatekeeper.contract.model.classification import Place
 from gatekeeper.contract.model.fields import ITEM, MAP_KEY, MAP_VALUE, MAX_LEVELS, Kind, Path, Type, show_path
 from gatekeeper.contract.values.string_formats import STRING_FORMATS
 from gatekeeper.formats.json.scalars import scalar
-from gatekeeper.importers.draft import Element, Remarked, typed
+from gatekeeper.importers.draft import Element, Remarked, is_nameable, typed
 from gatekeeper.importers.live.heuristics import is_data
 
 _MAX_FIELDS = 500
 _SPARSE_FIELDS = 20
 _MIN_UUIDS = 30
 _UUID = re.compile(STRING_FORMATS["uuid"])
-# Such a name would be read as a variable, as a step of a path, or as several columns.
-_UNNAMEABLE = re.compile(r"|\*|\^.*\$|gatekeeper\..*|\[\]|\{(key)?\}|.*\$\{.*|\s.*|.*\s")
 
 # By Python type, narrowest first: the service's own readers decide what a value can be.
 _READERS = {
@@ -112,7 +110,7 @@ def properties(seen: Seen, left_out: list[str], path: Path = ()) -> list[Element
         )
         left_out.append(f"Keys of {show_path(path) or 'the document'} that {cause}.")
     for name, member in seen.members.items():
-        if _UNNAMEABLE.fullmatch(name) or not name.isprintable():
+        if not is_nameable(name):
             left_out.append(f"The field {show_path((*path, name))!r}: a contract can't use that name.")
         elif keys := _typed(member, left_out, (*path, name)):
             element = {"name": name} | keys

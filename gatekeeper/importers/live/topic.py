@@ -19,13 +19,13 @@ from gatekeeper.formats.json.documents import parse_document
 from gatekeeper.formats.protocol import Writers
 from gatekeeper.formats.records import Records, SchemaRef
 from gatekeeper.governance.lint.linter import lint
-from gatekeeper.importers.avro.subject import schema_draft, subject_draft
 from gatekeeper.importers.draft import Draft, Remarked, Templated
 from gatekeeper.importers.live.freshness import freshness
 from gatekeeper.importers.live.inference import Seen, properties
 from gatekeeper.importers.live.profile import Profile
 from gatekeeper.importers.live.proposals import MIN_VALUES, Proposer
 from gatekeeper.importers.render import render
+from gatekeeper.importers.subject import schema_draft, subject_draft
 from gatekeeper.kafka.clients import Clients
 from gatekeeper.kafka.sample import Sample, Sampler
 from gatekeeper.kafka.scan import Progress

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
+from itertools import chain
+from typing import Any
 
 from confluent_kafka.schema_registry import Schema
 
@@ -9,8 +11,10 @@ from gatekeeper.contract.model.names import TOPIC_NAME
 from gatekeeper.contract.odcs.fields.personal import marked
 from gatekeeper.contract.yaml.node import suggestion
 from gatekeeper.errors import UsageError
+from gatekeeper.formats.json.documents import parse_document
 from gatekeeper.importers.avro.schema import avro_draft
 from gatekeeper.importers.draft import AboutTopic, Draft, Element, classify
+from gatekeeper.importers.json_schema.schema import json_schema_draft
 from gatekeeper.registry.client import Registry, RegistryError, is_avro
 from gatekeeper.registry.entries import value_subject
 
@@ -24,12 +28,10 @@ def subject_draft(registry: Registry, subject: str) -> Draft:
     if subject.endswith("-key"):
         values = value_subject(subject.removesuffix("-key"))
         raise UsageError(f"{subject} is a key schema, but a contract describes values; import subject:{values}")
-    if not latest.is_avro:
-        raise UsageError(f"the latest schema of {subject} is not Avro, and only Avro schemas can be imported")
     topic = subject.removesuffix("-value")
     names_topic = topic != subject and TOPIC_NAME.fullmatch(topic)
-    draft = _draft(latest.text, topic if names_topic else None, f"{subject}, version {latest.number}")
-    add_metadata(draft, registry.schema(latest.id))
+    origin = f"{subject}, version {latest.number}"
+    draft = _draft(registry, registry.schema(latest.id), topic if names_topic else None, origin, name=subject)
     if not names_topic:
         draft.assumed.append(
             AboutTopic(f"The topic is {draft.name}, because the subject {subject} doesn't name a topic.")
@@ -46,11 +48,7 @@ def schema_draft(registry: Registry, reference: int | str, topic: str) -> Draft:
             raise
         registry.subjects()  # A wrong URL answers 404 too.
         raise UsageError(f"the registry at {registry.address} has no schema {reference}") from None
-    if not is_avro(schema):
-        raise UsageError(f"schema {reference} is {schema.schema_type}, and only Avro schemas can be imported")
-    draft = _draft(registry.text(schema), topic, f"schema {reference}")
-    add_metadata(draft, schema)
-    return draft
+    return _draft(registry, schema, topic, f"schema {reference}", name=topic)
 
 
 def add_metadata(draft: Draft, schema: Schema) -> None:
@@ -60,7 +58,7 @@ def add_metadata(draft: Draft, schema: Schema) -> None:
     if schema.metadata and any(schema.metadata.to_dict().values()):
         draft.left_out.append("The registry's metadata for the schema, except the tags that mark personal data.")
     for path, tags in schema.metadata.tags.tags.items() if schema.metadata and schema.metadata.tags else ():
-        for element in _properties(draft.objects[0]):
+        for element in chain.from_iterable(map(_properties, draft.objects)):
             if fnmatchcase(element["name"], path.rpartition(".")[2]):
                 classify(element, marked("", list(tags)))
 
@@ -71,8 +69,36 @@ def _properties(element: Element) -> Iterator[Element]:
         yield from _properties(inner) if inner else ()
 
 
-def _draft(text: str, topic: str | None, origin: str) -> Draft:
+def _draft(registry: Registry, schema: Schema, topic: str | None, origin: str, *, name: str) -> Draft:
     try:
-        return avro_draft(text, topic=topic)
+        if is_avro(schema):
+            draft = avro_draft(registry.text(schema), topic=topic)
+        elif schema.schema_type == "JSON":
+            draft = json_schema_draft(parsed_json(schema), topic or name, json_references(registry, schema))
+        else:
+            raise UsageError(f"a schema of the type {schema.schema_type} can't be imported")
     except UsageError as fault:
-        raise UsageError(f"{origin}: {fault}") from None
+        raise type(fault)(f"{origin}: {fault}") from None
+    add_metadata(draft, schema)
+    return draft
+
+
+def parsed_json(schema: Schema) -> Any:
+    try:
+        return parse_document((schema.schema_str or "").encode())
+    except ValueError as fault:
+        raise UsageError(f"the JSON Schema can't be read: {fault}") from None
+
+
+def json_references(registry: Registry, schema: Schema) -> dict[str, Any]:
+    """Those that the registry itself holds for it, by name."""
+    found: dict[str, Any] = {}
+    pending = list(schema.references or ())
+    while pending:
+        reference = pending.pop()
+        if (name := reference.name or "") not in found:
+            source = registry.version(reference.subject or "", reference.version or 0, deleted=True).source
+            assert source
+            found[name] = parsed_json(source)
+            pending += source.references or ()
+    return found

@@ -1,0 +1,1 @@
+"""A draft from a JSON Schema. `schema.py` is the way in."""
