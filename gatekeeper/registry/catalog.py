@@ -3,15 +3,15 @@
 import logging
 import threading
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from gatekeeper.contract.model.classification import Versions, classified, versions_of
 from gatekeeper.contract.model.contract import DataContract, Topic
 from gatekeeper.contract.model.findings import RefusalError
 from gatekeeper.contract.model.major import Major
 from gatekeeper.registry.client import RegistryError
-from gatekeeper.registry.entries import SUBJECT_PREFIX, ContractHistory, contract_subject
+from gatekeeper.registry.entries import SUBJECT_PREFIX, ContractHistory, Entry, contract_subject
 from gatekeeper.registry.index import INDEX_SUBJECT, Stamps
 from gatekeeper.registry.majors import live_majors, own_ids
 from gatekeeper.registry.store import ContractStore
@@ -38,6 +38,8 @@ class TopicContract:
     """What any version registered for the topic, retired ones too."""
     revision: int = 0
     """Goes up with each release and retirement."""
+    newest: Mapping[str, Entry] = field(default_factory=dict)
+    """Each live major's newest release."""
 
 
 def registered_versions(
@@ -67,7 +69,8 @@ def topic_contracts(history: ContractHistory, histories: Sequence[ContractHistor
         try:
             history.check_readable()
             majors, ids = tuple(_majors(history, topic, histories)), own_ids(history.releases, topic)
-            yield TopicContract(topic, first.id, majors, "", first.time_ms, ids, len(history.entries))
+            newest = {major: releases[-1] for major, releases in history.live_majors.items()}
+            yield TopicContract(topic, first.id, majors, "", first.time_ms, ids, len(history.entries), newest)
         except RefusalError as refusal:
             yield TopicContract(topic, first.id, problem=str(refusal), claimed_ms=first.time_ms)
         except Exception as fault:  # One contract must not stop the others from being served.

@@ -2,10 +2,10 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict
 from semver import Version
@@ -14,6 +14,7 @@ from gatekeeper.contract.model.contract import DataContract, major_of
 from gatekeeper.contract.model.findings import Code, Position, RefusalError
 from gatekeeper.contract.odcs.read import read_contract
 from gatekeeper.contract.yaml.source import ContractFile
+from gatekeeper.formats.languages import CompiledSchema, compiled_schemas
 
 SUBJECT_PREFIX = "gatekeeper.contract."
 
@@ -24,7 +25,7 @@ _RECORD = {
     "fields": [{"name": "id", "type": "string"}],
 }
 _ATTRIBUTE_PREFIX = "gatekeeper."
-_HELD_AS_JSON = ("after", "time_ms", "effective_ms", "variables", "schema_ids", "adopted")
+_HELD_AS_JSON = ("after", "time_ms", "effective_ms", "variables", "schema_ids", "adopted", "subjects")
 
 
 def contract_subject(contract_id: str) -> str:
@@ -47,6 +48,39 @@ def holding_subject(topic: str, major: str) -> str:
     return f"gatekeeper.schemas.{topic}.{major}"
 
 
+class TopicSubject(NamedTuple):
+    """A subject that holds schemas of a topic's values."""
+
+    topic: str
+    name: str
+
+    @property
+    def is_whole_topic(self) -> bool:
+        """Whether it is `<topic>-value`, and not that of one record's name."""
+        return self.name == value_subject(self.topic)
+
+    @property
+    def is_shared(self) -> bool:
+        """Named after a record alone, so any topic's producers may use it. No record's name has a hyphen."""
+        return not self.name.startswith(f"{self.topic}-")
+
+    @property
+    def title(self) -> str:
+        return self.topic if self.is_whole_topic else f"{self.name.removeprefix(f'{self.topic}-')} on {self.topic}"
+
+    def on(self, topic: str) -> str:
+        """Its name for the consumers of another topic that has the same records."""
+        return self.name if self.is_shared else topic + self.name.removeprefix(self.topic)
+
+
+class SubjectEntry(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    id: int | None
+    """None only until the schema is written."""
+    adopted: bool = False
+
+
 class Entry(BaseModel):
     model_config = ConfigDict(frozen=True)
 
@@ -63,9 +97,11 @@ class Entry(BaseModel):
     encoding: str = "utf-8"
     variables: dict[str, str] = {}
     schema_ids: dict[str, int | None] = {}
-    """By topic. None for a JSON topic."""
+    """Every topic, with its schema's id in `<topic>-value`. None if Gatekeeper keeps none there."""
     adopted: list[str] = []
     """Topics whose subjects still hold only the schemas that they came with."""
+    subjects: dict[str, dict[str, SubjectEntry]] | None = None
+    """By topic and subject, for the topics whose subjects are named after their records."""
     owner: str | None = None
     """The contract's, so that a list of hundreds needs none of them parsed. Older entries lack it."""
 
@@ -93,6 +129,41 @@ class Entry(BaseModel):
             raise RefusalError(Position(), Code.UNREADABLE_ENTRY, message)
         return result.contract
 
+    @cached_property
+    def _compiled(self) -> dict[TopicSubject, CompiledSchema]:
+        return schemas_by_subject(self.contract)
+
+    def compiled(self, subject: TopicSubject) -> CompiledSchema | None:
+        """Raises RefusalError if the stored text doesn't load."""
+        return self._compiled.get(subject)
+
+    def ids_on(self, topic: str) -> dict[TopicSubject, int]:
+        named = (self.subjects or {}).get(topic, {})
+        ids = {value_subject(topic): self.schema_ids.get(topic)} | {name: each.id for name, each in named.items()}
+        return {TopicSubject(topic, name): each for name, each in ids.items() if each is not None}
+
+    def schema_id(self, subject: TopicSubject) -> int | None:
+        return self.ids_on(subject.topic).get(subject)
+
+    def has_adopted(self, subject: TopicSubject) -> bool:
+        named = (self.subjects or {}).get(subject.topic, {}).get(subject.name)
+        return named.adopted if named else subject.is_whole_topic and subject.topic in self.adopted
+
+    def with_ids(self, ids: Mapping[TopicSubject, int | None]) -> "Entry":
+        return self.with_schemas(ids, [*filter(self.has_adopted, ids)])
+
+    def with_schemas(self, ids: Mapping[TopicSubject, int | None], adopted: Collection[TopicSubject]) -> "Entry":
+        named: dict[str, dict[str, SubjectEntry]] = {}
+        for subject in (each for each in ids if not each.is_whole_topic):
+            named.setdefault(subject.topic, {})[subject.name] = SubjectEntry(
+                id=ids[subject], adopted=subject in adopted
+            )
+        whole = {subject.topic: each for subject, each in ids.items() if subject.is_whole_topic}
+        topics = [each.topic for each in adopted if each.is_whole_topic]
+        return self.model_copy(
+            update={"schema_ids": self.schema_ids | whole, "adopted": topics, "subjects": named or None}
+        )
+
     def shares_topic(self, other: "Entry") -> bool:
         return not self.schema_ids.keys().isdisjoint(other.schema_ids)
 
@@ -112,6 +183,11 @@ class Entry(BaseModel):
         except (ValueError, TypeError, AttributeError):
             return None
         return entry if Version.is_valid(entry.version) else None
+
+
+def schemas_by_subject(contract: DataContract) -> dict[TopicSubject, CompiledSchema]:
+    schemas = (each for topic in contract.topics for each in compiled_schemas(topic))
+    return {TopicSubject(each.topic.name, each.subject): each for each in schemas}
 
 
 @dataclass(frozen=True)
@@ -203,6 +279,10 @@ class ContractHistory:
     @property
     def live_topics(self) -> set[str]:
         return {topic for releases in self.live_majors.values() for topic in releases[-1].schema_ids}
+
+    def subjects_of(self, topics: Iterable[str]) -> list[TopicSubject]:
+        """Each in which any release has had a schema."""
+        return sorted({each for topic in topics for release in self.releases for each in release.ids_on(topic)})
 
     def start_ms(self, major: str) -> int:
         """When it takes effect. To retire every major before it cuts its notice short."""

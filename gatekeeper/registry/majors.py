@@ -7,8 +7,9 @@ from typing import NamedTuple
 from gatekeeper.contract.model.contract import DataContract, Topic
 from gatekeeper.contract.model.findings import RefusalError
 from gatekeeper.contract.model.major import Major
-from gatekeeper.formats.avro.schema.compiler import same_wire_shape
-from gatekeeper.registry.entries import ContractHistory, Entry
+from gatekeeper.formats.languages import compiled_schemas
+from gatekeeper.formats.supported import format_named
+from gatekeeper.registry.entries import ContractHistory, Entry, TopicSubject
 
 
 class Timing(NamedTuple):
@@ -30,25 +31,35 @@ def timing(history: ContractHistory, topic: str, now_ms: int) -> Timing:
     return Timing([each for each in live if each not in waiting], waiting)
 
 
+def subject_timing(history: ContractHistory, subject: TopicSubject, now_ms: int) -> Timing:
+    """Of its topic's majors, those that have a schema for it."""
+    parts = timing(history, subject.topic, now_ms)
+    return Timing(*([each for each in part if each.schema_id(subject) is not None] for part in parts))
+
+
 def own_ids(releases: list[Entry], topic: str) -> frozenset[int]:
-    return frozenset(each for release in releases if (each := release.schema_ids.get(topic)) is not None)
+    return frozenset(each for release in releases for each in release.ids_on(topic).values())
+
+
+def ids_in(releases: list[Entry], subject: TopicSubject) -> frozenset[int]:
+    return frozenset(each for release in releases if (each := release.schema_id(subject)) is not None)
 
 
 def live_majors(history: ContractHistory, name: str) -> list[Major]:
-    """Oldest first. One that keeps the schema of the major before it takes over all that major's schemas."""
+    """Oldest first. One that keeps a subject's schema takes over all that the major before it had there."""
     majors: list[Major] = []
     before: Entry | None = None
-    ids: frozenset[int] = frozenset()
+    ids: dict[TopicSubject, frozenset[int]] = {}
     for major, releases in history.majors.items():
         first, newest = releases[0], releases[-1]
         if major in history.rolled_back or name not in newest.schema_ids:
             continue
-        inherited = ids if ids and before and _keeps_schema(before, first, name) else frozenset()
-        before, ids = newest, inherited | own_ids(releases, name)
+        ids = {subject: each for subject, each in ids.items() if before and _keeps_schema(before, first, subject)}
+        for subject in {each for release in releases for each in release.ids_on(name)}:
+            ids[subject] = ids.get(subject, frozenset()) | ids_in(releases, subject)
+        before, all_ids = newest, frozenset[int]().union(*ids.values())
         if major in history.live_majors and (topic := newest.contract.topic(name)):
-            majors.append(
-                Major(newest.contract, topic, ids, first.time_ms, newest.effective_ms, newest.schema_ids[name])
-            )
+            majors.append(Major(newest.contract, topic, all_ids, first.time_ms, newest.effective_ms))
     return majors
 
 
@@ -57,7 +68,7 @@ def takes_over(history: ContractHistory, release: Entry, name: str) -> bool:
     return any(
         new.contract.major == release.major
         and old.topic.format == new.topic.format
-        and old.schema_ids <= new.schema_ids
+        and (old.schema_ids <= new.schema_ids if old.schema_ids else _reads_all_of(old.topic, new.topic))
         for old, new in pairwise(live_majors(history, name))
     )
 
@@ -68,13 +79,26 @@ def with_candidate(live: tuple[Major, ...], contract: DataContract, topic: Topic
     replaced = [each for each in own if each.contract.major == contract.major]
     older = [each for each in own if each not in replaced and each.contract.version < contract.version]
     newer = [each for each in own if each not in replaced and each not in older]
-    kept = replaced or [each for each in older[-1:] if each.schema_ids and same_wire_shape(each.topic, topic)]
+    kept = replaced or [each for each in older[-1:] if each.schema_ids and _shapes(each.topic) == _shapes(topic)]
     ids = frozenset(() if schema_id is None else [schema_id]).union(*(each.schema_ids for each in kept))
     return [*older, Major(contract, topic, ids), *newer]
 
 
-def _keeps_schema(before: Entry, after: Entry, name: str) -> bool:
+def _reads_all_of(old: Topic, new: Topic) -> bool:
+    """Where the contract registers no schema, a record goes to the newest major that its own schema fits."""
+    return not format_named(old.format).needs_framing or _columns(old) == _columns(new)
+
+
+def _columns(topic: Topic) -> set[object]:
+    return {(each.path, each.type, each.may_be_absent) for each in topic.record.walk()}
+
+
+def _shapes(topic: Topic) -> dict[str, str]:
+    return {each.subject: each.wire_shape for each in compiled_schemas(topic)}
+
+
+def _keeps_schema(before: Entry, after: Entry, subject: TopicSubject) -> bool:
     with suppress(RefusalError):  # A version that no longer judges must not stop the topic.
-        if (old := before.contract.topic(name)) and (new := after.contract.topic(name)):
-            return same_wire_shape(old, new)
-    return before.schema_ids[name] == after.schema_ids.get(name)
+        if (old := before.compiled(subject)) and (new := after.compiled(subject)):
+            return old.wire_shape == new.wire_shape
+    return before.schema_id(subject) == after.schema_id(subject) is not None

@@ -1,9 +1,9 @@
-"""Registers forwarded schemas under the valid topic's subjects, where Kafka Connect's sinks look them up."""
+"""Registers forwarded schemas under an output topic's subjects, where Kafka Connect's sinks look them up."""
 
 import logging
-from collections.abc import Callable, Collection, Mapping, Sequence
-from contextlib import AbstractContextManager, suppress
-from functools import partial
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
+from functools import cache, partial
 from typing import NamedTuple
 
 from confluent_kafka.schema_registry import Schema
@@ -11,8 +11,9 @@ from confluent_kafka.schema_registry import Schema
 from gatekeeper.contract.model.major import Major
 from gatekeeper.formats.records import SchemaRef
 from gatekeeper.registry.client import Registry, RegistryError, outlasting_collisions
-from gatekeeper.registry.entries import key_subject, value_subject
-from gatekeeper.registry.mirror_order import ahead_of, misplaced, ranks, text_of
+from gatekeeper.registry.entries import key_subject
+from gatekeeper.registry.mirror_names import KEY, VALUE, names_by_record, names_by_topic, record_names
+from gatekeeper.registry.mirror_order import ahead_of, identity, misplaced, ranks, text_of
 from gatekeeper.registry.pacing import Pacer
 from gatekeeper.registry.schemas import RegisteredSchema
 from gatekeeper.registry.versions import SubjectContents
@@ -34,23 +35,27 @@ Sources = Mapping[Forwarded, Schema | None]
 
 
 class TopicMirror:
-    """`reporting` is given the consequence of a failure within it. Only `write` blocks."""
+    """`reporting` is given the consequence of a failure within it. Only `write` blocks.
+
+    A subject is known by its ending, which follows the name of either topic: `key`, `value` or a record's name.
+    """
 
     def __init__(
         self,
         registry: Registry,
         topic: str,
-        valid_topic: str,
+        target: str,
         pacer: Pacer,
         reporting: Callable[[str], AbstractContextManager[None]],
+        *,
+        is_dlq: bool = False,
     ) -> None:
         self._registry = registry
-        self._valid_topic = valid_topic
+        self._topic = topic
+        self._target = target
+        self._is_dlq = is_dlq
         self._majors: Sequence[Major] = ()
-        self._subjects = {
-            is_key: [SubjectContents(registry, name(each), pacer.clock, deleted=False) for each in (valid_topic, topic)]
-            for is_key, name in ((False, value_subject), (True, key_subject))
-        }
+        self._contents = cache(lambda subject: SubjectContents(registry, subject, pacer.clock, deleted=False))
         self._keys = SubjectContents(registry, key_subject(topic), pacer.clock)
         self._pace = partial(pacer.wait, slow=False)
         self._reporting = reporting
@@ -84,34 +89,55 @@ class TopicMirror:
 
     def write(self, forwarded: Sources, *, is_recheck: bool = False) -> None:
         """A failure is reported and owed, and never raised."""
-        values = {each: source for each, source in forwarded.items() if source and not each.is_key}
         keys = [each for each in forwarded if each.is_key]
-        for is_key, sources in ((True, self._framed(keys) if keys else {}), (False, values)):
-            subject = self._subjects[is_key][0].subject
-            self._tried.update(sources)
-            try:
-                with self._reporting(f"schemas are not yet under {subject} in their order"):
-                    if any(is_recheck or not self._holds(subject, each) for each in sources.values()):
-                        self._write_in_order(sources, is_key=is_key, is_recheck=is_recheck)
-            except RegistryError:
-                self._owed |= {} if is_recheck else {each: forwarded[each] for each in sources}
+        by_ending = {KEY: self._framed(keys) if keys else {}}
+        values = {each: source for each, source in forwarded.items() if source and not each.is_key}
+        self._tried.update(by_ending[KEY], values)
+        for each, source in values.items():
+            with self._owing({} if is_recheck else {each: source}, f"schemas are not yet mirrored for {self._target}"):
+                for ending in self._endings(each.schema, source):
+                    by_ending.setdefault(ending, {})[each] = source
+        for ending, sources in by_ending.items():
+            subject, owed = f"{self._target}-{ending}", {each: forwarded[each] for each in sources if not is_recheck}
+            with self._owing(owed, f"schemas are not yet under {subject} in their order"):
+                if any(is_recheck or not self._holds(subject, each) for each in sources.values()):
+                    self._write_in_order(sources, ending, is_recheck=is_recheck)
 
-    def _write_in_order(self, sources: Mapping[Forwarded, Schema], *, is_key: bool, is_recheck: bool) -> None:
-        subject, (held, source) = self._subjects[is_key][0].subject, self._read(is_key=is_key)
+    @contextmanager
+    def _owing(self, owed: Sources, consequence: str) -> Iterator[None]:
+        try:
+            with self._reporting(consequence):
+                yield
+        except RegistryError:
+            self._owed |= owed
+
+    def _endings(self, reference: SchemaRef, schema: Schema) -> list[str]:
+        endings = [VALUE] * (names_by_topic(self._majors) and not self._is_dlq)
+        if not names_by_record(self._majors):
+            return endings
+        self._pace()
+        found = reference, schema.schema_type or "AVRO", self._registry.text(schema)
+        if not self._is_dlq:
+            return endings + record_names(*found, self._majors)
+        # A rejected record can name any schema in the registry, so only the topic's own count.
+        return [each for each in record_names(*found) if self._look_up(f"{self._topic}-{each}", schema)]
+
+    def _write_in_order(self, sources: Mapping[Forwarded, Schema], ending: str, *, is_recheck: bool) -> None:
+        subject, (held, source), is_key = f"{self._target}-{ending}", self._read(ending), ending == KEY
         rank, held_texts = ranks(source), {*map(text_of, held)}
         if is_recheck:
-            lost = {each: schema for each, schema in sources.items() if schema.schema_str not in held_texts}
+            lost = {each: schema for each, schema in sources.items() if identity(schema) not in held_texts}
             # One that the source lacks may have been rolled back, so only another record brings it back.
-            sources = {each: schema for each, schema in lost.items() if schema.schema_str in rank or not rank}
+            sources = {each: schema for each, schema in lost.items() if identity(schema) in rank or not rank}
             self._tried -= lost.keys() - sources.keys()
         by_id = sorted(sources, key=lambda each: (isinstance(each.schema, str), each.schema))
-        texts = [sources[each].schema_str or "" for each in by_id]
+        texts = [identity(sources[each]) for each in by_id]
         earlier = ahead_of(texts, source, held, () if is_key else self._majors)
         schemas = [*(each.source for each in earlier if each.source), *(sources[each] for each in by_id)]
-        for schema in sorted(schemas, key=lambda each: rank.get(each.schema_str or "", 0)):
+        for schema in sorted(schemas, key=lambda each: rank.get(identity(each), 0)):
             outlasting_collisions(partial(self._register, subject, schema))
         if schemas and rank and held:  # An empty subject has been filled in order.
-            held, source = self._read(is_key=is_key)
+            held, source = self._read(ending)
         elif schemas:
             return
         if newest := misplaced(source, held):
@@ -130,18 +156,21 @@ class TopicMirror:
         self._owed.pop(owed, None)
 
     def _holds(self, subject: str, schema: Schema) -> bool:
-        self._pace()
         try:
-            return self._registry.look_up(subject, schema) is not None
+            return self._look_up(subject, schema)
         except RegistryError:
             return False  # The write says what is wrong.
 
-    def _read(self, *, is_key: bool) -> list[list[RegisteredSchema]]:
-        """The valid topic's first, so that the source is never behind what another worker has mirrored."""
+    def _look_up(self, subject: str, schema: Schema) -> bool:
+        self._pace()
+        return self._registry.look_up(subject, schema) is not None
+
+    def _read(self, ending: str) -> list[list[RegisteredSchema]]:
+        """The target's first, so that the source is never behind what another worker has mirrored."""
         found = []
-        for contents in self._subjects[is_key]:
+        for topic in (self._target, self._topic):
             try:
-                found.append(contents.read(self._pace))
+                found.append(self._contents(f"{topic}-{ending}").read(self._pace))
             except RegistryError as fault:
                 if not fault.is_denial:
                     raise
@@ -153,7 +182,7 @@ class TopicMirror:
         unread = dict.fromkeys(keys)
         with (
             suppress(RegistryError),
-            self._reporting(f"key schemas are not yet under {key_subject(self._valid_topic)}"),
+            self._reporting(f"key schemas are not yet under {key_subject(self._target)}"),
         ):
             self._read_keys()
             unread = {}

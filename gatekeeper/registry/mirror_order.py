@@ -1,19 +1,27 @@
 """In which order schemas reach a valid topic's subject: that of the source's, so that its latest never goes back.
 
-A schema is known by its text here, since a registry may give it another id under another subject.
+A schema is known by its text and references here, since a registry may give it another id under another subject.
 """
 
 from collections.abc import Collection, Sequence
 
+from confluent_kafka.schema_registry import Schema
+
 from gatekeeper.contract.model.major import Major
-from gatekeeper.formats.supported import format_named, writer_schema
+from gatekeeper.formats.supported import schema_misfits, writer_schema
 from gatekeeper.registry.schemas import RegisteredSchema
 
 _MOST_AHEAD = 50
 
 
+def identity(schema: Schema) -> str:
+    """A union of references keeps its text when they move on to new versions."""
+    references = sorted(f"{each.subject}/{each.version}" for each in schema.references or ())
+    return "\n".join([schema.schema_str or "", *references])
+
+
 def text_of(schema: RegisteredSchema) -> str:
-    return (schema.source and schema.source.schema_str) or schema.text
+    return identity(schema.source) if schema.source else schema.text
 
 
 def ranks(source: Sequence[RegisteredSchema]) -> dict[str, int]:
@@ -42,6 +50,6 @@ def misplaced(source: Sequence[RegisteredSchema], held: Sequence[RegisteredSchem
 
 
 def _may_pass(schema: RegisteredSchema, majors: Sequence[Major]) -> bool:
-    writer = writer_schema(schema.id, (schema.source and schema.source.schema_type) or "AVRO", schema.text)
+    writer = writer_schema(schema.id, schema.schema_type, schema.text)
     topics = (each.topic for each in majors if each.topic.format == writer.format)
-    return not majors or any(not format_named(topic.format).misfits(topic, writer) for topic in topics)
+    return not majors or any(not schema_misfits(topic, writer) for topic in topics)

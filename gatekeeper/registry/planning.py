@@ -9,11 +9,13 @@ from gatekeeper.contract.model.contract import DataContract, Topic
 from gatekeeper.contract.model.findings import Code, Finding, Position, RefusalError, error
 from gatekeeper.contract.model.literals import rfc3339
 from gatekeeper.contract.yaml.source import ContractFile
+from gatekeeper.formats.languages import CompiledSchema, name_clashes
 from gatekeeper.governance.bump import next_version, version_error
 from gatekeeper.governance.changes import Bump, Change
 from gatekeeper.governance.diff.contracts import diff
 from gatekeeper.governance.lint.registrable import design_errors, kafka_name_errors
-from gatekeeper.registry.entries import ContractHistory, Entry, value_subject
+from gatekeeper.registry.adoption import check_envelope, envelope_subject
+from gatekeeper.registry.entries import ContractHistory, Entry, key_subject, schemas_by_subject
 from gatekeeper.registry.majors import timing
 from gatekeeper.registry.notice import effective_ms, forcing, hastened_by
 from gatekeeper.registry.restoring import held_back, restoring
@@ -47,7 +49,7 @@ class Registration:
     is_indexed: bool = True
     """False if the login may not write the index, so that workers are slow to find the change."""
     notes: list[str] = field(default_factory=list)
-    """What became of the schemas of majors that are rolled back, or have yet to take effect."""
+    """What could not be checked, and what became of the schemas of majors that are rolled back or under notice."""
     history: ContractHistory = field(default=ContractHistory(""), repr=False)
     """As it stands afterwards."""
 
@@ -65,7 +67,10 @@ def plan_registration(
     owners: Mapping[str, str],
     now_ms: int,
 ) -> Registration:
-    """`subjects` and `owners` are by topic. Raises RefusalError if the contract may not be registered."""
+    """Raises RefusalError if the contract may not be registered.
+
+    `subjects` holds the `subjects_to_read`, and `owners` is by topic.
+    """
     contract = submission.contract
     history.check_readable()
     baseline = baseline_of(contract, history)
@@ -83,12 +88,15 @@ def plan_registration(
         refusal = VersionError.of(finding)
         refusal.changes = changes
         raise refusal
-    for finding in (*kafka_name_errors(contract), *design_errors(contract)):
+    for finding in (*kafka_name_errors(contract), *design_errors(contract), *name_clashes(contract)):
         raise RefusalError.of(finding)
     _check_topics(contract, owners)
+    for topic in () if submission.adopt_breaking else contract.topics:
+        if name := envelope_subject(topic):
+            check_envelope(topic, subjects[name], history)
     plans = [
-        plan_subject(contract, topic, subjects[topic.name], history, now_ms, adopt_breaking=submission.adopt_breaking)
-        for topic in contract.topics
+        plan_subject(contract, each, subjects[each.subject], history, now_ms, adopt_breaking=submission.adopt_breaking)
+        for each in schemas_by_subject(contract).values()
     ]
     entry = Entry(
         kind="release",
@@ -100,18 +108,23 @@ def plan_registration(
         text=submission.source.exact_text,
         encoding=submission.source.encoding,
         variables=submission.variables,
-        schema_ids={plan.topic: plan.schema_id for plan in plans},
-        adopted=[plan.topic for plan in plans if plan.adopted],
+        schema_ids={topic.name: None for topic in contract.topics},
         owner=contract.owner,
-    )
-    plans = [_timed(plan, entry, history, subjects[plan.topic]) for plan in plans]
-    for text in (entry.to_schema(), *(plan.text for plan in plans)):
+    ).with_schemas({plan.subject: plan.schema_id for plan in plans}, [plan.subject for plan in plans if plan.adopted])
+    plans = [_timed(plan, entry, history, subjects[plan.subject.name]) for plan in plans]
+    for text in (entry.to_schema(), *(plan.schema.text for plan in plans if plan.schema)):
         if (size := len(json.dumps(text))) > MAX_STORED_BYTES:
             message = (
                 f"the contract or its schema takes {size:,} bytes to store, over the limit of {MAX_STORED_BYTES:,}"
             )
             raise RefusalError(Position(), Code.ENTRY_TOO_LARGE, message, "split it, or shorten its descriptions")
     return Registration("registered", entry, plans, changes)
+
+
+def subjects_to_read(contract: DataContract) -> dict[str, CompiledSchema | None]:
+    """By name, each with the schema that the contract has for it."""
+    envelopes = dict.fromkeys(filter(None, map(envelope_subject, contract.topics)))
+    return envelopes | {each.subject: each for each in schemas_by_subject(contract).values()}
 
 
 def baseline_of(contract: DataContract, history: ContractHistory) -> Entry | None:
@@ -137,21 +150,22 @@ def registered_version_error(
 
 
 def _repeated(release: Entry, history: ContractHistory, subjects: Mapping[str, Subject], now_ms: int) -> Registration:
-    plans = [unchanged(topic, each, subjects[topic], history, now_ms) for topic, each in release.schema_ids.items()]
-    plans = [restoring(each, release, history, subjects[each.topic], now_ms) for each in plans]
+    ids = (each for topic in release.schema_ids for each in release.ids_on(topic).items())
+    plans = [unchanged(subject, each, subjects[subject.name], history, now_ms) for subject, each in ids]
+    plans = [restoring(each, release, history, subjects[each.subject.name], now_ms) for each in plans]
     if any(each.is_due for each in plans):
         return Registration("published", subjects=plans)
     return Registration("restored" if any(each.missing for each in plans) else "unchanged", subjects=plans)
 
 
-def _timed(plan: SubjectPlan, entry: Entry, history: ContractHistory, subject: Subject) -> SubjectPlan:
+def _timed(plan: SubjectPlan, entry: Entry, history: ContractHistory, held: Subject) -> SubjectPlan:
     """During the notice, a new schema is held back. After it, those that were held back go first."""
-    if entry not in timing(history.followed_by(entry), plan.topic, entry.time_ms).waiting:
-        return replace(plan, missing=held_back(history.majors.get(entry.major, []), plan.topic, subject))
-    if not plan.text or not subject.schemas:
+    if entry not in timing(history.followed_by(entry), plan.subject.topic, entry.time_ms).waiting:
+        return replace(plan, missing=held_back(history.majors.get(entry.major, []), plan.subject, held))
+    if not plan.schema or not held.schemas:
         return replace(plan, final_level=None)
     note = (
-        f"{plan.topic}: its schema stays out of {value_subject(plan.topic)} during the notice; "
+        f"{plan.subject.title}: its schema stays out of {plan.subject.name} during the notice; "
         f"run `gatekeeper register` again on or after {rfc3339(entry.effective_ms)} to publish it"
     )
     return replace(plan, held_for=entry.major, notes=[*plan.notes, note])
@@ -194,3 +208,7 @@ def _check_topics(contract: DataContract, owners: Mapping[str, str]) -> None:
             raise RefusalError(topic.position, Code.TOPIC_TAKEN, message, "describe the topic that producers write to")
         if owners.get(topic.name, contract.id) != contract.id:
             raise topic_taken(topic, owners[topic.name])
+    for subject, schema in schemas_by_subject(contract).items():
+        if subject.name.startswith("gatekeeper.") or subject.name == key_subject(subject.topic):
+            message = f"the subject {subject.name} is reserved for Gatekeeper, or for the schemas of keys"
+            raise RefusalError(schema.topic.position, Code.INVALID_NAME, message, "give the record another name")

@@ -8,12 +8,12 @@ from gatekeeper.clock import now_ms
 from gatekeeper.config import ServiceSettings
 from gatekeeper.contract.model.contract import Topic
 from gatekeeper.contract.model.findings import Code, Position, RefusalError
-from gatekeeper.formats.avro.schema.compiler import schema_text
 from gatekeeper.registry.claiming import Claimant, ClaimLog
 from gatekeeper.registry.client import Registry, RegistryError
-from gatekeeper.registry.entries import SUBJECT_PREFIX, ContractHistory, Entry, contract_subject, value_subject
+from gatekeeper.registry.entries import SUBJECT_PREFIX, ContractHistory, Entry, contract_subject
 from gatekeeper.registry.index import IndexWriter
-from gatekeeper.registry.planning import Registration, Submission, plan_registration, plan_retirement
+from gatekeeper.registry.levels import SHARED_SUBJECT_FIX
+from gatekeeper.registry.planning import Registration, Submission, plan_registration, plan_retirement, subjects_to_read
 from gatekeeper.registry.rehearsal import Rehearsal
 from gatekeeper.registry.schemas import Subject
 from gatekeeper.registry.settling import Settler
@@ -84,8 +84,9 @@ class Registrar:
             self._all_owners |= dict.fromkeys(history.live_topics, contract.id)
         if registration.action == "retired":
             return replace(registration, notes=self._settler.after_retirement(history))
-        written = [each.topic for each in registration.subjects if each.missing]
-        return replace(registration, notes=self._settler.after_release(history, contract.major, written))
+        written = [each.subject for each in registration.subjects if each.missing]
+        settled = self._settler.after_release(history, contract.major, written)
+        return replace(registration, notes=[*registration.notes, *settled])
 
     def retire(self, contract_id: str, major: str, *, force: bool) -> Registration:
         def plan(history: ContractHistory) -> Registration:
@@ -124,39 +125,34 @@ class Registrar:
             try:
                 for each in registration.subjects:
                     claimant.hold()
-                    ids[each.topic] = self._writer.write(each)
+                    ids[each.subject] = self._writer.write(each)
             except RegistryError as fault:
                 if fault.status != 409:
                     raise
                 if attempt == _ATTEMPTS:  # Before that, a racing job's schema or level is the likelier cause.
-                    raise RefusalError(Position(), Code.INCOMPATIBLE_SCHEMA, str(fault), "release a major") from None
+                    is_shared = any(each.subject.is_shared for each in registration.subjects[len(ids) :][:1])
+                    fix = SHARED_SUBJECT_FIX if is_shared else "release a major"
+                    raise RefusalError(Position(), Code.INCOMPATIBLE_SCHEMA, str(fault), fix) from None
                 history = self.history(contract_id)
                 continue
             if not registration.entry:
                 if history.entries:  # A run may have died before it wrote the index.
                     self._index.note(history.subject, history.entries[-1].time_ms, is_changed=False)
                 return replace(registration, history=history)
-            entry = registration.entry.model_copy(update={"schema_ids": ids})
+            entry = registration.entry.with_ids(ids)
             claimant.hold()
             self._registry.register(history.subject, entry.to_schema())
             history = self.history(contract_id)
             if any(each.to_schema() == entry.to_schema() for each in history.entries):
                 self._index.note(history.subject, entry.time_ms, is_changed=True)
                 claimant.confirm()
-                subjects = [
-                    replace(each, notes=each.notes + claimant.notes(each.topic)) for each in registration.subjects
-                ]
+                notes = [note for topic in taken for note in claimant.notes(topic.name)]
                 is_indexed = not self._index.is_denied
-                return replace(registration, entry=entry, subjects=subjects, is_indexed=is_indexed, history=history)
+                return replace(registration, entry=entry, notes=notes, is_indexed=is_indexed, history=history)
         raise RegistryError(f"another job keeps changing {history.subject}, or the registry drops writes; run again")
 
     def _subjects(self, submission: Submission) -> dict[str, Subject]:
-        return {
-            topic.name: self._store.subject(value_subject(topic.name), schema_text(topic))
-            if topic.uses_avro
-            else Subject()
-            for topic in submission.contract.topics
-        }
+        return {name: self._store.subject(name, each) for name, each in subjects_to_read(submission.contract).items()}
 
     def _owners(self, submission: Submission, history: ContractHistory) -> dict[str, str]:
         """Reading every contract is only worth it for a topic that this one doesn't hold yet."""

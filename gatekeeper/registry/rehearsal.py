@@ -4,10 +4,9 @@ from collections.abc import Mapping
 
 from gatekeeper.contract.model.contract import DataContract
 from gatekeeper.contract.model.findings import Position, RefusalError
-from gatekeeper.formats.avro.schema.compiler import schema_text
 from gatekeeper.registry.entries import ContractHistory, contract_subject
-from gatekeeper.registry.planning import Registration, Submission, plan_registration, plan_retirement
-from gatekeeper.registry.schemas import RegisteredSchema, Subject
+from gatekeeper.registry.planning import Registration, Submission, plan_registration, plan_retirement, subjects_to_read
+from gatekeeper.registry.schemas import Subject, as_registered
 
 
 class Rehearsal:
@@ -15,7 +14,7 @@ class Rehearsal:
         self.histories: dict[str, ContractHistory] = {}
         """By contract id."""
         self.subjects: dict[str, Subject] = {}
-        """By topic."""
+        """By name."""
         self._last_id = 0
 
     @property
@@ -26,7 +25,7 @@ class Rehearsal:
         """In a registry that holds nothing but what was rehearsed."""
         contract = submission.contract
         history = self.histories.get(contract.id) or ContractHistory(contract_subject(contract.id))
-        subjects = {topic.name: self.subjects.get(topic.name, Subject()) for topic in contract.topics}
+        subjects = {name: self.subjects.get(name, Subject()) for name in subjects_to_read(contract)}
         try:
             registration = plan_registration(submission, history, subjects, self.owners, now_ms)
         except RefusalError as refusal:
@@ -43,12 +42,14 @@ class Rehearsal:
         """New schemas get ids that no registry gives."""
         ids = {}
         for plan in registration.subjects:
-            added = [RegisteredSchema(each, schema_text(topic)) for each, topic in plan.missing.items()]
-            ids[plan.topic] = plan.schema_id
-            if plan.text:
-                ids[plan.topic] = self._last_id = self._last_id - 1
-                added += [] if plan.held_for else [RegisteredSchema(self._last_id, plan.text)]
+            added = [as_registered(*each) for each in plan.missing.items()]
+            ids[plan.subject] = plan.schema_id
+            if plan.schema:
+                ids[plan.subject] = self._last_id = self._last_id - 1
+                added += [] if plan.held_for else [as_registered(self._last_id, plan.schema)]
             if added:
-                self.subjects[plan.topic] = Subject((*subjects[plan.topic].schemas, *added), plan.final_level)
+                held = subjects[plan.subject.name]
+                level = held.level if plan.subject.is_shared else plan.final_level
+                self.subjects[plan.subject.name] = Subject((*held.schemas, *added), level)
         if entry := registration.entry:
-            self.histories[entry.id] = history.followed_by(entry.model_copy(update={"schema_ids": ids}))
+            self.histories[entry.id] = history.followed_by(entry.with_ids(ids))

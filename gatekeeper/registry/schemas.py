@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from gatekeeper.formats.languages import SchemaText
+
 if TYPE_CHECKING:
     from confluent_kafka.schema_registry import Schema
 
@@ -19,6 +21,14 @@ class RegisteredSchema:
     """Its version in the subject."""
     source: "Schema | None" = field(default=None, compare=False, repr=False)
     """As the registry holds it, with its references, metadata and rules."""
+
+    @property
+    def schema_type(self) -> str:
+        return "AVRO" if self.is_avro else (self.source and self.source.schema_type) or "PROTOBUF"
+
+
+def as_registered(schema_id: int, schema: SchemaText) -> RegisteredSchema:
+    return RegisteredSchema(schema_id, schema.text, is_avro=schema.schema_type == "AVRO")
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,9 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
+from confluent_kafka.schema_registry import Schema
+
+from gatekeeper.formats.languages import SchemaText
 from gatekeeper.registry.client import Registry, RegistryError
 from gatekeeper.registry.entries import SUBJECT_PREFIX, ContractHistory, Entry
 from gatekeeper.registry.index import IndexReader
@@ -23,6 +26,10 @@ class _Reading:
     """By text."""
     history: ContractHistory
     listed_at: float
+
+
+def request_body(schema: SchemaText) -> Schema:
+    return Schema(schema.text, schema.schema_type)
 
 
 class ContractStore:
@@ -68,12 +75,13 @@ class ContractStore:
     def schemas(self, subject: str) -> tuple[RegisteredSchema, ...]:
         return tuple(read_versions(self.registry, subject, {}).values())
 
-    def subject(self, name: str, compiled: str) -> Subject:
+    def subject(self, name: str, compiled: SchemaText | None) -> Subject:
         """Most registries reformat what they store. The schema that they take `compiled` for is given that text."""
         schemas = self.schemas(name)
-        if schemas and all(each.text != compiled for each in schemas):
-            same = self.registry.look_up(name, compiled)
-            schemas = tuple(replace(each, text=compiled) if each.id == same else each for each in schemas)
+        alike = [each.text for each in schemas if compiled and each.schema_type == compiled.schema_type]
+        if compiled and alike and compiled.text not in alike:
+            same = self.registry.look_up(name, request_body(compiled))
+            schemas = tuple(replace(each, text=compiled.text) if each.id == same else each for each in schemas)
         return Subject(schemas, self.registry.level(name))
 
     def _is_current(self, known: _Reading, latest: RegisteredSchema) -> bool:

@@ -6,61 +6,70 @@ from contextlib import contextmanager, suppress
 from confluent_kafka.schema_registry import Schema
 
 from gatekeeper.contract.model.contract import Topic
-from gatekeeper.formats.avro.schema.compiler import schema_text
+from gatekeeper.formats.languages import CompiledSchema, conflicts
+from gatekeeper.registry.adoption import misfit
 from gatekeeper.registry.client import Registry, RegistryError, is_avro
-from gatekeeper.registry.entries import holding_subject, value_subject
+from gatekeeper.registry.entries import TopicSubject, holding_subject
+from gatekeeper.registry.levels import final_level, shared_subject_refusal
 from gatekeeper.registry.schemas import RegisteredSchema
-from gatekeeper.registry.store import ContractStore
-from gatekeeper.registry.subjects import SubjectPlan, final_level, misfit
+from gatekeeper.registry.store import ContractStore, request_body
+from gatekeeper.registry.subjects import SubjectPlan
 
 
 class SubjectWriter:
+    """A shared subject is only ever added to, at the level that it has."""
+
     def __init__(self, store: ContractStore) -> None:
         self._store = store
         self._registry: Registry = store.registry
 
     def write(self, plan: SubjectPlan) -> int | None:
         """Returns the id of the plan's schema."""
-        subject = value_subject(plan.topic)
+        subject = plan.subject
         if plan.missing:
             self._put_back(plan)
-        if not plan.text:
-            if plan.final_level and not plan.missing:
-                self._set_level(subject, plan.final_level)
+        if not plan.schema:
+            if plan.final_level and not plan.missing and not subject.is_shared:
+                self._set_level(subject.name, plan.final_level)
             return plan.schema_id
         if plan.held_for:
-            return self._hold(holding_subject(plan.topic, plan.held_for), plan.text)
-        with self._at_level(subject, plan.write_level):
-            return self._add(subject, plan.text)
+            return self._hold(holding_subject(subject.topic, plan.held_for), request_body(plan.schema))
+        if subject.is_shared:
+            return self._add_to_shared(plan.schema, request_body(plan.schema))
+        with self._at_level(subject.name, plan.write_level):
+            return self._add(plan.schema, plan.write_level)
 
-    def withdraw(self, topic: str, majors: Mapping[int, str], valid_topic: str) -> Iterator[str]:
-        """Deletes these ids from the topic's subject and the valid topic's. Says what went, and what remains."""
-        for name in (topic, valid_topic):
-            subject, has_changed = value_subject(name), False
+    def withdraw(self, subject: TopicSubject, majors: Mapping[int, str], valid_topic: str) -> Iterator[str]:
+        """Deletes these ids from the subject and the valid topic's. Says what went, and what remains."""
+        for name in dict.fromkeys((subject.name, subject.on(valid_topic))):
+            has_changed = False
             try:
-                unwanted = [each for each in self._store.schemas(subject) if each.id in majors]
+                unwanted = [each for each in self._store.schemas(name) if each.id in majors]
             except RegistryError as fault:
-                yield f"{subject} may still have a schema of major {max(majors.values())}, as {fault}"
+                yield f"{name} may still have a schema of major {max(majors.values())}, as {fault}"
                 continue
             for schema in unwanted:
                 title = f"schema {schema.id} of major {majors[schema.id]}"
+                remains = f"{title} remains as version {schema.number} of {name}"
+                if subject.is_shared:
+                    yield f"{remains}, as other topics may share that subject; if none uses it, delete it"
+                    continue
                 try:
-                    self._remove(subject, schema, holding_subject(topic, majors[schema.id]))
+                    self._remove(name, schema, holding_subject(subject.topic, majors[schema.id]))
                 except RegistryError as fault:
-                    place = f"version {schema.number} of {subject}"
-                    yield f"{title} remains as {place}, as {fault}; run `gatekeeper retire` again, or delete it"
+                    yield f"{remains}, as {fault}; run `gatekeeper retire` again, or delete it"
                 else:
                     has_changed = True
-                    yield f"{title} was deleted from {subject}; its id stays readable"
-            if has_changed and name == topic:
+                    yield f"{title} was deleted from {name}; its id stays readable"
+            if has_changed and name == subject.name:
                 with suppress(RegistryError):  # The next `register` sets it, if this can't.
-                    self._restore_level(subject)
+                    self._restore_level(name)
 
-    def promote(self, topic: str, major: str, schema: RegisteredSchema) -> None:
+    def promote(self, subject: TopicSubject, major: str, schema: RegisteredSchema) -> None:
         """To post a schema again doesn't make it the latest. If this dies halfway, `register` puts it back."""
-        with self._at_level(subject := value_subject(topic), "NONE"):
-            self._remove(subject, schema, holding_subject(topic, major))
-            self._registry.register(subject, schema.source or schema.text)
+        with self._at_level(subject.name, "NONE"):
+            self._remove(subject.name, schema, holding_subject(subject.topic, major))
+            self._registry.register(subject.name, schema.source or schema.text)
 
     def _remove(self, subject: str, schema: RegisteredSchema, holder: str) -> None:
         """Apicurio 2 forgets the id of a deleted version unless another subject holds it, and records still name it."""
@@ -75,12 +84,15 @@ class SubjectWriter:
 
     def _put_back(self, plan: SubjectPlan) -> None:
         """A schema whose id resolves keeps its metadata and rules. One that is gone for good is compiled again."""
-        subject = value_subject(plan.topic)
-        schemas = [self._known_schema(each, topic) or schema_text(topic) for each, topic in plan.missing.items()]
+        subject = plan.subject
+        bodies = {it: self._known_schema(each, it.topic) or request_body(it) for each, it in plan.missing.items()}
         # Another major's schemas may be there, and the first registration compared them.
-        with self._at_level(subject, None if plan.adopted else "NONE"):
-            for schema in schemas:
-                self._registry.register(subject, schema)
+        with self._at_level(subject.name, None if plan.adopted or subject.is_shared else "NONE"):
+            for schema, body in bodies.items():
+                if subject.is_shared:
+                    self._add_to_shared(schema, body)
+                else:
+                    self._registry.register(subject.name, body)
 
     def _known_schema(self, schema_id: int, topic: Topic) -> Schema | None:
         try:
@@ -90,18 +102,25 @@ class SubjectWriter:
                 raise
             return None
         # Its id may have been given to another.
-        found = RegisteredSchema(schema_id, self._registry.text(schema), is_avro=is_avro(schema))
+        found = RegisteredSchema(schema_id, self._registry.text(schema), is_avro=is_avro(schema), source=schema)
         return None if misfit(topic, found) else schema
 
-    def _add(self, subject: str, text: str) -> int:
+    def _add(self, schema: CompiledSchema, level: str) -> int:
         try:
-            return self._registry.register(subject, text)
+            return self._registry.register(schema.subject, request_body(schema))
         except RegistryError as fault:
-            if fault.status != 422 or not any(each.has_references for each in self._store.schemas(subject)):
+            held = self._store.schemas(schema.subject) if fault.status == 422 else ()
+            if not any(each.has_references for each in held) or conflicts(level, schema, held):
                 raise
-        # Apicurio 2.3 can't compare with a schema that has references. The plan has made that comparison.
-        self._set_level(subject, "NONE")
-        return self._registry.register(subject, text)
+        # Apicurio 2.3 can't compare with a schema that has references, so the comparison above stands in.
+        self._set_level(schema.subject, "NONE")
+        return self._registry.register(schema.subject, request_body(schema))
+
+    def _add_to_shared(self, schema: CompiledSchema, body: Schema) -> int:
+        """Another contract may have written to it since the plan was made, or during a notice."""
+        if refusal := shared_subject_refusal(schema.subject, self._store.subject(schema.subject, schema), schema):
+            raise RegistryError(refusal, 409)
+        return self._registry.register(schema.subject, body)
 
     @contextmanager
     def _at_level(self, subject: str, level: str | None) -> Iterator[None]:
@@ -120,7 +139,7 @@ class SubjectWriter:
 
     def _restore_level(self, subject: str) -> None:
         """By what the subject holds now: the write may have failed, or a racing job's may have got in."""
-        self._set_level(subject, final_level([each.text for each in self._store.schemas(subject)]))
+        self._set_level(subject, final_level(self._store.schemas(subject)))
 
     def _set_level(self, subject: str, level: str) -> None:
         if self._registry.level(subject) != level:

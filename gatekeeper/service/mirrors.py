@@ -1,4 +1,4 @@
-"""Holds a topic's batch until its new schemas have been offered to the valid topic's subjects, once each."""
+"""Holds a topic's batch until its new schemas have been offered to its output topics' subjects, once each."""
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
@@ -19,7 +19,7 @@ class Mirrors:
     def __init__(self, registry: Registry, pacer: Pacer, metrics: Metrics) -> None:
         self._new_mirror = partial(TopicMirror, registry, pacer=pacer, reporting=partial(reporting, metrics))
         self._clock = pacer.clock
-        self._mirrors: dict[str, TopicMirror] = {}
+        self._mirrors: dict[tuple[str, str], TopicMirror] = {}
         self._writes: dict[str, Future[None]] = {}
         self._prompt_until = float("-inf")
 
@@ -37,16 +37,18 @@ class Mirrors:
     def holds_up(self, topic: str) -> bool:
         return topic in self._writes and not self._writes[topic].done()
 
-    def admits(self, topic: str, valid_topic: str, forwarded: Sources, majors: Sequence[Major] = ()) -> bool:
+    def admits(
+        self, topic: str, target: str, forwarded: Sources, majors: Sequence[Major] = (), *, is_dlq: bool = False
+    ) -> bool:
         """False if the batch must be made again, once the topic is no longer held up."""
         if self.holds_up(topic):
             return False
         if topic in self._writes:
             self._writes.pop(topic).result()  # It only raises a fault of our own.
-        if topic not in self._mirrors:
-            self._mirrors[topic] = self._new_mirror(topic, valid_topic)
-        if due := self._mirrors[topic].due_first(forwarded, majors):
-            self._writes[topic] = in_background("schema-mirror", partial(self._mirrors[topic].write, due))
+        if not (mirror := self._mirrors.get((topic, target))):
+            mirror = self._mirrors[topic, target] = self._new_mirror(topic, target, is_dlq=is_dlq)
+        if due := mirror.due_first(forwarded, majors):
+            self._writes[topic] = in_background("schema-mirror", partial(mirror.write, due))
             self._prompt_until = self._clock() + _PROMPT_SECONDS
         return not due
 

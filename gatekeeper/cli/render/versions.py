@@ -4,7 +4,7 @@ from typing import Any
 
 from gatekeeper.cli.render.output import remark, say_table
 from gatekeeper.contract.model.literals import rfc3339
-from gatekeeper.registry.entries import ContractHistory, Entry
+from gatekeeper.registry.entries import ContractHistory, Entry, TopicSubject
 from gatekeeper.registry.majors import takes_over, timing
 
 
@@ -22,6 +22,10 @@ def version_rows(history: ContractHistory, now_ms: int) -> list[dict[str, Any]]:
                 "effective": None if never_started else rfc3339(max(start_ms, release.time_ms)),
                 "retired": rfc3339(retirement.time_ms) if retirement else None,
                 "schema_ids": release.schema_ids,
+                "subjects": {
+                    topic: {subject.name: each for subject, each in release.ids_on(topic).items()}
+                    for topic in release.schema_ids
+                },
             }
         )
     return rows
@@ -31,12 +35,16 @@ def say_versions(rows: list[dict[str, Any]], notes: list[str]) -> None:
     table = [["VERSION", "STATE", "REGISTERED", "TAKES EFFECT", "RETIRED", "SCHEMA ID"]]
     for row in rows:
         times = (f"{row[name][:19]}Z" if row[name] else "-" for name in ("registered", "effective", "retired"))
-        ids = {topic: each for topic, each in row["schema_ids"].items() if each is not None}
-        named = (f"{topic}: " * (len(row["schema_ids"]) > 1) + str(each) for topic, each in ids.items())
-        table.append([row["version"], row["state"], *times, ", ".join(named) or "-"])
+        table.append([row["version"], row["state"], *times, _ids(row["subjects"]) or "-"])
     say_table(table)
     for note in notes:
         remark(f"note: {note}")
+
+
+def _ids(subjects: dict[str, dict[str, int]]) -> str:
+    ids = {TopicSubject(topic, name): each for topic, named in subjects.items() for name, each in named.items()}
+    labels = {each: each.topic * (len(subjects) > 1) if each.is_whole_topic else each.name for each in ids}
+    return ", ".join(f"{label}: {ids[each]}" if label else str(ids[each]) for each, label in labels.items())
 
 
 def _state(history: ContractHistory, release: Entry, now_ms: int) -> str:
