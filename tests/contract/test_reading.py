@@ -106,7 +106,7 @@ FAULTS = [
     ("Name: parcels", "Name: my parcels", "error", "INVALID_NAME", 9, 19, "topic"),
     ("name: grams", "name: country", "error", "DUPLICATE_NAME", 18, 15, "line 13"),
     (", format: avro", "", "warning", "FORMAT", 6, 5, "default is JSON"),
-    ("avro", "protobuf", "error", "FORMAT", 6, 54, "avro or json"),
+    ("avro", "xml", "error", "FORMAT", 6, 54, "avro, json, protobuf"),
     ("integer", "intger", "error", "UNKNOWN_TYPE", 19, 22, "did you mean 'integer'?"),
     ("logicalType: integer", "physicalType: numeric", "warning", "ASSUMED_TYPE", 19, 23, "decimal(38,9)"),
     (

@@ -10,7 +10,7 @@ from gatekeeper.contract.model.findings import Position
 from gatekeeper.contract.model.rules import Key, OnlyWritten, RecordKey, Rule
 from gatekeeper.contract.model.service_levels import StatedLevel
 
-FORMAT_NAMES = ["avro", "json"]
+FORMAT_NAMES = ["avro", "json", "protobuf"]
 """Each is a folder in `gatekeeper/formats`."""
 
 

@@ -42,7 +42,7 @@ def server_format(servers: list[Node]) -> str:
             server.warn(Code.FORMAT, message, "add format: avro")
         elif place.word() not in FORMAT_NAMES:
             place.error(
-                Code.FORMAT, f"the format {place.text()!r} is not supported", f"use {' or '.join(FORMAT_NAMES)}"
+                Code.FORMAT, f"the format {place.text()!r} is not supported", f"use one of {', '.join(FORMAT_NAMES)}"
             )
         elif stated - {place.word()}:
             place.error(Code.FORMAT, "the Kafka servers disagree on the format", "use one format for all")
@@ -56,8 +56,8 @@ def server_encoding(servers: list[Node], format_: str) -> tuple[str, list[Rule]]
     chosen, written = "", []
     for place in _stated(servers, "encoding"):
         codec = _codec(place.prose())
-        if format_ == "avro" and codec != "utf-8":
-            reason = "Avro's strings are always UTF-8"
+        if format_ != "json" and codec != "utf-8":
+            reason = f"{format_.title()}'s strings are always UTF-8"
         elif not codec:
             reason = f"JSON can be read in UTF-8 and other encodings that extend ASCII, but not in {place.prose()!r}"
         elif chosen not in ("", codec):

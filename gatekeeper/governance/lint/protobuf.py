@@ -1,15 +1,70 @@
 """Whether a topic compiles to a `.proto` that protoc accepts, and which of its rules Protobuf leaves idle."""
 
-from gatekeeper.contract.model.contract import Topic
-from gatekeeper.contract.model.findings import Finding
-from gatekeeper.contract.model.rules import Rule
+from gatekeeper.contract.model.contract import SubjectStrategy, Topic
+from gatekeeper.contract.model.fields import REPEATED_STEPS, Field, Kind, show_path
+from gatekeeper.contract.model.findings import Code, Finding, error
+from gatekeeper.contract.model.protobuf import SCALARS
+from gatekeeper.contract.model.rules import Check, Present, Rule
+from gatekeeper.formats.protobuf.fit import misfits
+from gatekeeper.formats.protobuf.schema.compiler import CompiledProto, enum_values, json_name, message_name
+from gatekeeper.formats.protobuf.schema.loader import load_schema
 
 
 def protobuf_errors(topic: Topic) -> list[Finding]:
     """For a whole Kafka topic, with all its event types."""
-    return []
+    files = [topic] if topic.subject_strategy is SubjectStrategy.TOPIC else topic.objects
+    return [finding for each in files for finding in _file_errors(each)]
+
+
+def _file_errors(topic: Topic) -> list[Finding]:
+    compiled = CompiledProto(topic, docs=False)
+    if found := compiled.faults or _name_clashes(topic):
+        return found
+    try:
+        schema = load_schema(compiled.text)
+    except ValueError as fault:
+        return [error(topic.position, Code.INVALID_SCHEMA, f"the compiled schema can't be used: {fault}")]
+    # Only a built-in message can differ from its description.
+    return [
+        error(each.position, Code.INVALID_SCHEMA, f"a built-in type is not as described: {why}", "correct the property")
+        for each in topic.objects
+        for _, why in misfits(each, schema.message(message_name(topic, each.record)))
+    ]
+
+
+def _name_clashes(topic: Topic) -> list[Finding]:
+    """An enum's values share the scope around it, and protoc takes `a_b` and `aB` for one field."""
+    found = []
+    owners: dict[tuple[str, str], str] = {}
+    for field in (each for part in topic.objects for each in part.record.walk()):
+        name = field.protobuf.type
+        for value, _ in enum_values(field) if field.type.kind is Kind.ENUM else ():
+            if (owner := owners.setdefault((name.rpartition(".")[0], value), name)) != name:
+                message = f"the enums {owner} and {name} both have the value {value}, and Protobuf gives them one scope"
+                fix = "rename the value, or put one enum in a message of its own with protobufType: Holder.Name"
+                found.append(error(field.position, Code.DUPLICATE_NAME, message, fix))
+        spellings: dict[str, Field] = {}
+        for child in field.children:
+            if (other := spellings.setdefault(json_name(child.name), child)) is not child:
+                message = f"{other.name} and {child.name} have the same name in Protobuf's JSON, which protoc refuses"
+                found.append(error(child.position, Code.DUPLICATE_NAME, message, "set another physicalName"))
+    return found
 
 
 def cannot_fail(topic: Topic, rule: Rule) -> str:
     """Why no Protobuf record of this object can break the rule, if none can."""
-    return ""
+    test = rule.test
+    if not (isinstance(test, Check) and test.conditions == (Present(),)):
+        return ""
+    field, name = topic.record.at(test.path), show_path(test.path)
+    if not field.protobuf.is_plain:
+        return ""
+    if field.name in REPEATED_STEPS:
+        return "it can't fail, as Protobuf has no null in a list or a map"
+    if field.protobuf.type not in SCALARS and field.type.kind is not Kind.ENUM:
+        size = "minItems" if field.type.kind is Kind.ARRAY else "minProperties"
+        return f"it can't fail, as Protobuf reads an absent {name} as empty; use {size} to forbid that"
+    return (
+        f"it can't fail, as Protobuf reads an absent {name} as its zero, and not as null; "
+        "add a rule that the zero breaks, or set protobufPresence: explicit"
+    )

@@ -1,0 +1,1 @@
+"""The `.proto` language: reading it, writing it and comparing it."""

@@ -1,0 +1,1 @@
+"""Protobuf schemas, from a file or a registry."""
