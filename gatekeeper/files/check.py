@@ -15,6 +15,7 @@ from gatekeeper.contract.model.rules import (
     Key,
     OnlyWritten,
     Query,
+    RecordKey,
     Reference,
     Rule,
     Threshold,
@@ -160,6 +161,7 @@ class _FileChecker:
 
     def outcome(self, rule: Rule) -> RuleResult:
         test = rule.test
+        assert not isinstance(test, RecordKey)  # A table's is only written.
         try:
             if isinstance(test, OnlyWritten):
                 return self._written(rule, test)

@@ -18,7 +18,7 @@ def lenient(topic: Topic, *, keeps_defaults: bool) -> Topic:
     def detail(field: Field) -> AvroDetail:
         """An opaque type stays as strict as it was, so it takes its own copy of the types that it names."""
         if field.type.kind is not Kind.OPAQUE:
-            return AvroDetail()
+            return AvroDetail(time_text=field.avro.time_text)
         return AvroDetail(schema_json=json.dumps(compiled.standalone(field.path)))
 
     def loosened(field: Field) -> Field:
@@ -26,7 +26,7 @@ def lenient(topic: Topic, *, keeps_defaults: bool) -> Topic:
             field = replace(field, type_name=f"Lenient{next(numbers)}", namespace="")
         return replace(
             field,
-            type=_widened(field.type),
+            type=roomy(field.type),
             required=field.path[-1:] in ((), (MAP_KEY,)),
             default_json=field.default_json if keeps_defaults else None,
             avro=detail(field),
@@ -37,17 +37,18 @@ def lenient(topic: Topic, *, keeps_defaults: bool) -> Topic:
 
 
 def flagged(topic: Topic) -> Topic:
-    """A boolean stands in for each opaque type, which has no spelling outside Avro."""
+    """In Avro's own spellings. A boolean stands in for each opaque type, which has no spelling outside Avro."""
 
     def flag(field: Field) -> Field:
         if field.type.kind is Kind.OPAQUE:
             return replace(field, type=Type(Kind.BOOLEAN), avro=AvroDetail())
-        return replace(field, children=tuple(map(flag, field.children)))
+        type_, detail = replace(field.type, is_variable=False), replace(field.avro, time_text="")
+        return replace(field, type=type_, epoch=None, avro=detail, children=tuple(map(flag, field.children)))
 
     return replace(topic, record=flag(topic.record))
 
 
-def _widened(type_: Type) -> Type:
+def roomy(type_: Type) -> Type:
     if type_.kind is Kind.ENUM:
         return Type(Kind.STRING)
     if type_.kind is Kind.DECIMAL:

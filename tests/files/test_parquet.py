@@ -93,7 +93,7 @@ def wide_decimals(*values):
         (prop("v", "integer"), [None, 2, None, None], 3),
         (prop("v", "number", physicalType="decimal(9,2)"), [-150, 200, None, None], 2),
         (prop("v", "number", physicalType="decimal(76,38)"), [False] * 4, 0),
-        (prop("v", "number", physicalType="decimal(39,2)"), [False, False, None, None], 2),
+        (prop("v", "number", physicalType="decimal(39,2)"), [-150, 200, None, None], 2),
     ],
 )
 def test_a_wide_decimal_is_judged_by_its_value(field, values, faults):

@@ -22,7 +22,10 @@ REPEATED_STEPS = (ITEM, MAP_KEY, MAP_VALUE)
 UNLISTED = "gatekeeper.unlisted"
 """A made-up member of an object that a rule takes as a whole. It lists each other member that the contract lacks."""
 
+MAX_PRECISION = 1000
 MAX_COMPARABLE_PRECISION = 38
+MAX_WIDE_SCALE = 18
+"""With more decimal places, 38 digits leave too few before the point to stand for a wider decimal."""
 MAX_LEVELS = 32
 
 Value = str | bool | Fraction
@@ -91,11 +94,19 @@ class Type:
     json: bool = False
     symbols: tuple[str, ...] = ()
     """An enum's symbols, or the primitive types that a union chooses between."""
+    is_variable: bool = False
+    """Whether each decimal has a scale of its own. `scale` is then what rules read of it."""
+
+    @property
+    def is_wide(self) -> bool:
+        """Whether it has more digits than a column holds."""
+        return self.precision > MAX_COMPARABLE_PRECISION
 
     @property
     def comparable(self) -> bool:
         """Whether rules can read its values."""
-        return self.kind not in CONTAINERS | UNREADABLE | {Kind.BYTES} and self.precision <= MAX_COMPARABLE_PRECISION
+        is_too_fine = self.is_wide and self.scale > MAX_WIDE_SCALE
+        return self.kind not in CONTAINERS | UNREADABLE | {Kind.BYTES} and not is_too_fine
 
     @property
     def logical_type(self) -> str:
@@ -109,12 +120,40 @@ class Type:
 
     def __str__(self) -> str:
         if self.kind is Kind.DECIMAL:
-            return f"decimal({self.precision},{self.scale})"
+            return "variable-scale-decimal" if self.is_variable else f"decimal({self.precision},{self.scale})"
         if self.kind in (Kind.TIME, Kind.TIMESTAMP):
             return f"{'local-' * self.local}{self.kind}-{TIME_UNITS[self.scale]}"
         if self.kind is Kind.UNION:
             return f"union of {', '.join(self.symbols)}"
         return "uuid" if self.uuid else "string holding JSON" if self.json else self.kind.value
+
+
+VARIABLE_DECIMAL = Type(Kind.DECIMAL, 12, MAX_PRECISION, is_variable=True)
+
+
+class EpochUnit(StrEnum):
+    DAYS = "days"
+    SECONDS = "seconds"
+    MILLISECONDS = "milliseconds"
+    MICROSECONDS = "microseconds"
+    NANOSECONDS = "nanoseconds"
+
+    @property
+    def scale(self) -> int:
+        """Its decimal places of a second."""
+        return _EPOCH_SCALES.get(self, 0)
+
+
+_EPOCH_SCALES = {EpochUnit.MILLISECONDS: 3, EpochUnit.MICROSECONDS: 6, EpochUnit.NANOSECONDS: 9}
+
+
+@dataclass(frozen=True)
+class Epoch:
+    """How a time is written as a plain number."""
+
+    unit: EpochUnit
+    number: Kind = Kind.LONG
+    """An int, a long, or a double, which alone may have a fraction."""
 
 
 class Union(StrEnum):
@@ -136,6 +175,8 @@ class AvroDetail:
     """False where an optional field goes without the default null."""
     schema_json: str = ""
     """An opaque field's type."""
+    time_text: str = ""
+    """The `connect.name` of a time that is written as a string."""
     attributes_json: str = "{}"
     field_attributes_json: str = "{}"
     positions: dict[str, Position] = field(default_factory=dict, compare=False)
@@ -159,7 +200,7 @@ class Field:
     required: bool = True
     children: tuple["Field", ...] = ()
     default_json: str | None = None
-    """The default as Avro writes it, where one is stated."""
+    """The default as Avro writes it for the field's type, where one is stated. So a time's is always in ticks."""
     label: str = ""
     """The contract's `name`, which `physicalName` replaces on the wire."""
     type_name: str = ""
@@ -172,6 +213,7 @@ class Field:
     """Whether a time of day takes no offset. A timestamp says so in its type."""
     time_format: str = ""
     """How a time is spelled in JSON and CSV, as the contract writes it."""
+    epoch: Epoch | None = None
     description: str = ""
     meaning: str = ""
     has_open_values: bool = False

@@ -187,6 +187,11 @@ class Translator:
             return time_zones.on_clock(term, field.stated_zone, self.zone)
         return term
 
+    def _presence(self, term: Term) -> Term:
+        """A wide decimal counts as a structure here, as it does in the signatures of stored windows."""
+        is_wide = term.operation == "column" and self.record.at(term.path).type.is_wide
+        return replace(term, family=Family.OTHER, scale=0) if is_wide else term
+
     def _logic(self, node: Any) -> Term | None:
         if type(node) in _COMPARISONS:
             return self._compare(_COMPARISONS[type(node)], node.this, node.expression)
@@ -196,7 +201,7 @@ class Translator:
             case exp.Not():
                 return _truth("not", self.predicate(node.this))
             case exp.Is() if isinstance(node.expression, exp.Null):
-                return _truth("is_null", self.term(node.this))
+                return _truth("is_null", self._presence(self.term(node.this)))
             case exp.Is():
                 return self._compare("eq_missing", node.this, node.expression)
             case exp.Between() if not node.args.get("symmetric"):

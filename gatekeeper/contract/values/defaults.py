@@ -1,13 +1,17 @@
 """`avroDefault`, often written as a string, to the JSON value that Avro wants."""
 
 import json
+import math
 import uuid
 from contextlib import suppress
 from decimal import Decimal
 from fractions import Fraction
+from typing import Any
 
 from gatekeeper.contract.model import literals
-from gatekeeper.contract.model.fields import CONTAINERS, FLOATS, MAX_COMPARABLE_PRECISION, TEXTS, Field, Kind
+from gatekeeper.contract.model.fields import CONTAINERS, FLOATS, MAX_COMPARABLE_PRECISION, TEXTS, TIMES, Field, Kind
+from gatekeeper.contract.values import decimals, epochs
+from gatekeeper.contract.values.connect_types import own_text_type, text_reader, text_ticks, time_text
 from gatekeeper.contract.values.parse import read_value, ticks_per_unit
 
 
@@ -58,12 +62,43 @@ def completed(field: Field, default: object) -> object:
         return [completed(field.children[0], item) for item in default]
     if kind is Kind.MAP and isinstance(default, dict):
         return {key: completed(field.children[-1], value) for key, value in default.items()}
+    if field.epoch and isinstance(default, int | float):
+        return epochs.ticks(field.type, field.epoch.unit, Fraction(repr(default)))
+    if (written := own_text_type(field)) and isinstance(default, str):
+        return text_ticks(text_reader(field, written), written, default)
+    if field.type.is_variable and isinstance(default, dict):
+        scale, data = default.get("scale"), default.get("value")
+        if not isinstance(scale, int) or not isinstance(data, str):
+            raise ValueError("it needs a scale and a value")
+        return _decimal(field, decimals.shown(decimals.from_unscaled(data.encode("latin-1"), scale)))
     if kind is Kind.DECIMAL and isinstance(default, str):
         unscaled = int.from_bytes(default.encode("latin-1"), signed=True)
         if abs(unscaled) >= 10 ** max(field.type.precision, MAX_COMPARABLE_PRECISION):
             raise ValueError(f"{default!r} doesn't fit {field.type}")
         return _decimal_bytes(unscaled)
     return float(default) if kind in FLOATS and isinstance(default, str) else default
+
+
+def on_the_wire(field: Field, default: Any) -> Any:
+    """The model's default as the field's own Avro spells it. `completed` reads it back."""
+    kind = field.type.kind
+    if kind is Kind.RECORD and isinstance(default, dict):
+        return {name: on_the_wire(field.by_name[name], value) for name, value in default.items()}
+    if kind is Kind.ARRAY and isinstance(default, list):
+        return [on_the_wire(field.children[0], item) for item in default]
+    if kind is Kind.MAP and isinstance(default, dict):
+        return {key: on_the_wire(field.children[-1], value) for key, value in default.items()}
+    if field.type.is_variable and isinstance(default, str):
+        return {"scale": field.type.scale, "value": default}
+    return written_time(field, default) if kind in TIMES and isinstance(default, int) else default
+
+
+def written_time(field: Field, ticks: int) -> int | float | str:
+    """As the field's own Avro holds it. What is finer than its unit is cut."""
+    if field.epoch:
+        count = epochs.count_of(field.type, field.epoch.unit, ticks)
+        return float(count) if field.epoch.number is Kind.DOUBLE else math.floor(count)
+    return time_text(field, written, ticks) if (written := own_text_type(field)) else ticks
 
 
 def _from_json(text: str) -> object:
@@ -98,6 +133,7 @@ def _integer(field: Field, text: str) -> int:
     kind, scale = field.type.kind, field.type.scale
     try:
         value = literals.number(text)
+        value = Fraction(epochs.ticks(field.type, field.epoch.unit, value)) if field.epoch else value
     except ValueError:
         value = Fraction(read_value(field, text)) * ticks_per_unit(field.type)
     bits = 31 if kind in (Kind.INT, Kind.DATE) or (kind, scale) == (Kind.TIME, 3) else 63

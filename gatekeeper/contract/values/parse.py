@@ -1,12 +1,13 @@
 """A value that a contract writes, such as a bound or an allowed value, as rules hold it."""
 
+from contextlib import suppress
 from datetime import time
 from fractions import Fraction
 
 from gatekeeper.contract.model import literals
 from gatekeeper.contract.model.fields import INSTANTS, TEXTS, Field, Kind, Type, Value
 from gatekeeper.contract.model.literals import DAY_SECONDS
-from gatekeeper.contract.values import times
+from gatekeeper.contract.values import epochs, times
 
 
 def read_value(field: Field, text: str) -> Value:
@@ -16,6 +17,9 @@ def read_value(field: Field, text: str) -> Value:
         return text
     if kind is Kind.BOOLEAN:
         return literals.flag(text)
+    if field.epoch:
+        with suppress(ValueError):  # As its producers write it, or else as any time.
+            return epochs.ticks(field.type, field.epoch.unit, literals.number(text)) / ticks_per_unit(field.type)
     if kind is Kind.TIME:
         return clock_seconds(text, field.timezone)
     return _instant(field, text) if kind in INSTANTS else literals.number(text)

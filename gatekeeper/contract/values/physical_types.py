@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from gatekeeper.contract.model.fields import Kind, Type
+from gatekeeper.contract.model.fields import VARIABLE_DECIMAL, Kind, Type
 
 _KINDS = {
     name: kind
@@ -62,6 +62,8 @@ def parse_physical(spelling: str) -> PhysicalType:
     arguments = [part.strip() for found in _ARGUMENTS.findall(text) for part in found.split(",")]
     numbers = [int(found[0]) for part in arguments if (found := re.match(r"-?[0-9]{1,10}", part))]
     name = "_".join(re.findall(r"\w+", _QUALIFIERS.sub(" ", _ARGUMENTS.sub(" ", text))))
+    if name == "variable_scale_decimal":
+        return PhysicalType(VARIABLE_DECIMAL)
     if time := _TIME.fullmatch(name):
         return PhysicalType(_time(time, arguments, numbers))
     kind = Kind.DECIMAL if name == "number" and numbers else _KINDS.get(name)

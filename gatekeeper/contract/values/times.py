@@ -40,6 +40,12 @@ def limits(type_: Type) -> tuple[int, int]:
     return (-(2**31), 2**31 - 1) if type_.kind is Kind.DATE else (-(2**63), 2**63 - 1)
 
 
+def unavailable(type_: Type) -> int:
+    """The ticks for Debezium's placeholder in a time's text. They must be in range, so they are merely unlikely."""
+    low, high = limits(type_)
+    return high - 7 if type_.kind is Kind.TIME else low + 7
+
+
 def wanted(field: Field) -> str:
     if stated_format(field.time_format, field.type.kind):
         return f"a {field.type.kind} in the format {field.time_format}"

@@ -1,10 +1,12 @@
 """The column types that rules read. Physically they are the decoder's: ticks of the contract's unit and scale."""
 
+from decimal import Decimal
 from typing import Any, Literal
 
 import polars as pl
 
 from gatekeeper.contract.model.fields import CONTAINERS, MAX_COMPARABLE_PRECISION, UNLISTED, Field, Kind
+from gatekeeper.contract.values import decimals
 from gatekeeper.contract.values.defaults import decimal_default
 from gatekeeper.engine.rules.zones import to_utc
 
@@ -51,7 +53,7 @@ def dtype_of(field: Field) -> pl.DataType:
 
 def natural_dtype(field: Field) -> pl.DataType | None:
     """The dtype that a user would choose. None if no one dtype holds all its values, as for a union."""
-    if any(map(is_opaque, field.walk())):
+    if any(is_opaque(each) or each.type.is_wide or each.epoch for each in field.walk()):
         return None
     inner = {child.name: natural_dtype(child) or pl.Null() for child in field.children if child.name != UNLISTED}
     match field.type.kind:
@@ -85,8 +87,14 @@ def constant(field: Field, value: Any) -> pl.Expr:
         pairs = [pl.struct(key=pl.lit(key), value=constant(field.children[1], value[key])) for key in value]
         return _listed(pairs, dtype)
     if kind is Kind.DECIMAL and isinstance(value, str):  # An integer that was widened keeps its own default.
-        return pl.lit(decimal_default(field, value), dtype)
+        return pl.lit(readable(decimal_default(field, value), field), dtype)
     return pl.lit(value.encode("latin-1") if kind is Kind.BYTES else value).cast(dtype)
+
+
+def readable(value: Decimal, field: Field) -> Decimal:
+    """What rules read of a decimal at the field's scale."""
+    largest = Decimal(f"{decimals.LARGEST}e-{field.type.scale}")
+    return max(largest.copy_negate(), min(value, largest))
 
 
 def _listed(items: list[pl.Expr], dtype: pl.DataType) -> pl.Expr:

@@ -5,9 +5,10 @@ from decimal import Decimal
 import polars as pl
 
 from gatekeeper.contract.model.fields import FLOATS, INTEGERS, Field, Kind
+from gatekeeper.contract.values import decimals
 from gatekeeper.files.columns.dtypes import Cast, stored_as
 from gatekeeper.files.columns.layout import dtype_of, is_opaque
-from gatekeeper.formats.json.scalars import scalar
+from gatekeeper.formats.json.scalars import DecimalEncoder, scalar
 
 _EXACT_INTEGER_BITS: dict[type, int] = {pl.Float16: 11, pl.Float32: 24, pl.Float64: 53}
 
@@ -23,7 +24,7 @@ def number_cast(field: Field, dtype: pl.DataType) -> Cast | None:
         return _from_float(field, dtype)
     if dtype.is_integer() and field.type.kind in INTEGERS:
         return Cast(lambda value: _integer(field, value), f"must fit in {_bits(field)} bits")
-    if isinstance(dtype, pl.Decimal) and field.type.kind is Kind.DECIMAL and not is_opaque(field):
+    if isinstance(dtype, pl.Decimal) and field.type.kind is Kind.DECIMAL and not field.type.is_wide:
         return _rescaled(field, dtype)
     return _from_text(field).after(lambda value: value.cast(pl.String))
 
@@ -33,7 +34,21 @@ def exactly(field: Field, digits: pl.Expr) -> pl.Expr:
     exact = pl.when(digits.str.contains(rf"^[-+]?[0-9]*(?:\.[0-9]{{0,{field.type.scale}}}0*)?$")).then(digits)
     if field.type.kind in INTEGERS:
         return _integer(field, exact.str.replace(r"\.0*$", ""))
-    return exact.cast(dtype_of(field), strict=False)
+    narrow = exact.cast(dtype_of(field), strict=False)
+    if not field.type.is_wide:
+        return narrow
+    encoder = DecimalEncoder(field.type)
+
+    def wide(text: str) -> str | None:
+        try:
+            unscaled = encoder.unscaled(number) if (number := Decimal(text)).is_finite() else None
+        except (ValueError, ArithmeticError):
+            return None
+        return None if unscaled is None else f"{Decimal(f'{decimals.saturated(unscaled)}e-{field.type.scale}'):f}"
+
+    return pl.coalesce(
+        narrow, pl.when(narrow.is_null()).then(digits).map_elements(wide, pl.String).cast(dtype_of(field))
+    )
 
 
 def _bits(field: Field) -> int:
@@ -77,7 +92,7 @@ def _from_float(field: Field, dtype: pl.DataType) -> Cast:
 
         lossy = f", and be at most 2^{bits}, beyond which this column's floats lose digits" * (bits < _bits(field))
         return Cast(whole, _requirement(field) + lossy).after(lambda value: value.cast(pl.Float64))
-    if is_opaque(field):
+    if field.type.is_wide:
         cast = _from_text(field).after(lambda value: value.cast(pl.String))
     elif kind is Kind.DECIMAL:
 

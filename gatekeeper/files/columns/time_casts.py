@@ -1,12 +1,13 @@
 """A column of dates or times to its field's ticks. Digits beyond the unit are cut, as Avro's own writers cut them."""
 
 from dataclasses import replace
+from decimal import Decimal
 
 import polars as pl
 
 from gatekeeper.contract.model.fields import Field, Kind, Type
 from gatekeeper.contract.model.literals import DAY_SECONDS
-from gatekeeper.contract.values import times
+from gatekeeper.contract.values import epochs, times
 from gatekeeper.engine.rules.columns import integer
 from gatekeeper.files.columns.dtypes import Cast, stored_as
 from gatekeeper.files.columns.layout import TIME_UNITS, dtype_of, in_zone
@@ -15,6 +16,8 @@ _SCALES = {unit: scale for scale, unit in TIME_UNITS.items()}
 
 
 def time_cast(field: Field, dtype: pl.DataType) -> Cast | None:
+    if field.epoch and dtype.is_numeric():
+        return Cast(lambda value: from_counts(field, value, dtype), f"must be {epochs.wanted(field.epoch)}, in range")
     if stored := stored_as(dtype):
         kind = {"TIME": Kind.TIME, "TIMESTAMP": Kind.TIMESTAMP}.get(stored.name)
         # These older timestamps can't say if they are local. Spark and Hive write them in UTC.
@@ -22,6 +25,30 @@ def time_cast(field: Field, dtype: pl.DataType) -> Cast | None:
         return cast.after(lambda value: value.ext.storage()) if cast else None
     cast = _cast(field, type_of(dtype)) if dtype.is_temporal() else None
     return cast.after(pl.Expr.to_physical) if cast else None
+
+
+def from_counts(field: Field, counts: pl.Expr, dtype: pl.DataType) -> pl.Expr:
+    """Numbers, or their text, in the field's `epoch`. Null for one that is no such time."""
+    type_, epoch = field.type, field.epoch
+    assert epoch
+
+    def exact(text: str) -> int | None:
+        try:
+            count = epochs.exact(number) if (number := Decimal(text)).is_finite() else None
+            if count is None or (count.denominator > 1 and epoch.number is not Kind.DOUBLE):
+                return None
+            return epochs.ticks(type_, epoch.unit, count)
+        except (ValueError, ArithmeticError):
+            return None
+
+    # The everyday ones are only scaled. Infinity, fractions and what is out of range are left to Python.
+    factor, texts = 10 ** (type_.scale - epoch.unit.scale), counts.cast(pl.String)
+    low, high = epochs.unchanged(type_, epochs.unit_of(type_))
+    whole = (counts if dtype.is_integer() else texts).cast(pl.Int64, strict=False)
+    scaled = pl.when(whole.is_between(-(-low // factor), high // factor)).then(whole * factor)
+    return pl.coalesce(scaled, pl.when(scaled.is_null()).then(texts).map_elements(exact, pl.Int64)).cast(
+        dtype_of(field)
+    )
 
 
 def type_of(temporal: pl.DataType) -> Type:

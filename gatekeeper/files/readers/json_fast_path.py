@@ -130,7 +130,7 @@ def _total(counts: pl.Expr) -> pl.Expr:
 
 
 def _is_supported(field: Field) -> bool:
-    if field.time_format and stated_format(field.time_format, field.type.kind):
+    if field.epoch or (field.time_format and stated_format(field.time_format, field.type.kind)):
         return False
     return field.type.kind in (Kind.RECORD, Kind.ARRAY) or (field.type.comparable and not field.type.json)
 

@@ -7,7 +7,7 @@ then reads all of them as one block. A value needed only for being null or not b
 
 import io
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from itertools import count
 from typing import Any
@@ -15,15 +15,18 @@ from typing import Any
 import fastavro
 import polars as pl
 
-from gatekeeper.contract.model.contract import Topic
+from gatekeeper.contract.model.contract import Envelope, Topic
 from gatekeeper.contract.model.fields import FLOATS, MAX_COMPARABLE_PRECISION, UNLISTED, Field, Kind, Path, Type
+from gatekeeper.contract.values.decimals import saturated, unscaled_bytes
 from gatekeeper.formats.avro import walker
+from gatekeeper.formats.avro.conversions import can_fail, conversion
 from gatekeeper.formats.avro.fit import non_null_branches, undeclared_fields, writer_name, written
 from gatekeeper.formats.avro.schema.compiler import scalar_type
 from gatekeeper.formats.avro.steps import StepBuilder, parent, replaced, rewriting, scalar
 from gatekeeper.formats.avro.walker import Step, varint
 from gatekeeper.formats.avro.writer import WriterShape, own_shape
 from gatekeeper.formats.json.scalars import sized
+from gatekeeper.formats.lenient import roomy
 from gatekeeper.formats.protocol import Decode, Decoded
 from gatekeeper.formats.records import Records
 from gatekeeper.formats.widening import widened
@@ -60,7 +63,8 @@ class Decoder:
     def __init__(
         self, topic: Topic, writer: WriterShape, values: Collection[Path], presence: Collection[Path] = ()
     ) -> None:
-        """The writer must fit the topic. Only the named paths reach the frame."""
+        """The writer must fit the topic. Only the named paths are sure to reach the frame."""
+        values = {*values, *_fallible(topic, writer)}
         self._root, layout = _StepPlanner(topic, values, presence).plan(topic.record, writer)
         self._has_drifted = any(undeclared_fields(topic, writer))
         schema = json.dumps(layout).encode()
@@ -70,8 +74,15 @@ class Decoder:
         walk = walker.walk(self._root, records.values, records.body_starts, rows)
         block = (varint(len(walk.rows)), varint(len(walk.body)), walk.body, _SYNC) if walk.rows else ()
         frame = pl.read_avro(io.BytesIO(b"".join((self._header, *block))))
-        faults = {row: [("malformed", *fault)] for row, fault in walk.faults.items()}
+        faults = {row: [("schema" if row in walk.unfit else "malformed", *fault)] for row, fault in walk.faults.items()}
         return Decoded(frame, walk.rows, faults, walk.rows if self._has_drifted else ())
+
+
+def _fallible(topic: Topic, writer: WriterShape) -> Iterator[Path]:
+    """A value that isn't of its field's type is a fault, whether or not a rule reads it."""
+    for path, shape in written(topic.record, writer).items():
+        if any(can_fail(topic.record.at(path), branch) for branch in shape.branches):
+            yield path
 
 
 class _StepPlanner:
@@ -81,7 +92,8 @@ class _StepPlanner:
         self._values = set(values)
         self._wanted = {path[:length] for path in (*values, *presence) for length in range(len(path) + 1)}
         self._own = written(topic.record, own_shape(topic))
-        self._checker = StepBuilder()
+        self._has_placeholders = topic.envelope is Envelope.DEBEZIUM
+        self._checker = StepBuilder(checks_uuids=not self._has_placeholders)
         self._record_numbers = count()
 
     def plan(self, field: Field, shape: WriterShape) -> tuple[Step, Any]:
@@ -94,7 +106,10 @@ class _StepPlanner:
         if field.type.kind in (Kind.ARRAY, Kind.MAP):
             return self._repeated(field, shape)
         if field.path in self._values and (field.type.comparable or field.type.kind is Kind.BYTES):
-            return _copied(field, shape.type, shape.size)
+            if step := conversion(field, shape, has_placeholders=self._has_placeholders):
+                return step, _decimal_layout(field.type) if field.type.kind is Kind.DECIMAL else "long"
+            is_any_text = shape.type.uuid and (field.type.uuid or self._has_placeholders)
+            return _copied(field, Type(Kind.STRING) if is_any_text else shape.type, shape.size)
         return replaced(self._check(field, shape), _PLACEHOLDER), "boolean"
 
     def _own_layout(self, field: Field) -> Any:
@@ -165,18 +180,21 @@ def _kept(name: str, shape: WriterShape, check: Step) -> Step:
 
 
 def _copied(field: Field, type_: Type, size: int | None) -> tuple[Step, Any]:
-    """Where the contract has a rule for a uuid or a precision, the rule judges it and not the walker."""
+    """Where a column holds all the contract's digits, its rule judges a decimal's precision, and not the walker."""
     kind = type_.kind
     if kind is Kind.DECIMAL:
-        widest = replace(type_, precision=MAX_COMPARABLE_PRECISION)
-        checked = widest if field.type.precision <= type_.precision else type_
-        return rewriting(scalar(checked, size)), scalar_type(replace(field, type=widest))
-    step = scalar(Type(Kind.STRING) if type_.uuid and field.type.uuid else type_, size)
+        checked = roomy(field.type) if field.type.precision <= type_.precision else type_
+        return rewriting(scalar(checked, size)), _decimal_layout(type_)
+    step = scalar(type_, size)
     if kind is Kind.ENUM:
         return rewriting(step, (sized(symbol.encode(errors="replace")) for symbol in type_.symbols)), "string"
     if size is not None:
         return rewriting(step, [varint(size)]), "bytes"
     return step, kind.value if kind in FLOATS | {Kind.STRING, Kind.BYTES, Kind.BOOLEAN} else "long"
+
+
+def _decimal_layout(type_: Type) -> Any:
+    return scalar_type(Field((), Type(Kind.DECIMAL, type_.scale, MAX_COMPARABLE_PRECISION)))
 
 
 def _encoded_default(field: Field, layout: Any) -> bytes:
@@ -210,4 +228,6 @@ def _laid_out(field: Field, layout: Any, value: Any) -> Any:
             }
             for pair in value.items()
         ]
-    return value.encode("latin-1") if kind in (Kind.BYTES, Kind.DECIMAL) else value
+    if kind is Kind.DECIMAL:
+        return unscaled_bytes(saturated(int.from_bytes(value.encode("latin-1"), signed=True)))
+    return value.encode("latin-1") if kind is Kind.BYTES else value

@@ -10,11 +10,12 @@ from fastavro.io.binary_decoder import BinaryDecoder
 
 from gatekeeper.contract.model.classification import Place
 from gatekeeper.contract.model.fields import ITEM, MAP_KEY, MAP_VALUE, TIMES, Kind, Type
-from gatekeeper.contract.values import times
+from gatekeeper.contract.values import decimals, times
 from gatekeeper.formats.avro.steps import StepBuilder
 from gatekeeper.formats.avro.walker import walk
 from gatekeeper.formats.avro.writer import WriterShape
 from gatekeeper.formats.protocol import HIDDEN, escaped
+from gatekeeper.formats.readable import readable_count
 
 
 def displayed(body: bytes, writer: WriterShape, place: Place) -> object:
@@ -33,6 +34,12 @@ def _read(decoder: Any, shape: WriterShape, place: Place) -> object:
     match shape.type.kind:
         case Kind.UNION:
             return _read(decoder, shape.branches[decoder.read_long()], place)
+        case Kind.RECORD if shape.logical:
+            scale, data = decoder.read_long(), decoder.read_bytes()
+            value, hides = _decimal(data, scale) or {"scale": scale, "value": escaped(data)}, place.holds_hidden
+        case Kind.BYTES if shape.logical and not shape.is_ciphertext:
+            data = decoder.read_bytes()
+            value, hides = _decimal(data, shape.logical.meant.scale) or escaped(data), place.holds_hidden
         case Kind.RECORD:
             value = {name: _read(decoder, child, place.child(name)) for name, child in shape.children.items()}
         case Kind.ARRAY:
@@ -43,8 +50,16 @@ def _read(decoder: Any, shape: WriterShape, place: Place) -> object:
             value = {decoder.read_utf8(): _read(decoder, shape.contents, item) for _ in _items(decoder)}
             hides = hides or place.child(MAP_KEY).is_hidden
         case _:
-            value, hides = _scalar(decoder, shape.wire_type or shape.type, shape.size), place.holds_hidden
+            value = readable_count(_scalar(decoder, shape.wire_type or shape.type, shape.size), place, shape.logical)
+            hides = place.holds_hidden
     return HIDDEN if hides else value
+
+
+def _decimal(data: bytes, scale: int) -> str | None:
+    try:
+        return decimals.shown(decimals.from_unscaled(data, scale))
+    except ValueError:
+        return None
 
 
 def _items(decoder: Any) -> Iterator[int]:

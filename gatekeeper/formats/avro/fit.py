@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from gatekeeper.contract.model.contract import Topic
 from gatekeeper.contract.model.fields import FLOATS, INTEGERS, TEXTS, Field, Kind, Path, Type, show_path
+from gatekeeper.formats.avro.conversions import spelling
 from gatekeeper.formats.avro.opaque import Matcher
 from gatekeeper.formats.avro.schema.compiler import Compiled
 from gatekeeper.formats.avro.writer import WriterShape
@@ -58,9 +59,9 @@ def _misfits(topic: Topic, field: Field, shape: WriterShape) -> Iterator[tuple[P
     if field.type.kind is Kind.UNION:
         fits = all(str(type_) in field.type.symbols for type_ in types)
     else:
-        fits = len(types) <= 1 and all(_alike(field.type, type_) for type_ in types)
+        fits = len(types) <= 1 and all(_fits(field, branch) for branch in branches)
     if not fits:
-        found = " or ".join(map(str, types))
+        found = " or ".join(map(_described, branches))
         yield field.path, f"it writes {show_path(field.path)} as {found}, but the contract says {field.type}"
         return
     for branch in branches:
@@ -98,6 +99,18 @@ def _pairs(field: Field, shape: WriterShape) -> list[tuple[Field, WriterShape | 
     if field.type.kind is Kind.MAP:
         return [(field.children[0], WriterShape(Type(Kind.STRING))), (field.children[1], shape.contents)]
     return [(child, shape.contents) for child in field.children]
+
+
+def _fits(field: Field, shape: WriterShape) -> bool:
+    """By what the writer writes, or by what it means."""
+    return bool(shape.type and (_alike(field.type, shape.type) or spelling(field, shape)))
+
+
+def _described(shape: WriterShape) -> str:
+    meant = shape.logical.meant if shape.logical else None
+    return (
+        f"{shape.type} (a {meant})" if meant and shape.type and meant.kind is not shape.type.kind else str(shape.type)
+    )
 
 
 def _alike(promised: Type, written: Type) -> bool:

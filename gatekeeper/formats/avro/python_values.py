@@ -10,8 +10,8 @@ from typing import Any
 from uuid import UUID
 
 from gatekeeper.contract.model.fields import FLOATS, INTEGERS, TEXTS, TIMES, Field, Kind
-from gatekeeper.contract.values import times
-from gatekeeper.contract.values.defaults import decimal_default
+from gatekeeper.contract.values import decimals, times
+from gatekeeper.contract.values.defaults import decimal_default, written_time
 from gatekeeper.formats.json.documents import MAX_DEPTH
 from gatekeeper.formats.json.encoder import exact_ticks, spelled
 from gatekeeper.formats.protocol import UnwritableError
@@ -85,15 +85,20 @@ def _default(field: Field, value: Any) -> Any:
     if kind is Kind.MAP:
         return {key: _default(field.children[1], each) for key, each in value.items()}
     if kind is Kind.DECIMAL:
-        return decimal_default(field, value)
+        return _scalar(field, decimal_default(field, value))
+    if kind in TIMES:
+        return written_time(field, value)
     return value.encode("latin-1") if kind is Kind.BYTES else value
 
 
 def _scalar(field: Field, value: Any) -> Any:
     kind = field.type.kind
+    if field.avro.time_text and isinstance(value, str):
+        return value
     if kind in TIMES and isinstance(value, date | time | str):
         try:
-            return times.ticks(field, value) if isinstance(value, str) else exact_ticks(field, value)
+            ticks = times.ticks(field, value) if isinstance(value, str) else exact_ticks(field, value)
+            return written_time(field, ticks)
         except ValueError as fault:
             return Unfit(str(fault))
     if kind in TEXTS and isinstance(value, UUID | date | time):
@@ -102,6 +107,8 @@ def _scalar(field: Field, value: Any) -> Any:
         return Unfit(f"must fit the type array, which this {type(value).__name__} doesn't")
     if isinstance(value, bool) or not isinstance(value, int | float | Decimal):
         return value
+    if field.epoch and isinstance(value, Decimal) and value.is_finite():
+        return int(value) if value.as_tuple().exponent == 0 else float(value)
     if kind in INTEGERS and isinstance(value, Decimal) and value.as_tuple().exponent == 0:
         return int(value)
     if kind is Kind.DECIMAL:
@@ -109,11 +116,13 @@ def _scalar(field: Field, value: Any) -> Any:
     return _float(field, value) if kind in FLOATS else value
 
 
-def _decimal(field: Field, value: Decimal) -> Decimal | Unfit:
+def _decimal(field: Field, value: Decimal) -> Decimal | dict[str, object] | Unfit:
     """Zeros beyond the scale are dropped, and no other digit."""
     sign, digits, exponent = value.as_tuple()
     if not isinstance(exponent, int):
         return Unfit("must be a finite number")
+    if field.type.is_variable:
+        return decimals.with_own_scale(value) if abs(exponent) < 20_000 else Unfit("has more digits than its precision")
     if not value:
         return Decimal(0)
     excess = -exponent - field.type.scale

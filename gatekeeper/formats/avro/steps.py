@@ -58,7 +58,8 @@ def scalar(type_: Type | None, size: int | None = None) -> Step:
 class StepBuilder:
     """Builds each shape's step once, so that a recursive schema gives a cyclic graph."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, checks_uuids: bool = True) -> None:
+        self._checks_uuids = checks_uuids
         self._steps: dict[WriterShape, Step] = {}
 
     def step(self, shape: WriterShape) -> Step:
@@ -84,6 +85,8 @@ class StepBuilder:
             if shape.type and shape.type.kind in nested:
                 self._steps[shape] = parent(nested[shape.type.kind], [], shape.children)
                 unlinked.append(shape)
+            elif shape.type and shape.type.uuid and not self._checks_uuids:
+                self._steps[shape] = Step(walker.STRING)
             else:
                 self._steps[shape] = scalar(shape.wire_type, shape.size)
         return self._steps[shape]

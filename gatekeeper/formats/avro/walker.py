@@ -7,9 +7,12 @@ rules read, so the columnar decoder only ever sees well-formed data in shapes th
 Compiled by mypyc where a compiler exists. Nothing here may depend on i64 wrapping round.
 """
 
+from collections.abc import Callable
 from typing import Final
 
 from mypy_extensions import i64
+
+from gatekeeper.contract.values import decimals
 
 NULL: Final = 0
 BOOLEAN: Final = 1
@@ -28,6 +31,8 @@ KEEP: Final = 14
 """Cuts a value out, and sets its bytes aside."""
 LIST_KEPT: Final = 15
 """Writes the last `size` values that were set aside, as an array of bytes without the nulls."""
+CONVERT: Final = 16
+"""Puts what `convert` gives in the place of a value, unless that is a number from `low` to `high`."""
 
 MAX_DEPTH: Final = 300
 SPARE_ITEMS: Final = 1024
@@ -37,6 +42,7 @@ _FAILED: Final = -1
 _ENDS_EARLY: Final = "the record ends too early"
 _DECIMAL_BYTES: Final = 16
 _MAX_DECIMAL_BYTES: Final = 512
+_LARGEST: Final = decimals.LARGEST
 
 
 class Step:
@@ -53,6 +59,8 @@ class Step:
         # Set where the value is copied and its encoding must change on the way.
         self.rewrites: bool = False
         self.replacements: list[bytes] = []
+        # Takes a value's bytes and the last number in them. Raises ValueError, with the demand.
+        self.convert: Callable[[bytes, int], bytes] | None = None
 
 
 class Walk:
@@ -62,6 +70,8 @@ class Walk:
         self.rows: list[int] = []
         self.body: bytes = b""
         self.faults: dict[int, tuple[str, str]] = {}
+        # The faults in which the bytes are sound, but hold no value of their field's type.
+        self.unfit: set[int] = set()
 
 
 def varint(number: int) -> bytes:
@@ -81,6 +91,8 @@ def walk(root: Step, values: list[bytes | None], body_starts: list[int], rows: l
     for row in rows:
         if not walker.record(root, values[row] or b"", body_starts[row]):
             result.faults[row] = ("".join(reversed(walker.trail)).removeprefix(".")[:200], walker.fault)
+            if walker.is_unfit:
+                result.unfit.add(row)
     result.rows = [row for row in rows if row not in result.faults] if result.faults else rows
     result.body = b"".join(walker.output)
     return result
@@ -98,6 +110,7 @@ class _Walker:
         self.items_left: i64 = 0
         self.fields_left: i64 = 0
         self.fault: str = ""
+        self.is_unfit: bool = False
         self.trail: list[str] = []
         self.kept: list[bytes] = []
 
@@ -120,6 +133,7 @@ class _Walker:
 
     def fail(self, fault: str) -> i64:
         self.fault = fault
+        self.is_unfit = False
         self.trail = []
         return _FAILED
 
@@ -147,6 +161,8 @@ class _Walker:
         if operation == LONG:
             return self.integer(at)
         if operation >= KEEP:
+            if operation == CONVERT:
+                return self.converted(step, at, depth)
             return self.keep(step, at, depth) if operation == KEEP else self.list_kept(step, at)
         if operation >= RECORD:
             if depth > MAX_DEPTH:
@@ -155,6 +171,19 @@ class _Walker:
                 return self.fields(step, at, depth + 1)
             return self.array(step, at, depth + 1) if operation == ARRAY else self.union(step, at, depth + 1)
         return self.scalar(step, at)
+
+    def converted(self, step: Step, at: i64, depth: i64) -> i64:
+        end = self.value(step.children[0], at, depth)
+        convert = step.convert
+        if end == _FAILED or convert is None or (step.low <= self.number and self.number <= step.high):
+            return end
+        try:
+            self.replace(at, end, convert(self.data[at:end], self.number))
+        except ValueError as fault:
+            self.fail(str(fault))
+            self.is_unfit = True
+            return _FAILED
+        return end
 
     def keep(self, step: Step, at: i64, depth: i64) -> i64:
         """Its replacements are its field's name, and then each way to write a null."""
@@ -288,7 +317,10 @@ class _Walker:
             count > _MAX_DECIMAL_BYTES or abs(int.from_bytes(self.data[start:end], "big", signed=True)) >= step.limit
         ):
             return self.fail("a decimal has more digits than its precision")
-        if step.rewrites and (step.size >= 0 or count > _DECIMAL_BYTES):
+        if step.rewrites and count >= _DECIMAL_BYTES and step.limit > _LARGEST + 1:
+            unscaled = decimals.saturated(int.from_bytes(self.data[start:end], "big", signed=True))
+            self.replace(at, end, varint(_DECIMAL_BYTES) + unscaled.to_bytes(_DECIMAL_BYTES, "big", signed=True))
+        elif step.rewrites and (step.size >= 0 or count > _DECIMAL_BYTES):
             # Within its precision, all but the last 16 bytes are padding.
             kept = count if count < _DECIMAL_BYTES else _DECIMAL_BYTES
             self.replace(at, end - kept, varint(kept))

@@ -7,10 +7,11 @@ from typing import Any
 
 from gatekeeper.contract.model.contract import Topic
 from gatekeeper.contract.model.fields import Kind, Type
+from gatekeeper.contract.values.connect_types import LogicalType
 from gatekeeper.contract.values.physical_types import PRIMITIVES
 from gatekeeper.formats.avro.schema.compiler import avro_schema
 from gatekeeper.formats.avro.schema.flat import CONTENTS_KEYS, NAMED_KINDS
-from gatekeeper.formats.avro.schema.types import model_type
+from gatekeeper.formats.avro.schema.types import connect_logical_type, model_type
 from gatekeeper.formats.protocol import IsEncrypted
 
 _MAX_NESTING = 200
@@ -30,6 +31,8 @@ class WriterShape:
     """Of a named type."""
     namespace: str = ""
     is_ciphertext: bool = False
+    logical: LogicalType | None = None
+    """What Kafka Connect says that its values mean."""
 
     @property
     def wire_type(self) -> Type | None:
@@ -84,7 +87,7 @@ def _shape(
     if kind in CONTENTS_KEYS:
         return WriterShape(model_type(schema), {"": inner(schema[CONTENTS_KEYS[kind]])})
     if kind in PRIMITIVES:
-        return WriterShape(model_type(schema))
+        return WriterShape(model_type(schema), logical=connect_logical_type(schema))
     if kind not in NAMED_KINDS:
         if not (known := names.get(f"{namespace}.{kind}") or names.get(kind) or names.get(f".{kind}")):
             raise ValueError(f"it uses the undefined type {kind[:100]!r}")
@@ -100,6 +103,7 @@ def _shape(
         shape.children = {str(each["name"]): inner(each["type"]) for each in schema["fields"]}
         if len(shape.children) != len(schema["fields"]):
             raise ValueError(f"the record {name[:100]!r} repeats a field name")
+        shape.logical = connect_logical_type(schema, f"{namespace}.{name}")
         for each in schema["fields"]:
             full_name = f"{namespace}.{name}.{each['name']}".removeprefix(".")
             if is_encrypted and is_encrypted(full_name, each.get("confluent:tags") or ()):

@@ -9,9 +9,9 @@ from datetime import date, datetime, time
 from decimal import Decimal
 from uuid import UUID
 
-from gatekeeper.contract.model.fields import ITEM, MAP_VALUE, TEXTS, Field, Kind
+from gatekeeper.contract.model.fields import ITEM, MAP_VALUE, TEXTS, Epoch, Field, Kind
 from gatekeeper.contract.model.literals import zone
-from gatekeeper.contract.values import times
+from gatekeeper.contract.values import epochs, times
 from gatekeeper.formats.json.documents import MAX_DEPTH
 from gatekeeper.formats.protocol import UnwritableError
 
@@ -35,6 +35,8 @@ def spelled(field: Field | None, value: object, place: str = "", depth: int = 0)
             return "[" + ",".join(items) + "]"
         case Decimal() if value.is_finite():
             return str(value)
+        case date() | time() if field and field.epoch:
+            return _count(field, field.epoch, value, place)
         case date() | time() if field and field.time_format and _is_misread(field, value):
             raise UnwritableError([(place, f"must be text in the format {field.time_format}")])
         case date() | time():
@@ -53,6 +55,14 @@ def spelled(field: Field | None, value: object, place: str = "", depth: int = 0)
             return json.dumps(value)
     what = "number that is not finite" if isinstance(value, float | Decimal) else type(value).__name__
     raise UnwritableError([(place, f"holds a {what}, which JSON can't")])
+
+
+def _count(field: Field, epoch: Epoch, value: date | time, place: str) -> str:
+    try:
+        count = epochs.count_of(field.type, epoch.unit, exact_ticks(field, value))
+    except ValueError as fault:
+        raise UnwritableError([(place, str(fault))]) from None
+    return repr(float(count) if epoch.number is Kind.DOUBLE and count.denominator > 1 else math.floor(count))
 
 
 def _is_misread(field: Field, value: date | time) -> bool:

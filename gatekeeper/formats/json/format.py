@@ -4,15 +4,16 @@ from collections.abc import Collection, Iterable
 from functools import partial
 
 from gatekeeper.contract.model.classification import Place
-from gatekeeper.contract.model.contract import Topic
+from gatekeeper.contract.model.contract import Envelope, Topic
 from gatekeeper.contract.model.fields import Path, Type
 from gatekeeper.formats.avro.decoder import AvroReader
 from gatekeeper.formats.json.ciphertext import TaggedSchema, as_ciphertext
-from gatekeeper.formats.json.display import displayed
+from gatekeeper.formats.json.display import displayed_document
 from gatekeeper.formats.json.documents import parse_document
 from gatekeeper.formats.json.encoder import spelled
 from gatekeeper.formats.json.transcoder import Transcoder
 from gatekeeper.formats.json.undeclared import undeclared_members
+from gatekeeper.formats.json.wrapper import payload_of
 from gatekeeper.formats.protocol import Decode, Decoded, Encoder, Format, IsEncrypted, Reader, WriterSchema
 from gatekeeper.formats.records import Records
 
@@ -20,9 +21,9 @@ from gatekeeper.formats.records import Records
 class JsonReader(AvroReader):
     """Documents are rewritten as Avro, with their types checked, so that one decoder builds every frame."""
 
-    def __init__(self, topic: Topic, encoding: str = "", ciphertext: Collection[Path] = ()) -> None:
+    def __init__(self, topic: Topic, envelope: Envelope, encoding: str = "", ciphertext: Collection[Path] = ()) -> None:
         topic = as_ciphertext(topic, ciphertext) if ciphertext else topic
-        self._transcoder = Transcoder(topic, encoding)
+        self._transcoder = Transcoder(topic, encoding, envelope)
         super().__init__(topic, self._transcoder.writer)
         self.ciphertext = ciphertext
 
@@ -40,10 +41,12 @@ class JsonEncoder:
 
     def __init__(self, topic: Topic) -> None:
         self._record = topic.record
-        self.reader = JsonReader(topic)
+        self._is_wrapped = topic.envelope is Envelope.CONNECT
+        self.reader = JsonReader(topic, Envelope.CONNECT if self._is_wrapped else Envelope.NONE)
 
     def encode(self, record: object) -> bytes:
-        return spelled(self._record, record).encode()
+        text = spelled(self._record, record)
+        return (f'{{"schema":null,"payload":{text}}}' if self._is_wrapped and record is not None else text).encode()
 
 
 class JsonFormat:
@@ -65,18 +68,22 @@ class JsonFormat:
         return []
 
     def undeclared(self, topic: Topic, writer: WriterSchema, body: bytes) -> Iterable[tuple[Path, Type | None]]:
-        members = undeclared_members(topic.record, parse_document(body, topic.encoding or "utf-8"))
+        document = parse_document(body, topic.encoding or "utf-8")
+        members = undeclared_members(
+            topic.record, document if topic.envelope is Envelope.NONE else payload_of(document)
+        )
         return ((path, type_) for path, type_ in members if path not in topic.declared_elsewhere)
 
     def reader(self, topic: Topic, writer: WriterSchema | None = None) -> Reader:
         tagged = writer.parsed if writer else None
-        return JsonReader(topic, topic.encoding, tagged.encrypted(topic) if isinstance(tagged, TaggedSchema) else ())
+        ciphertext = tagged.encrypted(topic) if isinstance(tagged, TaggedSchema) else ()
+        return JsonReader(topic, topic.envelope, topic.encoding, ciphertext)
 
     def encoder(self, topic: Topic) -> Encoder:
         return JsonEncoder(topic)
 
     def display(self, body: bytes, writer: WriterSchema, place: Place, encoding: str) -> object:
-        return displayed(parse_document(body, encoding), place)
+        return displayed_document(parse_document(body, encoding), place)
 
 
 FORMAT: Format = JsonFormat()

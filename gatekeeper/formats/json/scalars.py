@@ -6,12 +6,13 @@ Compiled by mypyc where a compiler exists: this runs once for every value.
 import binascii
 import json
 import math
-from decimal import Context, Decimal, Inexact, InvalidOperation
+from collections.abc import Callable
+from decimal import ROUND_05UP, Context, Decimal, Inexact, InvalidOperation
 from struct import Struct
 from typing import Final
 
-from gatekeeper.contract.model.fields import TIMES, Field, Kind, Type
-from gatekeeper.contract.values import times
+from gatekeeper.contract.model.fields import TIMES, Epoch, Field, Kind, Type
+from gatekeeper.contract.values import epochs, times
 from gatekeeper.contract.values.physical_types import parse_physical
 from gatekeeper.formats.avro.walker import varint
 from gatekeeper.formats.json.documents import canonical
@@ -37,6 +38,16 @@ def mismatch(wanted: str, value: object) -> ValueError:
 class ScalarEncoder:
     def encode(self, value: object) -> bytes:
         raise NotImplementedError
+
+
+class Respelled(ScalarEncoder):
+    """For modules that are not compiled, and so can't have encoders of their own."""
+
+    def __init__(self, encode: Callable[[object], bytes]) -> None:
+        self.function = encode
+
+    def encode(self, value: object) -> bytes:
+        return self.function(value)
 
 
 class _Text(ScalarEncoder):
@@ -117,21 +128,27 @@ class _Float(ScalarEncoder):
         raise ValueError(f"must fit in a {self.layout.size * 8}-bit float")
 
 
-class _Decimal(ScalarEncoder):
+class DecimalEncoder(ScalarEncoder):
+    """A variable scale is rounded so that the last digit is never 0 or 5, which keeps its order to shorter numbers."""
+
     def __init__(self, type_: Type) -> None:
         self.scale = type_.scale
         self.quantum = Decimal(1).scaleb(-type_.scale)
-        self.context = Context(prec=type_.precision, traps=[Inexact, InvalidOperation])
+        self.context = Context(prec=type_.precision, rounding=ROUND_05UP, traps=[InvalidOperation])
+        self.context.traps[Inexact] = not type_.is_variable
 
     def encode(self, value: object) -> bytes:
+        unscaled = self.unscaled(_exact(value))
+        return sized(unscaled.to_bytes(unscaled.bit_length() // 8 + 1, "big", signed=True))
+
+    def unscaled(self, value: Decimal) -> int:
         context = self.context
         try:
-            unscaled = int(context.scaleb(context.quantize(_exact(value), self.quantum), self.scale))
+            return int(context.scaleb(context.quantize(value, self.quantum), self.scale))
         except Inexact:
             raise ValueError(f"must have at most {self.scale} decimal places") from None
         except InvalidOperation:
             raise ValueError("has more digits than its precision") from None
-        return sized(unscaled.to_bytes(unscaled.bit_length() // 8 + 1, "big", signed=True))
 
 
 def _exact(value: object) -> Decimal:
@@ -150,6 +167,24 @@ class Moment(ScalarEncoder):
         if not isinstance(value, str):
             raise mismatch(times.wanted(self.field), value)
         return number(times.ticks(self.field, value))
+
+
+class Count(ScalarEncoder):
+    """A time as a number."""
+
+    def __init__(self, type_: Type, epoch: Epoch) -> None:
+        self.type = type_
+        self.unit = epoch.unit
+        self.takes_fractions = epoch.number is Kind.DOUBLE
+        self.wanted = epochs.wanted(epoch)
+        self.low, self.high = epochs.unchanged(type_, epoch.unit)
+
+    def encode(self, value: object) -> bytes:
+        if isinstance(value, int) and not isinstance(value, bool):
+            return number(value if self.low <= value <= self.high else epochs.ticks(self.type, self.unit, value))
+        if not isinstance(value, Decimal) or not self.takes_fractions:
+            raise mismatch(self.wanted, value)
+        return number(epochs.ticks(self.type, self.unit, epochs.exact(value)))
 
 
 class _Union(ScalarEncoder):
@@ -179,7 +214,7 @@ def scalar(type_: Type) -> ScalarEncoder:
     if kind in TIMES:
         return Moment(Field((), type_))
     if kind is Kind.DECIMAL:
-        return _Decimal(type_)
+        return DecimalEncoder(type_)
     if kind is Kind.UNION:
         return _Union(type_)
     if kind is Kind.OPAQUE:

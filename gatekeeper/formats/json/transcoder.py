@@ -6,13 +6,16 @@ Compiled by mypyc where a compiler exists: this runs once for every value.
 import json
 from typing import Any, Final
 
-from gatekeeper.contract.model.contract import Topic
+from gatekeeper.contract.model.change_events import PAYLOAD
+from gatekeeper.contract.model.contract import Envelope, Topic
 from gatekeeper.contract.model.fields import CONTAINERS, TIMES, UNLISTED, Field, Kind, Path, is_repeated
 from gatekeeper.formats.avro.writer import own_shape
+from gatekeeper.formats.json.connect_values import connect_scalar
 from gatekeeper.formats.json.documents import canonical, parse_document
-from gatekeeper.formats.json.scalars import Canonical, Moment, ScalarEncoder, mismatch, number, scalar, sized
-from gatekeeper.formats.lenient import flagged, lenient
-from gatekeeper.formats.protocol import UNKNOWN_FIELD, Fault
+from gatekeeper.formats.json.scalars import Canonical, Count, Moment, ScalarEncoder, mismatch, number, scalar, sized
+from gatekeeper.formats.json.wrapper import Part, inner_parts, payload_of, schema_of
+from gatekeeper.formats.lenient import flagged, lenient, roomy
+from gatekeeper.formats.protocol import NO_VALUE, UNKNOWN_FIELD, Fault
 from gatekeeper.formats.records import Records, unframed
 from gatekeeper.formats.widening import widened
 
@@ -21,28 +24,39 @@ _PRESENT: Final = b"\2"
 _END: Final = b"\0"
 _MAX_FAULTS: Final = 10
 _ABSENT: Final = object()
+_PAYLOAD_KEY: Final = b'"payload":'
+_MAX_SCHEMAS: Final = 64
+_NO_WRAPPER: Final = "must be Kafka Connect's wrapper, with only a schema and a payload"
 
 
 class _Slot:
     """One field, in a form that compiled code reads quickly."""
 
-    def __init__(self, stated: Field, loose: Field, elsewhere: frozenset[Path]) -> None:
+    def __init__(self, stated: Field, elsewhere: frozenset[Path], envelope: Envelope, part: Part) -> None:
+        """`part` is what a wrapper's schema says of the field."""
         self.name = stated.name if stated.path else ""
         self.aliases = list(stated.aliases)
-        type_ = stated.type if stated.type.kind is Kind.OPAQUE else loose.type
+        type_ = roomy(stated.type)
         self.kind = type_.kind
         self.is_record = self.kind is Kind.RECORD
         self.is_array = self.kind is Kind.ARRAY
         self.prefix = b"" if self.kind is Kind.UNION else _PRESENT
         self.scalar: ScalarEncoder | None = None
         if self.kind in TIMES:
-            self.scalar = Moment(stated)
+            self.scalar = Count(type_, stated.epoch) if stated.epoch else Moment(stated)
         elif type_.json and is_repeated(stated.path):  # Elsewhere it may be a key, whose stored text must not change.
             self.scalar = Canonical()
         elif self.kind not in CONTAINERS:
             self.scalar = scalar(type_)
-        pairs = zip(stated.children, loose.children, strict=True)
-        self.children = [_Slot(child, twin, elsewhere) for child, twin in pairs if child.name != UNLISTED]
+        if self.scalar is not None and envelope is not Envelope.NONE:
+            self.scalar = connect_scalar(stated, self.scalar, part, is_debezium=envelope is Envelope.DEBEZIUM)
+        parts = inner_parts(part)
+        self.children = [
+            _Slot(child, elsewhere, envelope, _part_for(child, parts))
+            for child in stated.children
+            if child.name != UNLISTED
+        ]
+        self.is_envelope = envelope is Envelope.DEBEZIUM and not stated.path
         self.keeps_unlisted = UNLISTED in stated.by_name
         self.known = {name for child in self.children for name in (child.name, *child.aliases)}
         self.declared = self.known | {
@@ -75,13 +89,22 @@ class _Slot:
         return self.prefix + self.scalar.encode(parse_document(json.dumps(default).encode()))
 
 
+def _part_for(field: Field, parts: dict[str, Part]) -> Part:
+    for name in (field.name, *field.aliases):
+        if name in parts:
+            return parts[name]
+    return {}
+
+
 class Transcoder:
-    def __init__(self, topic: Topic, encoding: str = "") -> None:
-        topic = widened(topic)
+    def __init__(self, topic: Topic, encoding: str = "", envelope: Envelope = Envelope.NONE) -> None:
+        """With Debezium's envelope, the topic's fields are those of a change event."""
+        topic = self._topic = widened(topic)
+        self._envelope = envelope
         self._encoding = encoding or "utf-8"
-        loose = lenient(flagged(topic), keeps_defaults=False)
-        self.writer = own_shape(loose)
-        self._root = _Slot(topic.record, loose.record, topic.declared_elsewhere)
+        self.writer = own_shape(lenient(flagged(topic), keeps_defaults=False))
+        self._root = self._root_for({})
+        self._roots: dict[bytes | str, _Slot] = {}
         self._rejects_unknown = topic.rejects_unknown_fields
         self._output: list[bytes] = []
         self._faults: list[Fault] = []
@@ -95,14 +118,23 @@ class Transcoder:
         drifted: list[int] = []
         bodies = unframed([None] * len(records))
         faults: dict[int, list[Fault]] = {}
+        is_plain = self._envelope is Envelope.NONE
+        root: _Slot | None = self._root
         for row in rows:
+            body = (records.values[row] or b"")[records.body_starts[row] :]
             try:
-                document = parse_document((records.values[row] or b"")[records.body_starts[row] :], self._encoding)
+                if is_plain:
+                    document = parse_document(body, self._encoding)
+                else:
+                    root, document = self._unwrapped(body)
             except ValueError as fault:
                 faults[row] = [("malformed", "", str(fault))]
                 continue
+            if root is None or (document is None and not is_plain):
+                faults[row] = [("schema", "", _NO_WRAPPER) if root is None else (NO_VALUE, "", "")]
+                continue
             self._output, self._has_drifted = [], False
-            self._container(self._root, document)
+            self._container(root, document)
             if self._faults:
                 faults[row] = [(rule, place.removeprefix("."), why) for rule, place, why in self._faults]
                 self._faults = []
@@ -111,6 +143,47 @@ class Transcoder:
                 if self._has_drifted:
                     drifted.append(row)
         return bodies, faults, drifted
+
+    def _root_for(self, schema: Part) -> _Slot:
+        return _Slot(self._topic.record, self._topic.declared_elsewhere, self._envelope, schema)
+
+    def _unwrapped(self, body: bytes) -> tuple[_Slot | None, object]:
+        """The payload, and how its schema has it read. No slot means that a wrapper is lacking. Raises ValueError.
+
+        A schema is far longer than its payload, and comes first. So its bytes are looked up, and parsed only once.
+        """
+        end = body.find(_PAYLOAD_KEY)
+        known = self._root_after(body[:end]) if end > 0 else None
+        if known is not None:
+            try:
+                rest = parse_document(b"{" + body[end:], self._encoding)
+                if isinstance(rest, dict) and len(rest) == 1:
+                    return known, rest[PAYLOAD]
+            except ValueError:
+                pass  # Its place in the whole document is found below.
+        document = parse_document(body, self._encoding)
+        schema = schema_of(document)
+        if schema is None:
+            return self._root if self._envelope is Envelope.DEBEZIUM else None, document
+        key = repr(schema)
+        return self._roots.get(key) or self._remembered(key, schema), payload_of(document)
+
+    def _root_after(self, start: bytes) -> _Slot | None:
+        """None unless these bytes are a wrapper's up to its payload."""
+        known = self._roots.get(start)
+        if known is not None:
+            return known
+        try:
+            schema = schema_of(parse_document(start + _PAYLOAD_KEY + b"null}", self._encoding))
+        except ValueError:
+            return None
+        return None if schema is None else self._remembered(start, schema)
+
+    def _remembered(self, key: bytes | str, schema: Part) -> _Slot:
+        if len(self._roots) >= _MAX_SCHEMAS:
+            self._roots.clear()
+        root = self._roots[key] = self._root_for(schema)
+        return root
 
     def _value(self, slot: _Slot, value: object) -> None:
         if value is None:
@@ -165,6 +238,8 @@ class Transcoder:
             self._output.append(_PRESENT + (number(len(others)) if others else b""))
             self._output.extend([_PRESENT + sized(each) for each in others])
             self._output.append(_END)
+        if slot.is_envelope:  # Only the row's members are the contract's concern.
+            return
         if unread and not slot.declared.issuperset(members):
             self._has_drifted = True
         if self._rejects_unknown:

@@ -8,14 +8,26 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Any
 
-from gatekeeper.contract.model.fields import CONTAINERS, TEXTS, Kind, Type, Union
+from gatekeeper.contract.model.change_events import AFTER
+from gatekeeper.contract.model.contract import Envelope
+from gatekeeper.contract.model.fields import CONTAINERS, INTEGERS, TEXTS, Kind, Type, Union
 from gatekeeper.contract.odcs.fields.personal import marked
 from gatekeeper.contract.odcs.fields.properties import type_name
+from gatekeeper.contract.values import decimals, epochs
+from gatekeeper.contract.values.connect_types import VARIABLE_DECIMAL_NAME, LogicalType
 from gatekeeper.errors import UsageError
 from gatekeeper.formats.avro.schema.flat import Definitions, branches, fields_of, is_name, names_in, nest
-from gatekeeper.formats.avro.schema.types import logical_type, model_type, spelled_out
+from gatekeeper.formats.avro.schema.types import (
+    VARIABLE_DECIMAL_FIELDS,
+    connect_logical_type,
+    logical_type,
+    model_type,
+    spelled_out,
+)
 from gatekeeper.importers.avro.source import read_source
-from gatekeeper.importers.draft import Draft, Element, stated
+from gatekeeper.importers.connect.change_events import ENVELOPE_SETTING, is_change_event, qualifier_of, table_name
+from gatekeeper.importers.connect.types import meant_default, meant_type, type_keys
+from gatekeeper.importers.draft import AboutTopic, Draft, Element, stated
 
 # Beyond these, a type is carried as Avro. Each use of a record is written out, which can multiply without end.
 _MAX_LEVELS = 20
@@ -29,18 +41,44 @@ _STRUCTURE = {
     "array": {"items"},
     "map": {"values"},
 }
-_IMPLIED = ("string", "boolean", "int", "double", "date", "time-millis", "timestamp-millis", "record", "array", "map")
+_VARIABLE_DECIMAL = VARIABLE_DECIMAL_NAME, VARIABLE_DECIMAL_FIELDS
+# All that a row needs, as Debezium owns its schema.
+_ROW_HINTS = ("avroSchema", "avroDefault", "avroAliases")
 
 
 def avro_draft(schema_text: str, *, topic: str | None = None) -> Draft:
-    """Raises UsageError for text that is not the schema of a record."""
+    """Raises UsageError for text that is not the schema of a record, or of a union of records."""
     try:
-        root, definitions, repairs = read_source(schema_text)
-        name = root.rpartition(".")[2]
-        topic = topic or re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "-", name).lower()[:249]
-        return Draft(topic, [_Drafter(root, definitions).object(topic)], left_out=repairs)
+        roots, definitions, repairs = read_source(schema_text)
+        if len(roots) == 1 and (row := _changed_row(roots[0], definitions)):
+            topic = topic or qualifier_of(roots[0])[:249]
+            table = _Drafter(row, definitions, is_row=True).row(table_name(roots[0], topic), topic)
+            return Draft(topic, [table])
+        return _draft(roots, definitions, topic, repairs)
     except RecursionError:
         raise UsageError("the schema nests too deeply to be imported") from None
+
+
+def _draft(roots: list[str], definitions: Definitions, stated_topic: str | None, repairs: list[str]) -> Draft:
+    names = [root.rpartition(".")[2] for root in roots]
+    title = names[0] if len(roots) == 1 else roots[0].rpartition(".")[0].rpartition(".")[2] or "events"
+    topic = stated_topic or re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "-", title).lower()[:249]
+    objects = [
+        _Drafter(root, definitions).object(topic, has_namesake=names.count(name) > 1)
+        for root, name in zip(roots, names, strict=True)
+    ]
+    draft = Draft(topic, objects, left_out=repairs)
+    if len(roots) > 1 and not stated_topic:
+        draft.assumed.append(AboutTopic(f"The topic is {topic}, because a union has no name."))
+    return draft
+
+
+def _changed_row(root: str, definitions: Definitions) -> str | None:
+    """The row's record, if the root is Debezium's envelope. MongoDB's connector has text in its place."""
+    types = {field["name"]: field["type"] for field in fields_of(definitions[root])}
+    after = [each for each in branches(types[AFTER]) if each != "null"] if is_change_event(types) else []
+    is_row = len(after) == 1 and is_name(after[0]) and fields_of(definitions[after[0]])
+    return str(after[0]) if is_row else None
 
 
 @dataclass(frozen=True)
@@ -56,21 +94,30 @@ class _Nesting:
 
 
 class _Drafter:
-    def __init__(self, root: str, definitions: Definitions) -> None:
-        self._root, self._definitions = root, definitions
-        types = [field["type"] for each in definitions.values() for field in fields_of(each)]
-        self._uses = Counter(names_in([root, *types]))
+    def __init__(self, root: str, definitions: Definitions, *, is_row: bool = False) -> None:
+        self._root, self._definitions, self._is_row = root, definitions, is_row
+        self._uses, unread = Counter([root]), [root]
+        while unread:
+            used = [*names_in([field["type"] for field in fields_of(definitions[unread.pop()])])]
+            unread += {name for name in used if name not in self._uses}
+            self._uses.update(used)
         self._written: set[str] = set()
         self._repeated_properties = 0
 
-    def object(self, topic: str) -> Element:
+    def row(self, table: str, topic: str) -> Element:
+        schema = self._definitions[self._root]
+        settings = _custom({ENVELOPE_SETTING: Envelope.DEBEZIUM.value})
+        described = {"name": table, "physicalName": topic, **stated(description=_doc(schema))}
+        return described | {"customProperties": settings, "properties": self._properties(schema, _Nesting())}
+
+    def object(self, topic: str, *, has_namesake: bool) -> Element:
         namespace, _, name = self._root.rpartition(".")
         schema = self._definitions[self._root]
-        hints = {"avroName": name} if type_name(name) != name else {}
+        hints = {"avroName": name} if type_name(name) != name or has_namesake else {}
         hints |= stated(avroNamespace=namespace, avroAliases=schema.get("aliases"))
         hints |= stated(avroAttributes=_attributes(schema, {"doc", "aliases"}))
         return {
-            "name": name,
+            "name": self._root if has_namesake else name,
             "physicalName": topic,
             "logicalType": "object",
             **stated(description=_doc(schema), customProperties=_custom(hints)),
@@ -94,16 +141,44 @@ class _Drafter:
             element["required"] = True
         elif "default" not in field:
             hints["avroHasDefault"] = False
-        if default is not None and (plain := _plain_default(default, sole)) is not None:
+        if default is not None and (plain := self._default(default, sole)) is not None:
             hints["avroDefault"] = plain
         elif default is not None:
             attributes["default"] = default
         hints |= stated(avroAliases=field.get("aliases"), avroFieldAttributes=attributes)
+        if self._is_row:  # A default only serves the records from before a required column was added.
+            needless = () if "required" in element else ("avroDefault",)
+            hints = {name: hint for name, hint in hints.items() if name in _ROW_HINTS and name not in needless}
         # Such as Confluent's tags, on the field or on its type.
         marks = {key: value for key, value in attributes.items() if key != "default"}
         classification = marked("", [marks, _attributes(sole, {"doc", "aliases", "default"}) if sole else {}])
         described = stated(description=_doc(field), classification=classification, customProperties=_custom(hints))
         return {"name": field["name"], **element, **described, **contents}
+
+    def _default(self, default: Any, schema: dict[str, Any] | None) -> Any:
+        if not schema or not (logical := self._logical(schema)):
+            return _plain_default(default, schema)
+        if not self._is_row:
+            return default if logical.wire in INTEGERS and _plain_count(logical, default) else None
+        if logical.meant.kind is Kind.DECIMAL:
+            default = _exact_decimal(default, logical)
+        return meant_default(self._type(schema), logical, default)
+
+    def _logical(self, schema: dict[str, Any]) -> LogicalType | None:
+        """What Connect says, where Avro doesn't say it too and the contract can."""
+        logical = None if logical_type(schema) else connect_logical_type(schema, schema.get("name", ""))
+        if not logical or self._is_row:
+            return logical
+        if logical.wire is Kind.RECORD:
+            return logical if (schema["name"], schema["fields"]) == _VARIABLE_DECIMAL else None
+        return None if logical.wire is Kind.BYTES else logical  # A decimal would compile to one of Avro's.
+
+    def _type(self, schema: dict[str, Any]) -> Type:
+        found, logical = model_type(schema), self._logical(schema)
+        assert found
+        if self._is_row:
+            return meant_type(found, logical, schema.get("connect.name"))
+        return logical.meant if logical else found
 
     def _entry(self, type_: Any, outer: _Nesting) -> Element:
         element, hints, contents = self._typed(type_, replace(outer, field="", level=outer.level + 1), null_leads=True)
@@ -132,13 +207,13 @@ class _Drafter:
         usual = Union.NULL_FIRST if null_leads else Union.NULL_LAST
         if not (schema := self._sole_type(type_, place)):
             return self._opaque(type_, place, usual)
-        found = model_type(schema)
-        assert found
-        element = {"logicalType": found.logical_type}
-        if str(found) not in _IMPLIED:
-            element["physicalType"] = str(found)
-        hints: Element = {}
-        if schema["type"] in ("record", "enum", "fixed"):
+        found, logical = self._type(schema), self._logical(schema)
+        element, hints = type_keys(found), {}
+        if self._is_row:
+            return element, {}, {} if logical else self._contents(schema, place)
+        if logical and logical.wire in INTEGERS:
+            hints["gatekeeper.epochUnit"] = epochs.unit_of(found).value
+        if schema["type"] in ("record", "enum", "fixed") and not logical:
             naming, hints = self._naming(schema, place)
             element = naming | element if "name" in naming else element | naming
         if schema["type"] == "fixed":
@@ -147,7 +222,8 @@ class _Drafter:
             hints["avroUnion"] = union.value
         is_described = found.kind is Kind.RECORD and not place.field
         hints |= stated(avroAttributes=_attributes(schema, {"doc"} if is_described else set()))
-        return element | stated(description=is_described and _doc(schema)), hints, self._contents(schema, place)
+        contents = {} if logical else self._contents(schema, place)
+        return element | stated(description=is_described and _doc(schema)), hints, contents
 
     def _naming(self, schema: dict[str, Any], place: _Nesting) -> tuple[Element, Element]:
         namespace, _, name = schema["name"].rpartition(".")
@@ -176,7 +252,9 @@ class _Drafter:
         others = [branch for branch in branches(type_) if branch != "null"]
         if others and type_ == (["null", *others] if usual is Union.NULL_FIRST else [*others, "null"]):
             type_ = others if len(others) > 1 else others[0]  # The property's being optional says the rest.
-        schema = nest(type_, place.namespace, self._definitions, self._written)
+        # A row's types lose their names, so each verbatim type must stand alone.
+        namespace, written = (".", set[str]()) if self._is_row else (place.namespace, self._written)
+        schema = nest(type_, namespace, self._definitions, written)
         element = {"logicalType": "object"} | ({"physicalType": "union"} if len(others) > 1 else {})
         return element, {"avroSchema": schema}, {}
 
@@ -203,6 +281,20 @@ def _plain_default(default: Any, schema: dict[str, Any] | None) -> Any:
     if type_.kind in TEXTS or type_.kind is Kind.BYTES:
         return None if default.lower() == "null" else default
     return None if isinstance(default, str) or not math.isfinite(default) else default
+
+
+def _plain_count(logical: LogicalType, default: int) -> bool:
+    """Infinity has several spellings, of which `avroDefault` gives back only one."""
+    low, high = epochs.unchanged(logical.meant, epochs.unit_of(logical.meant))
+    return low <= default <= high
+
+
+def _exact_decimal(default: Any, logical: LogicalType) -> Decimal | None:
+    scale, data = (default["scale"], default["value"]) if isinstance(default, dict) else (logical.meant.scale, default)
+    try:
+        return decimals.from_unscaled(data.encode("latin-1"), scale)
+    except ValueError:
+        return None
 
 
 def _decimal_default(default: str, type_: Type, size: int | None) -> str | None:

@@ -20,19 +20,23 @@ from gatekeeper.formats.avro.writer import without_comments
 _TEST_DATA = "arg.properties"
 
 
-def read_source(text: str) -> tuple[str, Definitions, list[str]]:
-    """The record's name, its types and a note on each repair. Raises UsageError, or RecursionError if too deep."""
+def read_source(text: str) -> tuple[list[str], Definitions, list[str]]:
+    """The names of the records that it chooses between, their types, and a note on each repair.
+
+    Raises UsageError, or RecursionError if it is too deep.
+    """
     definitions: Definitions = {}
     try:
         root = flatten(_parsed(text), "", definitions)
     except ValueError as fault:
         raise UsageError(f"the schema is not valid Avro: {fault}") from None
-    _check(root, definitions)
+    roots, skipped = _records(root, definitions)
+    _check(definitions)
     repairer = _Repairer(definitions)
-    root = _legal(root)
-    if cause := refusal(json.dumps(nest(root, "", repairer.definitions, set()))):
+    roots = [_legal(each) for each in roots]
+    if cause := refusal(json.dumps(nest(roots if roots[1:] else roots[0], "", repairer.definitions, set()))):
         raise UsageError(f"the schema is not valid Avro: {cause}")
-    return root, repairer.definitions, repairer.notes()
+    return roots, repairer.definitions, [*skipped, *repairer.notes()]
 
 
 def _parsed(text: str) -> Any:
@@ -45,14 +49,30 @@ def _parsed(text: str) -> Any:
         raise UsageError(f"the schema is not JSON: {cause} at line {fault.lineno}, column {fault.colno}") from None
 
 
-def _check(root: Any, definitions: Definitions) -> None:
-    if isinstance(root, list):
-        raise UsageError("the schema is a union, but a contract describes one record; import one of its branches")
-    kind = root["type"] if isinstance(root, dict) else definitions.get(root, {"type": root})["type"]
-    if kind not in ("record", "error"):
-        raise UsageError(f"the schema's type is {kind!r}, but a contract describes a record")
-    if not definitions[root]["fields"]:
-        raise UsageError(f"the record {root} has no fields, so there is nothing to promise")
+def _records(root: Any, definitions: Definitions) -> tuple[list[str], list[str]]:
+    """Those that an object can describe, and a note on each other branch of a union."""
+    if not isinstance(root, list):
+        if why := _no_object(root, definitions):
+            raise UsageError(why)
+        return [root], []
+    for name in (each for each in root if is_name(each) and each not in definitions):
+        fix = "define it in the schema, or import a subject that has it as a reference"
+        raise UsageError(f"the schema's union has the undefined type {name}; {fix}")
+    reasons = [(each, _no_object(each, definitions, "a branch")) for each in root if each != "null"]
+    if not (records := [each for each, why in reasons if not why]):
+        raise UsageError("the schema is a union with no record that has fields, but a contract describes records")
+    return records, [f"A branch of the union, whose records are rejected: {why}." for _, why in reasons if why]
+
+
+def _no_object(type_: Any, definitions: Definitions, what: str = "the schema") -> str:
+    kind = "union" if isinstance(type_, list) else type_["type"] if isinstance(type_, dict) else type_
+    kind = definitions[type_]["type"] if isinstance(type_, str) and type_ in definitions else kind
+    if kind not in ("record", "error") or type_ not in definitions:
+        return f"{what}'s type is {kind!r}, but a contract describes a record"
+    return "" if definitions[type_]["fields"] else f"the record {type_} has no fields, so there is nothing to promise"
+
+
+def _check(definitions: Definitions) -> None:
     for name, definition in definitions.items():
         for field in fields_of(definition):
             if not AVRO_NAME.fullmatch(field["name"]):

@@ -8,6 +8,7 @@ from gatekeeper.contract.model.fields import MAP_KEY, REPEATED_STEPS, AvroDetail
 from gatekeeper.contract.model.findings import Code
 from gatekeeper.contract.model.names import AVRO_NAME
 from gatekeeper.contract.odcs.custom import EXACT_AVRO_HINTS, CustomProperties
+from gatekeeper.contract.values.connect_types import connect_type
 from gatekeeper.contract.values.defaults import completed
 from gatekeeper.contract.values.physical_types import PRIMITIVES
 from gatekeeper.contract.yaml.node import Node
@@ -34,6 +35,9 @@ def with_avro_detail(field: Field, custom: CustomProperties, *, avro_topic: bool
         field_attributes_json=_attributes(custom["avroFieldAttributes"]),
         positions={name: node.position for name, node in stated.items()},
     )
+    connect_name = detail.attributes.get("connect.name")
+    if not field.epoch and (text := connect_type(connect_name, Kind.STRING)) and text.fits(field.type):
+        detail = replace(detail, time_text=str(connect_name))
     field = _named(replace(field, avro=detail), custom["avroName"])
     return _with_exact_default(field, custom, avro_topic=avro_topic)
 
@@ -50,7 +54,7 @@ def _misplaced(name: str, field: Field, custom: CustomProperties, *, avro_topic:
         return "can't be checked on a JSON topic"
     if name == "avroName" and kind not in (Kind.RECORD, Kind.ENUM) and not custom["avroSize"]:
         return f"names a record, an enum or a fixed, but this is a {field.type}"
-    if name == "avroSize" and kind not in (Kind.BYTES, Kind.DECIMAL):
+    if name == "avroSize" and (kind not in (Kind.BYTES, Kind.DECIMAL) or field.type.is_variable):
         return f"is for bytes and decimals, but this is a {field.type}"
     if name in ("avroAttributes", "avroUnion") and kind in (Kind.UNION, Kind.OPAQUE):
         return f"doesn't apply to a {field.type}"

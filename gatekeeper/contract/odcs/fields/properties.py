@@ -25,6 +25,7 @@ from gatekeeper.contract.model.names import AVRO_NAME, legal_name
 from gatekeeper.contract.odcs import vocabulary
 from gatekeeper.contract.odcs.custom import CustomProperties, read_custom
 from gatekeeper.contract.odcs.fields.avro_hints import with_avro_detail
+from gatekeeper.contract.odcs.fields.epoch_unit import with_epoch_unit
 from gatekeeper.contract.odcs.fields.personal import is_classified, is_marked_personal, is_public
 from gatekeeper.contract.odcs.fields.types import CONTENTS_KEYS, read_physical, read_type, without_contents
 from gatekeeper.contract.values.defaults import avro_default
@@ -66,6 +67,12 @@ def listed(node: Node) -> list[Node]:
 def allowed_values(declared: Declaration) -> list[Node]:
     entries = listed(declared.node["enum"] or declared.custom["enum"])
     return [entry["value"] if entry.is_mapping else entry for entry in entries]
+
+
+def is_addressable(name: str) -> bool:
+    """Whether a JSON topic's contract can have a field of this name."""
+    is_plain = bool(name) and name == name.strip() and name.isprintable()
+    return is_plain and name not in REPEATED_STEPS and not _UNADDRESSABLE.fullmatch(name)
 
 
 class FieldReader:
@@ -131,6 +138,7 @@ class FieldReader:
         if is_open is None:  # It is natural to put it on an array, though the list is its items'.
             is_open = name in REPEATED_STEPS and parent.has_open_values
         field = Field(path, found, required and not allows_null, has_open_values=is_open, hidden=parent.hidden)
+        field = with_epoch_unit(field, physical, custom["gatekeeper.epochUnit"], node["logicalTypeOptions"])
         field = self._described(node, custom, field, node["name"].text() or inherited)
         if found.kind in CONTAINERS:
             children = self._children(node, custom, field, physical)

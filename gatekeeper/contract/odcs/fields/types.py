@@ -3,15 +3,13 @@
 from dataclasses import replace
 
 from gatekeeper.contract.model import literals
-from gatekeeper.contract.model.fields import CONTAINERS, INTEGERS, NUMBERS, TEXTS, TIMES, Kind, Type
+from gatekeeper.contract.model.fields import CONTAINERS, INTEGERS, MAX_PRECISION, NUMBERS, TEXTS, TIMES, Kind, Type
 from gatekeeper.contract.model.findings import Code
 from gatekeeper.contract.odcs.custom import CustomProperties
 from gatekeeper.contract.values.physical_types import PhysicalType, parse_physical
 from gatekeeper.contract.yaml.node import Node, suggestion
 
 CONTENTS_KEYS = {Kind.RECORD: "properties", Kind.ARRAY: "items", Kind.MAP: "map"}
-
-_MAX_PRECISION = 1000
 
 # Each logical type's default, the kinds that a physical type may refine it to, and its first ODCS version.
 _LOGICAL: dict[str, tuple[Type, frozenset[Kind], tuple[int, int]]] = {
@@ -61,7 +59,7 @@ def read_type(node: Node, custom: CustomProperties, physical: PhysicalType) -> T
         return Type(Kind.BYTES) if form == "binary" else Type(Kind.STRING, uuid=True)
     if found.kind is Kind.TIMESTAMP and options["timezone"].flag() is False:
         return replace(found, local=True)
-    return _decimal(node, custom, found) if found.kind is Kind.DECIMAL else found
+    return _decimal(node, custom, found) if found.kind is Kind.DECIMAL and not found.is_variable else found
 
 
 def _declared(node: Node, physical: Type | None) -> Type | None:
@@ -107,8 +105,8 @@ def _decimal(node: Node, custom: CustomProperties, found: Type) -> Type | None:
         precision, scale = 38, stated if stated is not None else 0 if whole else 9
         message = f"a decimal without a precision is read as decimal(38,{scale})"
         node["physicalType"].warn(Code.ASSUMED_TYPE, message, "state a precision and a scale, such as decimal(12,2)")
-    if not (0 < precision <= _MAX_PRECISION and 0 <= scale <= precision):
-        message = f"a decimal needs a precision from 1 to {_MAX_PRECISION}, and a scale from 0 to its precision"
+    if not (0 < precision <= MAX_PRECISION and 0 <= scale <= precision):
+        message = f"a decimal needs a precision from 1 to {MAX_PRECISION}, and a scale from 0 to its precision"
         node["physicalType"].error(Code.UNKNOWN_TYPE, message, "use a type such as decimal(12,2)")
         return None
     return Type(Kind.DECIMAL, scale, precision)

@@ -1,5 +1,6 @@
 """Building blocks of record rules, shared by `logicalTypeOptions` and `quality`."""
 
+import re
 from collections.abc import Callable, Collection
 from dataclasses import replace
 from fractions import Fraction
@@ -7,7 +8,7 @@ from functools import partial
 
 from gatekeeper.contract.model import literals
 from gatekeeper.contract.model.fields import (
-    MAX_COMPARABLE_PRECISION,
+    MAX_WIDE_SCALE,
     NUMBERS,
     TEXTS,
     TIMES,
@@ -23,10 +24,12 @@ from gatekeeper.contract.model.literals import DAY_SECONDS
 from gatekeeper.contract.model.rules import Bound, Key, Matches, OneOf, OnlyWritten, Rule, Side, Test
 from gatekeeper.contract.odcs.custom import CustomProperties
 from gatekeeper.contract.operands import checked_pattern
-from gatekeeper.contract.values.parse import day_start, read_value
+from gatekeeper.contract.values import decimals, times
+from gatekeeper.contract.values.parse import day_start, read_value, ticks_per_unit
 from gatekeeper.contract.yaml.node import Node
 
 _SHOWN_VALUES = 8
+_NUMBER = re.compile(r"[-+]?[0-9_.]+([eE][-+]?[0-9]+)?")
 
 
 def only_written(node: Node, reason: object, *, expected: bool = False) -> OnlyWritten:
@@ -58,7 +61,16 @@ def require_kind(field: Field, kinds: Collection[Kind], what: str) -> None:
     if field.type.kind not in kinds or field.type.json:
         raise NotEnforceableError(f"{what} doesn't apply to a {field.type}")
     if field.type.kind is Kind.DECIMAL and not field.type.comparable:
-        raise NotEnforceableError("decimals of more than 38 digits can't be compared")
+        raise NotEnforceableError(f"decimals of more than 38 digits can't be compared beyond {MAX_WIDE_SCALE} places")
+
+
+def _require_readable(field: Field, number: Fraction) -> None:
+    """Rules read 38 digits of a wide decimal. That gives the true verdict against any number with fewer."""
+    type_ = field.type
+    if type_.is_wide and abs(number) * 10**type_.scale >= decimals.LARGEST:
+        raise NotEnforceableError(f"a {type_} can't be compared with a number this large")
+    if type_.is_variable and (number * 10 ** (type_.scale - 1)).denominator > 1:
+        raise NotEnforceableError(f"a {type_} can't be compared with more than {type_.scale - 1} decimal places")
 
 
 def one_of(field: Field, entries: list[Node]) -> OneOf:
@@ -66,6 +78,9 @@ def one_of(field: Field, entries: list[Node]) -> OneOf:
     values = [entry.parsed(partial(read_value, field)) for entry in entries if entry]
     if None in values:
         raise AlreadyReportedError
+    for value in values:
+        if isinstance(value, Fraction):
+            _require_readable(field, value)
     shown = literals.first_few([entry.text() for entry in entries if entry], _SHOWN_VALUES)
     return OneOf(frozenset(value for value in values if value is not None), shown)
 
@@ -80,7 +95,10 @@ def matches(field: Field, node: Node, pattern: str | None) -> Matches:
 def value_bound(field: Field, node: Node, side: Side, *, inclusive: bool) -> Bound:
     require_kind(field, NUMBERS | TIMES, "a bound")
     limit = Fraction(node.needed(partial(read_value, field)))
+    _require_readable(field, limit)
     shown = literals.show_number(limit) if field.type.kind in NUMBERS else node.text()
+    if field.epoch and _NUMBER.fullmatch(shown):
+        shown = times.show(field.type, int(limit * ticks_per_unit(field.type)))
     if field.type.kind is Kind.TIME and (start := day_start(shown, field.timezone)):
         own = Fraction(DAY_SECONDS) if shown.startswith("24") else (limit - start) % DAY_SECONDS
         return Bound("value", side, own, inclusive, shown, start)
@@ -109,7 +127,7 @@ def key(fields: list[Field], custom: CustomProperties) -> Key:
     for field in fields:
         if is_repeated(field.path):
             raise NotEnforceableError("a field inside an array or a map can't be a key, as one record has many of it")
-        if field.children or field.type.kind in UNREADABLE or field.type.precision > MAX_COMPARABLE_PRECISION:
+        if field.children or field.type.kind in UNREADABLE or field.type.is_wide:
             raise NotEnforceableError(f"a {field.type} can't be a key")
     return Key(tuple(sorted({field.path for field in fields})), custom.setting("duplicateHorizon", None))
 

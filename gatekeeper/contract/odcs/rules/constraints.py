@@ -7,7 +7,6 @@ from functools import partial
 from gatekeeper.contract.model import literals
 from gatekeeper.contract.model.fields import (
     MAP_KEY,
-    MAX_COMPARABLE_PRECISION,
     NUMBERS,
     TEXTS,
     TIMES,
@@ -98,7 +97,7 @@ def _implied(field: Field, declared: Declaration) -> Iterator[Rule]:
         yield rule("required", "required", Present(), "completeness")
     if field.type.uuid:
         yield rule("physicalType", "uuid", HasFormat("uuid"))
-    if field.type.kind is Kind.DECIMAL:
+    if field.type.kind is Kind.DECIMAL and not field.type.is_variable:
         yield rule("physicalType", "precision", FitsPrecision(field.type.precision))
     if declared.physical.is_uint64 and field.type.kind is Kind.LONG:
         yield rule("physicalType", "uint64", _bound("value", "upper", INTEGER_FORMATS["u64"][1]))
@@ -137,11 +136,13 @@ def _conditions(field: Field, options: Node, name: str) -> tuple[Condition, ...]
         return _format(field, node.word())
     if name == "multipleOf":
         require_kind(field, NUMBERS, name)
+        if field.type.is_wide:
+            raise NotEnforceableError("multipleOf needs every digit, and rules read only 38")
         return (MultipleOf(node.needed(_positive)),)
     if name == "uniqueItems" and node.flag():
         require_kind(field, {Kind.ARRAY}, name)
         for type_ in (each.type for each in field.walk()):
-            if type_.kind in UNREADABLE or type_.precision > MAX_COMPARABLE_PRECISION:
+            if type_.kind in UNREADABLE or type_.is_wide:
                 raise NotEnforceableError(f"items that hold a {type_} can't be compared")
         return (UniqueItems(),)
     if name == "dimensions":

@@ -7,10 +7,11 @@ from decimal import Decimal
 import polars as pl
 
 from gatekeeper.contract.model.fields import FLOATS, NUMBERS, TIMES, Field, Kind
-from gatekeeper.contract.values import times
+from gatekeeper.contract.values import epochs, times
 from gatekeeper.contract.values.time_formats import stated_format
 from gatekeeper.files.columns.layout import dtype_of
 from gatekeeper.files.columns.number_casts import exactly
+from gatekeeper.files.columns.time_casts import from_counts
 from gatekeeper.files.columns.time_text import from_rfc3339, from_topic_text, normalized
 from gatekeeper.files.readers.csv.conventions import SPACES, number_pattern
 
@@ -22,6 +23,11 @@ def parsed(field: Field, texts: pl.Series, *, decimal_comma: bool, day_first: bo
     kind = field.type.kind
     if kind in NUMBERS:
         return _numbers(field, texts, decimal_comma=decimal_comma)
+    if field.epoch:  # A cell that isn't a number may be the time as a tool has exported it.
+        is_count = texts.str.contains(number_pattern(decimal_comma=decimal_comma))
+        counts = from_counts(field, _plain(pl.first(), decimal_comma=decimal_comma), pl.String())
+        others = _times(field, pl.select(pl.when(~is_count).then(texts)).to_series(), day_first=day_first)
+        return texts.to_frame().select(pl.coalesce(counts, others)).to_series()
     if kind in TIMES:
         return _times(field, texts, day_first=day_first)
     if kind is Kind.BOOLEAN:
@@ -36,6 +42,10 @@ def parsed(field: Field, texts: pl.Series, *, decimal_comma: bool, day_first: bo
 
 def wanted(field: Field, *, decimal_comma: bool, day_first: bool) -> str:
     type_, example = field.type, "1234,5" if decimal_comma else "1234.5"
+    if field.epoch:
+        return f"must be {epochs.wanted(field.epoch)}, or {times.wanted(field)}"
+    if type_.is_variable:
+        return f"must be a number such as {example}"
     if type_.kind is Kind.DECIMAL:
         mark = "comma" if decimal_comma else "point"
         return f"must be a number with at most {type_.scale} decimal places after a {mark}"
@@ -54,12 +64,17 @@ def wanted(field: Field, *, decimal_comma: bool, day_first: bool) -> str:
     }.get(type_.kind, "base64")
 
 
-def _numbers(field: Field, texts: pl.Series, *, decimal_comma: bool) -> pl.Series:
-    kind, text = field.type.kind, pl.first()
+def _plain(text: pl.Expr, *, decimal_comma: bool) -> pl.Expr:
+    """A number without its marks for thousands. Null for other text."""
     marks = {".": "", ",": "."} if decimal_comma else {",": ""}
-    plain = pl.when(text.str.contains(number_pattern(decimal_comma=decimal_comma))).then(
+    return pl.when(text.str.contains(number_pattern(decimal_comma=decimal_comma))).then(
         text.str.replace_many(marks | dict.fromkeys(SPACES, "") | {"\u2212": "-"})
     )
+
+
+def _numbers(field: Field, texts: pl.Series, *, decimal_comma: bool) -> pl.Series:
+    kind, text = field.type.kind, pl.first()
+    plain = _plain(text, decimal_comma=decimal_comma)
     if kind in FLOATS:
         number = plain.cast(pl.Float64, strict=False).cast(dtype_of(field))
         spelled_out = pl.when(text.str.contains(_NOT_FINITE)).then(text).cast(dtype_of(field), strict=False)

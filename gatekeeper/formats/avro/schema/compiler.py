@@ -9,6 +9,8 @@ from gatekeeper.contract.model.contract import Topic
 from gatekeeper.contract.model.fields import REPEATED_STEPS, Field, Kind, Path, Union
 from gatekeeper.contract.model.findings import Code, Finding, error
 from gatekeeper.contract.model.names import AVRO_NAME, legal_name
+from gatekeeper.contract.values.connect_types import VARIABLE_DECIMAL_NAME
+from gatekeeper.contract.values.defaults import on_the_wire
 from gatekeeper.formats.avro.schema.flat import (
     Definitions,
     branches,
@@ -20,7 +22,7 @@ from gatekeeper.formats.avro.schema.flat import (
     nest,
     without_docs,
 )
-from gatekeeper.formats.avro.schema.types import logical_type, spelled_out
+from gatekeeper.formats.avro.schema.types import VARIABLE_DECIMAL_FIELDS, logical_type, spelled_out
 
 _STEP_NAMES = dict(zip(REPEATED_STEPS, ("item", "key", "value"), strict=True))
 
@@ -50,7 +52,11 @@ def same_wire_shape(old: Topic, new: Topic) -> bool:
 
 def scalar_type(field: Field) -> Any:
     type_ = field.type
+    if field.epoch or field.avro.time_text:
+        return field.epoch.number.value if field.epoch else "string"
     match type_.kind:
+        case Kind.DECIMAL if type_.is_variable:
+            return {"type": "record", "name": VARIABLE_DECIMAL_NAME, "fields": VARIABLE_DECIMAL_FIELDS}
         case Kind.DECIMAL:
             return {
                 "type": "bytes",
@@ -130,7 +136,7 @@ class Compiled:
         schema = self._with_attributes(field, self._own_keys(field))
         if field.type.kind is Kind.RECORD:
             schema["fields"] = [self._field(child) for child in field.children]
-        if not field.has_type_name:
+        if not field.has_type_name and not field.type.is_variable:
             return schema if len(schema) > 1 else schema["type"]
         try:
             define(schema, self.definitions)
@@ -169,7 +175,7 @@ class Compiled:
     def _field(self, field: Field) -> dict[str, Any]:
         schema = {"name": field.name, "type": self._nullable(field)}
         if field.may_be_absent and field.avro.has_default:
-            schema["default"] = json.loads(field.default_json or "null")
+            schema["default"] = on_the_wire(field, json.loads(field.default_json or "null"))
         schema |= _annotations(field, list(field.aliases))
         attributes = field.avro.field_attributes
         refused = attributes.keys() & {"name", "type", "doc", "aliases"}

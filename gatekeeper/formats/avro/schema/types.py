@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from gatekeeper.contract.model.fields import TIME_UNITS, Kind, Type
+from gatekeeper.contract.model.fields import MAX_PRECISION, TIME_UNITS, Kind, Type
+from gatekeeper.contract.values.connect_types import VARIABLE_DECIMAL_NAME, LogicalType, connect_type
 from gatekeeper.formats.avro.schema.flat import Definitions, is_name
 
-_MAX_PRECISION = 1000
 _TIMES = {
     ("int", "date"): Type(Kind.DATE),
     ("int", "time-millis"): Type(Kind.TIME, 3),
@@ -16,6 +16,7 @@ _TIMES = {
         for type_ in (Type(Kind.TIMESTAMP, scale), Type(Kind.TIMESTAMP, scale, local=True))
     },
 }
+VARIABLE_DECIMAL_FIELDS = [{"name": "scale", "type": "int"}, {"name": "value", "type": "bytes"}]
 _BITS = {"int": 31, "long": 63}
 _NOT_FINITE = ("NaN", "Infinity", "-Infinity")
 
@@ -28,9 +29,19 @@ def logical_type(schema: Any) -> Type | None:
     if kind in ("bytes", "fixed") and logical == "decimal":
         precision, scale = schema.get("precision"), schema.get("scale", 0)
         whole = isinstance(precision, int) and isinstance(scale, int)
-        valid = whole and 0 <= scale <= precision and 0 < precision <= _MAX_PRECISION
+        valid = whole and 0 <= scale <= precision and 0 < precision <= MAX_PRECISION
         return Type(Kind.DECIMAL, scale, precision) if valid else None
     return _TIMES.get((kind, logical))
+
+
+def connect_logical_type(schema: dict[str, Any], full_name: str = "") -> LogicalType | None:
+    """What Kafka Connect's attributes say of a type that is spelled out."""
+    if schema["type"] != "record":
+        wire = Kind(schema["type"]) if schema["type"] in ("int", "long", "string", "bytes") else None
+        return connect_type(schema.get("connect.name"), wire, schema.get("connect.parameters"))
+    fields = [{"name": each["name"], "type": each["type"]} for each in schema["fields"]]
+    is_decimal = VARIABLE_DECIMAL_NAME in (full_name, schema.get("connect.name")) and fields == VARIABLE_DECIMAL_FIELDS
+    return connect_type(VARIABLE_DECIMAL_NAME, Kind.RECORD) if is_decimal else None
 
 
 def spelled_out(type_: Any, definitions: Definitions) -> dict[str, Any]:

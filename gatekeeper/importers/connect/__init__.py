@@ -1,0 +1,1 @@
+"""Drafts from what Kafka Connect and Debezium say of their records."""
