@@ -36,7 +36,10 @@ def load_contract(path: str | PathLike[str], *, variables: Mapping[str, str] | N
 
 
 class Contract:
-    """Made by `load_contract`. A method's `topic` is needed only when the contract has several."""
+    """Made by `load_contract`. A method's `topic` is needed only when the contract has several.
+
+    Its `event_type` is needed when the topic has several, unless records name their own, as JSON documents do.
+    """
 
     def __init__(self, read: DataContract) -> None:
         self.id = read.id
@@ -59,28 +62,44 @@ class Contract:
             raise ContractError(str(illegal))
         return schema_text(chosen)
 
-    def pandera_schema(self, topic: str | None = None, *, skip: Collection[str] = ()) -> "DataFrameSchema":
+    def pandera_schema(
+        self, topic: str | None = None, *, event_type: str | None = None, skip: Collection[str] = ()
+    ) -> "DataFrameSchema":
         """For polars frames, with the service's own rule expressions as its checks. `skip` leaves rules out by id."""
         from gatekeeper.files.pandera.build import pandera_schema
 
         try:
-            return pandera_schema(self._topic(topic), skip)
+            return pandera_schema(self._object(topic, event_type).as_table(), skip)
         except UsageError as fault:
             raise ContractError(str(fault)) from None
 
-    def validate(self, records: Iterable[Mapping[str, Any]], topic: str | None = None) -> list[Violation]:
+    def validate(
+        self, records: Iterable[Mapping[str, Any]], topic: str | None = None, *, event_type: str | None = None
+    ) -> list[Violation]:
         """Every violation of a record rule, and each key that repeats among these records, in order of row."""
         if isinstance(records, Mapping):
             raise TypeError("validate takes a list of records; for one, write validate([record])")
         if hasattr(records, "columns"):
             raise TypeError("validate takes a list of records; for a frame, use pandera_schema()")
-        return self._validator(topic).validate(records)
+        return self._validator(topic, event_type).validate(records)
 
-    def _validator(self, topic: str | None) -> Validator:
+    def _validator(self, topic: str | None, event_type: str | None = None) -> Validator:
         chosen = self._topic(topic)
-        if chosen.name not in self._validators:
-            self._validators[chosen.name] = Validator(chosen)
-        return self._validators[chosen.name]
+        if event_type is not None or not chosen.event_type_field:
+            chosen = self._object(topic, event_type)
+        if chosen.title not in self._validators:
+            self._validators[chosen.title] = Validator(chosen)
+        return self._validators[chosen.title]
+
+    def _object(self, topic: str | None, event_type: str | None) -> Topic:
+        shared = self._topic(topic)
+        if event_type is None and not shared.event_types:
+            return shared
+        objects = {each.record.label: each for each in shared.objects}
+        if event_type in objects:
+            return objects[event_type]
+        wanted = "needs an event_type to be named" if event_type is None else f"has no event type {event_type!r}"
+        raise ContractError(f"{shared.name} {wanted}; it has {', '.join(objects)}")
 
     def _topic(self, name: str | None) -> Topic:
         only = self.topics[0] if len(self.topics) == 1 else ""

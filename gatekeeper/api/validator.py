@@ -1,19 +1,24 @@
 """Python records, written as a producer would write them and judged by the service's own engine."""
 
+import json
 import threading
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from gatekeeper.clock import now_ms
-from gatekeeper.contract.model.contract import Topic, key_of
+from gatekeeper.contract.model.change_events import AFTER, OPERATION, PAYLOAD
+from gatekeeper.contract.model.contract import Envelope, Topic, key_of
 from gatekeeper.engine.duplicates.detect import KeyTable, Positions
 from gatekeeper.engine.plan import Plan
 from gatekeeper.engine.rules.violations import RuleViolation
 from gatekeeper.engine.screening import Screening
-from gatekeeper.formats.protocol import UnwritableError
+from gatekeeper.formats.debezium import DELETE, TRUNCATE
+from gatekeeper.formats.event_types import stated_object, stated_type
+from gatekeeper.formats.protocol import Reader, UnwritableError
 from gatekeeper.formats.records import unframed
-from gatekeeper.formats.supported import format_named
+from gatekeeper.formats.supported import NO_FRAMING, format_named, reader_for
 
 
 @dataclass(frozen=True)
@@ -30,35 +35,82 @@ class Violation:
         return f"{self.field or 'the record'}: {self.message} ({self.rule})"
 
 
-class Validator:
+class _ObjectWriter:
+    """Takes bare rows, and the envelopes that the contract says they come in."""
+
     def __init__(self, topic: Topic) -> None:
-        self.encoder = format_named(topic.format).encoder(topic)
-        rules = self._rules = topic.active_rules(compacted=False)
-        self._is_changelog = topic.is_changelog(compacted=False)
-        self._plan = Plan(self.encoder.reader, rules, {})
-        self._warnings = {rule.id for rule in rules if not rule.blocks}
+        self._topic, self._table = topic, topic.as_table()
+        self.encoder = format_named(topic.format).encoder(self._table)
+        self._rows = self._plan(self.encoder.reader)
+        is_in_json = topic.envelope is not Envelope.NONE and topic.format == "json"
+        self._documents = self._plan(reader_for(topic, NO_FRAMING)) if is_in_json else None
+
+    def write(self, record: Any) -> tuple[Plan, bytes] | None:
+        """None for a delete or a truncate. Raises UnwritableError."""
+        if not self._is_envelope(record):
+            return self._rows, self.encoder.encode(record)
+        if self._documents:  # Its values are spelled as the converter spells them.
+            return self._documents, json.dumps(record, default=str).encode()
+        return None if record[OPERATION] in (DELETE, TRUNCATE) else (self._rows, self.encoder.encode(record[AFTER]))
+
+    def _is_envelope(self, record: Any) -> bool:
+        if self._topic.envelope is Envelope.NONE or not isinstance(record, Mapping):
+            return False
+        wrapper = [{"schema", PAYLOAD}] if self._documents else []
+        marks = [*wrapper, {OPERATION, AFTER}] if self._topic.envelope is Envelope.DEBEZIUM else wrapper
+        return any(record.keys() >= each and not self._topic.record.by_name.keys() >= each for each in marks)
+
+    def _plan(self, reader: Reader) -> Plan:
+        rules = self._table.active_rules(compacted=False)
+        return Plan(reader, rules, {}, has_placeholders=self._topic.envelope is Envelope.DEBEZIUM)
+
+
+class Validator:
+    """For one object, or for JSON documents that each name their own type."""
+
+    def __init__(self, topic: Topic) -> None:
+        self._topic = topic
+        self._writers = {each.event_type: _ObjectWriter(each) for each in topic.objects}
+        self._rules = topic.active_rules(compacted=False)
+        self._warnings = {rule.id for rule in self._rules if not rule.blocks}
         self._lock = threading.Lock()  # A reader may hold the record that it is working on.
+
+    def encode(self, record: Mapping[str, Any]) -> bytes:
+        """Without framing. The record must be valid."""
+        return self._writer(record).encoder.encode(record)
 
     def validate(self, records: Iterable[Mapping[str, Any]]) -> list[Violation]:
         bodies: list[bytes | None] = []
         refusals: dict[int, list[RuleViolation]] = {}
+        by_plan: dict[Plan, list[int]] = defaultdict(list)
         for row, record in enumerate(records):
+            bodies.append(None)
             try:
-                bodies.append(self.encoder.encode(record))
+                if written := self._writer(record).write(record):
+                    plan, bodies[row] = written
+                    by_plan[plan].append(row)
             except UnwritableError as refusal:
-                bodies.append(None)
                 refusals[row] = [RuleViolation("schema", *fault) for fault in refusal.faults]
         screening, rows = Screening(unframed(bodies), now_ms(), self._warnings), list(range(len(bodies)))
         for row, violations in refusals.items():
             screening.reject(row, violations)
         with self._lock:
-            screening.apply(self._plan, [row for row in rows if row not in refusals])
+            for plan, chosen in by_plan.items():
+                screening.apply(plan, chosen)
         screening.explain()  # Each violation is worded whatever the record's outcome, so duplicates can come last.
-        tables = {key.name: KeyTable() for key in self._plan.keys}
-        held = [key for rule in self._rules if (key := key_of(rule)) and key.name in tables and self._is_changelog]
-        screening.find_duplicates(Positions.at_once(rows), tables, held, original="row {}")
+        keys = [key for rule in self._rules if (key := key_of(rule))]
+        held = keys if self._topic.is_changelog(compacted=False) else []
+        screening.find_duplicates(Positions.at_once(rows), {key.name: KeyTable() for key in keys}, held, "row {}")
         return [
             Violation(row, *each, blocks=each.rule not in self._warnings)
             for row, violations, _ in screening.violations_in(slice(0, len(rows)))
             for each in violations
         ]
+
+    def _writer(self, record: object) -> _ObjectWriter:
+        if not self._topic.event_type_field:
+            return self._writers[self._topic.event_type]
+        found, misfits = stated_object(self._topic, stated_type(record, self._topic.event_type_field))
+        if not found:
+            raise UnwritableError(misfits)
+        return self._writers[found.event_type]

@@ -65,7 +65,7 @@ class RetirementChecker:
             lookup = ContractLookup(self.settings.connect_registry(), topic)
             with progress_bar(topic) as progress:
                 for records in (each.records for batches in sampler.read(sample, progress) for each in batches):
-                    stranded.add(records, lookup.writers(records.schemas), now_ms())
+                    stranded.add(records, lookup.writers_for([records]), now_ms())
             if stranded.by_schema:
                 yield str(stranded)
 

@@ -99,7 +99,7 @@ class Replay:
     def _passing(self, letters: list[DeadLetter], results: Counter[ReplayResult]) -> list[DeadLetter]:
         """The others are counted in `results`."""
         candidates = [whole for letter in letters if (whole := self._candidate(letter, results))]
-        writers = self._lookup.writers(as_records(candidates, 0).schemas)
+        writers = self._lookup.writers_for([as_records(candidates, 0)])
         passing = self._policy.passing(candidates, writers, self._started_ms)
         results[ReplayResult.STILL_INVALID] += len(candidates) - len(passing)
         return passing

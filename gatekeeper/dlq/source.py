@@ -25,7 +25,7 @@ def judged_from_source(
         raise UsageError(f"{reader.topic} doesn't exist, or has no partition {partition}")
     rulebook, now, letters = Rulebook(lookup.live_majors(), compacted=False, waived=waived), now_ms(), []
     for records in reader.source_records(partition, offsets, limit):
-        screening = screen(rulebook, records, lookup.writers(records.schemas), now)
+        screening = screen(rulebook, records, lookup.writers_for([records]), now)
         screening.explain()
         rejections = {each.row: each for each in screening.violations_in(slice(0, len(records)))}
         for row, offset in enumerate(records.offsets):

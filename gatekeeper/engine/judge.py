@@ -58,7 +58,11 @@ def judge(
     `previewed` are the indexes of the majors to make forecasts for, by default those under notice.
     """
     # Record rules run on all the partitions at once, since each query has a cost of its own.
-    records = batches[0].records if len(batches) == 1 else bodies([batch.records for batch in batches])
+    records = (
+        batches[0].records
+        if len(batches) == 1
+        else bodies([batch.records for batch in batches], rulebook.reads_record_keys)
+    )
     ends = accumulate(len(batch.records) for batch in batches)
     partitions = [
         _Partition(rulebook, states[batch.partition], batch, slice(end - len(batch.records), end), now_ms)

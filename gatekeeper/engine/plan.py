@@ -11,15 +11,16 @@ import polars as pl
 
 from gatekeeper.contract.model.contract import Topic, key_of
 from gatekeeper.contract.model.fields import Field, Path
-from gatekeeper.contract.model.rules import Bound, Check, Key, Present, Rule, Window
+from gatekeeper.contract.model.rules import Bound, Check, Key, Present, RecordKey, Rule, Window
 from gatekeeper.engine.ciphertext import is_blind
 from gatekeeper.engine.duplicates.keys import key_bytes
 from gatekeeper.engine.rules.columns import CLOCK_COLUMN
 from gatekeeper.engine.rules.conditions import values_read, violated
+from gatekeeper.engine.rules.record_key import KeyFaults, RecordKeyCheck
 from gatekeeper.engine.rules.unavailable import is_unavailable
 from gatekeeper.engine.rules.violations import Explainer, RuleViolation
 from gatekeeper.engine.windows.measures import contribution, listed, measured_values
-from gatekeeper.formats.protocol import NO_VALUE, Fault, Reader
+from gatekeeper.formats.protocol import NO_VALUE, Fault, Reader, Writers
 from gatekeeper.formats.records import Records
 
 PRIMARY_KEY = ""
@@ -62,6 +63,8 @@ class PlanResult(NamedTuple):
     """The batch's rows that only remove others, and pass as tombstones do."""
     truncates: Sequence[int]
     """Those of them that remove all."""
+    key_faults: dict[str, KeyFaults]
+    """By the id of the rule on the Kafka key."""
 
 
 class Plan:
@@ -73,8 +76,12 @@ class Plan:
         *,
         compacted: bool = False,
         retention_ms: int | None = None,
+        has_placeholders: bool = False,
     ) -> None:
-        """`windows` holds the window rules, by signature, that these records count in."""
+        """`windows` holds the window rules, by signature, that these records count in.
+
+        With `has_placeholders`, a column may hold Debezium's stand-in for a value that is unknown.
+        """
         record = reader.topic.record
         # A producer may write longs where the contract has an int, while each value fits.
         rules = [
@@ -93,6 +100,9 @@ class Plan:
             if isinstance(check := rule.test, Check)
             and not (check.conditions == (Present(),) and check.path in reader.never_null)
         ]
+        self._record_keys = [
+            (rule, RecordKeyCheck(reader.topic, rule.test)) for rule in rules if isinstance(rule.test, RecordKey)
+        ]
         self.keys = _key_plans(reader.topic, rules, windows, compacted, retention_ms)
         keys = {key.name: key for rule in (*rules, *windows.values()) if (key := key_of(rule))}
         if reader.topic.primary_key and any(key.is_held_by_rows for key in self.keys):
@@ -105,10 +115,11 @@ class Plan:
             *((violated(check, record), [*values_read(check, record)]) for _, check in self._checks),
             *((key_bytes(key, record), [*key.reads]) for key in keys.values()),
             *((each, [*measured_values(measures[name], record)]) for name, each in contributed.items()),
+            *((check.expected, [*rule.test.reads]) for rule, check in self._record_keys),
         ]
         expressions, values = [], set[Path]()
         for expression, paths in needs:
-            unavailable, more = is_unavailable(reader.topic, paths)
+            unavailable, more = is_unavailable(record, paths if has_placeholders else ())
             expressions.append(expression if unavailable is None else pl.when(~unavailable).then(expression))
             values.update(paths, more)
         # The row numbers give constant expressions the frame's height.
@@ -118,7 +129,8 @@ class Plan:
         self._decode = reader.decoder(values, presence)
         self._reads_clock = any(CLOCK_COLUMN in each.meta.root_names() for each in expressions)
 
-    def run(self, records: Records, rows: list[int], now_ms: int) -> PlanResult:
+    def run(self, records: Records, rows: list[int], now_ms: int, writers: Writers | None = None) -> PlanResult:
+        """`writers` holds the schemas that keys name, if a rule reads those."""
         frame, readable, found, drifted, truncates = self._decode(records, rows)
         faults = {row: each for row, each in found.items() if each[0][0] != NO_VALUE}
         removals = [row for row in found if row not in faults]
@@ -128,9 +140,19 @@ class Plan:
         failures = [(rule, flag.arg_true().to_list()) for rule, _ in self._checks if (flag := next(columns)).any()]
         keys = {name: next(columns).to_list() for name in self._key_names}
         contributions = {name: listed(next(columns)) for name in self._signatures}
-        return PlanResult(readable, faults, failures, keys, contributions, frame, drifted, removals, truncates)
+        key_faults = {
+            rule.id: check.faults(records, readable, next(columns).to_list(), writers or {})
+            for rule, check in self._record_keys
+        }
+        failures += [(rule, [*wrong]) for rule, _ in self._record_keys if (wrong := key_faults[rule.id].messages)]
+        return PlanResult(
+            readable, faults, failures, keys, contributions, frame, drifted, removals, truncates, key_faults
+        )
 
     def explain(self, result: PlanResult, rule: Rule, positions: list[int]) -> list[list[RuleViolation]]:
+        if isinstance(rule.test, RecordKey):
+            messages = result.key_faults[rule.id].messages
+            return [[RuleViolation(rule.id, rule.field_name, messages[each])] for each in positions]
         explainer = self._explainers[id(rule)]
         # Picking rows costs as much again for each column.
         columns = explainer.evidence.meta.root_names()[:1] or result.frame.columns[:1]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from gatekeeper.contract.model.contract import key_of
 from gatekeeper.contract.model.rules import Rule
-from gatekeeper.engine.plan import Plan
+from gatekeeper.engine.plan import Plan, PlanResult
 from gatekeeper.engine.rulebook import Rulebook
 from gatekeeper.engine.screening import Screening
 from gatekeeper.engine.windows.timeline import VALID
@@ -46,7 +46,7 @@ class Preview:
                 continue
             for plan, chosen in rulebook.plans_of(index, schema, writers, records, passing):
                 if plan:
-                    self._apply(plan, records, chosen, now_ms)
+                    self._apply(plan, plan.run(records, chosen, now_ms, writers))
                 else:
                     self._misfits += chosen
 
@@ -60,8 +60,7 @@ class Preview:
         violations = Counter({label: len(rows) for label, rows in broken.items() if rows})
         return Forecast(self._major, outcomes.count(VALID) - rejected - misfit, rejected, misfit, violations)
 
-    def _apply(self, plan: Plan, records: Records, rows: list[int], now_ms: int) -> None:
-        result = plan.run(records, rows, now_ms)
+    def _apply(self, plan: Plan, result: PlanResult) -> None:
         for row, ((rule_id, *_), *_) in result.faults.items():
             self._broken[rule_id, ""].add(row)  # A fault's field may be a name from the record.
         for rule, positions in result.failures:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from cachetools import LRUCache
 
-from gatekeeper.contract.model.contract import Topic, key_of
+from gatekeeper.contract.model.contract import Envelope, Topic, key_of
 from gatekeeper.contract.model.fields import Field
 from gatekeeper.contract.model.literals import rfc3339
 from gatekeeper.contract.model.major import Major
@@ -81,6 +81,7 @@ class Rulebook:
         self.is_topic_wide = any(major.topic.is_topic_wide(compacted=compacted) for major in majors)
         self.held_keys: set[Key] = set()
         """Those whose values belong to a changelog's rows."""
+        self.reads_record_keys = any(major.topic.record_keys for major in majors)
         self.versions = [str(major.contract.version) for major in majors]
         self.rules = [self._active_rules(major.topic) for major in majors]
         self.windows: list[dict[str, list[Rule]]] = [{} for _ in majors]
@@ -233,7 +234,14 @@ class Rulebook:
             )
         }
         reader, rules = reader_for(topic, writer), self._active_rules(topic)
-        return Plan(reader, rules, windows, compacted=self._compacted, retention_ms=self._retention_ms)
+        return Plan(
+            reader,
+            rules,
+            windows,
+            compacted=self._compacted,
+            retention_ms=self._retention_ms,
+            has_placeholders=topic.envelope is Envelope.DEBEZIUM,
+        )
 
     def _active_rules(self, topic: Topic) -> list[Rule]:
         rules = topic.active_rules(compacted=self._compacted)

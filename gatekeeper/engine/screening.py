@@ -69,7 +69,7 @@ def screen(
         for group in rulebook.assign(schema, writers, records, rows, timestamps, now_ms):
             screening.by_schema[group.version, schema] += len(group.rows)
             if group.plan:
-                screening.apply(group.plan, group.rows, group.version)
+                screening.apply(group.plan, group.rows, group.version, writers)
             else:
                 screening.refuse(group)
     return screening
@@ -109,8 +109,8 @@ class Screening:
         """By event type."""
         self._truncates: set[int] = set()
 
-    def apply(self, plan: Plan, rows: list[int], version: str = "") -> None:
-        result = plan.run(self._records, rows, self._now_ms)
+    def apply(self, plan: Plan, rows: list[int], version: str = "", writers: Writers | None = None) -> None:
+        result = plan.run(self._records, rows, self._now_ms, writers)
         self._applied.append((plan, result, version))
         if result.drifted:
             self.drifted.append((version, result.drifted))
@@ -125,6 +125,7 @@ class Screening:
             for position in positions if rule.blocks else ():
                 self.outcomes[result.rows[position]] = REJECTED
         self.unchecked.update(dict.fromkeys(plan.blind_rules, len(result.rows)))
+        self.unchecked.update({name: each.encrypted for name, each in result.key_faults.items()})
         for name in plan.blind_windows:
             self.unmeasured[name] += result.rows
         for key in plan.keys:

@@ -1,7 +1,9 @@
 """Which of a topic's event types a record is: by its schema's name, or by what a JSON document says."""
 
+from collections.abc import Mapping
+
 from gatekeeper.contract.model.contract import Topic
-from gatekeeper.contract.model.fields import Path
+from gatekeeper.contract.model.fields import Path, show_path
 from gatekeeper.contract.model.literals import escape_unprintable, first_few
 from gatekeeper.formats.protocol import WriterSchema
 
@@ -17,8 +19,18 @@ def named_object(topic: Topic, branch: WriterSchema) -> Topic | None:
 
 def stated_type(document: object, path: Path) -> str | None:
     for step in path:
-        document = document.get(step) if isinstance(document, dict) else None
+        document = document.get(step) if isinstance(document, Mapping) else None
     return document if isinstance(document, str) else None
+
+
+def stated_object(topic: Topic, name: str | None) -> tuple[Topic | None, list[tuple[str, str]]]:
+    if found := next((each for each in topic.objects if each.record.label == name), None):
+        return found, []
+    field = show_path(topic.event_type_field)
+    if not name:
+        return None, [(field, f"{field} must be text that names its event type")]
+    is_hidden = any(each.record.at(topic.event_type_field).hidden for each in topic.objects)
+    return None, [(field, lacks_type(topic, "" if is_hidden else name))]
 
 
 def lacks_type(topic: Topic, name: str) -> str:

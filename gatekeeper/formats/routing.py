@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from gatekeeper.contract.model.contract import Topic
-from gatekeeper.contract.model.fields import Path, show_path
-from gatekeeper.formats.event_types import lacks_type, named_object, stated_type
+from gatekeeper.contract.model.fields import Path
+from gatekeeper.formats.event_types import lacks_type, named_object, stated_object, stated_type
 from gatekeeper.formats.json.documents import parse_document
 from gatekeeper.formats.protocol import WriterSchema
 from gatekeeper.formats.records import Records
@@ -61,23 +61,13 @@ def fitted(topic: Topic, variant: Variant) -> tuple[Topic | None, list[tuple[str
     if writer.is_sealed and (writer.branches or topic.event_type_field):
         return topic, []  # Their type is encrypted too.
     if topic.event_type_field:
-        return _stated_object(topic, dict(variant.stated)[_type_field(topic)])
+        return stated_object(topic, dict(variant.stated)[_type_field(topic)])
     found = named_object(topic, writer) if topic.event_types and writer.name else topic.objects[0]
     return found, object_misfits(found, writer) if found else [("", lacks_type(topic, writer.full_name))]
 
 
 def _type_field(topic: Topic) -> _TypeField:
     return topic.event_type_field, topic.encoding or "utf-8"
-
-
-def _stated_object(topic: Topic, name: str | None) -> tuple[Topic | None, list[tuple[str, str]]]:
-    if found := next((each for each in topic.objects if each.record.label == name), None):
-        return found, []
-    field = show_path(topic.event_type_field)
-    if not name:
-        return None, [(field, f"{field} must be text that names its event type")]
-    is_hidden = any(each.record.at(topic.event_type_field).hidden for each in topic.objects)
-    return None, [(field, lacks_type(topic, "" if is_hidden else name))]
 
 
 def _by_stated_type(

@@ -1,6 +1,7 @@
 """What the registry says of one topic: its contract, every version of it, and its writers' schemas."""
 
 from collections.abc import Iterable
+from functools import cached_property
 
 from cachetools import LRUCache
 
@@ -12,9 +13,10 @@ from gatekeeper.contract.model.major import Major
 from gatekeeper.errors import UsageError
 from gatekeeper.formats.avro.schema.compiler import schema_text
 from gatekeeper.formats.protocol import Writers, WriterSchema
-from gatekeeper.formats.records import SchemaRef
+from gatekeeper.formats.record_keys import key_schemas
+from gatekeeper.formats.records import Records, SchemaRef
 from gatekeeper.formats.supported import missing_schema, named_schemas
-from gatekeeper.registry.catalog import listing_of, registered_versions
+from gatekeeper.registry.catalog import TopicContract, listing_of, registered_versions
 from gatekeeper.registry.client import Registry
 from gatekeeper.registry.entries import ContractHistory
 from gatekeeper.registry.resolver import SchemaResolver
@@ -41,7 +43,7 @@ class ContractLookup:
             raise UsageError(f"can't read the contract of {self._topic}: {refusal}") from None
 
     def live_majors(self) -> tuple[Major, ...]:
-        listing = listing_of(self._topic, self._histories())
+        listing = self._listing
         if listing and listing.problem:
             raise UsageError(f"can't read the contract of {self._topic}: {listing.problem}")
         return listing.majors if listing else ()
@@ -56,6 +58,11 @@ class ContractLookup:
                 return release.schema_ids[topic.name]
         return None
 
+    def writers_for(self, batches: Iterable[Records], candidates: Iterable[Topic] = ()) -> Writers:
+        """All that the live majors, and the candidates, need in order to judge these records."""
+        topics = [*(major.topic for major in self.live_majors()), *candidates]
+        return self.writers(each for it in batches for each in (*it.schemas, *key_schemas(topics, it)))
+
     def writers(self, schemas: Iterable[SchemaRef | None]) -> Writers:
         named = named_schemas(set(schemas))
         writers = {each: self._writers[each] for each in named if each in self._writers}
@@ -63,6 +70,10 @@ class ContractLookup:
         for reference, answer in self._resolver.resolve(named - writers.keys(), [ALL_DENIED]).items():
             writers[reference] = self._writers[reference] = answer or missing_schema(reference)
         return writers
+
+    @cached_property
+    def _listing(self) -> TopicContract | None:
+        return listing_of(self._topic, self._histories())
 
     def _histories(self) -> list[ContractHistory]:
         if self._known_histories is None:

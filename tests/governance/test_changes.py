@@ -45,6 +45,12 @@ def kafka(format_):
     return document(ID, servers=[{"server": "main", "type": "kafka", "host": "localhost:9092", "format": format_}])
 
 
+def keyed(key, key_format):
+    contract = document(ID, x())
+    contract["schema"][0]["customProperties"] = custom(key=key, keyFormat=key_format)
+    return contract
+
+
 def promising(name, value, unit):
     return document(ID, sla=[{"property": name, "value": value, "unit": unit}])
 
@@ -133,6 +139,18 @@ CONTRACT_EDITS = [
     ("OBJECT_RENAMED", objects(("A", "a")), objects(("B", "a"))),
     ("TOPIC_CHANGED", objects(("A", "a")), objects(("A", "b"))),
     ("DOCUMENTATION_CHANGED FORMAT_CHANGED", kafka("avro"), kafka("json")),
+    ("ENVELOPE_CHANGED", document(ID), document(ID, settings={"envelope": "debezium"})),
+    ("SUBJECT_STRATEGY_CHANGED", document(ID), document(ID, settings={"subjectStrategy": "RecordNameStrategy"})),
+    ("EVENT_TYPE_ADDED", objects(("A", "a")), objects(("A", "a"), ("B", "a"))),
+    ("EVENT_TYPE_REMOVED", objects(("A", "a"), ("B", "a")), objects(("B", "a"))),
+    ("EVENT_TYPE_ADDED EVENT_TYPE_REMOVED", objects(("A", "a"), ("B", "a")), objects(("A", "a"), ("C", "a"))),
+    ("SCHEMA_ADJUSTED", objects(("A", "a"), ("B", "a")), objects(("B", "a"), ("A", "a"))),
+    ("TOPIC_CHANGED", objects(("A", "a"), ("B", "a")), objects(("A", "b"), ("B", "b"))),
+    ("EVENT_TYPE_FIELD_CHANGED", kafka("json"), kafka("json") | {"customProperties": custom(eventTypeField="id")}),
+    ("RULE_ADDED", document(ID, x()), keyed("id", "string")),
+    ("RULE_REMOVED", keyed("id", "string"), document(ID, x())),
+    ("RECORD_KEY_CHANGED", keyed("id", "avro"), keyed(["id", "x"], "avro")),
+    ("KEY_FORMAT_CHANGED", keyed("id", "string"), keyed("id", "json")),
     ("KEY_CHANGED", document(ID | {"primaryKey": True}, x(required=True)), document(ID, x(primaryKey=True))),
     ("NOTICE_SHORTENED", document(ID, settings={"noticePeriod": "7d"}), document(ID, settings={"noticePeriod": "1d"})),
     ("RULE_ADDED", document(ID), document(ID, settings={"unknownFields": "reject"})),

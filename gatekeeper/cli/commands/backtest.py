@@ -115,7 +115,7 @@ def _reports(
             candidate = with_candidate(live, contract, topic, lookup.schema_id(topic) if live else None)
             comparison = Comparison(sample, contract, candidate, live, versions, store, may_be_topic_wide=is_wide)
             for batch in sampler.read(sample, progress):
-                writers = lookup.writers(schema for piece in batch for schema in piece.records.schemas)
+                writers = lookup.writers_for((piece.records for piece in batch), [topic])
                 comparison.add(batch, writers, now_ms())
             comparison.finish()
         yield topic_report(comparison)

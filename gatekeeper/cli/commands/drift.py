@@ -54,7 +54,7 @@ def drift(
             topic, since_ms=since_ms, limit=DEFAULT_LIMIT if since is None and limit is None else limit
         )
         for records in (each.records for batches in sampler.read(sample, progress) for each in batches):
-            found.add(records, lookup.writers(records.schemas), now_ms())
+            found.add(records, lookup.writers_for([records]), now_ms())
     report = drift_report(majors[-1], found, is_whole=not any(each.is_cut for each in sample.partitions.values()))
     (output.say_json if output_format is OutputFormat.JSON else say_drift)(report)
     if found.fields:

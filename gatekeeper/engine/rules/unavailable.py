@@ -8,7 +8,6 @@ from collections.abc import Iterable
 import polars as pl
 
 from gatekeeper.contract.model.change_events import UNAVAILABLE
-from gatekeeper.contract.model.contract import Envelope, Topic
 from gatekeeper.contract.model.fields import INTEGERS, TEXTS, Field, Kind, Path
 
 _BYTES = UNAVAILABLE.encode()
@@ -20,10 +19,10 @@ _TEXTS = [
 ]
 
 
-def is_unavailable(topic: Topic, reads: Iterable[Path]) -> tuple[pl.Expr | None, list[Path]]:
+def is_unavailable(record: Field, reads: Iterable[Path]) -> tuple[pl.Expr | None, list[Path]]:
     """Whether a column on these paths has the placeholder, or None if none can; and the values needed to tell."""
-    names = dict.fromkeys(path[0] for path in reads if path and topic.envelope is Envelope.DEBEZIUM)
-    found = [each for name in names if (each := _placeholder(topic.record.by_name[name], pl.col(name)))]
+    names = dict.fromkeys(path[0] for path in reads if path)
+    found = [each for name in names if (each := _placeholder(record.by_name[name], pl.col(name)))]
     if not found:
         return None, []
     return pl.any_horizontal(test for test, _ in found).fill_null(value=False), [path for _, path in found]

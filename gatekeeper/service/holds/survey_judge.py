@@ -15,6 +15,7 @@ from gatekeeper.engine.partition import PartitionBatch
 from gatekeeper.engine.rulebook import Rulebook
 from gatekeeper.engine.screening import screen
 from gatekeeper.formats.protocol import Writers, WriterSchema
+from gatekeeper.formats.record_keys import key_schemas
 from gatekeeper.formats.records import SchemaRef
 from gatekeeper.formats.supported import missing_schema, named_schemas
 from gatekeeper.registry.client import RegistryError
@@ -54,8 +55,9 @@ class SurveyJudge:
     def blames(self, batch: PartitionBatch, given: Writers, anchor: int) -> dict[int, Blame]:
         """By offset. The records before `anchor` have been committed."""
         records, now_ms = batch.records, self._now_ms()
-        named = named_schemas(records.schemas)
-        unknown = Counter(each for each in records.schemas if each in named and each not in given)
+        of_keys = key_schemas(self._rulebook.topics, records)
+        named = named_schemas([*records.schemas, *of_keys])
+        unknown = Counter(each for each in (*records.schemas, *of_keys) if each in named and each not in given)
         unanswered = self._look_up([each for each, _ in unknown.most_common() if each not in self._writers])
         writers = {each: given.get(each) or self._writers.get(each) or missing_schema(each) for each in named}
         rejudged = range(bisect_left(records.offsets, self._rejudged_until.get(batch.partition, 0)))
@@ -65,7 +67,7 @@ class SurveyJudge:
         return {
             records.offsets[row]: each
             for row, each in blames.items()
-            if records.schemas[row] not in unanswered
+            if unanswered.isdisjoint([records.schemas[row], *of_keys[row : row + 1]])
             and not (records.offsets[row] < anchor and self._was_waived(each, records.timestamps[row]))
         }
 

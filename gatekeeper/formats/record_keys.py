@@ -1,0 +1,116 @@
+"""Kafka keys read as records of the fields that they must equal, by the readers that values have."""
+
+import json
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from typing import NamedTuple
+
+from gatekeeper.contract.model.change_events import holding
+from gatekeeper.contract.model.contract import Envelope, Topic
+from gatekeeper.contract.model.fields import Kind, Type
+from gatekeeper.contract.model.rules import KeyFormat, RecordKey
+from gatekeeper.formats.avro.fit import non_null_branches
+from gatekeeper.formats.avro.writer import WriterShape
+from gatekeeper.formats.json.documents import parse_document
+from gatekeeper.formats.json.wrapper import payload_of
+from gatekeeper.formats.protocol import Reader, Writers, WriterSchema
+from gatekeeper.formats.records import KEY_SCHEMA_HEADER, SCHEMA_HEADER, UNFRAMED, Records, SchemaRef, key_framing
+from gatekeeper.formats.routing import variants
+from gatekeeper.formats.supported import (
+    NO_FRAMING,
+    object_misfits,
+    readable_as,
+    reader_for,
+    why_unreadable,
+)
+
+_NAMES_A_SCHEMA = (KeyFormat.AVRO, KeyFormat.PROTOBUF)
+_AS_FOR_A_VALUE = {
+    KEY_SCHEMA_HEADER: SCHEMA_HEADER,
+    **{f"apicurio.key.{name}": f"apicurio.value.{name}" for name in ("globalId", "contentId")},
+}
+_WRAPPED = WriterSchema(problem="a JSON key in Connect's wrapper")
+
+
+class KeyGroup(NamedTuple):
+    rows: list[int]
+    writer: WriterSchema
+    """With no format, and a problem, if these keys can't be read."""
+
+
+def key_schemas(topics: Iterable[Topic], records: Records) -> list[SchemaRef | None]:
+    """By row, the schema that is needed to read each key. Empty if no version of the topic needs any."""
+    if not any(key.format in _NAMES_A_SCHEMA for topic in topics for key in topic.record_keys):
+        return []
+    rows = zip(records.keys, records.values, records.headers, strict=True)
+    return [None if key is None or value is None else key_framing(key, headers)[0] for key, value, headers in rows]
+
+
+class KeyDecoding:
+    """For keys in a format that has fields. A single field may also be written bare."""
+
+    def __init__(self, topic: Topic, key: RecordKey) -> None:
+        stated = map(topic.record.at, key.reads)
+        fields = (replace(each, path=(each.name,), protobuf=replace(each.protobuf, number=None)) for each in stated)
+        record = holding(topic.record, *(replace(each, required=True, default_json=None) for each in fields))
+        self.topic = Topic(topic.name, key.format, record, (), rejects_unknown_fields=True)
+        self._may_be_wrapped = topic.envelope is not Envelope.NONE
+        self._only = record.children[0].name if len(record.children) == 1 else ""
+
+    def groups(self, records: Records, rows: list[int], writers: Writers) -> tuple[Records, list[KeyGroup]]:
+        """The rows' keys as values, each at its place in `rows`; and those places, by what reads them."""
+        keys = Records()
+        for row in rows:
+            named = [
+                (_AS_FOR_A_VALUE[name], each) for name, each in records.headers[row] or () if name in _AS_FOR_A_VALUE
+            ]
+            keys.append(0, 0, None, records.keys[row], named or None)
+        found = self._documents(keys) if self.topic.format == "json" else self._framed(keys, writers)
+        return keys, [group for group in found if group.rows]
+
+    def reader(self, writer: WriterSchema) -> Reader | str:
+        """Or why there is none."""
+        if self.topic.format == "json":
+            return reader_for(
+                replace(self.topic, envelope=Envelope.CONNECT) if writer is _WRAPPED else self.topic, writer
+            )
+        if not writer.format:
+            return writer.problem.replace("the value", "it")
+        shape = writer.parsed
+        if self._only and isinstance(shape, WriterShape) and not _is_record(shape):  # Its bytes are those of a record.
+            writer = replace(writer, parsed=WriterShape(Type(Kind.RECORD), {self._only: shape}))
+        misfits = [] if writer.is_sealed else object_misfits(self.topic, writer)
+        return misfits[0][1].partition(", but the contract lacks")[0] if misfits else reader_for(self.topic, writer)
+
+    def _framed(self, keys: Records, writers: Writers) -> Iterator[KeyGroup]:
+        for schema, rows in keys.rows_by_schema().items():
+            if schema is None:
+                continue
+            writer, wanted = NO_FRAMING if schema == UNFRAMED else writers[schema], [self.topic.format]
+            if readable_as(writer, wanted):
+                yield from (
+                    KeyGroup(chosen, each.writer) for each, chosen in variants([self.topic], writer, keys, rows)
+                )
+            else:
+                yield KeyGroup(rows, WriterSchema(problem=why_unreadable(schema, writer, wanted)))
+
+    def _documents(self, keys: Records) -> list[KeyGroup]:
+        plain, wrapped = KeyGroup([], NO_FRAMING), KeyGroup([], _WRAPPED)
+        for row, key in enumerate(keys.values):
+            if key is None:
+                continue
+            body, group = key[keys.body_starts[row] :], plain
+            if self._may_be_wrapped or not body.startswith(b"{"):
+                with suppress(ValueError):  # The reader says what is wrong with it.
+                    payload = payload_of(document := parse_document(body))
+                    if self._only and isinstance(payload, str | int):
+                        keys.values[row], keys.body_starts[row] = json.dumps({self._only: payload}).encode(), 0
+                    elif payload is not document:
+                        group = wrapped
+            group.rows.append(row)
+        return [plain, wrapped]
+
+
+def _is_record(shape: WriterShape) -> bool:
+    return any(each.type and each.type.kind is Kind.RECORD for each in non_null_branches(shape))
