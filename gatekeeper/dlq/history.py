@@ -10,6 +10,8 @@ from gatekeeper.formats.records import Records
 from gatekeeper.kafka.dead_letters import CHECKED_HEADER, DeadLetter
 
 _DIGEST_BYTES = 32
+_EVERY_KEY = bytes(_DIGEST_BYTES + 1)
+"""Stands for a truncate's. No shortened key is so long."""
 _ANY_TIME = -1
 _UNDATED = 2**63
 
@@ -45,15 +47,16 @@ def position_of(letter: DeadLetter) -> LetterPosition:
 class LaterRecords:
     """Where the letters' keys last occur. No other key is kept, so its size doesn't depend on the source's."""
 
-    def __init__(self, positions: Collection[LetterPosition]) -> None:
-        self._keys = {each.key for each in positions}
+    def __init__(self, positions: Collection[LetterPosition], *, has_truncates: bool = False) -> None:
+        """With `has_truncates`, a record with no key replaces every row."""
+        self._keys = {each.key for each in positions} | ({_EVERY_KEY} if has_truncates else set())
         # By partition and key: the last offset, the last that is not a replay's, and the highest timestamp.
         self._last: dict[int, dict[bytes, tuple[int, int, int]]] = defaultdict(dict)
 
     def note(self, partition: int, records: Records) -> list[tuple[int, bytes]]:
         """Takes each partition's records in order. Returns the rows that have a letter's key, each with that key."""
-        keys = (key and _shortened(key) for key in records.keys)
-        found = [(row, key) for row, key in enumerate(keys) if key is not None and key in self._keys]
+        keys = (_EVERY_KEY if key is None else _shortened(key) for key in records.keys)
+        found = [(row, key) for row, key in enumerate(keys) if key in self._keys]
         for row, key in found:
             offset, time_ms = records.offsets[row], records.timestamps[row]
             _, original, highest_ms = self._last[partition].get(key, (-1, -1, _ANY_TIME))
@@ -67,8 +70,7 @@ class LaterRecords:
     def follow(self, position: LetterPosition) -> bool:
         """Whether a newer record has this letter's key. Across partitions, a tie counts as newer."""
         for partition, keys in self._last.items():
-            if last := keys.get(position.key):
-                offset, original, highest_ms = last
+            for offset, original, highest_ms in filter(None, (keys.get(position.key), keys.get(_EVERY_KEY))):
                 if partition != position.partition:
                     if highest_ms >= position.since_ms:
                         return True
@@ -107,8 +109,8 @@ class BehindNewerCount:
 class ChangelogHistory:
     """Which letters are still their key's latest state."""
 
-    def __init__(self, positions: Collection[LetterPosition]) -> None:
-        self._later = LaterRecords(positions)
+    def __init__(self, positions: Collection[LetterPosition], *, has_truncates: bool = False) -> None:
+        self._later = LaterRecords(positions, has_truncates=has_truncates)
         self._unseen = {each.record for each in positions}
         # The letters' own records, each with whether it is a replay that was checked before it was sent.
         self._held: dict[tuple[bytes, int, int, int], bool] = {}

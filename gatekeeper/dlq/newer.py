@@ -28,9 +28,16 @@ FRESH_SECONDS = 5
 class ChangelogSearch:
     """Reads each of the source's records at most once, however many batches of letters ask."""
 
-    def __init__(self, reader: DeadLetterReader, positions: Collection[LetterPosition], progress: Progress) -> None:
+    def __init__(
+        self,
+        reader: DeadLetterReader,
+        positions: Collection[LetterPosition],
+        progress: Progress,
+        *,
+        has_truncates: bool,
+    ) -> None:
         self._reader = reader
-        self._history = ChangelogHistory(positions)
+        self._history = ChangelogHistory(positions, has_truncates=has_truncates)
         # A key moves when partitions are added, so with letters elsewhere a partition is read from its start.
         firsts = first_offsets(positions)
         self._read_until = firsts if len(firsts) == 1 else {}

@@ -73,7 +73,7 @@ class Replay:
             batches = (self._passing(letters, Counter()) for letters in reader.batches(wanted, progress, spans))
             positions = _positions(chain.from_iterable(batches))
         with bar(reader.topic) as progress:
-            search = ChangelogSearch(reader, positions, progress)
+            search = ChangelogSearch(reader, positions, progress, has_truncates=self._policy.rulebook.has_truncates)
         with bar("replay") as progress:
             for letters in reader.batches(wanted, progress, spans):
                 if passing := self._passing(letters, self.results):

@@ -78,6 +78,8 @@ class Rulebook:
         self._compacted, self._retention_ms = compacted, retention_ms
         self.is_changelog = compacted or any(major.topic.changelog for major in majors)
         """Whether a record may replace an earlier one with its Kafka key."""
+        self.has_truncates = any(major.topic.envelope is Envelope.DEBEZIUM for major in majors)
+        """Whether one with no key may replace all the earlier ones."""
         self.is_topic_wide = any(major.topic.is_topic_wide(compacted=compacted) for major in majors)
         self.held_keys: set[Key] = set()
         """Those whose values belong to a changelog's rows."""

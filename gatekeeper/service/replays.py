@@ -55,17 +55,19 @@ class ReplayGuard:
                 _Replayed(records.keys[row], range(_checked(partition.id, offset, records.headers[row]), offset))
                 for row, offset in zip(rows, offsets, strict=True)
             ]
-            self._checks[partition] = offsets[-1] + 1, self._executor.submit(self._overtaken, partition.id, replays)
+            check = self._executor.submit(self._overtaken, partition.id, replays, task.rulebook.has_truncates)
+            self._checks[partition] = offsets[-1] + 1, check
         return rows[0] if rows else len(records)
 
     def close(self) -> None:
         self._executor.shutdown()
 
-    def _overtaken(self, place: PartitionId, replays: list[_Replayed]) -> set[int]:
+    def _overtaken(self, place: PartitionId, replays: list[_Replayed], has_truncates: bool) -> set[int]:
         topic, number = place
         by_key = defaultdict(list)
         for key, unchecked in replays:
-            by_key[key].append(unchecked)
+            for each in {key, None} if has_truncates else {key}:
+                by_key[each].append(unchecked)
         with closing(self._clients.consumer(self._group)) as consumer:
             log_start = committed_span(consumer, topic, number).start
             # What retention has deleted may have been a newer record.

@@ -92,3 +92,19 @@ def test_a_partition_is_read_from_the_time_of_the_other_partitions_letters():
     positions = [position_of(letter(time=time, partition=number)) for number, time in ((0, 10), (0, 40), (1, 30))]
     assert times_from_elsewhere(positions, range(3)) == {0: 30, 1: 10, 2: 10}
     assert times_from_elsewhere(positions[:2], range(2)) == {1: 10}
+
+
+@pytest.mark.parametrize(
+    ("truncate", "expected"),
+    [
+        (record(4, key=None), None),
+        (record(6, key=None), "changelog"),
+        (record(9, time=49, key=None, partition=1), None),
+        (record(0, time=51, key=None, partition=1), "changelog"),
+    ],
+)
+def test_a_later_truncate_is_newer_than_every_row(truncate, expected):
+    history = ChangelogHistory([position_of(letter())], has_truncates=True)
+    for each in sorted([record(), truncate], key=lambda it: it[1].offsets):
+        history.note(*each)
+    assert history.reason_to_skip(letter()) == expected

@@ -31,16 +31,25 @@ class Table:
         self.simulation, self._converter = Simulation(self.contract, partitions=partitions), converter
         fields = [{"name": name, "type": ["null", type_], "default": None} for name, type_ in columns.items()]
         source = {"type": "record", "name": "Source", "fields": [{"name": "query", "type": "string"}]}
-        members = {"before": ["null", {"type": "record", "name": "Value", "fields": fields}], "after": ["null", "Value"]}
+        members = {
+            "before": ["null", {"type": "record", "name": "Value", "fields": fields}],
+            "after": ["null", "Value"],
+        }
         members |= {"source": source, "op": "string", "ts_ms": "long"}
-        envelope = {"type": "record", "name": "Envelope", "fields": [{"name": n, "type": t} for n, t in members.items()]}
+        envelope = {
+            "type": "record",
+            "name": "Envelope",
+            "fields": [{"name": n, "type": t} for n, t in members.items()],
+        }
         self._schema = self.simulation.add_schema(envelope)
 
     def event(self, op, after=None, before=None):
         value = {"before": before, "after": after, "source": {"query": "secret"}, "op": op, "ts_ms": 1}
         if self._converter == "avro":
             return framed(self._schema, self.simulation.schemas[self._schema], value)
-        value = {"schema": {"type": "struct", "fields": []}, "payload": value} if self._converter == "wrapped" else value
+        value = (
+            {"schema": {"type": "struct", "fields": []}, "payload": value} if self._converter == "wrapped" else value
+        )
         return json.dumps(value, default=lambda data: base64.b64encode(data).decode()).encode()
 
     def broken(self, op, after=None, **options):
@@ -122,7 +131,12 @@ LARGE_COLUMNS = [
     (items("string") | {"logicalTypeOptions": {"minItems": 2}}, array("string"), [UNAVAILABLE], ["a"]),
     (items("string", pattern="^a"), array("string"), ["b68a35a7-17ad-35b3-af2a-ae46edb4545a"], ["b"]),
     (items("integer", maximum=9), array("int"), list(UNAVAILABLE.encode()), [95]),
-    ({"logicalType": "map", "map": {"value": SHORT}}, {"type": "map", "values": "string"}, {UNAVAILABLE: UNAVAILABLE}, {"a": "long"}),
+    (
+        {"logicalType": "map", "map": {"value": SHORT}},
+        {"type": "map", "values": "string"},
+        {UNAVAILABLE: UNAVAILABLE},
+        {"a": "long"},
+    ),
 ]
 
 

@@ -250,6 +250,8 @@ def test_edit_and_check_take_a_type_as_their_object(cli, tmp_path):
     (path := tmp_path / "parcels.odcs.json").write_text(json.dumps(typed(), indent=1))
     (rows := tmp_path / "paid.csv").write_text("id,amount\na,9\nb,10\n")
     assert "one of Paid, Shipped" in cli("edit", "add-rule", path, "--field", "id", "minLength=1").err
-    assert "Paid.amount.maximum" in cli("edit", "add-rule", path, "--object", "Paid", "--field", "amount", "maximum=9").out
+    assert (
+        "Paid.amount.maximum" in cli("edit", "add-rule", path, "--object", "Paid", "--field", "amount", "maximum=9").out
+    )
     checked = cli("check", path, rows, "--object", "Paid")
     assert (checked.code, "Paid.amount.maximum" in checked.out) == (1, True)

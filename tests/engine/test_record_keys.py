@@ -12,13 +12,20 @@ from gatekeeper.governance.coverage import promises
 from tests.support.contracts import JSON_SERVERS, custom, document, framed, linted, model, prop
 from tests.support.simulation import T0, Simulation
 
-FIELDS = (prop("id", "integer"), prop("code"), prop("day", "date"), prop("tags", "array", items={"logicalType": "string"}))
+FIELDS = (
+    prop("id", "integer"),
+    prop("code"),
+    prop("day", "date"),
+    prop("tags", "array", items={"logicalType": "string"}),
+)
 VALUE = {"id": -42, "code": "é", "day": date(2030, 1, 1)}
 
 
 def keyed(key, key_format, **top):
     contract = document(*FIELDS, **top)
-    contract["schema"][0]["customProperties"] = custom(**({"key": key} if key is not None else {}), **({"keyFormat": key_format} if key_format else {}))
+    contract["schema"][0]["customProperties"] = custom(
+        **({"key": key} if key is not None else {}), **({"keyFormat": key_format} if key_format else {})
+    )
     return contract
 
 
@@ -146,9 +153,16 @@ def test_lint_names_what_is_wrong(key, key_format, cause):
 def test_coverage_lists_it_and_what_has_no_keys_does_not_run_it(cli, tmp_path):
     contract = keyed("id", "long")
     (promise,) = promises(model(contract))
-    assert (promise.enforcement, promise.detail) == ("blocked per record", "must equal the record's key, written as long")
+    assert (promise.enforcement, promise.detail) == (
+        "blocked per record",
+        "must equal the record's key, written as long",
+    )
     (path := tmp_path / "parcels.odcs.json").write_text(json.dumps(contract))
     (rows := tmp_path / "rows.csv").write_text("id\n1\n")
     assert load_contract(path).validate([VALUE]) == []
-    (result,) = (each for each in json.loads(cli("check", path, rows, "--format=json").out)["rules"] if each["rule"] == "recordKey")
+    (result,) = (
+        each
+        for each in json.loads(cli("check", path, rows, "--format=json").out)["rules"]
+        if each["rule"] == "recordKey"
+    )
     assert "only a Kafka record has a key" in json.dumps(result)
