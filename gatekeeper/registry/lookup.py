@@ -11,7 +11,7 @@ from gatekeeper.contract.model.contract import DataContract, Topic
 from gatekeeper.contract.model.findings import RefusalError
 from gatekeeper.contract.model.major import Major
 from gatekeeper.errors import UsageError
-from gatekeeper.formats.avro.schema.compiler import schema_text
+from gatekeeper.formats.languages import compiled_schemas
 from gatekeeper.formats.protocol import Writers, WriterSchema
 from gatekeeper.formats.record_keys import key_schemas
 from gatekeeper.formats.records import Records, SchemaRef
@@ -48,15 +48,16 @@ class ContractLookup:
             raise UsageError(f"can't read the contract of {self._topic}: {listing.problem}")
         return listing.majors if listing else ()
 
-    def schema_id(self, topic: Topic) -> int | None:
-        """Of the schema that it compiles to, if a version of the topic's contract has that already."""
-        if not topic.uses_avro:
-            return None
-        text, owners = schema_text(topic), (each for each in self._histories() if topic.name in each.live_topics)
+    def schema_ids(self, topic: Topic) -> set[int]:
+        """Of the schemas that it compiles to, where a version of the topic's contract has those already."""
+        texts = {each.subject: each.text for each in compiled_schemas(topic)}
+        owners = (each for each in self._histories() if topic.name in each.live_topics)
+        found: dict[str, int] = {}
         for release in (each for history in owners for each in history.standing):
-            if (known := release.contract.topic(topic.name)) and schema_text(known) == text:
-                return release.schema_ids[topic.name]
-        return None
+            for subject, schema_id in release.ids_on(topic.name).items():
+                if (known := release.compiled(subject)) and known.text == texts.get(subject.name):
+                    found.setdefault(subject.name, schema_id)
+        return set(found.values())
 
     def writers_for(self, batches: Iterable[Records], candidates: Iterable[Topic] = ()) -> Writers:
         """All that the live majors, and the candidates, need in order to judge these records."""

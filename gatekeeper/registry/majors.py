@@ -1,5 +1,6 @@
 """A contract's majors on one topic: which schemas each judges, which is in effect, and which must wait."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from itertools import pairwise
 from typing import NamedTuple
@@ -73,14 +74,14 @@ def takes_over(history: ContractHistory, release: Entry, name: str) -> bool:
     )
 
 
-def with_candidate(live: tuple[Major, ...], contract: DataContract, topic: Topic, schema_id: int | None) -> list[Major]:
-    """The live majors, had this version been registered and always been in effect. Its schema may have an id."""
+def with_candidate(live: tuple[Major, ...], contract: DataContract, topic: Topic, known: Iterable[int]) -> list[Major]:
+    """The live majors, had this version been registered and always been in effect. Its schemas may have ids."""
     own = [each for each in live if each.contract.id == contract.id]
     replaced = [each for each in own if each.contract.major == contract.major]
     older = [each for each in own if each not in replaced and each.contract.version < contract.version]
     newer = [each for each in own if each not in replaced and each not in older]
     kept = replaced or [each for each in older[-1:] if each.schema_ids and _shapes(each.topic) == _shapes(topic)]
-    ids = frozenset(() if schema_id is None else [schema_id]).union(*(each.schema_ids for each in kept))
+    ids = frozenset(known).union(*(each.schema_ids for each in kept))
     return [*older, Major(contract, topic, ids), *newer]
 
 

@@ -9,7 +9,7 @@ from gatekeeper.contract.model.contract import DataContract, Topic
 from gatekeeper.contract.model.findings import Code, Finding, Position, RefusalError, error
 from gatekeeper.contract.model.literals import rfc3339
 from gatekeeper.contract.yaml.source import ContractFile
-from gatekeeper.formats.languages import CompiledSchema, name_clashes
+from gatekeeper.formats.languages import CompiledSchema
 from gatekeeper.governance.bump import next_version, version_error
 from gatekeeper.governance.changes import Bump, Change
 from gatekeeper.governance.diff.contracts import diff
@@ -88,7 +88,7 @@ def plan_registration(
         refusal = VersionError.of(finding)
         refusal.changes = changes
         raise refusal
-    for finding in (*kafka_name_errors(contract), *design_errors(contract), *name_clashes(contract)):
+    for finding in (*kafka_name_errors(contract), *design_errors(contract)):
         raise RefusalError.of(finding)
     _check_topics(contract, owners)
     for topic in () if submission.adopt_breaking else contract.topics:

@@ -318,7 +318,7 @@ def test_a_candidate_that_returns_to_an_old_schema_is_given_the_ids_that_it_will
     desk, candidate = sandbox_desk, sandbox_desk.contract("2.0.0", STRICT_ID)
     desk.register(desk.contract("1.0.0"), desk.contract("1.1.0", ID, NOTE))
     lookup, contract = ContractLookup(Registry(desk.proxy.url, {}), desk.name), model(candidate)
-    foreseen = with_candidate(lookup.live_majors(), contract, contract.topics[0], lookup.schema_id(contract.topics[0]))
+    foreseen = with_candidate(lookup.live_majors(), contract, contract.topics[0], lookup.schema_ids(contract.topics[0]))
     desk.register(candidate)
     assert [each.schema_ids for each in foreseen] == [each.schema_ids for each in live_majors(desk.history, desk.name)]
 

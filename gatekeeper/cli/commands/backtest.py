@@ -112,7 +112,7 @@ def _reports(
         with progress_bar(topic.name) as progress, temporary_store(settings.max_remembered_keys) as store:
             sample = sampler.find(topic.name, since_ms=since_ms, limit=limit)
             is_wide = topic.name not in settings.unique_by_partition
-            candidate = with_candidate(live, contract, topic, lookup.schema_id(topic) if live else None)
+            candidate = with_candidate(live, contract, topic, lookup.schema_ids(topic) if live else ())
             comparison = Comparison(sample, contract, candidate, live, versions, store, may_be_topic_wide=is_wide)
             for batch in sampler.read(sample, progress):
                 writers = lookup.writers_for((piece.records for piece in batch), [topic])

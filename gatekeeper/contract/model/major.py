@@ -14,8 +14,6 @@ class Major:
     """What its versions registered for this topic, and what it took over from the major before it."""
     registered_ms: int = 0
     effective_ms: int = 0
-    schema_id: int | None = None
-    """That of its newest version."""
 
     def under_notice(self, time_ms: int) -> bool:
         return self.effective_ms > max(time_ms, self.registered_ms)

@@ -7,6 +7,7 @@ from gatekeeper.contract.model.fields import Field
 from gatekeeper.contract.model.findings import Code, Finding, error
 from gatekeeper.contract.model.names import illegal_topic
 from gatekeeper.formats.avro.schema.compiler import illegal_names
+from gatekeeper.formats.languages import name_clashes
 
 
 def design_errors(contract: DataContract) -> Iterator[Finding]:
@@ -19,6 +20,7 @@ def design_errors(contract: DataContract) -> Iterator[Finding]:
                     f"the alias {alias!r} {taken} of the field {owner.name!r}, so Java consumers can't read the records"
                 )
                 yield error(field.position, Code.DUPLICATE_NAME, message, "remove the alias")
+    yield from name_clashes(contract)
 
 
 def kafka_name_errors(contract: DataContract) -> Iterator[Finding]:
