@@ -152,7 +152,7 @@ def test_lint_names_what_is_wrong(key, key_format, cause):
 
 def test_coverage_lists_it_and_what_has_no_keys_does_not_run_it(cli, tmp_path):
     contract = keyed("id", "long")
-    (promise,) = promises(model(contract))
+    (promise,) = (each for each in promises(model(contract)) if each.rule.id == "recordKey")
     assert (promise.enforcement, promise.detail) == (
         "blocked per record",
         "must equal the record's key, written as long",
