@@ -5,9 +5,11 @@ Compiled by mypyc where a compiler exists: this runs once for every record.
 
 import gc
 import time
+from functools import partial
 from typing import Any, Final
 
 from gatekeeper.engine.windows.timeline import REJECTED
+from gatekeeper.formats.avro.walker import COMPILED
 from gatekeeper.formats.records import Headers, Records
 
 MAX_WAITING_BYTES: Final = 16 * 2**20
@@ -114,6 +116,9 @@ def _sort_messages(messages: list[Any], buffers: dict[str, dict[int, PartitionBu
     kind: Any = type(messages[0])
     error_of, topic_of, partition_of, offset_of = kind.error, kind.topic, kind.partition, kind.offset
     key_of, value_of, headers_of, timestamp_of = kind.key, kind.value, kind.headers, kind.timestamp
+    if not COMPILED:
+        # Once a direct call is warm, the interpreter misses the error that the client sets beside its result.
+        headers_of = partial(headers_of)
     for message in messages:
         if error_of(message) is not None:
             events.append(message)
