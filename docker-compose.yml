@@ -58,7 +58,8 @@ services:
 
   register:
     <<: *gatekeeper
-    command: [register, /contracts]
+    # The examples that have traffic. The others' topics don't exist here.
+    command: [register, /contracts/orders.odcs.yaml, /contracts/sales.odcs.yaml, /contracts/customers.odcs.yaml]
     depends_on:
       registry: {condition: service_healthy}
     environment:
