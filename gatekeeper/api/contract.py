@@ -6,11 +6,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from gatekeeper.api.validator import Validator, Violation
-from gatekeeper.contract.model.contract import DataContract, Topic
+from gatekeeper.contract.model.contract import DataContract, Envelope, SubjectStrategy, Topic
 from gatekeeper.contract.yaml.source import MAX_FILE_BYTES
 from gatekeeper.environment import contract_variables
 from gatekeeper.errors import UsageError
 from gatekeeper.formats.avro.schema.compiler import illegal_names, schema_text
+from gatekeeper.formats.languages import compiled_schemas
 from gatekeeper.governance.lint.linter import lint
 
 if TYPE_CHECKING:
@@ -55,12 +56,17 @@ class Contract:
         """For another process, which builds its own validators."""
         return Contract, (self._read,)
 
-    def avro_schema(self, topic: str | None = None) -> str:
+    def avro_schema(self, topic: str | None = None, *, event_type: str | None = None) -> str:
         """The exact text that `register` stores, which some registries need in order to find it."""
         chosen = self._topic(topic)
-        if illegal := next(illegal_names(chosen), None):
+        if chosen.format == "protobuf" or chosen.envelope is Envelope.DEBEZIUM:
+            owner = "a .proto file" if chosen.format == "protobuf" else "Debezium's own"
+            raise ContractError(f"the schema of {chosen.name} is {owner}, so the contract has no Avro schema for it")
+        if event_type is not None or not (chosen.uses_avro and chosen.subject_strategy is SubjectStrategy.TOPIC):
+            chosen = self._object(topic, event_type)
+        if illegal := next((finding for each in chosen.objects for finding in illegal_names(each)), None):
             raise ContractError(str(illegal))
-        return schema_text(chosen)
+        return compiled_schemas(chosen)[0].text if chosen.event_types else schema_text(chosen)
 
     def pandera_schema(
         self, topic: str | None = None, *, event_type: str | None = None, skip: Collection[str] = ()

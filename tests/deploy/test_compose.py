@@ -78,7 +78,7 @@ def test_the_service_keeps_its_keys_on_a_named_volume_in_a_folder_that_its_user_
 def test_registration_succeeds_at_every_start(cli, sandbox_url):
     service = SERVICES["register"]
     source, target, _ = service["volumes"][0].split(":")
-    command = [ROOT / source if each == target else each for each in service["command"]]
+    command = [each.replace(target, str(ROOT / source)) for each in service["command"]]
     registry_url = SERVICES["gatekeeper"]["environment"]["GATEKEEPER_REGISTRY_URL"]
     assert settings_in_container(service["environment"]).registry_url == registry_url
 

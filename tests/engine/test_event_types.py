@@ -239,6 +239,8 @@ def test_the_python_api_takes_a_type_or_documents_that_name_theirs(tmp_path):
     assert found.rule == "Paid.amount.minimum"
     with pytest.raises(ContractError, match="needs an event_type to be named; it has Paid, Shipped"):
         load_contract(avro).validate([])
+    assert [each["name"] for each in json.loads(load_contract(avro).avro_schema())] == ["Paid", "Shipped"]
+    assert json.loads(load_contract(avro).avro_schema(event_type="Shipped"))["name"] == "Shipped"
     mixed = [{"kind": kind, "id": "a"} for kind in ("Paid", "Shipped", "Lost", "Paid")]
     assert [(each.row, each.rule) for each in load_contract(named).validate(mixed)] == [
         (2, "schema"),

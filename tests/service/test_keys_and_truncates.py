@@ -2,7 +2,7 @@
 
 import json
 
-from confluent_kafka.schema_registry import SchemaRegistryClient, header_schema_id_serializer
+from confluent_kafka.schema_registry import SchemaRegistryClient
 from confluent_kafka.schema_registry.avro import AvroSerializer
 from confluent_kafka.schema_registry.protobuf import ProtobufSerializer
 from confluent_kafka.serialization import MessageField, SerializationContext
@@ -14,11 +14,17 @@ from tests.support.stage import rules, violations
 KEY_SCHEMA = {"type": "record", "name": "Key", "fields": [{"name": "id", "type": "long"}]}
 
 
+def id_in_header(body, context, schema_id):
+    """Confluent's own writes a GUID there, which the sandbox's registry doesn't give."""
+    context.headers.append(("__key_schema_id", schema_id.id_to_bytes()))
+    return body
+
+
 def test_keys_from_confluents_serializers_are_checked_by_backtest_the_service_and_replay(stage, cli, tmp_path):
     registry = SchemaRegistryClient({"url": stage.registry_url})
     message = Generated(proto3("message Other {} message Key { int64 id = 7; }"))["Key"]
     avro, protobuf = AvroSerializer(registry, json.dumps(KEY_SCHEMA)), ProtobufSerializer(message, registry)
-    in_header = ProtobufSerializer(message, registry, {"schema.id.serializer": header_schema_id_serializer})
+    in_header = ProtobufSerializer(message, registry, {"schema.id.serializer": id_in_header})
     producers = {
         "avro": [lambda number, context: avro({"id": number}, context)],
         "protobuf": [lambda number, context, it=it: it(message(id=number), context) for it in (protobuf, in_header)],
@@ -54,7 +60,9 @@ def test_no_replay_brings_back_a_row_that_a_truncate_removed(stage, cli, tmp_pat
 
     def register(version, maximum):
         weight = prop("weight", "integer", logicalTypeOptions={"maximum": maximum})
-        contract = document(weight, topic=topic, version=version, servers=JSON_SERVERS, settings={"envelope": "debezium"})
+        contract = document(
+            weight, topic=topic, version=version, servers=JSON_SERVERS, settings={"envelope": "debezium"}
+        )
         (tmp_path / "contract.json").write_text(json.dumps(contract))
         assert cli("register", "contract.json", **stage.variables).code == 0
 
