@@ -26,6 +26,8 @@ class SchemaText(Protocol):
 class Language(Protocol):
     schema_type: str
     suffix: str
+    is_registered_whole: bool
+    """Whether serializers look up a topic's whole schema, even under the subject of one of its types."""
     levels: tuple[str, ...]
     """The compatibility levels that a subject may be given, strictest first. Only the first is transitive."""
 
@@ -39,6 +41,7 @@ class Language(Protocol):
 class AvroLanguage:
     schema_type = "AVRO"
     suffix = ".avsc"
+    is_registered_whole = False
     levels: tuple[str, ...] = ("FULL_TRANSITIVE", "FULL", "BACKWARD", "FORWARD", "NONE")
 
     def text(self, topic: Topic, *, docs: bool) -> str:
@@ -52,7 +55,30 @@ class AvroLanguage:
         return branch_conflicts(new, old)
 
 
-_BY_FORMAT: dict[str, Language] = {"avro": AvroLanguage()}
+class ProtobufLanguage:
+    """Google's library is loaded only for a topic that needs it."""
+
+    schema_type = "PROTOBUF"
+    suffix = ".proto"
+    is_registered_whole = True
+    # To a registry, a new message is not forward compatible.
+    levels: tuple[str, ...] = ("BACKWARD_TRANSITIVE", "BACKWARD", "NONE")
+
+    def text(self, topic: Topic, *, docs: bool) -> str:
+        from gatekeeper.formats.protobuf.schema.compiler import proto_text
+
+        return proto_text(topic, docs=docs)
+
+    def conflicts(self, level: str, new: str, olds: Sequence[str]) -> list[str]:
+        from gatekeeper.formats.protobuf.schema.compatibility import conflicts as wire_conflicts
+
+        return wire_conflicts(new, olds)
+
+    def breaks(self, new: str, old: str) -> list[str]:
+        return self.conflicts("FULL", new, [old])
+
+
+_BY_FORMAT: dict[str, Language] = {"avro": AvroLanguage(), "protobuf": ProtobufLanguage()}
 _BY_TYPE = {each.schema_type: each for each in _BY_FORMAT.values()}
 
 
@@ -60,7 +86,9 @@ _BY_TYPE = {each.schema_type: each for each in _BY_FORMAT.values()}
 class CompiledSchema:
     subject: str
     topic: Topic
-    """What it describes: a whole topic, or one of its event types."""
+    """What the subject is for: a whole topic, or one of its event types."""
+    contents: Topic
+    """What the text describes, which may be more."""
 
     @property
     def schema_type(self) -> str:
@@ -70,15 +98,21 @@ class CompiledSchema:
     def suffix(self) -> str:
         return _BY_FORMAT[self.topic.format].suffix
 
+    @property
+    def file_name(self) -> str:
+        """The same for subjects that have the same text."""
+        part = f"-{self.contents.record.full_type_name}" if self.contents.event_type else ""
+        return f"{self.topic.name}{part}{self.suffix}"
+
     @cached_property
     def text(self) -> str:
         """What `compile` writes and `register` stores; some registries match it character by character."""
-        return _BY_FORMAT[self.topic.format].text(self.topic, docs=True)
+        return _BY_FORMAT[self.topic.format].text(self.contents, docs=True)
 
     @cached_property
     def wire_shape(self) -> str:
         """Equal for two schemas that differ only in their docs."""
-        return _BY_FORMAT[self.topic.format].text(self.topic, docs=False)
+        return _BY_FORMAT[self.topic.format].text(self.contents, docs=False)
 
 
 def compiled_schemas(topic: Topic) -> list[CompiledSchema]:
@@ -86,10 +120,9 @@ def compiled_schemas(topic: Topic) -> list[CompiledSchema]:
     if topic.format not in _BY_FORMAT or topic.envelope is Envelope.DEBEZIUM:
         return []
     parts = [topic] if topic.subject_strategy is SubjectStrategy.TOPIC else topic.objects
-    return [
-        CompiledSchema(subject_name(topic.subject_strategy, topic.name, each.record.full_type_name), each)
-        for each in parts
-    ]
+    is_whole = _BY_FORMAT[topic.format].is_registered_whole
+    subjects = (subject_name(topic.subject_strategy, topic.name, each.record.full_type_name) for each in parts)
+    return [CompiledSchema(name, each, topic if is_whole else each) for name, each in zip(subjects, parts, strict=True)]
 
 
 def subject_name(strategy: SubjectStrategy, topic: str, full_name: str) -> str:

@@ -109,10 +109,14 @@ class SubjectWriter:
         try:
             return self._registry.register(schema.subject, request_body(schema))
         except RegistryError as fault:
-            held = self._store.schemas(schema.subject) if fault.status == 422 else ()
-            if not any(each.has_references for each in held) or conflicts(level, schema, held):
+            # Registries differ on which changes Protobuf allows, and Apicurio fails to compare with a descriptor.
+            is_protobuf = schema.schema_type == "PROTOBUF"
+            if fault.status not in ((409, 422, 500) if is_protobuf else (422,)):
                 raise
-        # Apicurio 2.3 can't compare with a schema that has references, so the comparison above stands in.
+            held = self._store.schemas(schema.subject)
+            # Nor can Apicurio 2.3 compare with a schema that has references.
+            if not any(is_protobuf or each.has_references for each in held) or conflicts(level, schema, held):
+                raise
         self._set_level(schema.subject, "NONE")
         return self._registry.register(schema.subject, request_body(schema))
 

@@ -1,5 +1,9 @@
-"""An in-memory schema registry: the part of Confluent's API that clients use, with real compatibility checks."""
+"""An in-memory schema registry: the part of Confluent's API that clients use, with real compatibility checks.
 
+JSON schemas are not compared with each other.
+"""
+
+import base64
 import json
 import re
 import uuid
@@ -9,6 +13,8 @@ from typing import Any
 
 from gatekeeper.formats.avro.schema import compatibility
 from gatekeeper.formats.avro.schema.references import inline
+from gatekeeper.formats.languages import conflicts
+from gatekeeper.formats.protobuf.references import bundled
 from gatekeeper.registry.client import without_empty_lists
 
 
@@ -23,10 +29,33 @@ class ApiError(Exception):
 class _Schema:
     id: int
     body: dict[str, Any]
-    standalone: str
+    text: str
+    """With what it refers to."""
+    imports: dict[str, str]
+    """The same, at any depth, by name."""
+
+    @property
+    def schema_type(self) -> str:
+        return str(self.body.get("schemaType", "AVRO"))
+
+    def descriptor(self) -> str:
+        """Of a Protobuf schema, in base64. Two spellings of one file have the same."""
+        from gatekeeper.formats.protobuf.schema.loader import load_schema
+
+        return base64.b64encode(load_schema(self.text).own.descriptor.SerializeToString()).decode()
 
     def view(self) -> dict[str, Any]:
         return {"id": self.id, "guid": str(uuid.uuid5(uuid.NAMESPACE_OID, json.dumps(self.body))), **self.body}
+
+
+def _is_base64(body: dict[str, Any]) -> bool:
+    return bool(re.fullmatch(r"[A-Za-z0-9+/]+=*", body["schema"]))
+
+
+def _is_other_form(one: _Schema, other: _Schema) -> bool:
+    """Python's serializer looks a `.proto` file up by its descriptor."""
+    is_pair = one.schema_type == other.schema_type == "PROTOBUF" and _is_base64(one.body) != _is_base64(other.body)
+    return is_pair and one.descriptor() == other.descriptor()
 
 
 class MemoryRegistry:
@@ -53,8 +82,14 @@ class MemoryRegistry:
             "PUT /config/*": self._set_level,
         }
 
-    def handle(self, method: str, path: list[str], body: Any) -> Any:
-        """Raises ApiError."""
+    def handle(self, method: str, path: list[str], body: Any, *, serialized: bool = False) -> Any:
+        """Raises ApiError. `serialized` asks for a Protobuf schema as a descriptor."""
+        reply = self._route(method, path, body)
+        if serialized and isinstance(reply, dict) and reply.get("schemaType") == "PROTOBUF" and not _is_base64(reply):
+            return reply | {"schema": list(self._schemas.values())[reply["id"] - 1].descriptor()}
+        return reply
+
+    def _route(self, method: str, path: list[str], body: Any) -> Any:
         for route, action in self._routes.items():
             verb, *pattern = re.split(r" ?/", route)
             if verb == method and len(pattern) == len(path):
@@ -95,23 +130,31 @@ class MemoryRegistry:
                 for key in ("schema", "references", "schemaType", "metadata", "ruleSet")
                 if body.get(key) not in (None, [], "AVRO")
             }
-            referenced = [
-                self._numbered(each["subject"], each["version"])[1].standalone for each in kept.get("references", [])
-            ]
-            standalone = identity = kept["schema"]
-            if "schemaType" not in kept:
-                standalone = inline(kept["schema"], referenced)
-                compatibility.parse(standalone)
-                identity = json.loads(kept["schema"])
+            referenced = {
+                each["name"]: self._numbered(each["subject"], each["version"])[1] for each in kept.get("references", [])
+            }
+            imports = {name: text for each in referenced.values() for name, text in each.imports.items()}
+            imports |= {name: each.body["schema"] for name, each in referenced.items()}
+            text = identity = kept["schema"]
+            match kept.get("schemaType"):
+                case None:
+                    compatibility.parse(text := inline(text, [each.text for each in referenced.values()]))
+                    identity = json.loads(identity)
+                case "PROTOBUF":
+                    _Schema(0, kept, text := bundled(text, imports), imports).descriptor()
+                case "JSON":
+                    identity = json.loads(identity)
+                case other:
+                    raise ValueError(f"there is no schema type {other}")
         except (ValueError, KeyError, TypeError, AttributeError) as fault:
             raise ApiError(42201, f"Invalid schema: {fault}") from None
         # To Confluent, an empty list in `metadata` or `ruleSet` is the same as none. Clients differ in which they send.
         identity = json.dumps(without_empty_lists(kept) | {"schema": identity}, sort_keys=True)
-        return identity, self._schemas.get(identity) or _Schema(len(self._schemas) + 1, kept, standalone)
+        return identity, self._schemas.get(identity) or _Schema(len(self._schemas) + 1, kept, text, imports)
 
     def _conflicts(self, subject: str, schema: _Schema, earlier: list[_Schema]) -> list[str]:
-        level = self._levels.get(subject, self._levels[""])
-        return compatibility.conflicts(level, schema.standalone, [each.standalone for each in earlier])
+        compared = [each for each in earlier if not each.schema_type == schema.schema_type == "JSON"]
+        return conflicts(self._levels.get(subject, self._levels[""]), schema, compared)
 
     def _register(self, body: Any, subject: str) -> dict[str, Any]:
         identity, schema = self._parse(body)
@@ -125,6 +168,8 @@ class MemoryRegistry:
     def _look_up(self, body: Any, subject: str) -> dict[str, Any]:
         versions, (_, schema) = self._versions(subject), self._parse(body)
         for number in (number for number in versions if versions[number] == schema):
+            return self._version(subject, number)
+        for number in (number for number in reversed(versions) if _is_other_form(versions[number], schema)):
             return self._version(subject, number)
         raise ApiError(40403, "Schema not found")
 

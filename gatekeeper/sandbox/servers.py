@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import unquote, urlsplit
+from urllib.parse import parse_qs, unquote, urlsplit
 
 from confluent_kafka import Producer
 
@@ -62,11 +62,13 @@ class _RegistryHandler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def answer(self) -> None:
-        path = [unquote(part) for part in urlsplit(self.path).path.strip("/").split("/")]
+        url = urlsplit(self.path)
+        path = [unquote(part) for part in url.path.strip("/").split("/")]
+        serialized = parse_qs(url.query).get("format") == ["serialized"]
         try:
             body = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or "null")
             with self.server.lock:
-                status, reply = 200, self.server.registry.handle(self.command, path, body)
+                status, reply = 200, self.server.registry.handle(self.command, path, body, serialized=serialized)
         except ApiError as refusal:
             status, reply = refusal.status, {"error_code": refusal.code, "message": str(refusal)}
         except ValueError:
