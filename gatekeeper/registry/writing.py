@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from confluent_kafka.schema_registry import Schema
 
 from gatekeeper.contract.model.contract import Topic
-from gatekeeper.formats.languages import CompiledSchema, conflicts
+from gatekeeper.formats.languages import CompiledSchema, conflicts, levels
 from gatekeeper.registry.adoption import misfit
 from gatekeeper.registry.client import Registry, RegistryError, is_avro
 from gatekeeper.registry.entries import TopicSubject, holding_subject
@@ -30,7 +30,7 @@ class SubjectWriter:
             self._put_back(plan)
         if not plan.schema:
             if plan.final_level and not plan.missing and not subject.is_shared:
-                self._set_level(subject.name, plan.final_level)
+                self._leave_at(subject.name, plan.final_level)
             return plan.schema_id
         if plan.held_for:
             return self._hold(holding_subject(subject.topic, plan.held_for), request_body(plan.schema))
@@ -143,7 +143,11 @@ class SubjectWriter:
 
     def _restore_level(self, subject: str) -> None:
         """By what the subject holds now: the write may have failed, or a racing job's may have got in."""
-        self._set_level(subject, final_level(self._store.schemas(subject)))
+        self._leave_at(subject, final_level(self._store.schemas(subject)))
+
+    def _leave_at(self, subject: str, level: str) -> None:
+        """At any level, Apicurio fails on the descriptors that Python's Protobuf producers register."""
+        self._set_level(subject, "NONE" if self._registry.is_apicurio and level in levels("PROTOBUF") else level)
 
     def _set_level(self, subject: str, level: str) -> None:
         if self._registry.level(subject) != level:

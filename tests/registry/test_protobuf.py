@@ -67,6 +67,18 @@ def test_confluents_serializer_finds_what_was_registered(sandbox_desk, strategy,
         assert ProtobufDeserializer(kind, {}, client)(data, context).id == "a"
 
 
+def test_a_python_producer_can_still_register_its_descriptor(desk):
+    contract = messages(desk, "1.0.0", Paid=[ID])
+    for _ in range(2):  # Not through the proxy, whose address doesn't show an Apicurio.
+        assert desk.cli("register", desk.file(contract), GATEKEEPER_REGISTRY_URL=desk.proxy.upstream).code == 0
+    kind = Generated(compiled_schemas(model(contract).topics[0])[0].text)[f"{desk.name}.Paid"]
+    serializer = ProtobufSerializer(
+        kind, SchemaRegistryClient({"url": desk.proxy.url}), {"subject.name.strategy": NAMERS[TOPIC]}
+    )
+    data = serializer(kind(id="a"), SerializationContext(desk.name, MessageField.VALUE))
+    assert struct.unpack(">I", data[1:5])[0] in ids(desk, desk.subject)
+
+
 @pytest.mark.parametrize("strategy", NAMERS)
 def test_minors_are_added_and_a_deleted_subject_is_restored(desk, strategy):
     old, new = (

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from gatekeeper.registry.entries import Entry, contract_subject
+from gatekeeper.registry.entries import Entry, TopicSubject, contract_subject
 
 STORED = r"""{
   "type": "record", "name": "Contract", "namespace": "gatekeeper", "fields": [{"name": "id", "type": "string"}],
@@ -39,6 +39,21 @@ ENTRY = Entry(
 def test_an_entry_is_written_and_read_in_format_1():
     assert json.loads(ENTRY.to_schema()) == json.loads(STORED)
     assert Entry.from_schema(STORED) == ENTRY
+
+
+def test_subjects_that_are_named_after_records_have_an_attribute_of_their_own():
+    whole, paid, sent = (
+        TopicSubject(*each) for each in (("parcels", "parcels-value"), ("scans", "a.Paid"), ("scans", "a.Sent"))
+    )
+    named = '{"scans": {"a.Paid": {"id": 8, "adopted": true}, "a.Sent": {"id": 9, "adopted": false}}}'
+    stored = json.loads(STORED) | {"gatekeeper.subjects": named}
+    assert json.loads(ENTRY.with_schemas({whole: 7, paid: 8, sent: 9}, [whole, paid]).to_schema()) == stored
+    entry = Entry.from_schema(json.dumps(stored))
+    assert [(entry.schema_id(each), entry.has_adopted(each)) for each in (whole, paid, sent)] == [
+        (7, True),
+        (8, True),
+        (9, False),
+    ]
 
 
 def test_subject_names_are_part_of_the_format():
