@@ -1,7 +1,7 @@
 """Looks up the schemas that records name.
 
 Registries deny an id in different ways, and in the same ways deny one that the login may not read. So an id is
-condemned only if it is denied twice, while the same login reads the topic's own subject and that doesn't hold it.
+condemned only if it is denied twice, while the same login reads the topic's own subjects and none holds it.
 """
 
 import math
@@ -9,6 +9,7 @@ import threading
 from collections.abc import Callable, Collection, Container
 from concurrent.futures import CancelledError
 from dataclasses import replace
+from functools import cache
 
 from confluent_kafka.schema_registry import Schema
 
@@ -42,7 +43,7 @@ class SchemaResolver:
         self._registry = registry
         self._topic = topic
         self._pacer = pacer or Pacer()
-        self._own = SubjectContents(registry, value_subject(topic), self._pacer.clock)
+        self._contents = cache(lambda subject: SubjectContents(registry, subject, self._pacer.clock))
         self._slow_until = -math.inf
 
     def resolve(
@@ -51,18 +52,21 @@ class SchemaResolver:
         missing: Collection[str] = (),
         cancelled: threading.Event | None = None,
         *,
+        subjects: Collection[str] | None = None,
         needs_subject: bool = True,
     ) -> dict[SchemaRef, Answer]:
         """Blocks. Raises RegistryError when the registry can't say, and CancelledError once `cancelled` is set.
 
         `missing` is as the setting `missing_schemas`: the ids that need no proof. Nor do any on a topic that has no
-        subject, and needs none.
+        subject, and needs none. `subjects` are the topic's own, if that is not just `<topic>-value`.
         """
         is_slow = self._pacer.clock() < self._slow_until
         lookup = _Resolution(self._registry, self._topic, self._pacer, missing, cancelled, is_slow=is_slow)
         try:
             answers = lookup.answers(references)
-            return answers | lookup.held_by(self._own, [each for each in answers if not answers[each]], needs_subject)
+            for own in map(self._contents, [value_subject(self._topic)] if subjects is None else subjects):
+                answers |= lookup.held_by(own, [each for each in answers if not answers[each]], needs_subject)
+            return answers
         finally:
             if lookup.has_missed:
                 self._slow_until = max(self._slow_until, self._pacer.clock() + SLOW_SECONDS)

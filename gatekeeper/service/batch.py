@@ -3,6 +3,7 @@
 import time
 from collections.abc import Mapping
 from functools import partial
+from typing import Any
 
 from confluent_kafka import TopicPartition
 
@@ -146,11 +147,18 @@ class TopicBatch:
                 values |= {each for each, outcome in zip(records.schemas, outcomes, strict=True) if outcome != REJECTED}
             elif VALID in outcomes:
                 values.update(self.writers)
+        return self._sources(values) | {Forwarded(schema, is_key=True): None for schema in keys}
+
+    def rejected_schemas(self) -> Sources:
+        results = (each for each in self._result.partitions if each.rejections)
+        pairs = (pair for each in results for pair in zip(each.batch.records.schemas, each.outcomes, strict=True))
+        return self._sources({schema for schema, outcome in pairs if outcome == REJECTED})
+
+    def _sources(self, values: set[SchemaRef | None]) -> dict[Forwarded, Any]:
         # Apicurio's deserializers go by the id alone, and look under no subject.
         values = {each for each in values if not is_apicurio_id(each)}
         readable = {schema: writer for schema, writer in self.writers.items() if schema in values and writer.format}
-        sources = {Forwarded(schema, is_key=False): writer.source for schema, writer in readable.items()}
-        return sources | {Forwarded(schema, is_key=True): None for schema in keys}
+        return {Forwarded(schema, is_key=False): writer.source for schema, writer in readable.items()}
 
     def _include(self, partition: OwnedPartition) -> None:
         assert partition.state

@@ -17,6 +17,7 @@ from gatekeeper.config import Guarantee, ServiceSettings
 from gatekeeper.executor import DaemonExecutor
 from gatekeeper.kafka.clients import Clients
 from gatekeeper.kafka.commit import REBALANCING, AtLeastOnce, CommitContents, CommitError, Committer, ExactlyOnce
+from gatekeeper.registry.mirror_names import names_by_record
 from gatekeeper.service.batch import TopicBatch
 from gatekeeper.service.consumer import GroupConsumer
 from gatekeeper.service.mirrors import Mirrors
@@ -121,7 +122,11 @@ class Commits:
     def _is_mirrored(self, batch: TopicBatch) -> bool:
         route = batch.task.route
         majors = batch.task.contract.majors
-        return not route.valid or self._mirrors.admits(route.topic, route.valid, batch.forwarded_schemas(), majors)
+        if route.valid and not self._mirrors.admits(route.topic, route.valid, batch.forwarded_schemas(), majors):
+            return False
+        if not (route.dlq and names_by_record(majors)):
+            return True
+        return self._mirrors.admits(route.topic, route.dlq, batch.rejected_schemas(), majors, is_dlq=True)
 
     def _free_lane(self) -> _Lane:
         if not (lane := next((each for each in self._lanes if not each.work), None)):

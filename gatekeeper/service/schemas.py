@@ -2,7 +2,7 @@
 
 import threading
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -10,15 +10,16 @@ from functools import partial
 
 from cachetools import LRUCache
 
-from gatekeeper.config import ServiceSettings
+from gatekeeper.config import ALL_DENIED, ServiceSettings
 from gatekeeper.executor import in_background
 from gatekeeper.formats.protocol import Writers, WriterSchema
 from gatekeeper.formats.records import SchemaRef
-from gatekeeper.formats.supported import format_named, missing_schema, named_schemas
+from gatekeeper.formats.supported import missing_schema, named_schemas
 from gatekeeper.kafka.pump import PartitionBuffer
 from gatekeeper.registry.catalog import ContractCatalog, TopicContract
 from gatekeeper.registry.client import Registry, RegistryError
 from gatekeeper.registry.pacing import Pacer
+from gatekeeper.registry.proof import proof_for
 from gatekeeper.registry.resolver import Answer, SchemaResolver
 from gatekeeper.service.monitoring.metrics import Metrics
 from gatekeeper.service.partition import OwnedPartition
@@ -170,7 +171,7 @@ class SchemaCache:
             for each in serves:
                 each.answers = {}
             return
-        call = partial(self._look_up, topic.resolver, serves[0].contract, references, cancelled)
+        call = partial(self._look_up, topic.resolver, serves[0].contract, references, dict(topic.known), cancelled)
         self._asking[name] = _Lookup(in_background("schema-lookup", call), serves, cancelled)
 
     def _finish(self, name: str, lookup: _Lookup) -> None:
@@ -190,23 +191,51 @@ class SchemaCache:
             each.answers = answers
 
     def _look_up(
-        self, resolver: SchemaResolver, contract: TopicContract, references: set[SchemaRef], cancelled: threading.Event
+        self,
+        resolver: SchemaResolver,
+        contract: TopicContract,
+        references: set[SchemaRef],
+        seen: Writers,
+        cancelled: threading.Event,
     ) -> Answers:
         missing = self._settings.missing_schemas(contract.topic)
-        needs_subject = any(format_named(major.topic.format).needs_framing for major in contract.majors)
         with reporting(self._metrics, f"{contract.topic} waits for a schema"):
-            answers = resolver.resolve(references, missing, cancelled, needs_subject=needs_subject)
+            answers = _resolve(resolver, contract, references, seen, missing, cancelled)
             if any(answers.values()):
                 self._catalog.refresh_contract(contract.contract_id)  # A new schema may belong to a new version.
         return answers
 
     def _rechecks(self) -> list[Errand]:
-        self._topics = {name: each for name, each in self._topics.items() if name in self._catalog.topics}
-        return [partial(self._recheck, topic, each) for topic in self._topics.values() for each in topic.known]
+        contracts, errands = self._catalog.topics, list[Errand]()
+        self._topics = {name: each for name, each in self._topics.items() if name in contracts}
+        for name, topic in self._topics.items():
+            seen = dict(topic.known)
+            errands += [partial(self._recheck, topic, contracts[name], seen, each) for each in seen]
+        return errands
 
-    def _recheck(self, topic: _TopicSchemas, reference: SchemaRef) -> None:
+    def _recheck(self, topic: _TopicSchemas, contract: TopicContract, seen: Writers, reference: SchemaRef) -> None:
         with suppress(Exception):  # The known schema still serves, and the catalog's refresh reports an outage.
-            self._rechecked.append((topic, reference, topic.resolver.resolve([reference])[reference]))
+            self._rechecked.append((topic, reference, _resolve(topic.resolver, contract, {reference}, seen)[reference]))
+
+
+def _resolve(
+    resolver: SchemaResolver,
+    contract: TopicContract,
+    references: set[SchemaRef],
+    seen: Writers,
+    missing: Collection[str] = (),
+    cancelled: threading.Event | None = None,
+) -> Answers:
+    versions, found = [each.topic for each in contract.majors], {}
+    proof = proof_for(contract.topic, versions, seen)
+    if proof.wants_example:  # One may be among these records, behind the one that waits.
+        answers = resolver.resolve(references, [*missing, ALL_DENIED], cancelled, subjects=())
+        found = {reference: each for reference, each in answers.items() if each}
+        proof = proof_for(contract.topic, versions, found)
+    rest = references - found.keys()
+    return (
+        resolver.resolve(rest, missing, cancelled, subjects=proof.subjects, needs_subject=proof.needs_subject) | found
+    )
 
 
 def _asked_together(due: list[PendingSchemas]) -> list[PendingSchemas]:

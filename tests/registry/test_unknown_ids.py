@@ -60,7 +60,7 @@ def test_nothing_is_remembered_of_unknown_ids(registry):
         asking.resolve(range(start, start + 10))
     asking.resolve(FLOOD)
     assert [each for each in vars(asking).values() if hasattr(each, "__len__")] == ["parcels"]
-    assert len(asking._own.schemas) == 2  # One schema, by its id and its GUID.
+    assert len(asking._contents("parcels-value").schemas) == 2  # One schema, by its id and its GUID.
 
 
 def test_an_id_that_was_absent_before_still_gets_a_second_opinion(proxy, registry):

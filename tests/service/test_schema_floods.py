@@ -91,7 +91,7 @@ def clock():
 
 @pytest.fixture
 def cache(registry, clock):
-    catalog = SimpleNamespace(topics={"a": None, "b": None}, refresh_contract=lambda _: None)
+    catalog = SimpleNamespace(topics={"a": CONTRACT, "b": contract_of("b")}, refresh_contract=lambda _: None)
     with closing(SchemaCache(registry, Pacer(clock, clock.sleep), catalog, ServiceSettings(), Metrics())) as made:
         yield made
 

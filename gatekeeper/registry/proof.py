@@ -1,0 +1,37 @@
+"""Which subjects a login must read before the registry's denial of an id shows that no producer of a topic has it."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from gatekeeper.contract.model.contract import Envelope, SubjectStrategy, Topic
+from gatekeeper.formats.languages import compiled_schemas, subject_name
+from gatekeeper.formats.protocol import Writers
+from gatekeeper.formats.records import is_apicurio_id
+from gatekeeper.formats.supported import format_named, schema_misfits
+from gatekeeper.registry.entries import value_subject
+
+
+class Proof(NamedTuple):
+    subjects: list[str]
+    needs_subject: bool
+    """Whether each must exist."""
+    wants_example: bool = False
+    """Whether the schema of a sound record could give a better one."""
+
+
+def proof_for(name: str, versions: Sequence[Topic], seen: Writers) -> Proof:
+    """`versions` are the topic as each live major has it, and `seen` the schemas that its records have named."""
+    framed = [each for each in versions if format_named(each.format).needs_framing]
+    subjects = {schema.subject for each in framed for schema in compiled_schemas(each)}
+    wants_example = False
+    for topic in (each for each in framed if each.envelope is Envelope.DEBEZIUM):
+        # Only a change event shows what Debezium calls its envelope, and whether it uses subjects at all.
+        alike = ((reference, each) for reference, each in seen.items() if each.format == topic.format)
+        examples = {reference: each for reference, each in alike if not schema_misfits(topic, each)}
+        names = {each.full_name for reference, each in examples.items() if not is_apicurio_id(reference)}
+        subjects |= {subject_name(topic.subject_strategy, name, each) for each in names if each}
+        wants_example |= not examples
+    if subjects:
+        return Proof(sorted(subjects), needs_subject=True)
+    is_by_topic = all(each.subject_strategy is SubjectStrategy.TOPIC for each in versions)
+    return Proof([value_subject(name)] * (is_by_topic or wants_example), wants_example, wants_example)
