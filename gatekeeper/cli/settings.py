@@ -47,6 +47,7 @@ class Settings(BaseSettings, ServiceSettings):
 
     bootstrap_servers: str = ""
     registry_url: str = Field(default="", repr=False)
+    database_url: str = Field(default="", repr=False)
     listen: str = "127.0.0.1:9464"
     log_format: Literal["text", "json"] = "text"
     contracts: Annotated[list[str], NoDecode, BeforeValidator(as_list)] = []

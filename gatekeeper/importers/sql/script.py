@@ -9,7 +9,7 @@ from sqlglot.tokenizer_core import Token
 from gatekeeper.contract.model.literals import first_few
 from gatekeeper.errors import UsageError
 from gatekeeper.importers.draft import Draft
-from gatekeeper.importers.sql.clients import for_server
+from gatekeeper.importers.sql.clients import Script, for_server
 from gatekeeper.importers.sql.columns import Columns
 from gatekeeper.importers.sql.constraints import add_foreign_key
 from gatekeeper.importers.sql.definition import Definition, outdated
@@ -23,7 +23,11 @@ _OBJECTS = ("VIEW", "INDEX", "SEQUENCE", "FUNCTION", "PROCEDURE", "TRIGGER", "EX
 
 
 def sql_draft(source: str, name: str, dialect: str | None) -> Draft:
-    script, draft = for_server(source), Draft(name, [])
+    return script_draft(for_server(source), name, dialect)
+
+
+def script_draft(script: Script, name: str, dialect: str | None) -> Draft:
+    draft = Draft(name, [])
     dialect = guessed_dialect(script.text, draft) if dialect is None else dialect
     reader = _ScriptReader(draft, dialect)
     for command, line in script.commands:
