@@ -83,6 +83,10 @@ def wire_name(element: Element) -> str:
     return str(element.get("physicalName", element["name"]))
 
 
+def custom(element: Element, name: str) -> Any:
+    return next((each["value"] for each in element.get("customProperties", ()) if each["property"] == name), None)
+
+
 def add_custom(element: Element, name: str, value: object) -> None:
     others = [each for each in element.get("customProperties", []) if each["property"] != name]
     element["customProperties"] = [*others, {"property": name, "value": value}]

@@ -3,7 +3,7 @@
 import json
 import re
 from contextlib import suppress
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import Any
 
 from gatekeeper.contract.yaml import tree
@@ -12,18 +12,22 @@ from gatekeeper.errors import UsageError
 from gatekeeper.formats.avro.writer import without_comments
 from gatekeeper.formats.json.documents import parse_document
 from gatekeeper.importers.avro.schema import avro_draft
+from gatekeeper.importers.connect.schema import connect_draft
 from gatekeeper.importers.dbt.models import dbt_draft
 from gatekeeper.importers.delta import delta_draft
-from gatekeeper.importers.draft import AboutTopic, Draft
+from gatekeeper.importers.draft import AboutTopic, Draft, named_object, wire_name
 from gatekeeper.importers.entry import SourceEntry
 from gatekeeper.importers.json_schema.schema import json_schema_draft
 from gatekeeper.importers.json_schema.source import is_json_schema, yaml_data
+from gatekeeper.importers.protobuf.files import is_proto, with_imports
+from gatekeeper.importers.protobuf.schema import protobuf_draft
 from gatekeeper.importers.specification.document import specification_draft
 from gatekeeper.importers.sql.dialects import named_dialect
 from gatekeeper.importers.sql.script import sql_draft
 
 _KNOWN = (
-    "an Avro schema, a JSON Schema, SQL with CREATE TABLE, a dbt file with models, a Data Contract Specification file "
+    "an Avro schema, a JSON Schema, a .proto file, a record in Connect's JSON wrapper, "
+    "SQL with CREATE TABLE, a dbt file with models, a Data Contract Specification file "
     "or a Delta table contract"
 )
 # How YAML and JSON start, and SQL never does, even with Jinja.
@@ -37,7 +41,13 @@ def file_draft(text: str, name: PurePath, *, dialect: str | None = None) -> Draf
     if not text.strip():
         raise UsageError("the file is empty")
     if is_json_schema(document := _json(text)):
-        return _json_schema_draft(document, stem)
+        return _after_file(json_schema_draft(document, stem))
+    if struct := _connect_schema(document):
+        return _after_file(connect_draft(struct, topic=wire_name(named_object(stem))))
+    if is_proto(text, name):
+        draft = protobuf_draft(with_imports(text, Path(name)))
+        draft.assumed.append(AboutTopic(f"The topic is {draft.name}; pass --topic to change it."))
+        return draft
     if _is_avro(text, name):
         return avro_draft(text)
     if not _DOCUMENT.match(LINE_END.sub("\n", text)):
@@ -57,7 +67,7 @@ def file_draft(text: str, name: PurePath, *, dialect: str | None = None) -> Draf
     if "columns" in keys:
         return delta_draft(source)
     if is_json_schema(document := yaml_data(parsed)):
-        return _json_schema_draft(document, stem)
+        return _after_file(json_schema_draft(document, stem))
     raise UsageError(f"this is not {_KNOWN}")
 
 
@@ -68,8 +78,13 @@ def _json(text: str) -> Any:
     return None
 
 
-def _json_schema_draft(schema: Any, stem: str) -> Draft:
-    draft = json_schema_draft(schema, stem)
+def _connect_schema(document: Any) -> dict[str, Any] | None:
+    """A record in Connect's wrapper, or the wrapper's schema alone."""
+    schema = document["schema"] if isinstance(document, dict) and document.keys() == {"schema", "payload"} else document
+    return schema if isinstance(schema, dict) and schema.get("type") == "struct" else None
+
+
+def _after_file(draft: Draft) -> Draft:
     draft.assumed.append(AboutTopic(f"The topic is {draft.name}, after the file; pass --topic to change it."))
     return draft
 

@@ -55,6 +55,15 @@ def render(draft: Draft) -> str:
     return text.getvalue()
 
 
+def flow_text(element: Element) -> str:
+    """On one line, for a comment that suggests it."""
+    yaml, text, node = YAML(), io.StringIO(), _node(element, 0, prose=None)
+    yaml.width = sys.maxsize
+    node.fa.set_flow_style()
+    yaml.dump(node, text)
+    return text.getvalue().strip()
+
+
 def caveats(draft: Draft) -> Iterator[str]:
     """Where the draft says less, or more, than its source."""
     for title, sentences in (("Left out:", draft.left_out), ("Assumed:", draft.assumed)):

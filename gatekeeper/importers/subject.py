@@ -1,22 +1,27 @@
 """A registry's schema to a draft."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from itertools import chain
 from typing import Any
 
 from confluent_kafka.schema_registry import Schema
 
+from gatekeeper.contract.model.contract import SubjectStrategy
 from gatekeeper.contract.model.names import TOPIC_NAME
 from gatekeeper.contract.odcs.fields.personal import marked
 from gatekeeper.contract.yaml.node import suggestion
 from gatekeeper.errors import UsageError
 from gatekeeper.formats.json.documents import parse_document
+from gatekeeper.formats.supported import writer_schema
 from gatekeeper.importers.avro.schema import avro_draft
-from gatekeeper.importers.draft import AboutTopic, Draft, Element, classify
-from gatekeeper.importers.json_schema.schema import json_schema_draft
-from gatekeeper.registry.client import Registry, RegistryError, is_avro
+from gatekeeper.importers.draft import AboutTopic, Draft, Element, add_custom, classify
+from gatekeeper.importers.json_schema.schema import json_schema_draft, marked_names
+from gatekeeper.importers.protobuf.schema import protobuf_draft
+from gatekeeper.registry.client import Registry, is_avro
 from gatekeeper.registry.entries import value_subject
+from gatekeeper.registry.schemas import RegisteredSchema
 
 
 def subject_draft(registry: Registry, subject: str) -> Draft:
@@ -28,27 +33,64 @@ def subject_draft(registry: Registry, subject: str) -> Draft:
     if subject.endswith("-key"):
         values = value_subject(subject.removesuffix("-key"))
         raise UsageError(f"{subject} is a key schema, but a contract describes values; import subject:{values}")
-    topic = subject.removesuffix("-value")
-    names_topic = topic != subject and TOPIC_NAME.fullmatch(topic)
+    strategy, topic = _naming(subject, latest)
     origin = f"{subject}, version {latest.number}"
-    draft = _draft(registry, registry.schema(latest.id), topic if names_topic else None, origin, name=subject)
-    if not names_topic:
+    messages = None if strategy is SubjectStrategy.TOPIC else [subject.rpartition("-")[2]]
+    draft = registered_draft(registry, registry.schema(latest.id), topic, origin, messages=messages, name=subject)
+    if strategy is not SubjectStrategy.TOPIC:
+        add_custom(draft.header, "gatekeeper.subjectStrategy", strategy.value)
+        whole = f"`import topic:{topic or 'NAME'}` drafts them all"
+        draft.assumed.append(f"The topic has no other event type, though its subject is named for one; {whole}.")
+    if not topic:
         draft.assumed.append(
             AboutTopic(f"The topic is {draft.name}, because the subject {subject} doesn't name a topic.")
         )
     return draft
 
 
-def schema_draft(registry: Registry, reference: int | str, topic: str) -> Draft:
-    """From the schema with this id or GUID, whatever subject holds it."""
+def _naming(subject: str, latest: RegisteredSchema) -> tuple[SubjectStrategy, str | None]:
+    """The strategy that gives a subject this name, and the topic if the name holds one."""
+    topic, _, suffix = subject.rpartition("-")
+    writer = writer_schema(latest.id, latest.schema_type, latest.text)
+    is_record = suffix in {each.full_name for each in writer.branches or (writer,)}
+    named = topic if TOPIC_NAME.fullmatch(topic) and (suffix == "value" or is_record) else None
+    if suffix == "value" or not is_record or (writer.branches and latest.is_avro):
+        return SubjectStrategy.TOPIC, named
+    return SubjectStrategy.TOPIC_RECORD if topic else SubjectStrategy.RECORD, named
+
+
+def registered_draft(
+    registry: Registry,
+    schema: Schema,
+    topic: str | None,
+    origin: str,
+    *,
+    messages: Collection[str] | None = None,
+    name: str = "",
+) -> Draft:
+    """`origin` starts any error. `messages` choose among a Protobuf file's. `name` is for a schema that has none."""
     try:
-        schema = registry.schema(reference)
-    except RegistryError as fault:
-        if fault.status != 404:
-            raise
-        registry.subjects()  # A wrong URL answers 404 too.
-        raise UsageError(f"the registry at {registry.address} has no schema {reference}") from None
-    return _draft(registry, schema, topic, f"schema {reference}", name=topic)
+        if is_avro(schema):
+            draft = avro_draft(registry.text(schema), topic=topic)
+        elif schema.schema_type == "PROTOBUF":
+            draft = protobuf_draft(registry.text(schema), topic=topic, messages=messages)
+        elif schema.schema_type == "JSON":
+            draft = json_schema_draft(parsed_json(schema), topic or name, json_references(registry, schema))
+        else:
+            raise UsageError(f"a schema of the type {schema.schema_type} can't be imported")
+    except UsageError as fault:
+        raise UsageError(f"{origin}: {fault}") from None
+    add_metadata(draft, schema)
+    return draft
+
+
+def add_marks(draft: Draft, registry: Registry, schema: Schema) -> None:
+    """What a JSON Schema marks as personal, for a draft whose fields may have come from elsewhere."""
+    add_metadata(draft, schema)
+    with suppress(UsageError):
+        marks = marked_names([parsed_json(schema), *json_references(registry, schema).values()])
+        for element in chain.from_iterable(map(_properties, draft.objects)):
+            classify(element, marks.get(element["name"], ""))
 
 
 def add_metadata(draft: Draft, schema: Schema) -> None:
@@ -67,20 +109,6 @@ def _properties(element: Element) -> Iterator[Element]:
     yield from element.get("properties", ())
     for inner in (*element.get("properties", ()), element.get("items"), element.get("map", {}).get("value")):
         yield from _properties(inner) if inner else ()
-
-
-def _draft(registry: Registry, schema: Schema, topic: str | None, origin: str, *, name: str) -> Draft:
-    try:
-        if is_avro(schema):
-            draft = avro_draft(registry.text(schema), topic=topic)
-        elif schema.schema_type == "JSON":
-            draft = json_schema_draft(parsed_json(schema), topic or name, json_references(registry, schema))
-        else:
-            raise UsageError(f"a schema of the type {schema.schema_type} can't be imported")
-    except UsageError as fault:
-        raise type(fault)(f"{origin}: {fault}") from None
-    add_metadata(draft, schema)
-    return draft
 
 
 def parsed_json(schema: Schema) -> Any:

@@ -7,10 +7,9 @@ import pytest
 from confluent_kafka.schema_registry import Schema, SchemaReference
 from ruamel.yaml import YAML
 
-from gatekeeper.errors import UsageError
-from gatekeeper.importers.subject import schema_draft
 from gatekeeper.registry.client import Registry
 from tests.importers.avro_schemas import compiled_back, enum, field, fixed, meaning, record
+from tests.support.contracts import model
 
 COUNTRY = enum("geo.Country", "NO", "SE")
 ID = field("id", fixed("Id", 4))
@@ -77,13 +76,15 @@ def test_a_subject_with_references_takes_minors_on_each_registry(registry_url, c
     assert registry.register(f"{name}-value", original) == original_id
 
 
-def test_a_schema_is_found_by_id_or_guid_and_named_after_the_given_topic(registry):
-    latest = registry.version("orders-value", 2)
-    by_id, by_guid = (schema_draft(registry, each, "sales") for each in (latest.id, latest.guid))
-
-    assert (by_id, by_id.objects[0]["name"], by_id.objects[0]["physicalName"]) == (by_guid, "Order", "sales")
-    with pytest.raises(UsageError, match="has no schema 999"):
-        schema_draft(registry, 999, "sales")
+@pytest.mark.parametrize(
+    ("subject", "topic", "strategy"),
+    [("shop-eu-shop.Paid", "shop-eu", "TopicRecordNameStrategy"), ("shop.Paid", "paid", "RecordNameStrategy")],
+)
+def test_a_subject_that_is_named_for_its_record_gives_the_strategy(cli, sandbox_url, subject, topic, strategy):
+    Registry(sandbox_url, {}).register(subject, json.dumps(record("shop.Paid", ID)))
+    draft = cli("import", f"subject:{subject}", GATEKEEPER_REGISTRY_URL=sandbox_url).out
+    (drafted,) = model(draft).topics
+    assert (drafted.name, drafted.subject_strategy, "no other event type" in draft) == (topic, strategy, True)
 
 
 def test_a_subject_that_names_no_topic_says_so(registry, sandbox_url, cli):

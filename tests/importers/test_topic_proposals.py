@@ -17,9 +17,9 @@ from gatekeeper.engine.rulebook import Rulebook
 from gatekeeper.formats.json.documents import parse_document
 from gatekeeper.formats.records import Records
 from gatekeeper.importers.draft import Draft
+from gatekeeper.importers.live.annotation import annotate
 from gatekeeper.importers.live.inference import Seen, properties
-from gatekeeper.importers.live.profile import Profile
-from gatekeeper.importers.live.topic import propose
+from gatekeeper.importers.live.profile import TopicProfile
 from gatekeeper.importers.render import render
 from gatekeeper.kafka.sample import Sample, SampledPartition
 from tests.support.contracts import JSON_SERVERS, linted, model
@@ -35,9 +35,9 @@ def drafted(documents, silence=0):
     sample = Sample("t", {0: SampledPartition(range(len(records)), 0)}, records.timestamps[-1] + silence)
     draft = Draft("t", [{"name": "t", "properties": properties(seen, left_out)}], {"servers": JSON_SERVERS}, left_out)
     (bare,) = model(render(draft)).topics
-    profile = Profile(bare)
+    profile = TopicProfile(bare)
     profile.add(0, records, {})
-    propose(draft, bare, profile, sample)
+    annotate(draft, profile, sample, {})
     text = render(draft)
     result = linted(text)
     assert [str(finding) for finding in result.findings] == []

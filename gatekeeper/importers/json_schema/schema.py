@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from gatekeeper.contract.model.fields import Path, show_path
 from gatekeeper.contract.model.literals import first_few
-from gatekeeper.contract.odcs.fields.personal import PUBLIC, RESTRICTED
+from gatekeeper.contract.odcs.fields.personal import PUBLIC, RESTRICTED, marked
 from gatekeeper.errors import UsageError
 from gatekeeper.importers.draft import Draft, Element, add_custom, is_nameable, json_servers, named_object
 from gatekeeper.importers.json_schema.properties import PropertyDrafter, Spot
@@ -14,16 +15,47 @@ from gatekeeper.importers.json_schema.source import Schema, SchemaSource
 _ENVELOPE = {"before", "after", "op", "source"}
 
 
-class NoFieldsError(UsageError):
-    """The schema says too little for a contract. A topic's records may say more."""
-
-
 def json_schema_draft(schema: Schema, topic: str, references: Mapping[str, Schema] | None = None) -> Draft:
     """`topic` also names the object, unless there are event types. Raises UsageError."""
     try:
         return _draft(SchemaSource(schema, references or {}), topic)
     except RecursionError:
         raise UsageError("the schema nests too deeply to be imported") from None
+
+
+def json_types_draft(types: Mapping[str, tuple[Schema, Mapping[str, Schema]]], field: Path, topic: str) -> Draft:
+    """From each event type's own schema and references, by the value that `field` has in its documents."""
+    draft = Draft(topic, [], {"servers": json_servers()})
+    add_custom(draft.header, "gatekeeper.eventTypeField", show_path(field))
+    draft.assumed.append(f"The field {show_path(field)} names each document's event type, and must be there.")
+    for name, (schema, references) in types.items():
+        source = SchemaSource(schema, references)
+        drafter, shape = PropertyDrafter(source), Shape(source, [schema, _tag(field, name)])
+        draft.objects.append({"name": name, "physicalName": topic} | _object(drafter, shape, Spot(name)))
+        draft.left_out += drafter.left_out.sentences()
+        draft.assumed += drafter.assumed.sentences()
+    return draft
+
+
+def marked_names(schema: object) -> dict[str, str]:
+    """The classification of each property that is marked as personal, wherever in the schema it stands."""
+    found: dict[str, str] = {}
+    for name, inner in schema.items() if isinstance(schema, dict) else ():
+        own = (
+            {key: inner[key] for key in inner if key.startswith(("x-", "confluent:"))}
+            if isinstance(inner, dict)
+            else {}
+        )
+        found |= {name: mark} if (mark := marked("", [own])) not in ("", PUBLIC) else {}
+    for inner in schema.values() if isinstance(schema, dict) else schema if isinstance(schema, list) else ():
+        found |= marked_names(inner)
+    return found
+
+
+def _tag(field: Path, value: str) -> Schema:
+    if not field:
+        return {"enum": [value]}
+    return {"type": "object", "properties": {field[0]: _tag(field[1:], value)}, "required": [field[0]]}
 
 
 def _draft(source: SchemaSource, name: str) -> Draft:
@@ -57,7 +89,7 @@ def _object(drafter: PropertyDrafter, shape: Shape, spot: Spot, envelope: str = 
         causes = " ".join(
             [*(each.replace("{}", str(spot), 1) for each in shape.rest()), *drafter.left_out.sentences()][:3]
         )
-        raise NoFieldsError(
+        raise UsageError(
             "the schema lists no property that a contract can describe" + (causes and f". Left out: {causes}")
         )
     element = {"logicalType": "object"} | drafter.described(shape)
@@ -96,7 +128,7 @@ def _event_types(source: SchemaSource, root: Shape) -> Iterator[tuple[str, dict[
                 shapes = {}
                 for branch, names in zip(branches, lists, strict=True):
                     for value in names:
-                        tag = {"properties": {field: {"enum": [value]}}, "required": [field]}
+                        tag = _tag((field,), value)
                         shapes[value] = Shape(source, [branch, source.root, tag], frozenset({(id(holder), keyword)}))
                 yield field, shapes
 

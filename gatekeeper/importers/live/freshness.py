@@ -46,7 +46,9 @@ def freshness(proposer: Proposer, record: Field, now_ms: int) -> Remarked | None
         proposer.left_out.append(f"A freshness rule: the newest {name} is already {_about(clock.now_ms)} old.")
         return None
     value, unit = limits[limit_ms]
-    entry = {"id": proposer.new_id(clock.field, "fresh"), "property": "freshness", "value": value, "unit": unit}
+    # The entries of all event types stand in one list.
+    rule_id = proposer.new_id(clock.field, "fresh", prefix=proposer.profile.topic.event_type)
+    entry = {"id": rule_id, "property": "freshness", "value": value, "unit": unit}
     evidence = (
         f"the newest {name} was never over {_about(max(clock.worst_ms, clock.now_ms))} old, "
         f"in {clock.records:,} records over {_about(clock.watched_ms)}\n"

@@ -11,6 +11,10 @@ _TIMES = frozenset("at ts time timestamp date datetime epoch".split())
 _CATEGORIES = frozenset(
     "status state type kind category level tier stage channel method mode priority severity plan".split()
 )
+_EVENT_TYPES = frozenset(
+    "type kind event eventtype eventname eventkind messagetype msgtype recordtype detailtype typename".split()
+)
+_HEADERS = frozenset("meta metadata header headers event".split())
 _PERSONAL = frozenset(
     "name names firstname lastname fullname surname nickname username login handle email emails mail phone telephone "
     "tel mobile msisdn fax address street city zip postcode postal ip ssn passport iban pan cvv pin password secret "
@@ -38,6 +42,15 @@ def names_identifier(path: Path) -> bool:
 
 def names_no_quantity(path: Path) -> bool:
     return words(path)[-1] in _LABELS | _COUNTERS | _TIMES
+
+
+def names_event_type(name: str) -> bool:
+    return "".join(words((name,))) in _EVENT_TYPES
+
+
+def names_header(name: str) -> bool:
+    """Of an object that describes its message."""
+    return "".join(words((name,))) in _HEADERS
 
 
 def names_personal(path: Path) -> bool:

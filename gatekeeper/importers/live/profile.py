@@ -4,27 +4,57 @@ from collections import defaultdict
 
 import polars as pl
 
-from gatekeeper.contract.model.contract import Topic
+from gatekeeper.contract.model.contract import Envelope, Topic
 from gatekeeper.contract.model.fields import FLOATS, INSTANTS, INTEGERS, TEXTS, Field, Kind, Path
+from gatekeeper.engine.rules.unavailable import is_unavailable
 from gatekeeper.formats.protocol import Decode, Decoded, Writers, WriterSchema
 from gatekeeper.formats.records import Records, SchemaRef
-from gatekeeper.formats.supported import NO_FRAMING, format_named, plan_key, readable_as, reader_for
+from gatekeeper.formats.routing import TypeRoute, routes
+from gatekeeper.formats.supported import plan_key, readable_as, reader_for, writer_of
+
+
+class TopicProfile:
+    def __init__(self, topic: Topic) -> None:
+        self._topic = topic
+        self.objects = [Profile(each) for each in topic.objects]
+
+    def add(self, partition: int, records: Records, writers: Writers) -> dict[str, list[int]]:
+        """Returns the rows that could be read, by event type."""
+        profiles = {each.topic.event_type: each for each in self.objects}
+        read: dict[str, list[int]] = defaultdict(list)
+        for schema, rows in records.rows_by_schema().items():
+            writer = writer_of(schema, writers)
+            if schema is None or not readable_as(writer, [self._topic.format]):
+                continue
+            key = plan_key(schema, writer, [self._topic.format])
+            for route in routes(self._topic, writer, records, rows):
+                if route.topic and not route.misfits and (profile := profiles.get(route.topic.event_type)):
+                    read[route.topic.event_type] += profile.add(partition, records, route, key)
+        return read
 
 
 class Profile:
+    """Of one object. A delete has no row here, and a column that an update left unavailable has no value."""
+
     def __init__(self, topic: Topic) -> None:
-        self._topic = topic
-        self._format = format_named(topic.format)
-        self._decoders: dict[SchemaRef | None, Decode | None] = {}
+        self.topic = topic
+        self._is_enveloped = topic.envelope is Envelope.DEBEZIUM
+        self._decoders: dict[tuple[SchemaRef | None, str], tuple[Topic, Decode] | None] = {}
         self._columns: dict[Path, list[pl.DataFrame]] = defaultdict(list)
         self.records = 0
         """Those that could be read."""
         self.has_met_ciphertext = False
 
-    def add(self, partition: int, records: Records, writers: Writers) -> None:
-        for schema, rows in records.rows_by_schema().items():
-            if schema is not None and (decode := self._decoder(schema, writers.get(schema, NO_FRAMING))):
-                self._add(decode(records, rows), partition, records)
+    def add(self, partition: int, records: Records, route: TypeRoute, schema: SchemaRef | None) -> list[int]:
+        key = schema, route.writer.full_name
+        if key not in self._decoders:
+            self._decoders[key] = self._decoder(route.writer)
+        if not (found := self._decoders[key]):
+            return []
+        as_read, decode = found
+        decoded = decode(records, route.rows)
+        self._add(decoded, as_read, partition, records)
+        return decoded.rows
 
     def column(self, path: Path) -> pl.DataFrame:
         """A row for each `value`, null or not, with its record's `partition`, `offset` and Kafka `time`."""
@@ -32,18 +62,17 @@ class Profile:
             return pl.DataFrame(schema=["partition", "offset", "time", "value"])
         return pl.concat(parts, how="vertical_relaxed").sort("partition", "offset", maintain_order=True)
 
-    def _decoder(self, schema: SchemaRef, writer: WriterSchema) -> Decode | None:
-        topic, key = self._topic, plan_key(schema, writer, [self._topic.format])
-        if key not in self._decoders:
-            paths = [field.path for field in topic.record.walk()]
-            read = [field.path for field in topic.record.walk() if field.type.comparable]
-            fits = readable_as(writer, [topic.format]) and not self._format.misfits(topic, writer)
-            reader = reader_for(topic, writer) if fits else None
-            self.has_met_ciphertext |= bool(reader and reader.ciphertext)
-            self._decoders[key] = reader.decoder(read, paths) if reader and not reader.ciphertext else None
-        return self._decoders[key]
+    def _decoder(self, writer: WriterSchema) -> tuple[Topic, Decode] | None:
+        reader = reader_for(self.topic, writer)
+        if reader.ciphertext:
+            self.has_met_ciphertext = True
+            return None
+        paths = [field.path for field in self.topic.record.walk()]
+        read = [field.path for field in self.topic.record.walk() if field.type.comparable]
+        read += is_unavailable(reader.topic.record, paths)[1] if self._is_enveloped else ()
+        return reader.topic, reader.decoder(read, paths)
 
-    def _add(self, decoded: Decoded, partition: int, of: Records) -> None:
+    def _add(self, decoded: Decoded, as_read: Topic, partition: int, of: Records) -> None:
         if not decoded.rows:
             return
         self.records += len(decoded.rows)
@@ -55,7 +84,12 @@ class Profile:
                 "value": decoded.frame.to_struct(),
             }
         )
-        self._keep(self._topic.record, frame)
+        value = pl.col("value")
+        self._columns[()].append(frame.with_columns(value=pl.lit(value=True)))
+        for column in self.topic.record.children:
+            unknown = is_unavailable(as_read.record, [column.path])[0] if self._is_enveloped else None
+            known = frame if unknown is None else frame.filter(decoded.frame.select(~unknown).to_series())
+            self._keep(column, known.with_columns(value=value.struct.field(column.name)))
 
     def _keep(self, field: Field, frame: pl.DataFrame) -> None:
         value, kind = pl.col("value"), field.type.kind

@@ -45,28 +45,30 @@ class Proposer:
             element["map"] = element["map"] | {"value": self.annotated(element["map"]["value"], field.children[-1])}
         if field.hidden and field.path and field.path[-1] not in REPEATED_STEPS:
             classify(element, RESTRICTED)  # As a registered version does.
-        if field.path and (rules := list(self._rules(field))):
+        if field.path and (rules := list(self._rules(field, element))):
             element["quality"] = [*element.get("quality", ()), *rules]
         return element
 
-    def _rules(self, field: Field) -> Iterator[Remarked]:
+    def _rules(self, field: Field, element: Element) -> Iterator[Remarked]:
+        """None that says less than the schema has stated already."""
         column = self.profile.column(field.path)
         present = column.drop_nulls("value")
         values = present.get_column("value")
-        if len(values) < MIN_VALUES:
+        if len(values) < MIN_VALUES or field.path == self.profile.topic.event_type_field:
             return
         among = f"{len(values):,} {'values' if is_repeated(field.path) else 'records'}"
-        if not field.required and len(values) == len(column):
+        if not (field.required or element.get("primaryKey")) and len(values) == len(column):
             yield self._rule(field, "never_null", f"no null in {among}", metric="nullValues")
         if self._is_key(field, values):
             yield self._rule(field, "unique", f"no repeat in {among}", metric="duplicateValues")
         if field.hidden or heuristics.names_personal(field.path):
             return
-        if counts := _few_values(field, values):
+        if "enum" not in element and (counts := _few_values(field, values)):
             evidence = f"only these in {among}; the rarest came {min(counts.values()):,} times"
             listed = {"validValues": sorted(counts)}
             yield self._rule(field, "known_values", evidence, metric="invalidValues", arguments=listed)
-        if _is_quantity(field, present):
+        bounds = [each for each in element.get("logicalTypeOptions", ()) if each.lower().endswith("imum")]
+        if len(bounds) < 2 and _is_quantity(field, present):
             yield from self._range(field, values, among)
 
     def _is_key(self, field: Field, values: pl.Series) -> bool:
@@ -93,11 +95,11 @@ class Proposer:
     def _rule(self, field: Field, kind: str, evidence: str, **test: Any) -> Remarked:
         return Remarked({"id": self.new_id(field, kind), **test, "mustBe": 0, "severity": "warning"}, evidence)
 
-    def new_id(self, field: Field, kind: str) -> str:
+    def new_id(self, field: Field, kind: str, prefix: str = "") -> str:
         """In the letters that the standard allows."""
         steps = ["item" if step in REPEATED_STEPS else step for step in field.path[-1:]]
         steps[:0] = [step for step in field.path[:-1] if step not in REPEATED_STEPS]
-        name = stem = re.sub(r"[^A-Za-z0-9_-]+", "_", "_".join([*steps, kind])).lstrip("_-")
+        name = stem = re.sub(r"[^A-Za-z0-9_-]+", "_", "_".join([prefix, *steps, kind])).lstrip("_-")
         number = 1
         while name in self.ids:
             name = f"{stem}_{(number := number + 1)}"
