@@ -17,7 +17,9 @@ if TYPE_CHECKING:
 
 
 def import_(
-    source: Annotated[str, typer.Argument(metavar="SOURCE", help="A file, `subject:NAME` or `topic:NAME`.")],
+    source: Annotated[
+        str, typer.Argument(metavar="SOURCE", help="A file, `subject:NAME`, `topic:NAME` or `table:NAME`.")
+    ],
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A new file for the draft, in place of standard output.")
     ] = None,
@@ -42,7 +44,8 @@ def import_(
 
     A file may be an Avro schema, a JSON Schema, SQL with `CREATE TABLE`, a dbt `schema.yml`, a Data Contract
     Specification file or a Delta table contract. `subject:NAME` reads the latest schema of a registry subject.
-    `topic:NAME` reads a topic's schema, and proposes rules from a sample of its records.
+    `topic:NAME` reads a topic's schema, and proposes rules from a sample of its records. `table:NAME` reads a
+    table's definition from the database that the setting `database_url` names.
 
     What the draft leaves out or assumes is listed on standard error, and in a comment at its top.
     """
@@ -52,7 +55,7 @@ def import_(
     from gatekeeper.importers.render import caveats, render
 
     kind, colon, name = source.partition(":")
-    kind = kind if colon and kind in ("subject", "topic") else "file"
+    kind = kind if colon and kind in ("subject", "topic", "table") else "file"
     if dialect is not None and kind != "file":
         raise UsageError("--dialect only applies when SOURCE is a file")
     if limit is not None and kind != "topic":
@@ -63,6 +66,10 @@ def import_(
         draft = _from_file(Path(source), dialect)
     elif not name or (kind == "topic" and not TOPIC_NAME.fullmatch(name)):
         raise UsageError(f"{name!r} is not the name of a {kind}: write {kind}:NAME")
+    elif kind == "table":
+        from gatekeeper.importers.database.source import table_draft
+
+        draft = table_draft(load_settings(config).database_url, name)
     else:
         from gatekeeper.importers.subject import subject_draft
 
@@ -100,7 +107,7 @@ def _from_file(path: Path, dialect: str | None) -> "Draft":
             text = decode(file.read(MAX_FILE_BYTES + 1)).text
         return file_draft(text, path, dialect=dialect)
     except FileNotFoundError:
-        raise UsageError(f"{path} doesn't exist; SOURCE is a file, subject:NAME or topic:NAME") from None
+        raise UsageError(f"{path} doesn't exist; SOURCE is a file, subject:NAME, topic:NAME or table:NAME") from None
     except OSError as fault:
         raise UsageError(f"can't read {path}: {fault.strerror}") from None
     except RefusalError as refusal:

@@ -26,7 +26,7 @@ _MISLEADING = (UNAVAILABLE, [UNAVAILABLE], {UNAVAILABLE: UNAVAILABLE}, "NaN", "I
 
 
 @dataclass
-class Group:
+class DocumentGroup:
     """Documents that have something in common."""
 
     seen: Seen
@@ -51,8 +51,8 @@ class Group:
 class Documents:
     def __init__(self, place: Place) -> None:
         self._place = place
-        self.by_envelope = {each: Group(Seen(place)) for each in Envelope}
-        self._candidates: dict[Path, dict[str, Group] | None] = {}
+        self.by_envelope = {each: DocumentGroup(Seen(place)) for each in Envelope}
+        self._candidates: dict[Path, dict[str, DocumentGroup] | None] = {}
         """By each value of a field that is named like a type's. None once a value shows that it is not one."""
 
     @property
@@ -76,7 +76,7 @@ class Documents:
         elif value is document:
             self._add_by_type(document, schema)
 
-    def event_types(self) -> tuple[Path, dict[str, Group]] | None:
+    def event_types(self) -> tuple[Path, dict[str, DocumentGroup]] | None:
         """A field is only taken for the type's name if nearly all documents have it, and their fields follow it."""
         for path, groups in self._candidates.items():
             is_steady = groups and 20 * sum(each.count for each in groups.values()) >= 19 * self.count
@@ -94,7 +94,7 @@ class Documents:
                 if len(groups) == _MAX_TYPES or not _TYPE_NAME.fullmatch(name) or heuristics.is_data(name):
                     self._candidates[path] = None
                     continue
-                groups[name] = Group(Seen(self._place))
+                groups[name] = DocumentGroup(Seen(self._place))
             groups[name].add(document, schema)
 
 

@@ -12,14 +12,14 @@ from gatekeeper.formats.records import SchemaRef
 from gatekeeper.importers.connect.schema import connect_draft
 from gatekeeper.importers.draft import Draft, Element, add_custom, json_servers
 from gatekeeper.importers.json_schema.schema import json_types_draft
-from gatekeeper.importers.live.documents import Documents, Group
+from gatekeeper.importers.live.documents import DocumentGroup, Documents
 from gatekeeper.importers.live.inference import Seen, properties
 from gatekeeper.importers.subject import add_marks, json_references, parsed_json, registered_draft
 from gatekeeper.registry.client import Registry
 from gatekeeper.registry.entries import value_subject
 from gatekeeper.registry.schemas import RegisteredSchema
 
-_Types = tuple[Path, Mapping[str, Group]]
+_Types = tuple[Path, Mapping[str, DocumentGroup]]
 
 _UNTYPED_COLUMNS = (
     "The change events carry no schema, so a decimal may look like base64 text, and a date or a time like a number. "
@@ -59,7 +59,7 @@ def _registered(
     topic: str,
     latest: RegisteredSchema | None,
     named: Mapping[SchemaRef, Schema],
-    group: Group,
+    group: DocumentGroup,
     types: _Types | None,
 ) -> Draft | None:
     """Producers that name a schema for each type are followed. Else the topic's own subject speaks for all."""
@@ -81,7 +81,7 @@ def _registered(
     return None
 
 
-def _schema_of_each(groups: Mapping[str, Group]) -> dict[str, SchemaRef]:
+def _schema_of_each(groups: Mapping[str, DocumentGroup]) -> dict[str, SchemaRef]:
     """Empty unless every type has schemas of its own."""
     named = [schema for each in groups.values() for schema in each.schemas]
     if len({*named}) < len(named) or not all(each.schemas for each in groups.values()):
@@ -102,7 +102,7 @@ def _title(schema: Schema) -> str:
     return ""
 
 
-def _inferred(topic: str, envelope: Envelope, group: Group, types: _Types | None) -> Draft:
+def _inferred(topic: str, envelope: Envelope, group: DocumentGroup, types: _Types | None) -> Draft:
     draft = Draft(topic, [], {"servers": json_servers()})
     count = f"{group.seen.kinds.total():,} {'rows' if envelope is Envelope.DEBEZIUM else 'JSON documents'}"
     draft.assumed.append(f"Fields and types are those of {count}. Other fields pass unchecked.")
