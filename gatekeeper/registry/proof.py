@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from gatekeeper.contract.model.contract import Envelope, SubjectStrategy, Topic
+from gatekeeper.contract.model.rules import KeyFormat
 from gatekeeper.formats.languages import compiled_schemas, subject_name
 from gatekeeper.formats.protocol import Writers
 from gatekeeper.formats.records import is_apicurio_id
 from gatekeeper.formats.supported import format_named, schema_misfits
-from gatekeeper.registry.entries import value_subject
+from gatekeeper.registry.entries import key_subject, value_subject
 
 
 class Proof(NamedTuple):
@@ -35,3 +36,9 @@ def proof_for(name: str, versions: Sequence[Topic], seen: Writers) -> Proof:
         return Proof(sorted(subjects), needs_subject=True)
     is_by_topic = all(each.subject_strategy is SubjectStrategy.TOPIC for each in versions)
     return Proof([value_subject(name)] * (is_by_topic or wants_example), wants_example, wants_example)
+
+
+def key_subjects(name: str, versions: Sequence[Topic]) -> list[str]:
+    """It must be readable where keys name schemas. It need not exist, as no contract states the keys' strategy."""
+    formats = {key.format for each in versions for key in each.record_keys}
+    return [key_subject(name)] if formats & {KeyFormat.AVRO, KeyFormat.PROTOBUF} else []

@@ -7,19 +7,22 @@ from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
+from heapq import merge
+from operator import itemgetter
 
 from cachetools import LRUCache
 
 from gatekeeper.config import ALL_DENIED, ServiceSettings
 from gatekeeper.executor import in_background
 from gatekeeper.formats.protocol import Writers, WriterSchema
-from gatekeeper.formats.records import SchemaRef
+from gatekeeper.formats.record_keys import key_schemas
+from gatekeeper.formats.records import Records, SchemaRef
 from gatekeeper.formats.supported import missing_schema, named_schemas
 from gatekeeper.kafka.pump import PartitionBuffer
 from gatekeeper.registry.catalog import ContractCatalog, TopicContract
 from gatekeeper.registry.client import Registry, RegistryError
 from gatekeeper.registry.pacing import Pacer
-from gatekeeper.registry.proof import proof_for
+from gatekeeper.registry.proof import key_subjects, proof_for
 from gatekeeper.registry.resolver import Answer, SchemaResolver
 from gatekeeper.service.monitoring.metrics import Metrics
 from gatekeeper.service.partition import OwnedPartition
@@ -108,19 +111,20 @@ class SchemaCache:
         if (
             pending
             and pending.answers is None
-            and any(each not in known for each in named_schemas(records.schemas[:1]))
+            and not all(map(known.__contains__, _named(records.part(0, 1), contract)))
         ):
             return 0, {}  # Without a pass over the buffer, since the loop asks on every turn.
-        named = named_schemas(records.schemas)
+        named = _named(records, contract)
         writers = {each: known[each] for each in named if each in known}
         if not (unknown := named - writers.keys()):
             self._pending.pop(partition, None)
             return len(records), writers
         answers, last_offset = (pending.answers or {}, pending.last_offset) if pending else ({}, -1)
-        for row, (reference, offset) in enumerate(zip(records.schemas, records.offsets, strict=True)):
+        of_keys = key_schemas((major.topic for major in contract.majors), records)
+        for row, reference in merge(enumerate(records.schemas), enumerate(of_keys), key=itemgetter(0)):
             if reference not in unknown:
                 continue
-            if offset > last_offset or reference not in answers:
+            if records.offsets[row] > last_offset or reference not in answers:
                 if not pending or (pending.answers is not None and row == 0):
                     self._pending[partition] = PendingSchemas(
                         contract, partition.buffer, records.offsets[-1], self._clock()
@@ -166,7 +170,7 @@ class SchemaCache:
         references: set[SchemaRef] = set()
         for each in serves:  # With the records that were read while it waited for its turn.
             each.last_offset = each.buffer.records.offsets[-1]
-            references |= named_schemas(each.buffer.records.schemas)
+            references |= _named(each.buffer.records, each.contract)
         if not (references := references.difference(topic.known)):  # Another partition's lookup has found them.
             for each in serves:
                 each.answers = {}
@@ -233,9 +237,16 @@ def _resolve(
         found = {reference: each for reference, each in answers.items() if each}
         proof = proof_for(contract.topic, versions, found)
     rest = references - found.keys()
-    return (
-        resolver.resolve(rest, missing, cancelled, subjects=proof.subjects, needs_subject=proof.needs_subject) | found
-    )
+    answers = resolver.resolve(rest, missing, cancelled, subjects=proof.subjects, needs_subject=proof.needs_subject)
+    if of_keys := key_subjects(contract.topic, versions):
+        denied = [reference for reference, each in answers.items() if not each]
+        answers |= resolver.resolve(denied, missing, cancelled, subjects=of_keys, needs_subject=False)
+    return answers | found
+
+
+def _named(records: Records, contract: TopicContract) -> set[SchemaRef]:
+    of_keys = key_schemas((major.topic for major in contract.majors), records)
+    return named_schemas(records.schemas) | named_schemas(of_keys)
 
 
 def _asked_together(due: list[PendingSchemas]) -> list[PendingSchemas]:

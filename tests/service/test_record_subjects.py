@@ -117,6 +117,15 @@ def test_change_events_with_apicurios_own_ids_need_no_subject():
     assert needs == [True, True, False]
 
 
+def test_a_login_that_may_not_read_the_keys_subject_condemns_no_id_where_keys_have_schemas(settled, registry, proxy):
+    contract = document(ID, topic="a")
+    contract["schema"][0]["customProperties"] = custom(key="id", keyFormat="avro")
+    registry.register("a-value", json.dumps(record("Parcel")))
+    assert "is missing or not readable" in settled(Partition("a", STRAY), contract)[STRAY]
+    proxy.hook = lambda request: Reply(403) if request.path.startswith("/subjects/a-key") else request.forward()
+    assert "a-key may not be read" in settled(Partition("a", STRAY), contract)
+
+
 def mirror(registry, contract, *ids, target="a.valid"):
     mirrors, majors = Mirrors(registry, Pacer(sleep=lambda _: None), Metrics()), [major(contract)]
     sources = {Forwarded(each, is_key=False): registry.schema(each) for each in ids}
