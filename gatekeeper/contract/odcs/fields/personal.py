@@ -19,6 +19,7 @@ _DENIED = re.compile(rf"\b(?:no|non|not) (?:{'|'.join(_MARKS)})\b|^(?:\w+ ){{1,2
 _OTHER_SENSES = re.compile(r"\b(?:case|time|latency) sensitiv\w+")
 _NO = ("false", "no", "none", "null", "off", "n", "0", PUBLIC)
 _PROSE_WORDS = 3
+_OWN_SETTINGS = ("avro", "protobuf", "gatekeeper.")
 
 
 def marked(key: str, value: object = "") -> str:
@@ -79,5 +80,5 @@ def is_marked_personal(node: Node) -> bool:
     for entry in custom.items() if custom.is_list else [custom]:
         places = [(entry["property"].prose(), entry["value"])] if entry["property"] else []
         places = places or [(key, entry[key]) for key in entry.names()]
-        entries += [(name, value.data()) for name, value in places if not name.startswith(("avro", "gatekeeper."))]
+        entries += [(name, value.data()) for name, value in places if not name.startswith(_OWN_SETTINGS)]
     return any(marked(name, value) not in ("", PUBLIC) for name, value in entries if name != "enum")
