@@ -28,6 +28,7 @@ from gatekeeper.formats.supported import (
 _NAMES_A_SCHEMA = (KeyFormat.AVRO, KeyFormat.PROTOBUF)
 _AS_FOR_A_VALUE = {
     KEY_SCHEMA_HEADER: SCHEMA_HEADER,
+    "apicurio.protobuf.type.key": "apicurio.protobuf.type",
     **{f"apicurio.key.{name}": f"apicurio.value.{name}" for name in ("globalId", "contentId")},
 }
 _WRAPPED = WriterSchema(problem="a JSON key in Connect's wrapper")

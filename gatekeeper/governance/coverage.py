@@ -106,6 +106,7 @@ def _promise(topic: Topic, rule: Rule) -> Promise:
     enforcement = Enforcement.BLOCKED if rule.blocks else Enforcement.COUNTED
     if isinstance(test, Check | Key | RecordKey):
         detail = ", but ".join(filter(None, (demand(test), narrow_type(topic, rule))))
+        detail = f"{test.fields} {detail}" if isinstance(test, RecordKey) else detail
         detail += "; the list may grow (gatekeeper.openValues)" * is_open_list(topic, rule)
     else:
         limits = " and ".join(map(str, test.thresholds))

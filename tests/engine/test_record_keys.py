@@ -155,7 +155,7 @@ def test_coverage_lists_it_and_what_has_no_keys_does_not_run_it(cli, tmp_path):
     (promise,) = (each for each in promises(model(contract)) if each.rule.id == "recordKey")
     assert (promise.enforcement, promise.detail) == (
         "blocked per record",
-        "must equal the record's key, written as long",
+        "id must equal the record's key, written as long",
     )
     (path := tmp_path / "parcels.odcs.json").write_text(json.dumps(contract))
     (rows := tmp_path / "rows.csv").write_text("id\n1\n")

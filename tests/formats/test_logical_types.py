@@ -273,3 +273,14 @@ def test_a_file_gives_rules_the_same_digits(name, typed, scale, third):
 
     assert table.frame["v"].to_physical().to_list() == [-15 * 10 ** (scale - 1), 10**38 - 1, 1 - 10**38, third]
     assert table.faults.height == (third is None)
+
+
+def test_a_reason_does_not_misquote_a_number_that_rules_cannot_read_whole():
+    topic = Simulation(document(bounded("number", high=0, **WIDE)))
+
+    found = topic.send({"v": Decimal("1e50")}, {"v": Decimal("99.99")})
+
+    assert [each.message.partition("found ")[2] for (each,) in found] == [
+        "a number of more digits than rules read",
+        "99.99",
+    ]

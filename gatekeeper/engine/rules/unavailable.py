@@ -8,7 +8,8 @@ from collections.abc import Iterable
 import polars as pl
 
 from gatekeeper.contract.model.change_events import UNAVAILABLE
-from gatekeeper.contract.model.fields import INTEGERS, TEXTS, Field, Kind, Path
+from gatekeeper.contract.model.fields import FLOATS, NUMBERS, TEXTS, TIMES, Field, Kind, Path
+from gatekeeper.contract.values import times
 
 _BYTES = UNAVAILABLE.encode()
 # As text, as an hstore in JSON, and as Java derives a uuid from it.
@@ -35,7 +36,11 @@ def _placeholder(field: Field, value: pl.Expr) -> tuple[pl.Expr, Path] | None:
     if kind not in (Kind.ARRAY, Kind.MAP):
         return None
     first, item = field.children[0], value.list.first()
-    if first.type.kind in INTEGERS:
-        return value.list.eval(pl.element().cast(pl.String)).list.join(",") == ",".join(map(str, _BYTES)), first.path
+    if first.type.kind in NUMBERS | TIMES and first.type.comparable:
+        # One number for each of its bytes. For times as text, the reader leaves a mark of its own.
+        unit = 10**first.type.scale if first.type.kind is Kind.DECIMAL else 1
+        spellings = [",".join(f"{each * unit}{'.0' * (first.type.kind in FLOATS)}" for each in _BYTES)]
+        spellings += [str(times.unavailable(first.type))] if first.type.kind in TIMES else []
+        return value.list.eval(pl.element().to_physical().cast(pl.String)).list.join(",").is_in(spellings), first.path
     inner = _placeholder(first, item.struct.field("key") if kind is Kind.MAP else item)
     return inner and ((value.list.len() == 1) & inner[0], inner[1])

@@ -96,6 +96,8 @@ def _shown(check: Check, field: Field, value: pl.Expr) -> pl.Expr:
         # Only the offending values, as each is spelled in Python.
         offending = pl.when(fails(check, field, value)).then(value.to_physical())
         value = offending.map_elements(partial(times.show, field.type), pl.String)
+    if field.type.is_wide:  # Rules read a number of more than 38 digits as the largest that has 38.
+        value = value.cast(pl.String).str.replace(r"^-?[9.]{38,39}$", "a number of more digits than rules read")
     return ", found " + value.cast(pl.String).fill_null("null")
 
 

@@ -170,8 +170,13 @@ def _successor(removed: Field, added: list[Field], in_its_place: tuple[Field, ..
 
 
 def _shape_changes(old: Field, new: Field) -> Iterator[tuple[ChangeCode, str]]:
-    if str(old.type) != str(new.type):  # An enum's symbols are compared as its allowed values.
+    before, after = (field.epoch.unit if field.epoch else "none" for field in (old, new))
+    if before != after:  # Its type follows from its unit.
+        yield ChangeCode.EPOCH_UNIT_CHANGED, f"changed its gatekeeper.epochUnit from {before} to {after}"
+    elif str(old.type) != str(new.type):  # An enum's symbols are compared as its allowed values.
         yield ChangeCode.TYPE_CHANGED, f"changed from {old.type} to {new.type}"
+    elif old.epoch and new.epoch and old.epoch != new.epoch:
+        yield ChangeCode.TYPE_CHANGED, f"changed its number from {old.epoch.number} to {new.epoch.number}"
     else:
         yield from avro_changes(old, new)
     is_named = old.type.kind is new.type.kind and old.has_type_name and new.has_type_name

@@ -159,3 +159,23 @@ def test_the_placeholder_is_no_fault_in_any_type_that_has_it():
     found = Simulation(contract("debezium", *fields)).broken(wrapped(schema, event(row, "u")), as_json(event(row, "u")))
 
     assert found == [[], []]
+
+
+@pytest.mark.parametrize(
+    ("item", "written", "placeholder", "real"),
+    [
+        ({"logicalType": "number"}, part("double"), [*UNAVAILABLE.encode()], [1]),
+        ({"physicalType": "decimal(9,2)"}, part("bytes", DECIMAL), [*UNAVAILABLE.encode()], [1]),
+        ({"logicalType": "date"}, part("int32", "io.debezium.time.Date"), [*UNAVAILABLE.encode()], [1]),
+        ({"logicalType": "time"}, part("string", "io.debezium.time.ZonedTime"), [UNAVAILABLE], ["01:00:00Z"]),
+        ({"logicalType": "timestamp"}, part("string", "io.debezium.time.IsoTimestamp"), [UNAVAILABLE], ["infinity"]),
+    ],
+)
+def test_no_rule_fails_on_the_placeholder_of_an_array(item, written, placeholder, real):
+    topic = Simulation(contract("debezium", prop("v", "array", items=item, logicalTypeOptions={"maxItems": 0})))
+    schema = change_event(struct(v=part("array", items=written)))
+
+    assert topic.broken(*(wrapped(schema, event({"v": each}, "u")) for each in (placeholder, real))) == [
+        [],
+        ["v.maxItems"],
+    ]
