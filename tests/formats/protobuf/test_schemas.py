@@ -25,7 +25,8 @@ message Limits { repeated double at = 1; Limits inner = 2; string text = 3; }
 message Order {
   reserved 2, 0x10 to 020, 1000 to max; reserved "gone";
   map<sfixed64, Kind> by_kind = 1;
-  message message { enum enum { option allow_alias = true; A = 0; B = 0 [deprecated = true]; C = -1; reserved 5 to 7; } }
+  message message { enum enum { option allow_alias = true;
+    A = 0; B = 0 [deprecated = true]; C = -1; reserved 5 to 7; } }
   optional Order.message.enum map = 3 [(limits) = { at: [1e-3, -inf, .5] inner < text: "}\\"" >, }, deprecated = true];
   oneof _map { .shop.v1.Order parent = 4; google.protobuf.Timestamp at = 5; };
   repeated v1.Kind kinds = 6 [packed = false];;
