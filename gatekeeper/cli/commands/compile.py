@@ -11,7 +11,8 @@ from gatekeeper.cli.render.output import EXIT_FINDINGS, remark
 from gatekeeper.errors import UsageError
 
 if TYPE_CHECKING:
-    from gatekeeper.contract.model.contract import DataContract
+    from gatekeeper.contract.model.contract import DataContract, Topic
+    from gatekeeper.formats.languages import CompiledSchema
 
 
 def compile_(
@@ -21,9 +22,10 @@ def compile_(
     ] = None,
     var: Variables = None,
 ) -> None:
-    """Compile contracts to the Avro schemas that producers use.
+    """Compile contracts to the Avro or Protobuf schemas that producers use.
 
-    A single schema goes to standard output, unless you pass `--out`. Several go to TOPIC.avsc files.
+    A single schema goes to standard output, unless you pass `--out`. Several go to TOPIC.avsc or TOPIC.proto files.
+    Where subjects are named after records, each file is named after its subject.
     """
     from gatekeeper.cli import contract_files
     from gatekeeper.contract.model.names import illegal_topic
@@ -35,36 +37,54 @@ def compile_(
         output.Located(file, finding)
         for file, contract in loaded.contracts.items()
         for topic in contract.topics
-        for finding in (illegal_topic(topic.name, topic.position), *illegal_names(topic))
+        for finding in (
+            illegal_topic(topic.name, topic.position),
+            *(found for schema in _schemas(topic) for each in schema.topic.objects for found in illegal_names(each)),
+        )
         if finding
     ]
     output.say_findings(misnamed, err=True)
     if loaded.errors or misnamed:
         raise typer.Exit(EXIT_FINDINGS)
-    schemas = _schemas_by_topic(loaded.contracts)
+    schemas = _schemas_by_file(loaded.contracts)
     if out is None and len(schemas) == 1:
-        typer.echo(next(iter(schemas.values())))
+        typer.echo(next(iter(schemas.values())), nl=False)
         return
     folder = out or Path()
-    with file_errors("write", folder):
-        folder.mkdir(parents=True, exist_ok=True)
-    for topic, text in schemas.items():
-        target = folder / f"{topic}.avsc"
-        with file_errors("write", target):
-            target.write_bytes(f"{text}\n".encode())
-        remark(f"wrote {target}")
+    for name, text in schemas.items():
+        with file_errors("write", folder):
+            folder.mkdir(parents=True, exist_ok=True)
+        with file_errors("write", folder / name):
+            (folder / name).write_bytes(text.encode())
+        remark(f"wrote {folder / name}")
 
 
-def _schemas_by_topic(contracts: dict[str, "DataContract"]) -> dict[str, str]:
+def _schemas(topic: "Topic") -> list["CompiledSchema"]:
+    """A JSON topic registers none, but its fields can be had as Avro too."""
+    from dataclasses import replace
+
+    from gatekeeper.formats.languages import compiled_schemas
+
+    if topic.format == "json":
+        types = tuple(replace(each, format="avro") for each in topic.event_types)
+        topic = replace(topic, format="avro", event_types=types)
+    return compiled_schemas(topic)
+
+
+def _schemas_by_file(contracts: dict[str, "DataContract"]) -> dict[str, str]:
     """Of several versions of one contract, the highest wins."""
-    from gatekeeper.formats.avro.schema.compiler import schema_text
+    from gatekeeper.contract.model.contract import SubjectStrategy
 
-    schemas: dict[str, str] = {}
+    texts: dict[str, str] = {}
     owners: dict[str, str] = {}
     for file, contract in sorted(contracts.items(), key=lambda each: each[1].version):
         for topic in contract.topics:
-            owner, text = owners.get(topic.name, contract.id), schema_text(topic)
-            if owner != contract.id and text != schemas[topic.name]:
-                raise UsageError(f"{file} and the contract {owner} both describe {topic.name}; compile them separately")
-            owners[topic.name], schemas[topic.name] = contract.id, text
-    return schemas
+            if not (schemas := _schemas(topic)):
+                remark(f"{topic.name} has no schema to compile: Debezium writes that of its change events itself")
+            for schema in schemas:
+                stem = topic.name if topic.subject_strategy is SubjectStrategy.TOPIC else schema.subject
+                name, text = stem + schema.suffix, schema.text.removesuffix("\n") + "\n"
+                if (owner := owners.get(name, contract.id)) != contract.id and text != texts[name]:
+                    raise UsageError(f"{file} and the contract {owner} both describe {stem}; compile them separately")
+                owners[name], texts[name] = contract.id, text
+    return texts
