@@ -33,6 +33,7 @@ def event_types(**settings):
     ("faulty", "code", "cause"),
     [
         (contract(prop("a")), "MISSING_KEY", "a has no field number"),
+        (contract(field(1, "a", "timestamp", physicalType="int64")), "UNKNOWN_TYPE", "set gatekeeper.epochUnit"),
         (contract(field(0, "a")), "INVALID_VALUE", "from 1 to 536870911"),
         (contract(field("one", "a")), "INVALID_VALUE", "not a whole number"),
         (contract(field(None, "a")), "MISSING_KEY", "protobufNumber has no value"),
@@ -45,10 +46,18 @@ def event_types(**settings):
         (contract(field(1, "a", "integer", Type="google.protobuf.Int64Value")), "UNKNOWN_TYPE", "doesn't suit"),
         (contract(field(1, "a", physicalType="bytes", Type="google.protobuf.Nope")), "UNKNOWN_TYPE", "no built-in"),
         (contract(field(1, "a", "object", Type="a-b", properties=[ID])), "INVALID_NAME", "not a legal Protobuf name"),
-        (contract(field(1, "a", "object", Type="google.type.Money", properties=[field(2, "id")])), "INVALID_SCHEMA", "int64"),
+        (
+            contract(field(1, "a", "object", Type="google.type.Money", properties=[field(2, "id")])),
+            "INVALID_SCHEMA",
+            "int64",
+        ),
         (contract(field(1, "a", "array", items=STRINGS, Type="string")), "INVALID_VALUE", "or on its items"),
         (contract(field(1, "a", "array", items=STRINGS, Oneof="x")), "INVALID_VALUE", "no array or map"),
-        (contract(field(1, "a", physicalType="array<array<int>>", logical_type="array")), "UNKNOWN_TYPE", "can't hold an array"),
+        (
+            contract(field(1, "a", physicalType="array<array<int>>", logical_type="array")),
+            "UNKNOWN_TYPE",
+            "can't hold an array",
+        ),
         (contract(ID, field(2, "a", Oneof="id")), "INVALID_SCHEMA", "id"),
         (contract(field(1, "a", Oneof="x", Presence="implicit")), "INVALID_VALUE", "always has explicit presence"),
         (contract(field(1, "a", Presence="maybe")), "INVALID_VALUE", "neither explicit nor implicit"),
@@ -91,7 +100,9 @@ def test_a_contract_compiles_with_its_stated_numbers_and_its_prose_stays_prose()
         Reserved=[1, "5 to 6", 6, "old"],
     )
     text = proto_text(model(whole).topics[0])
-    assert text == """syntax = "proto3";
+    assert (
+        text
+        == """syntax = "proto3";
 
 package shop.v1;
 
@@ -124,6 +135,7 @@ message Parcel {
   google.protobuf.Timestamp at = 10;
 }
 """
+    )
     assert [each.name for each in protoc(text)[-1].message_type] == ["Parcel"]
     assert "//" not in proto_text(model(whole).topics[0], docs=False)
 
@@ -158,7 +170,11 @@ def test_compile_writes_avros_event_types_as_a_union_and_nothing_for_change_even
     types = [{"name": name, "physicalName": "parcels", "properties": [prop("id")]} for name in ("Paid", "Lost")]
     Path("a.json").write_text(json.dumps(document(schema=types)))
     assert [each["name"] for each in json.loads(cli("compile", "a.json").out)] == ["Paid", "Lost"]
-    Path("b.json").write_text(json.dumps(document(prop("a b"), settings={"envelope": "debezium"}, servers=[{"type": "kafka", "format": "json"}])))
+    Path("b.json").write_text(
+        json.dumps(
+            document(prop("a b"), settings={"envelope": "debezium"}, servers=[{"type": "kafka", "format": "json"}])
+        )
+    )
     result = cli("compile", "b.json", "--out", "out")
     assert (result.code, result.out, Path("out").exists()) == (0, "", False)
     assert "Debezium writes that of its change events itself" in result.err

@@ -11,7 +11,7 @@ from google.protobuf.message_factory import GetMessageClass
 from gatekeeper.contract.model.classification import Place
 from gatekeeper.contract.model.fields import ITEM, MAP_KEY, MAP_VALUE
 from gatekeeper.contract.model.protobuf import DECIMAL, WRAPPERS
-from gatekeeper.contract.values import times
+from gatekeeper.contract.values import decimals, times
 from gatekeeper.formats.protobuf.parsing import DAMAGED, set_aside
 from gatekeeper.formats.protobuf.schema.types import is_map, item_type, map_parts, written_type
 from gatekeeper.formats.protobuf.values import OF_MESSAGES, exact_decimal, key_text
@@ -68,7 +68,9 @@ def _single(field: FieldDescriptor, value: Any, place: Place) -> object:
         with suppress(ValueError):
             type_ = item_type(field)
             return (
-                f"{exact_decimal(value):f}" if name == DECIMAL else times.show(type_, OF_MESSAGES[name](type_, value))
+                decimals.shown(exact_decimal(value))
+                if name == DECIMAL
+                else times.show(type_, OF_MESSAGES[name](type_, value))
             )
         return _members(value, Place((), is_guarded=False))
     if field.enum_type:

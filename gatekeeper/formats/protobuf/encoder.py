@@ -11,8 +11,9 @@ from google.protobuf.message import DecodeError, Message
 from google.protobuf.message_factory import GetMessageClass
 
 from gatekeeper.contract.model.contract import Topic
-from gatekeeper.contract.model.fields import MAP_KEY, Field, Kind
+from gatekeeper.contract.model.fields import MAP_KEY, TIMES, Field, Kind
 from gatekeeper.contract.model.protobuf import DATE, DECIMAL, INTEGER_RANGES, TIMESTAMP, WRAPPERS
+from gatekeeper.contract.values import decimals
 from gatekeeper.formats.avro.python_values import Unfit, for_avro
 from gatekeeper.formats.protobuf.fit import counterpart, parts
 from gatekeeper.formats.protobuf.reader import ProtobufReader
@@ -26,7 +27,7 @@ _PYTHON_TYPES: dict[str, type | tuple[type, ...]] = {
     "bytes": (bytes, bytearray),
     "bool": bool,
     "float": float,
-    "double": float,
+    "double": (float, int),
 }
 _KEY_FLAGS = {"true": True, "false": False}
 
@@ -115,11 +116,12 @@ def _written_value(field: Field, written: FieldDescriptor, value: Any) -> Any:
     class_: Any = GetMessageClass(written.message_type)
     if name in WRAPPERS and not isinstance(value, Message):
         return class_(value=_scalar(field, WRAPPERS[name], value))
-    if name == DECIMAL and isinstance(value, Decimal):
-        numerator, denominator = value.as_integer_ratio()
-        unscaled = numerator * 10**field.type.scale // denominator
-        return class_(value=unscaled.to_bytes(unscaled.bit_length() // 8 + 1, signed=True), scale=field.type.scale)
-    if name != "message" and type(value) is int:
+    if name == DECIMAL and isinstance(value, Decimal | dict):
+        try:
+            return class_(**(decimals.with_own_scale(value) if isinstance(value, Decimal) else value))
+        except (TypeError, ValueError):
+            raise ValueError(_demand(field, value)) from None
+    if field.type.kind in TIMES and type(value) is int:
         return class_(**_time_members(field, name, value))
     try:
         if isinstance(value, Message):  # Its class is from another pool.
@@ -142,7 +144,7 @@ def _scalar(field: Field, name: str, value: Any) -> Any:
         low, high = INTEGER_RANGES[name]
         if not low <= value <= high:
             raise ValueError(f"must be between {low} and {high}, to fit the type {name}")
-    elif not isinstance(value, _PYTHON_TYPES.get(name, ())):
+    elif not isinstance(value, _PYTHON_TYPES.get(name, ())) or isinstance(value, bool) != (name == "bool"):
         raise ValueError(f"must be a {name}" if field.name == MAP_KEY else _demand(field, value))
     elif isinstance(value, str) and not value.isascii() and value.encode(errors="replace").decode() != value:
         raise ValueError("must be Unicode text, found half of a surrogate pair")

@@ -9,7 +9,6 @@ from gatekeeper.contract.model.fields import (
     FLOATS,
     INTEGERS,
     TEXTS,
-    TIMES,
     UNLISTED,
     Field,
     Kind,
@@ -126,8 +125,8 @@ def _is_read_as(field: Field, written: str) -> bool:
 def _gives(field: Field, written: FieldDescriptor) -> bool:
     """Where the contract doesn't own the schema, only the kind of value is promised."""
     promised, found = field.type.kind, item_type(written).kind
-    if promised in TIMES and found in INTEGERS | {Kind.STRING}:
-        return True
+    if field.epoch:
+        promised = field.epoch.number
     is_akin = any({promised, found} <= family for family in (TEXTS, INTEGERS, FLOATS))
     return promised is found or is_akin or (promised, found) == (Kind.BYTES, Kind.RECORD)
 

@@ -1,24 +1,26 @@
 """One value of a message, as rules hold it. A value that its type can't have raises ValueError, with the demand."""
 
+import math
 from collections.abc import Callable
 from datetime import date
 from decimal import Decimal
-from functools import partial
+from functools import cache, partial
 from operator import attrgetter
 from typing import Any, NamedTuple
 
 from google.protobuf.descriptor import FieldDescriptor
 
-from gatekeeper.contract.model.fields import MAP_KEY, MAX_COMPARABLE_PRECISION, TIMES, Field, Kind, Type
+from gatekeeper.contract.model.fields import MAP_KEY, Epoch, Field, Kind, Type
 from gatekeeper.contract.model.protobuf import DATE, DECIMAL, INTEGER_RANGES, TIME_OF_DAY, TIMESTAMP, WRAPPERS
-from gatekeeper.contract.values import times
+from gatekeeper.contract.values import decimals, epochs, times
+from gatekeeper.formats.json.scalars import DecimalEncoder
+from gatekeeper.formats.lenient import roomy
 from gatekeeper.formats.protobuf.schema.types import written_type
 
 EPOCH_ORDINAL = date(1970, 1, 1).toordinal()
 TIMESTAMP_SECONDS = range(-62_135_596_800, 253_402_300_800)
 """The years 1 to 9999."""
 _NANOS = range(10**9)
-_MAX_DECIMAL_DIGITS = 1000
 
 
 class Conversion(NamedTuple):
@@ -51,8 +53,8 @@ def conversion(field: Field, written: FieldDescriptor, *, is_checked_text: bool)
 
 
 def _of_scalar(field: Field, name: str, *, is_checked_text: bool) -> Conversion:
-    if name == "string" and field.type.kind in TIMES:
-        return Conversion(lambda value: times.ticks(field, _text(value)), can_fail=True)
+    if field.epoch:
+        return Conversion(partial(_counted, field.type, field.epoch), can_fail=True)
     if name == "string" and not is_checked_text:
         return Conversion(_text, can_fail=True)
     if name != "string" and field.name == MAP_KEY:
@@ -117,19 +119,23 @@ def _time_of_day(type_: Type, value: Any) -> int:
 
 
 def exact_decimal(value: Any) -> Decimal:
-    if len(value.value) > _MAX_DECIMAL_DIGITS // 2 or abs(value.scale) > _MAX_DECIMAL_DIGITS:
-        raise ValueError("has more digits than its precision")
-    return Decimal(f"{int.from_bytes(value.value, signed=True)}e{-value.scale}")
+    return decimals.from_unscaled(value.value or b"\0", value.scale)
 
 
 def _decimal(type_: Type, value: Any) -> Decimal:
-    numerator, denominator = exact_decimal(value).as_integer_ratio()
-    unscaled, rest = divmod(numerator * 10**type_.scale, denominator)
-    if rest:
-        raise ValueError(f"must have at most {type_.scale} decimal places")
-    if abs(unscaled) >= 10 ** max(type_.precision, MAX_COMPARABLE_PRECISION):
-        raise ValueError("has more digits than its precision")
-    return Decimal(f"{unscaled}e-{type_.scale}")
+    unscaled = _decimal_encoder(type_).unscaled(exact_decimal(value))
+    return Decimal(f"{decimals.saturated(unscaled)}e-{type_.scale}")
+
+
+@cache
+def _decimal_encoder(type_: Type) -> DecimalEncoder:
+    return DecimalEncoder(roomy(type_))
+
+
+def _counted(type_: Type, epoch: Epoch, count: float) -> int:
+    if not math.isfinite(count):
+        raise ValueError(f"must be {epochs.wanted(epoch)}")
+    return epochs.ticks(type_, epoch.unit, count if isinstance(count, int) else epochs.exact(Decimal(repr(count))))
 
 
 OF_MESSAGES: dict[str, Callable[[Type, Any], Any]] = {

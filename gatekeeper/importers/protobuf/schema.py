@@ -175,7 +175,6 @@ class _Drafter:
         precision, scale = params.get("precision", "38"), params.get("scale", "")
         if re.fullmatch("[1-9][0-9]{0,2},[0-9]{1,3}", f"{precision},{scale}") and int(scale) <= int(precision):
             return f"decimal({precision},{scale})"
-        self._draft.assumed.append(f"{field.name} has at most 9 decimal places, as its schema doesn't say.")
         return str(item_type(field))
 
     def _message(

@@ -9,7 +9,7 @@ from google.protobuf.message import DecodeError
 from gatekeeper.contract.model.classification import root
 from gatekeeper.formats.protobuf.format import FORMAT
 from gatekeeper.formats.protocol import HIDDEN
-from tests.support.contracts import model, prop
+from tests.support.contracts import custom, model, prop
 from tests.support.protobuf import Generated, as_base64, contract, enum, field, framed, hints, proto3, protoc, simulated
 
 TIMESTAMP, WRAPPERS = "google/protobuf/timestamp", "google/protobuf/wrappers"
@@ -232,7 +232,12 @@ def test_dates_times_and_decimals_are_values_that_rules_compare():
         field(1, "d", "date", **options(minimum="2020-02-29")),
         field(2, "t", "time", **options(maximum="12:00:00")),
         field(3, "n", "number", physicalType="decimal(4,2)", **options(minimum=0)),
-        field(4, "at", "timestamp", Type="int64", **options(maximum="1970-01-01T00:00:01Z")),
+        prop(
+            "at",
+            "timestamp",
+            customProperties=hints(Number=4) + custom(epochUnit="seconds"),
+            **options(maximum="1970-01-01T00:16:40Z"),
+        ),
     )
     cases = [
         ({"d": {"year": 2020, "month": 2, "day": 29}, "t": {"hours": 12}, "at": 1000}, []),

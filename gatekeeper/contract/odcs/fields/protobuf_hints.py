@@ -27,20 +27,19 @@ from gatekeeper.contract.yaml.node import Node, suggestion
 
 _LISTS = (Kind.ARRAY, Kind.MAP)
 _KEPT_BY_PROTOBUF = range(19_000, 20_000)
-_SIGNED = ("int64", "sint64", "sfixed64", "int32", "sint32", "sfixed32")
 # What can hold each kind. The first is the default.
 _TYPES: dict[Kind, tuple[str, ...]] = {
     Kind.STRING: ("string",),
     Kind.BYTES: ("bytes",),
     Kind.BOOLEAN: ("bool",),
-    Kind.INT: _SIGNED[3:],
-    Kind.LONG: (*_SIGNED[:3], "uint32", "fixed32", "uint64", "fixed64"),
+    Kind.INT: ("int32", "sint32", "sfixed32"),
+    Kind.LONG: ("int64", "sint64", "sfixed64", "uint32", "fixed32", "uint64", "fixed64"),
     Kind.FLOAT: ("float",),
     Kind.DOUBLE: ("double",),
     Kind.DECIMAL: (DECIMAL,),
-    Kind.DATE: (DATE, *_SIGNED),
-    Kind.TIME: (TIME_OF_DAY, *_SIGNED),
-    Kind.TIMESTAMP: (TIMESTAMP, *_SIGNED),
+    Kind.DATE: (DATE,),
+    Kind.TIME: (TIME_OF_DAY,),
+    Kind.TIMESTAMP: (TIMESTAMP,),
 }
 _KEY_TYPES = ("string", "bool", *INTEGER_RANGES)
 _RANGE = re.compile(r"(-?[0-9]{1,10})(?:\s+to\s+(-?[0-9]{1,10}|max))?")
@@ -191,16 +190,18 @@ def _check_shape(field: Field, node: Node, custom: CustomProperties) -> None:
 def _type(field: Field, declared: Declaration, package: str) -> str:
     """Empty where a message or an enum is left to take its field's name, and for an array or a map."""
     kind, node = field.type.kind, declared.custom["protobufType"]
-    choices = _KEY_TYPES if field.path[-1:] == (MAP_KEY,) else _TYPES.get(kind, ())
+    is_key = field.path[-1:] == (MAP_KEY,)
+    choices = _KEY_TYPES if is_key else _TYPES.get(field.epoch.number if field.epoch else kind, ())
     if kind in _LISTS or not (stated := _dotted(node)):
-        physical = declared.node["physicalType"].word()
-        physical = "int64" if kind in TIMES and physical in ("long", "bigint") else physical
-        if physical in choices:
+        if (physical := declared.node["physicalType"].word()) in choices:
             return physical
+        if kind in TIMES and not field.epoch and physical in SCALARS | {"long", "bigint"}:
+            fix = "for a number, set gatekeeper.epochUnit; for text, use logicalType: string"
+            declared.node["physicalType"].error(Code.UNKNOWN_TYPE, f"a {kind} in Protobuf is a {choices[0]}", fix)
         return "uint64" if kind is Kind.LONG and declared.physical.is_uint64 else "".join(choices[:1])
     if stated not in SCALARS | VALUE_MESSAGES and kind in (Kind.RECORD, Kind.ENUM, Kind.BYTES):
         return stated if stated.startswith(BUILT_IN_PACKAGES) else stated.removeprefix(f"{package}.")
-    if (stated if field.path[-1:] == (MAP_KEY,) else WRAPPERS.get(stated, stated)) not in choices:
+    if (stated if is_key else WRAPPERS.get(stated, stated)) not in choices:
         fix = f"use {', '.join(choices) or 'a name of your own'}, or change the property's type"
         node.error(Code.UNKNOWN_TYPE, f"{stated} doesn't suit this property's type, which is {field.type}", fix)
     return stated

@@ -3,7 +3,7 @@
 from google.protobuf.descriptor import Descriptor, FieldDescriptor
 from google.protobuf.descriptor_pb2 import FieldDescriptorProto
 
-from gatekeeper.contract.model.fields import Kind, Type
+from gatekeeper.contract.model.fields import VARIABLE_DECIMAL, Kind, Type
 from gatekeeper.contract.model.protobuf import DATE, DECIMAL, TIME_OF_DAY, TIMESTAMP, VALUE_MESSAGES, WRAPPERS
 from gatekeeper.formats.protobuf.schema.built_in import BUILT_IN_FILES
 
@@ -22,7 +22,7 @@ _TYPES = {
     TIMESTAMP: Type(Kind.TIMESTAMP, 6),  # Nanoseconds would end in the year 2262.
     DATE: Type(Kind.DATE),
     TIME_OF_DAY: Type(Kind.TIME, 6),
-    DECIMAL: Type(Kind.DECIMAL, 9, 38),
+    DECIMAL: VARIABLE_DECIMAL,
 }
 
 
