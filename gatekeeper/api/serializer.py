@@ -8,9 +8,14 @@ from confluent_kafka.schema_registry.avro import AvroSerializer
 from confluent_kafka.serialization import MessageField, SerializationContext, SerializationError, Serializer
 
 from gatekeeper.api.contract import Contract, ContractError
+from gatekeeper.api.protobuf_framing import ProtobufFraming
 from gatekeeper.api.validator import Violation
+from gatekeeper.contract.model.contract import Envelope, SubjectStrategy
+from gatekeeper.contract.model.fields import show_path
 from gatekeeper.formats.avro.encoder import WRITER_FAULTS
 from gatekeeper.formats.avro.python_values import for_avro
+from gatekeeper.formats.languages import compiled_schemas
+from gatekeeper.formats.supported import format_named
 
 
 class ViolationError(SerializationError):
@@ -27,8 +32,8 @@ class ViolationError(SerializationError):
 class ContractSerializer(Serializer):
     """Refuses a record that the service would reject on its own; a repeated key is for the service to find.
 
-    An Avro topic needs `registry`, and `conf` goes to confluent-kafka's AvroSerializer. A JSON topic's records
-    are plain JSON.
+    It writes one event type, unless records name their own, as JSON documents do. An Avro or a Protobuf topic needs
+    `registry`. For Avro, `conf` goes to confluent-kafka's AvroSerializer. A JSON topic's records are plain JSON.
     """
 
     def __init__(
@@ -37,20 +42,37 @@ class ContractSerializer(Serializer):
         registry: SchemaRegistryClient | None = None,
         *,
         topic: str | None = None,
+        event_type: str | None = None,
         conf: Mapping[str, Any] | None = None,
     ) -> None:
-        chosen = contract._topic(topic)
-        self._topic = chosen.name
-        self._record = chosen.record
-        self._title = f"{contract.id} {contract.version}"
-        self._validator = contract._validator(topic)
-        self._hides = any(field.hidden for field in chosen.record.walk())
-        self._avro = None
-        if chosen.uses_avro:
-            if registry is None:
-                raise ContractError(f"{self._topic} is an Avro topic, so its serializer needs a registry client")
-            settings = {"auto.register.schemas": False, **(conf or {})}
-            self._avro = AvroSerializer(registry, contract.avro_schema(topic), conf=settings)
+        shared = contract._topic(topic)
+        if shared.envelope is not Envelope.NONE:
+            raise ContractError(
+                f"Kafka Connect writes the records of {shared.name}, in its own envelope, so they have no serializer; "
+                "to check a row, use validate()"
+            )
+        self._topic, self._title = shared.name, f"{contract.id} {contract.version}"
+        self._avro: AvroSerializer | None = None
+        self._protobuf: ProtobufFraming | None = None
+        if shared.format == "json":
+            if event_type is not None and shared.event_type_field:
+                field = show_path(shared.event_type_field)
+                raise ContractError(f"each record of {shared.name} names its own type, in {field}; pass no event_type")
+            self._validator = contract._validator(topic, event_type)
+            return
+        self._validator, chosen = contract._validator(topic, event_type), contract._object(topic, event_type)
+        if registry is None:
+            title = format_named(shared.format).title
+            raise ContractError(f"{self._topic} is in {title}, so its serializer needs a registry client")
+        (schema,) = (each for each in compiled_schemas(shared) if any(it is chosen for it in each.topic.objects))
+        self._record, self._is_union = chosen.record, bool(schema.topic.event_types)
+        if shared.format == "protobuf":
+            self._protobuf = ProtobufFraming(registry, schema, chosen, conf or {})
+            return
+        settings: dict[str, Any] = {"auto.register.schemas": False}
+        if shared.subject_strategy is not SubjectStrategy.TOPIC:
+            settings["subject.name.strategy"] = lambda _context, _name: schema.subject
+        self._avro = AvroSerializer(registry, schema.text, conf=settings | dict(conf or {}))
 
     def __call__(self, obj: Any, ctx: SerializationContext | None = None) -> bytes | None:
         """None is a tombstone, and passes. Raises ViolationError."""
@@ -59,12 +81,10 @@ class ContractSerializer(Serializer):
         violations = self._validator.validate([obj])
         if blocking := [each for each in violations if each.blocks]:
             raise ViolationError(f"the record breaks {self._title}: {'; '.join(map(str, blocking))}", violations)
-        if self._avro is None:
-            return self._validator.encoder.encode(obj)
         try:
-            value: bytes | None = self._avro(
-                for_avro(self._record, obj), ctx or SerializationContext(self._topic, MessageField.VALUE)
-            )
+            if self._avro:
+                return self._as_avro(self._avro, obj, ctx or SerializationContext(self._topic, MessageField.VALUE))
+            return (self._protobuf.prefix if self._protobuf else b"") + self._validator.encode(obj)
         except SchemaRegistryError as fault:
             if fault.http_status_code != 404:
                 raise
@@ -72,8 +92,14 @@ class ContractSerializer(Serializer):
                 f"the registry lacks the schema of {self._title}: run `gatekeeper register`; "
                 "for an adopted subject, pass conf={'use.latest.version': True}"
             ) from fault
+
+    def _as_avro(self, serialize: AvroSerializer, obj: Any, ctx: SerializationContext) -> bytes | None:
+        record = for_avro(self._record, obj)
+        try:
+            # Left to itself, fastavro takes the first branch whose fields fit.
+            value: bytes | None = serialize((self._record.full_type_name, record) if self._is_union else record, ctx)
         except WRITER_FAULTS as fault:
-            if not self._hides:
+            if not any(field.hidden for field in self._record.walk()):
                 raise
             # fastavro quotes the value.
             raise SerializationError(f"the subject's schema can't hold the record: {type(fault).__name__}") from None

@@ -66,12 +66,9 @@ def _single(field: FieldDescriptor, value: Any, place: Place) -> object:
         return HIDDEN
     if name in OF_MESSAGES:
         with suppress(ValueError):
-            type_ = item_type(field)
-            return (
-                decimals.shown(exact_decimal(value))
-                if name == DECIMAL
-                else times.show(type_, OF_MESSAGES[name](type_, value))
-            )
+            if name == DECIMAL:
+                return decimals.shown(exact_decimal(value))
+            return times.show(item_type(field), OF_MESSAGES[name](item_type(field), value))
         return _members(value, Place((), is_guarded=False))
     if field.enum_type:
         return found.name if (found := field.enum_type.values_by_number.get(value)) else value
