@@ -12,7 +12,7 @@ from gatekeeper.importers.protobuf.schema import protobuf_draft
 from gatekeeper.importers.render import render
 from tests.formats.protobuf.test_schemas import EDITION, PROTO2, PROTO3
 from tests.support.contracts import linted
-from tests.support.protobuf import INCLUDES, Generated, as_base64, proto3, protoc
+from tests.support.protobuf import INCLUDES, Generated, as_base64, framed, proto3, protoc, simulated
 
 SCALARS = "double float int32 int64 uint32 uint64 sint32 sint64 fixed32 fixed64 sfixed32 sfixed64 bool string bytes"
 BUILT_IN = {
@@ -157,3 +157,14 @@ def test_imports_are_found_from_the_files_folder_and_those_above(tmp_path):
         UsageError, match=r"in common/money.proto: line 3: .* the import common/unit.proto was not found"
     ):
         protobuf_draft(with_imports(*order))
+
+
+def test_an_event_type_may_have_no_fields():
+    text = proto3("message Ping {} message Said { string text = 1; }")
+    draft = render(protobuf_draft(text, messages=["Ping", "Said"]))
+    assert conflicts(proto_text(drafted(text, messages=["Ping", "Said"])), [text]) == []
+    assert simulated(draft, text).broken(framed(b""), framed(b"\x0a"), framed(b"", indexes=b"\2\2")) == [
+        [],
+        ["malformed"],
+        [],
+    ]

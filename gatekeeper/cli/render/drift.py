@@ -12,6 +12,7 @@ from gatekeeper.formats.protocol import HIDDEN
 
 
 def drift_report(newest: Major, drift: Drift, *, is_whole: bool) -> dict[str, Any]:
+    needs_number = newest.topic.format == "protobuf"
     return {
         "topic": newest.topic.name,
         "contract": newest.contract.id,
@@ -29,7 +30,7 @@ def drift_report(newest: Major, drift: Drift, *, is_whole: bool) -> dict[str, An
                 "first": shown_time(each.first_ms),
                 "last": shown_time(each.last_ms),
                 "schemas": sorted(each.schemas, key=str),
-                "property": _property(each, is_avro=newest.topic.uses_avro),
+                "property": None if needs_number else _property(each, is_avro=newest.topic.uses_avro),
             }
             for each in sorted(drift.fields.values(), key=lambda each: (each.first_ms, each.path))
         ],
