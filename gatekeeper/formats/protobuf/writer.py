@@ -1,6 +1,7 @@
 """A producer's schema as its messages, and the one that each record's message indexes choose."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import count
 
@@ -41,6 +42,7 @@ class MessageIndex:
         self._schema, self._top = schema, schema.top_messages
         self._chosen: dict[_Choice, WriterSchema] = {}
         self._branches: dict[tuple[str, int], WriterSchema] = {}
+        self._indexes = dict(self._numbered(None, []))
         for each in schema.messages:
             parsed, size = WriterMessage(schema, each, is_encrypted), len(self.prefix(each))
             self._branches[each.full_name, size] = WriterSchema(
@@ -51,12 +53,7 @@ class MessageIndex:
 
     def prefix(self, message: Descriptor) -> bytes:
         """What a producer writes between the schema id and this message."""
-        indexes: list[int] = []
-        inner: Descriptor | None = message
-        while inner:
-            names = [each.name for each in self._within(inner.containing_type, counts_entries=None)]
-            indexes.insert(0, names.index(inner.name))
-            inner = inner.containing_type
+        indexes = self._indexes[message.full_name]
         return b"\0" if indexes == [0] else b"".join(map(varint, [len(indexes), *indexes]))
 
     def split(self, records: Records, rows: list[int]) -> list[tuple[WriterSchema, list[int]]]:
@@ -75,6 +72,11 @@ class MessageIndex:
             found[id(branch)] = branch
             groups[id(branch)].append(row)
         return [(found[key], chosen) for key, chosen in groups.items()]
+
+    def _numbered(self, holder: Descriptor | None, indexes: list[int]) -> Iterator[tuple[str, list[int]]]:
+        for index, each in enumerate(self._within(holder, counts_entries=None)):
+            yield each.full_name, [*indexes, index]
+            yield from self._numbered(each, [*indexes, index])
 
     def _branch(self, choice: _Choice | None) -> WriterSchema:
         if choice is None:

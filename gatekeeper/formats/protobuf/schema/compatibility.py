@@ -1,7 +1,6 @@
 """Whether the readers of two schemas can read each other's bytes."""
 
 from collections.abc import Iterator, Sequence
-from itertools import combinations
 
 from google.protobuf.descriptor import Descriptor, FieldDescriptor
 
@@ -58,13 +57,12 @@ def _message_conflicts(old: Descriptor, new: Descriptor, pending: list[_Pair]) -
         for each in one.fields:
             if each.is_required and each.number not in other.fields_by_number:
                 yield f"only one schema has the required field {one.name}.{each.name}"
-    for first, second in combinations([pair for pair in shared if any(map(oneof_of, pair))], 2):
-        before_together, after_together = (
-            bool(oneof_of(one)) and oneof_of(one) == oneof_of(other) for one, other in zip(first, second, strict=True)
-        )
-        if before_together != after_together:
-            yield f"{first[1].name} and {second[1].name} of {new.name} share a oneof in only one schema"
-            break
+    for pairs in (shared, [pair[::-1] for pair in shared]):
+        firsts: dict[str, FieldDescriptor] = {}
+        for member, twin in pairs:
+            first = firsts.setdefault(oneof_of(member), twin)
+            if oneof_of(member) and first is not twin and not (oneof_of(first) and oneof_of(first) == oneof_of(twin)):
+                yield f"{first.name} and {twin.name} of {new.name} share a oneof in only one schema"
 
 
 def _are_alike(old: FieldDescriptor, new: FieldDescriptor) -> bool:

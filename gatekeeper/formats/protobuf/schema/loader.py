@@ -14,7 +14,7 @@ from google.protobuf.message_factory import GetMessageClass
 
 from gatekeeper.formats.protobuf.references import unbundled
 from gatekeeper.formats.protobuf.schema.built_in import BUILT_IN_FILES, built_in_file
-from gatekeeper.formats.protobuf.schema.parser import Options, ProtoFile, parse_proto
+from gatekeeper.formats.protobuf.schema.parser import MAX_NAME_LENGTH, Options, ProtoFile, parse_proto
 
 MAX_SCHEMA_CHARACTERS = 4 * 2**20
 TAGS_OPTION = "confluent.field_meta.tags"
@@ -138,7 +138,9 @@ def _messages(file: FileDescriptorProto) -> Iterator[tuple[str, DescriptorProto]
     """Each with its full name, which starts with a dot."""
 
     def within(scope: str, message: DescriptorProto) -> Iterator[tuple[str, DescriptorProto]]:
-        yield (name := f"{scope}.{message.name}"), message
+        if len(name := f"{scope}.{message.name}") > MAX_NAME_LENGTH:
+            raise ValueError(f"a name is longer than {MAX_NAME_LENGTH} characters")
+        yield name, message
         for inner in message.nested_type:
             yield from within(name, inner)
 
@@ -217,9 +219,11 @@ class _Linker:
 
     def _resolve(self, field: FieldDescriptorProto, scope: str, file: ProtoFile) -> None:
         """From the innermost scope outwards."""
-        name, parts = str(field.type_name), scope.split(".")
-        scoped = (".".join([*parts[:count], name]) for count in range(len(parts), 0, -1))
-        if not (found := next((each for each in ([name] if name[0] == "." else scoped) if each in self._types), "")):
+        name = str(field.type_name)
+        outer = "" if name.startswith(".") else scope
+        while (found := f"{outer}.{name.removeprefix('.')}") not in self._types and outer:
+            outer = outer.rpartition(".")[0]
+        if found not in self._types:
             cause = f"the type {name[:200]} is not defined"
             cause += f", and the import {self._missing[-1]} was not found" if self._missing else ""
             place = file.places.get(f"{scope}.{field.name}".removeprefix(f"{_scope(file.descriptor)}."))

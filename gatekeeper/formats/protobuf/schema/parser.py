@@ -21,7 +21,7 @@ from gatekeeper.contract.model.protobuf import MAX_ENUM_NUMBER, MAX_NUMBER, SCAL
 from gatekeeper.formats.protobuf.schema.tokens import Token, tokens
 
 MAX_NESTING = 64
-_MAX_NAME_LENGTH = 1000
+MAX_NAME_LENGTH = 500
 _LABELS = ("optional", "required", "repeated")
 _WIRE_FEATURES = ("field_presence", "enum_type", "repeated_field_encoding", "utf8_validation", "message_encoding")
 _INTEGER = re.compile(r"0[xX][0-9a-fA-F]{1,16}|0[0-7]{0,22}|[1-9][0-9]{0,19}")
@@ -119,6 +119,8 @@ class _ProtoParser:
     def _message(self, message: DescriptorProto, scope: str) -> None:
         if scope.count(".") > MAX_NESTING:
             raise self._peek().fault(f"messages nest more than {MAX_NESTING} levels deep")
+        if len(scope) > MAX_NAME_LENGTH:
+            raise self._peek().fault(f"a name is longer than {MAX_NAME_LENGTH} characters")
         for _ in self._statements():
             if self._take("option"):
                 options = self._option_statement()
@@ -266,7 +268,7 @@ class _ProtoParser:
         """An option's, which may be a message in Protobuf's text format."""
         if depth > MAX_NESTING:
             raise self._peek().fault(f"an option nests more than {MAX_NESTING} levels deep")
-        name, end = name[:_MAX_NAME_LENGTH], {"{": "}", "<": ">", "[": "]"}.get(self._peek().text)
+        name, end = name[:MAX_NAME_LENGTH], {"{": "}", "<": ">", "[": "]"}.get(self._peek().text)
         if not end:
             sign = "-" if self._take("-") else ""
             if self._peek().kind == "number":
@@ -322,16 +324,16 @@ class _ProtoParser:
         return token.text
 
     def _word(self) -> str:
-        if len(self._peek().text) > _MAX_NAME_LENGTH:
-            raise self._peek().fault(f"a name is longer than {_MAX_NAME_LENGTH} characters")
+        if len(self._peek().text) > MAX_NAME_LENGTH:
+            raise self._peek().fault(f"a name is longer than {MAX_NAME_LENGTH} characters")
         return self._next("word", "a name")
 
     def _name(self) -> str:
         name = "." * self._take(".") + self._word()
         while self._take("."):
             name += f".{self._word()}"
-            if len(name) > _MAX_NAME_LENGTH:
-                raise self._peek().fault(f"a name is longer than {_MAX_NAME_LENGTH} characters")
+            if len(name) > MAX_NAME_LENGTH:
+                raise self._peek().fault(f"a name is longer than {MAX_NAME_LENGTH} characters")
         return name
 
     def _text(self) -> str:

@@ -13,6 +13,7 @@ _TOKEN = re.compile(
     |(?P<mark>[-+=;,.:(){}\[\]<>]|/(?!\*))""",
     re.VERBOSE | re.DOTALL,
 )
+_MAX_TOKENS = 500_000
 _UNCLOSED = {"/": "this comment is never closed", **dict.fromkeys("\"'", "this string is never closed")}
 
 
@@ -50,6 +51,8 @@ def tokens(text: str) -> list[Token]:
         if not (match := _TOKEN.match(text, at)):
             cause = _UNCLOSED.get(text[at], f"the character {text[at]!r} can't stand here")
             raise ProtoSyntaxError(line, at - line_start + 1, cause)
+        if len(found) >= _MAX_TOKENS:
+            raise found[-1].fault(f"the file has more than {_MAX_TOKENS:,} words and signs")
         kind, piece = match.lastgroup or "", match[0]
         breaks = piece.count("\n")
         if kind == "comment" and found and found[-1].line == line:
