@@ -12,9 +12,11 @@ from confluent_kafka.schema_registry import Schema, SchemaRegistryClient
 
 from gatekeeper.api.contract import ContractError
 from gatekeeper.contract.model.contract import Topic
+from gatekeeper.formats.event_types import named_object
 from gatekeeper.formats.languages import CompiledSchema
 from gatekeeper.formats.protobuf.fit import misfits
 from gatekeeper.formats.protobuf.references import bundled
+from gatekeeper.formats.protobuf.schema.compiler import message_name
 from gatekeeper.formats.protobuf.writer import parse_writer
 from gatekeeper.registry.encryption import encrypted_fields, encrypts_payload
 
@@ -44,17 +46,15 @@ class ProtobufFraming:
         try:
             return struct.pack(">bI", 0, found.schema_id) + self._indexes(text)
         except ValueError as fault:
-            raise ContractError(f"the latest schema of {subject} can't hold these records: {fault}") from None
+            raise ContractError(f"the schema of {subject} can't hold these records: {fault}") from None
 
     def _indexes(self, text: str) -> bytes:
-        writer, record = parse_writer(text), self._chosen.record
-        namesakes = [each for each in writer.branches if each.name == record.type_name]
-        if self._chosen.event_type and not namesakes:
-            raise ValueError(f"it has no message {record.type_name}")
-        own = f".{record.protobuf.type}"
-        branch = next(
-            (each for each in namesakes if f".{each.full_name}".endswith(own)), [*namesakes, writer.branches[0]][0]
-        )
+        writer, shared, chosen = parse_writer(text), self._schema.contents, self._chosen
+        found = [each for each in writer.branches if named_object(shared, each) is chosen]
+        if chosen.event_type and not found:
+            raise ValueError(f"none of its messages would be taken for {chosen.event_type}")
+        own = message_name(shared, chosen)
+        branch = min(found, key=lambda each: each.full_name != own, default=writer.branches[0])
         for _, why in misfits(self._chosen, branch.parsed.descriptor):
             raise ValueError(why)
         return bytes(writer.parsed.prefix(branch.parsed.descriptor))

@@ -140,9 +140,9 @@ def test_each_event_type_is_written_as_itself_though_their_fields_are_alike(cli,
     value = ContractSerializer(loaded, registry, event_type="Lost")({"id": "a"})
     text = registry.get_schema(int.from_bytes(value[1:5])).schema_str
     is_shared = strategy == "TopicNameStrategy"
-    assert ("Lost" in text, "Paid" in text) == (True, is_shared)
+    assert ("Lost" in text, "Paid" in text) == (True, is_shared or bool(servers))
     if servers:
-        assert value[5:] == (b"\2\2" if is_shared else b"\0") + b"\x0a\x01a"
+        assert value[5:] == b"\2\2\x0a\x01a"
     else:
         read = AvroDeserializer(registry, return_record_name=True)(value, value_of("parcels"))
         assert read == (("Lost", {"id": "a"}) if is_shared else {"id": "a"})

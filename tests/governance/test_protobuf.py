@@ -156,20 +156,31 @@ def test_an_enums_values_are_no_marks_of_personal_data():
     assert not model(contract(enum(1, "a", {"PRIVATE": 1, "PII": 2}))).topics[0].record.children[0].hidden
 
 
-def test_compile_writes_one_file_for_each_subject(cli):
-    Path("a.json").write_text(json.dumps(event_types()))
-    assert [each.name for each in protoc(cli("compile", "a.json").out)[-1].message_type] == ["Paid", "Lost"]
-    Path("b.json").write_text(json.dumps(event_types(subjectStrategy="TopicRecordNameStrategy")))
-    assert cli("compile", "a.json", "--out", "a").code == cli("compile", "b.json", "--out", "b").code == 0
-    assert [each.name for each in Path("a").iterdir()] == ["parcels.proto"]
-    assert sorted(each.name for each in Path("b").iterdir()) == ["parcels-pay.Lost.proto", "parcels-pay.Paid.proto"]
-    assert [each.name for each in protoc(Path("b/parcels-pay.Lost.proto").read_text())[-1].message_type] == ["Lost"]
+@pytest.mark.parametrize("strategy", ["TopicNameStrategy", "RecordNameStrategy"])
+def test_compile_writes_one_file_with_all_of_a_topics_messages(cli, strategy):
+    Path("a.json").write_text(json.dumps(event_types(subjectStrategy=strategy)))
+    printed = cli("compile", "a.json").out
+    assert [each.name for each in protoc(printed)[-1].message_type] == ["Paid", "Lost"]
+    assert cli("compile", "a.json", "--out", "a").code == 0
+    assert {each.name: each.read_text() for each in Path("a").iterdir()} == {"parcels.proto": printed}
+
+
+def test_event_types_of_several_packages_keep_their_own_types_apart():
+    whole = event_types()
+    for each, package, number in zip(whole["schema"], "ab", (1, 2), strict=True):
+        each["properties"] = [enum(1, "state", {"ON": number}, Type="State")]
+        each["customProperties"] = hints(Package=package)
+    made = Generated(proto_text(model(whole).topics[0]))
+    assert [made[name](state="ON").state for name in ("a.Paid", "a.Lost")] == [1, 2]
 
 
 def test_compile_writes_avros_event_types_as_a_union_and_nothing_for_change_events(cli):
     types = [{"name": name, "physicalName": "parcels", "properties": [prop("id")]} for name in ("Paid", "Lost")]
     Path("a.json").write_text(json.dumps(document(schema=types)))
     assert [each["name"] for each in json.loads(cli("compile", "a.json").out)] == ["Paid", "Lost"]
+    Path("a.json").write_text(json.dumps(document(schema=types, settings={"subjectStrategy": "RecordNameStrategy"})))
+    assert cli("compile", "a.json", "--out", "a").code == 0
+    assert sorted(each.name for each in Path("a").iterdir()) == ["parcels-Lost.avsc", "parcels-Paid.avsc"]
     Path("b.json").write_text(
         json.dumps(
             document(prop("a b"), settings={"envelope": "debezium"}, servers=[{"type": "kafka", "format": "json"}])

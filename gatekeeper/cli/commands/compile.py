@@ -25,7 +25,7 @@ def compile_(
     """Compile contracts to the Avro or Protobuf schemas that producers use.
 
     A single schema goes to standard output, unless you pass `--out`. Several go to TOPIC.avsc or TOPIC.proto files.
-    Where subjects are named after records, each file is named after its subject.
+    Avro event types that have a subject each go to TOPIC-NAME.avsc files.
     """
     from gatekeeper.cli import contract_files
     from gatekeeper.contract.model.names import illegal_topic
@@ -73,8 +73,6 @@ def _schemas(topic: "Topic") -> list["CompiledSchema"]:
 
 def _schemas_by_file(contracts: dict[str, "DataContract"]) -> dict[str, str]:
     """Of several versions of one contract, the highest wins."""
-    from gatekeeper.contract.model.contract import SubjectStrategy
-
     texts: dict[str, str] = {}
     owners: dict[str, str] = {}
     for file, contract in sorted(contracts.items(), key=lambda each: each[1].version):
@@ -82,9 +80,9 @@ def _schemas_by_file(contracts: dict[str, "DataContract"]) -> dict[str, str]:
             if not (schemas := _schemas(topic)):
                 remark(f"{topic.name} has no schema to compile: Debezium writes that of its change events itself")
             for schema in schemas:
-                stem = topic.name if topic.subject_strategy is SubjectStrategy.TOPIC else schema.subject
-                name, text = stem + schema.suffix, schema.text.removesuffix("\n") + "\n"
+                name, text = schema.file_name, schema.text.removesuffix("\n") + "\n"
                 if (owner := owners.get(name, contract.id)) != contract.id and text != texts[name]:
-                    raise UsageError(f"{file} and the contract {owner} both describe {stem}; compile them separately")
+                    clash = f"{file} and the contract {owner} both describe {topic.name}"
+                    raise UsageError(f"{clash}; compile them separately")
                 owners[name], texts[name] = contract.id, text
     return texts

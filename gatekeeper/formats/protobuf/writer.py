@@ -149,7 +149,7 @@ def own_message(topic: Topic) -> WriterMessage:
     if any(child.protobuf.number is None for child in topic.record.children):
         topic = replace(topic, record=_numbered(topic.record))
     schema = load_schema(proto_text(topic, docs=False))
-    return WriterMessage(schema, schema.message(message_name(topic, topic.record)))
+    return WriterMessage(schema, schema.message(message_name(topic, topic)))
 
 
 def _numbered(record: Field) -> Field:

@@ -1,6 +1,6 @@
 """Whether a topic compiles to a `.proto` that protoc accepts, and which of its rules Protobuf leaves idle."""
 
-from gatekeeper.contract.model.contract import SubjectStrategy, Topic
+from gatekeeper.contract.model.contract import Topic
 from gatekeeper.contract.model.fields import REPEATED_STEPS, Field, Kind, show_path
 from gatekeeper.contract.model.findings import Code, Finding, error
 from gatekeeper.contract.model.protobuf import SCALARS
@@ -12,13 +12,8 @@ from gatekeeper.formats.protobuf.schema.loader import load_schema
 
 def protobuf_errors(topic: Topic) -> list[Finding]:
     """For a whole Kafka topic, with all its event types."""
-    files = [topic] if topic.subject_strategy is SubjectStrategy.TOPIC else topic.objects
-    return [finding for each in files for finding in _file_errors(each)]
-
-
-def _file_errors(topic: Topic) -> list[Finding]:
     compiled = CompiledProto(topic, docs=False)
-    if found := compiled.faults or _name_clashes(topic):
+    if found := compiled.faults or _name_clashes(compiled.records):
         return found
     try:
         schema = load_schema(compiled.text)
@@ -28,15 +23,15 @@ def _file_errors(topic: Topic) -> list[Finding]:
     return [
         error(each.position, Code.INVALID_SCHEMA, f"a built-in type is not as described: {why}", "correct the property")
         for each in topic.objects
-        for _, why in misfits(each, schema.message(message_name(topic, each.record)))
+        for _, why in misfits(each, schema.message(message_name(topic, each)))
     ]
 
 
-def _name_clashes(topic: Topic) -> list[Finding]:
+def _name_clashes(records: list[Field]) -> list[Finding]:
     """An enum's values share the scope around it, and protoc takes `a_b` and `aB` for one field."""
     found = []
     owners: dict[tuple[str, str], str] = {}
-    for field in (each for part in topic.objects for each in part.record.walk()):
+    for field in (each for record in records for each in record.walk()):
         name = field.protobuf.type
         for value, _ in enum_values(field) if field.type.kind is Kind.ENUM else ():
             if (owner := owners.setdefault((name.rpartition(".")[0], value), name)) != name:

@@ -15,7 +15,7 @@ from gatekeeper.contract.odcs.fields.personal import RESTRICTED, marked
 from gatekeeper.contract.odcs.fields.properties import type_name
 from gatekeeper.errors import UsageError
 from gatekeeper.formats.protobuf.schema.built_in import BUILT_IN_FILES
-from gatekeeper.formats.protobuf.schema.compiler import json_name
+from gatekeeper.formats.protobuf.schema.compiler import holder_name, json_name
 from gatekeeper.formats.protobuf.schema.loader import PARAMS_OPTION, ProtoSchema, load_schema
 from gatekeeper.formats.protobuf.schema.types import is_map, item_type, map_parts, oneof_of, written_type
 from gatekeeper.importers.draft import Draft, Element, stated
@@ -207,7 +207,7 @@ class _Drafter:
         if package == self._package:
             return name if within.startswith(f"{package}.") else within
         if package not in self._holders:
-            holder = "".join(word[:1].upper() + word[1:] for word in re.split("[._]", package)) + "Types"
+            holder = holder_name(package)
             while holder in self._holders.values() or self._is_declared(holder):
                 holder += "_"
             self._holders[package] = holder

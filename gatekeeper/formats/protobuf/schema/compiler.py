@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from gatekeeper.contract.model.contract import Topic
 from gatekeeper.contract.model.fields import REPEATED_STEPS, Field, Kind, show_path
@@ -19,9 +19,32 @@ def proto_text(topic: Topic, *, docs: bool = True) -> str:
     return CompiledProto(topic, docs=docs).text
 
 
-def message_name(topic: Topic, record: Field) -> str:
+def message_name(topic: Topic, chosen: Topic) -> str:
     """The full name that one of the topic's objects has in `proto_text(topic)`."""
-    return f"{topic.objects[0].record.protobuf.package}.{record.protobuf.type}".removeprefix(".")
+    records = dict(zip((each.event_type for each in topic.objects), _in_one_package(topic), strict=True))
+    return f"{topic.objects[0].record.protobuf.package}.{records[chosen.event_type].protobuf.type}".removeprefix(".")
+
+
+def holder_name(package: str) -> str:
+    """Of the message that stands for another package, since a file has only one."""
+    return "".join(word[:1].upper() + word[1:] for word in re.split("[._]", package)) + "Types"
+
+
+def _in_one_package(topic: Topic) -> list[Field]:
+    """The first object's. Another package's own messages stay at the top, where their names are free."""
+    records = [each.record for each in topic.objects]
+    own = records[0].protobuf.package
+    fields = [*(each for record in records if record.protobuf.package == own for each in record.walk()), *records]
+    owners = {each.protobuf.type.partition(".")[0]: each.protobuf.package for each in reversed(fields)}
+
+    def moved(field: Field) -> Field:
+        name, package = field.protobuf.type, field.protobuf.package
+        is_declared = name and name not in SCALARS and not name.startswith(BUILT_IN_PACKAGES)
+        if is_declared and owners.get(name.partition(".")[0]) != package:
+            name = f"In{holder_name(package)}.{name}"
+        return replace(field, protobuf=replace(field.protobuf, type=name), children=tuple(map(moved, field.children)))
+
+    return [each if each.protobuf.package == own else moved(each) for each in records]
 
 
 def json_name(name: str) -> str:
@@ -57,10 +80,11 @@ class CompiledProto:
         self._file = _Declared()
         self._imports: set[str] = set()
         self._inner_names: set[str] = set()
-        for each in topic.objects:
-            self._declaration(each.record.protobuf.type).source = each.record
-        for each in topic.objects:
-            self._declare(each.record)
+        self.records = _in_one_package(topic)
+        for record in self.records:
+            self._declaration(record.protobuf.type).source = record
+        for record in self.records:
+            self._declare(record)
         sections = [
             ['syntax = "proto3";'],
             [f"package {self._package};"] * bool(self._package),
