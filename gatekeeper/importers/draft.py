@@ -1,7 +1,7 @@
 """What every importer returns, and the parts of it that several of them write."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any
@@ -63,6 +63,12 @@ def json_servers() -> list[Element]:
 def is_nameable(name: str) -> bool:
     """Whether a contract can have a JSON member of this name."""
     return name.isprintable() and not _UNNAMEABLE.fullmatch(name)
+
+
+def can_name_types(field: Sequence[str], values: Collection[str]) -> bool:
+    """A setting spells the field with dots between its steps, and no two objects may have one type name."""
+    is_plain = all(map(is_nameable, [*field, *values])) and not any("." in step or "[]" in step for step in field)
+    return is_plain and len({*map(legal_name, values)}) == len(values)
 
 
 def named_object(name: str) -> Element:

@@ -56,6 +56,7 @@ class Producers:
         return partial(framed, self.registry.register(subject, json.dumps(schema)), fastavro.parse_schema(schema))
 
     def json(self, subject, schema):
+        self.registry.set_level(subject, "NONE")
         schema_id = self.registry.register(subject, Schema(json.dumps(schema), "JSON"))
         return lambda document: b"\0" + schema_id.to_bytes(4) + json.dumps(document).encode()
 

@@ -1,5 +1,7 @@
 """Which event types a topic's draft has, and where its fields come from."""
 
+from pathlib import Path
+
 import pytest
 from confluent_kafka.schema_registry import Schema
 
@@ -7,7 +9,7 @@ from gatekeeper.contract.model.literals import rfc3339
 from gatekeeper.registry.planning import Submission
 from gatekeeper.registry.registrar import Registrar
 from tests.importers.avro_schemas import field, record
-from tests.support.contracts import JSON_SERVERS, document, linted, prop
+from tests.support.contracts import JSON_SERVERS, document, linted, model, prop
 from tests.support.simulation import MINUTE, T0
 
 ID, NOTE = field("id", "string"), field("note", ["null", "string"])
@@ -103,6 +105,25 @@ def test_only_the_messages_that_records_name_are_drafted(producers, strategy):
         assert producers.imported([paid]).names == ["Paid"]
 
 
+def test_messages_of_one_name_in_two_packages_are_told_apart(producers):
+    values = []
+    for package, member in (("shop", "string id = 1;"), ("bank", "int32 cents = 1;")):
+        text = f'syntax = "proto3"; package {package}; message Paid {{ {member} }}'
+        values.append(
+            b"\0" + producers.registry.register(f"{package}.Paid", Schema(text, "PROTOBUF")).to_bytes(4) + b"\0"
+        )
+    draft = producers.imported(values * 2)
+    assert (draft.names, draft.rejects) == (["shop.Paid", "bank.Paid"], False)
+
+
+def test_a_proto_file_and_its_subject_give_the_same_objects(producers, cli, sandbox_url):
+    Path("export").write_text(PROTO, encoding="utf-16", newline="\r\n")
+    producers.registry.register("orders-value", Schema(PROTO, "PROTOBUF"))
+    from_file = model(cli("import", "export", "--topic", "orders").out)
+    assert from_file.topics == model(cli("import", "subject:orders-value", "--registry-url", sandbox_url).out).topics
+    assert [each.title for each in from_file.objects] == ["Unsent on orders", "Placed on orders", "Paid on orders"]
+
+
 def events(name="type", placed="order.placed", paid="order.paid"):
     times = (rfc3339(T0 + step * MINUTE) for step in range(80))
     return [
@@ -138,6 +159,11 @@ def test_a_doubtful_field_names_no_types(producers, documents):
     assert (draft.names, draft.rejects, "mail.example" in draft.text) == (["orders"], False, False)
 
 
+@pytest.mark.parametrize("documents", [events("event.type"), events(placed="a.b", paid="a-b")])
+def test_types_that_a_contract_cannot_spell_stay_one_object(producers, documents):
+    assert producers.imported(documents).names == ["orders"]
+
+
 def test_a_classified_field_never_names_the_types(producers):
     result = linted(document(prop("type", classification="restricted"), topic="orders", servers=JSON_SERVERS))
     Registrar(producers.registry).register(Submission(result.contract, result.source, {}))
@@ -166,6 +192,33 @@ def test_json_types_with_schemas_of_their_own_take_their_fields_from_those(produ
     placed = producers.json("orders-Placed", closed("Placed", type=text, shop=text))
     draft = producers.imported([(paid if "cents" in each else placed)(each) for each in events()])
     assert ("order.paid.cents.minimum" in {rule.id for rule in draft.topic.rules}, draft.rejects) == (True, False)
+    assert draft.topic.subject_strategy == "TopicRecordNameStrategy"
+
+
+@pytest.mark.parametrize("has_constants", [True, False])
+def test_json_schemas_of_several_types_in_one_subject_reject_none(producers, has_constants):
+    encode = {}
+    for name, own in (("A", "cents"), ("B", "shop")):
+        action = {"const": name} if has_constants else {"type": "string"}
+        encode[name] = producers.json("orders-value", closed(name, action=action, **{own: {"type": "string"}}))
+    draft = producers.imported([encode["A"]({"action": "A", "cents": "1"}), encode["B"]({"action": "B", "shop": "x"})])
+    assert (draft.names, draft.rejects) == (["A", "B"] if has_constants else ["orders"], False)
+
+
+def test_a_stray_document_does_not_bring_its_schema(producers):
+    stray = producers.json("parcels-value", closed("Parcel", grams={"type": "integer"}))({"grams": 1})
+    assert producers.imported([*events(), stray]).names == ["order.paid", "order.placed"]
+
+
+def test_a_freshness_rule_is_its_own_types_though_the_name_starts_with_the_topics(producers):
+    draft = producers.imported(events(placed="orders.placed", paid="orders.paid"))
+    assert [sum("fresh" in rule.id for rule in each.rules) for each in draft.topic.objects] == [1, 1]
+
+
+def test_a_type_with_no_fields_is_named_and_the_others_are_drafted(producers):
+    paid, ping = encoders(producers, "RecordNameStrategy", PAID, record("shop.Ping"))
+    draft = producers.imported([paid(A_PAID), ping({})])
+    assert (draft.names, "will be rejected: shop.Ping, version 1" in draft.text) == (["Paid"], True)
 
 
 def test_what_a_json_schema_marks_stays_hidden_when_the_fields_are_inferred(producers):

@@ -8,7 +8,7 @@ import typer
 
 from gatekeeper.cli.options import BootstrapServers, ConfigFile, RegistryUrl, file_errors
 from gatekeeper.cli.render.output import EXIT_FINDINGS, Located, remark, say_findings
-from gatekeeper.contract.model.literals import counted
+from gatekeeper.contract.model.literals import counted, first_few
 from gatekeeper.errors import UsageError
 
 if TYPE_CHECKING:
@@ -42,10 +42,12 @@ def import_(
 ) -> None:
     """Draft a contract from a schema, a table's definition or a live topic.
 
-    A file may be an Avro schema, a JSON Schema, SQL with `CREATE TABLE`, a dbt `schema.yml`, a Data Contract
-    Specification file or a Delta table contract. `subject:NAME` reads the latest schema of a registry subject.
-    `topic:NAME` reads a topic's schema, and proposes rules from a sample of its records. `table:NAME` reads a
-    table's definition from the database that the setting `database_url` names.
+    `topic:NAME` reads a topic's schemas and a sample of its records. It finds the event types, looks inside Debezium's
+    and Connect's envelopes, and proposes rules. `subject:NAME` reads the latest schema of a registry subject.
+    `table:NAME` reads a table's definition from the database that the setting `database_url` names.
+
+    A file may be an Avro schema, a JSON Schema, a `.proto` file, a record in Connect's JSON wrapper, SQL with
+    `CREATE TABLE`, a dbt `schema.yml`, a Data Contract Specification file or a Delta table contract.
 
     What the draft leaves out or assumes is listed on standard error, and in a comment at its top.
     """
@@ -91,6 +93,8 @@ def import_(
         raise typer.Exit(EXIT_FINDINGS)
     topics = [each.name for each in linted.contract.topics]
     about = f"the topic {topics[0]}" if len(topics) == 1 else counted(len(topics), "topic")
+    if len(topics) == 1 and (types := [each.event_type for each in linted.contract.topics[0].event_types]):
+        about += f", with the event types {first_few(types)}"
     if out:
         remark(f"Wrote {out}, for {about}. Next, try it on real records: gatekeeper backtest {shlex.quote(str(out))}")
     else:

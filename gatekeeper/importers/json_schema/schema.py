@@ -1,13 +1,14 @@
 """A JSON Schema to a draft that accepts what the schema accepts, except where it says otherwise."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 from gatekeeper.contract.model.fields import Path, show_path
 from gatekeeper.contract.model.literals import first_few
 from gatekeeper.contract.odcs.fields.personal import PUBLIC, RESTRICTED, marked
 from gatekeeper.errors import UsageError
-from gatekeeper.importers.draft import Draft, Element, add_custom, is_nameable, json_servers, named_object
+from gatekeeper.importers.draft import Draft, Element, add_custom, can_name_types, json_servers, named_object
 from gatekeeper.importers.json_schema.properties import PropertyDrafter, Spot
 from gatekeeper.importers.json_schema.shape import Shape, is_sound
 from gatekeeper.importers.json_schema.source import Schema, SchemaSource
@@ -17,10 +18,8 @@ _ENVELOPE = {"before", "after", "op", "source"}
 
 def json_schema_draft(schema: Schema, topic: str, references: Mapping[str, Schema] | None = None) -> Draft:
     """`topic` also names the object, unless there are event types. Raises UsageError."""
-    try:
+    with _within_depth():
         return _draft(SchemaSource(schema, references or {}), topic)
-    except RecursionError:
-        raise UsageError("the schema nests too deeply to be imported") from None
 
 
 def json_types_draft(types: Mapping[str, tuple[Schema, Mapping[str, Schema]]], field: Path, topic: str) -> Draft:
@@ -30,8 +29,9 @@ def json_types_draft(types: Mapping[str, tuple[Schema, Mapping[str, Schema]]], f
     draft.assumed.append(f"The field {show_path(field)} names each document's event type, and must be there.")
     for name, (schema, references) in types.items():
         source = SchemaSource(schema, references)
-        drafter, shape = PropertyDrafter(source), Shape(source, [schema, _tag(field, name)])
-        draft.objects.append({"name": name, "physicalName": topic} | _object(drafter, shape, Spot(name)))
+        with _within_depth():
+            drafter, shape = PropertyDrafter(source), Shape(source, [schema, _tag(field, name)])
+            draft.objects.append({"name": name, "physicalName": topic} | _object(drafter, shape, Spot(name)))
         draft.left_out += drafter.left_out.sentences()
         draft.assumed += drafter.assumed.sentences()
     return draft
@@ -50,6 +50,14 @@ def marked_names(schema: object) -> dict[str, str]:
     for inner in schema.values() if isinstance(schema, dict) else schema if isinstance(schema, list) else ():
         found |= marked_names(inner)
     return found
+
+
+@contextmanager
+def _within_depth() -> Iterator[None]:
+    try:
+        yield
+    except RecursionError:
+        raise UsageError("the schema nests too deeply to be imported") from None
 
 
 def _tag(field: Path, value: str) -> Schema:
@@ -121,10 +129,10 @@ def _event_types(source: SchemaSource, root: Shape) -> Iterator[tuple[str, dict[
     """Each field whose value tells which branch of a choice a document takes, with the shape for each value."""
     for holder, keyword, branches in root.choices:
         members = [_members(Shape(source, [branch])) for branch in branches]
-        for field in filter(is_nameable, members[0]):
+        for field in members[0]:
             lists = [_names(Shape(source, each.get(field, []))) for each in members]
             values = [value for each in lists for value in each]
-            if all(lists) and len({*values}) == len(values):
+            if all(lists) and can_name_types([field], values):
                 shapes = {}
                 for branch, names in zip(branches, lists, strict=True):
                     for value in names:
@@ -135,4 +143,4 @@ def _event_types(source: SchemaSource, root: Shape) -> Iterator[tuple[str, dict[
 
 def _names(shape: Shape) -> list[str]:
     values = shape.values or []
-    return values if all(isinstance(each, str) and is_nameable(each) for each in values) else []
+    return values if all(isinstance(each, str) for each in values) else []

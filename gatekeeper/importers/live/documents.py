@@ -14,6 +14,7 @@ from gatekeeper.formats.debezium import WRITES
 from gatekeeper.formats.event_types import stated_type
 from gatekeeper.formats.records import SchemaRef
 from gatekeeper.importers.connect.change_events import is_change_event
+from gatekeeper.importers.draft import can_name_types
 from gatekeeper.importers.live import heuristics
 from gatekeeper.importers.live.inference import Seen
 
@@ -48,6 +49,10 @@ class DocumentGroup:
             self.connect_schema, self._newest_ms = schema, time_ms
 
 
+EventTypes = tuple[Path, dict[str, DocumentGroup]]
+"""The field that names them, and their documents by its value."""
+
+
 class Documents:
     def __init__(self, place: Place) -> None:
         self._place = place
@@ -66,7 +71,7 @@ class Documents:
     def add(self, document: dict[str, Any], time_ms: int, schema: SchemaRef | None = None) -> None:
         is_wrapped = document.keys() == {"schema", PAYLOAD} and isinstance(document["schema"], dict | None)
         value = document[PAYLOAD] if is_wrapped else document
-        if isinstance(value, dict) and is_change_event(value.keys()):
+        if isinstance(value, dict) and is_change_event(value) and isinstance(value[AFTER], dict | None):
             group, value = self.by_envelope[Envelope.DEBEZIUM], _row_after(value)
         else:
             group = self.by_envelope[Envelope.CONNECT if is_wrapped else Envelope.NONE]
@@ -76,11 +81,11 @@ class Documents:
         elif value is document:
             self._add_by_type(document, schema)
 
-    def event_types(self) -> tuple[Path, dict[str, DocumentGroup]] | None:
+    def event_types(self) -> EventTypes | None:
         """A field is only taken for the type's name if nearly all documents have it, and their fields follow it."""
         for path, groups in self._candidates.items():
             is_steady = groups and 20 * sum(each.count for each in groups.values()) >= 19 * self.count
-            if groups and is_steady and _differ([each.seen for each in groups.values()]):
+            if groups and is_steady and can_name_types(path, groups) and _differ([it.seen for it in groups.values()]):
                 return path, dict(sorted(groups.items()))
         return None
 

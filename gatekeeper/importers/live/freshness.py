@@ -55,7 +55,10 @@ def freshness(proposer: Proposer, record: Field, now_ms: int) -> Remarked | None
         "A breach fails a window's verdict, and rejects no record."
     )
     mild = [{"property": "gatekeeper.severity", "value": "warning"}]
-    return Remarked(entry | {"element": f"{record.label}.{name}", "customProperties": mild}, evidence)
+    element = f"{record.label}.{name}"
+    if "." in proposer.profile.topic.event_type:  # Or its first part might name the topic, or another type.
+        element = "/properties/".join((f"schema/{record.label}", *clock.field.path))
+    return Remarked(entry | {"element": element, "customProperties": mild}, evidence)
 
 
 def _clock(proposer: Proposer, field: Field, now_ms: int) -> _Clock | None:

@@ -94,7 +94,8 @@ def _guesses(record: Field, key: bytes, headers: Headers | None, writers: Writer
 
 
 def _is_plain(field: Field) -> bool:
-    return field.type.comparable or field.type.kind is Kind.BYTES
+    """`gatekeeper.key` parts names with dots and commas."""
+    return (field.type.comparable or field.type.kind is Kind.BYTES) and not {".", ","} & {*"".join(field.path)}
 
 
 def _readings(key: bytes, headers: Headers | None, writers: Writers) -> Iterator[tuple[KeyFormat, object]]:

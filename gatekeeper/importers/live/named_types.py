@@ -8,6 +8,7 @@ from confluent_kafka.schema_registry import Schema
 
 from gatekeeper.contract.model.contract import Envelope, SubjectStrategy, Topic
 from gatekeeper.contract.model.literals import first_few
+from gatekeeper.errors import UsageError
 from gatekeeper.formats.supported import object_misfits, undeclared_in
 from gatekeeper.importers.draft import Draft, Element, add_custom, custom
 from gatekeeper.importers.live.subjects import SubjectVersion, TopicSubjects
@@ -29,7 +30,7 @@ class _Source(NamedTuple):
 def named_types_draft(registry: Registry, topic: str, types: Mapping[str, NamedType]) -> Draft | None:
     """None if neither the records nor the registry name a schema."""
     subjects = TopicSubjects(registry, topic)
-    strategy = subjects.strategy(types)
+    strategy = subjects.strategy({name: each.schemas for name, each in types.items()})
     if not (sources := _sources(registry, subjects, strategy, types)):
         return None
     draft = _as_one(registry, topic, strategy, sources, types) or _merged(registry, topic, sources)
@@ -56,7 +57,7 @@ def _sources(
     for name in dict.fromkeys(names):
         homes = dict.fromkeys((strategy, SubjectStrategy.TOPIC, SubjectStrategy.TOPIC_RECORD))
         version = next(filter(None, (subjects.newest(each, name) for each in homes)), None)
-        if version and (not formats or version.writer.format in formats):
+        if version and version.writer.format in (formats or ("avro", "protobuf")):
             found[name] = version
     latest = subjects.latest() if strategy is SubjectStrategy.TOPIC else None
     if latest and (not formats or latest.writer.format in formats):
@@ -89,7 +90,10 @@ def _as_one(
     others = {name: types[name] for name in sources if name != newest and name in types}
     if len(others) < len(sources) - 1 or any(sources[name].origin == sources[newest].origin for name in others):
         return None
-    draft = _merged(registry, topic, {newest: sources[newest]})
+    try:
+        draft = _merged(registry, topic, {newest: sources[newest]})
+    except UsageError:
+        return None
     if not (contract := modelled(draft)) or len(contract.objects) > 1:
         return None
     (model,) = contract.objects
@@ -115,16 +119,26 @@ def _is_earlier_name(model: Topic, old: NamedType, strategy: SubjectStrategy, ne
 
 
 def _merged(registry: Registry, topic: str, sources: Mapping[str, _Source]) -> Draft:
-    drafts = []
+    drafts, faults = [], []
     for origin, schema in {each.origin: each.schema for each in sources.values()}.items():
         messages = [name for name, each in sources.items() if name and each.origin == origin]
-        drafts.append(registered_draft(registry, schema, topic, origin, messages=messages or None))
+        try:
+            drafts.append(registered_draft(registry, schema, topic, origin, messages=messages or None))
+        except UsageError as fault:
+            faults.append(fault)
+    if not drafts:
+        raise faults[0]
     first, *others = drafts
+    first.left_out += [f"A type whose records will be rejected: {fault}." for fault in faults]
     for each in others:
         known = {*map(_identity, first.objects)}
         first.objects += [element for element in each.objects if _identity(element) not in known]
         first.left_out += each.left_out
         first.assumed += each.assumed
+    if described := [each for each in first.objects if each["properties"]]:
+        empty = [each["name"] for each in first.objects if not each["properties"]]
+        first.left_out += [f"A type whose records will be rejected: {name} has no fields." for name in empty]
+        first.objects = described
     _tell_namesakes_apart(first.objects, hint="avroName" if "servers" not in first.header else "protobufType")
     return first
 

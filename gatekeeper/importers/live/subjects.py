@@ -1,14 +1,16 @@
 """Where the registry holds the schemas of a topic's types, which shows its producers' subject strategy."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from gatekeeper.contract.model.contract import SubjectStrategy
 from gatekeeper.formats.protocol import WriterSchema
+from gatekeeper.formats.records import SchemaRef
 from gatekeeper.formats.supported import writer_schema
-from gatekeeper.importers.live.survey import NamedType
 from gatekeeper.registry.client import Registry, RegistryError
 from gatekeeper.registry.entries import value_subject
+from gatekeeper.registry.mirror_names import record_names
 from gatekeeper.registry.schemas import RegisteredSchema
 
 _VERSIONS_READ = 50
@@ -22,6 +24,8 @@ class SubjectVersion(NamedTuple):
     @property
     def names(self) -> list[str]:
         """The full names of the types that records may have."""
+        if self.writer.format == "json":
+            return record_names(self.schema.id, "JSON", self.schema.text)
         return [each.full_name for each in self.writer.branches or (self.writer,) if each.full_name]
 
 
@@ -30,21 +34,24 @@ class TopicSubjects:
         self._registry, self._topic = registry, topic
         self._versions: dict[str, list[SubjectVersion]] = {}
 
-    def strategy(self, types: Mapping[str, NamedType]) -> SubjectStrategy:
-        """The one whose subjects hold the most records' very schemas, or else their types' names."""
+    def strategy(self, types: Mapping[str, Counter[SchemaRef]]) -> SubjectStrategy:
+        """The one whose subjects hold the most records' very schemas, or else their types' names.
+
+        `types` counts the records of each full name, by their schemas.
+        """
 
         def held(strategy: SubjectStrategy) -> tuple[int, int]:
             by_id = by_name = 0
             for name, each in types.items():
                 versions = self._holding(strategy, name)
                 known = {it for version in versions for it in (version.schema.id, version.schema.guid)}
-                by_id += sum(count for schema, count in each.schemas.items() if schema in known)
-                by_name += each.records * bool(versions)
+                by_id += sum(count for schema, count in each.items() if schema in known)
+                by_name += each.total() * bool(versions)
             return by_id, by_name
 
         if not types:
             return SubjectStrategy.TOPIC if self.latest() or not self.listed() else SubjectStrategy.TOPIC_RECORD
-        if held(SubjectStrategy.TOPIC)[0] == sum(each.records for each in types.values()):
+        if held(SubjectStrategy.TOPIC)[0] == sum(each.total() for each in types.values()):
             return SubjectStrategy.TOPIC
         return max(SubjectStrategy, key=held)
 
