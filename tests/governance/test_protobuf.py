@@ -198,9 +198,10 @@ def test_coverage_says_which_required_fields_cannot_fail():
         field(3, "explicit", required=True, Presence="explicit"),
         field(4, "wrapped", required=True, Type="google.protobuf.StringValue"),
         field(5, "at", "timestamp", required=True),
+        field(6, "n", Presence="implicit", quality=[{"id": "rare", "metric": "nullValues", "mustBeLessThan": 5}]),
     )
     idle = {each.rule.id: each.detail for each in promises(model(whole)) if each.enforcement is Enforcement.WRITTEN}
-    assert list(idle) == ["plain.required", "list.required", "list[].required"]
+    assert list(idle) == ["plain.required", "list.required", "rare"]
     assert "reads an absent plain as its zero" in idle["plain.required"]
     assert "use minItems" in idle["list.required"]
 

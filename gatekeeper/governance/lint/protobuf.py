@@ -3,7 +3,6 @@
 from gatekeeper.contract.model.contract import Topic
 from gatekeeper.contract.model.fields import REPEATED_STEPS, Field, Kind, show_path
 from gatekeeper.contract.model.findings import Code, Finding, error
-from gatekeeper.contract.model.protobuf import SCALARS
 from gatekeeper.contract.model.rules import Check, Present, Rule
 from gatekeeper.formats.protobuf.fit import misfits
 from gatekeeper.formats.protobuf.schema.compiler import CompiledProto, enum_values, json_name, message_name
@@ -48,18 +47,15 @@ def _name_clashes(records: list[Field]) -> list[Finding]:
 
 def cannot_fail(topic: Topic, rule: Rule) -> str:
     """Why no Protobuf record of this object can break the rule, if none can."""
-    test = rule.test
+    test = rule.record_test
     if not (isinstance(test, Check) and test.conditions == (Present(),)):
         return ""
     field, name = topic.record.at(test.path), show_path(test.path)
-    if not field.protobuf.is_plain:
+    if not field.protobuf.is_plain or field.name in REPEATED_STEPS:
         return ""
-    if field.name in REPEATED_STEPS:
-        return "it can't fail, as Protobuf has no null in a list or a map"
-    if field.protobuf.type not in SCALARS and field.type.kind is not Kind.ENUM:
+    opening = "it can't fail" if field.required else "it finds no null where the producer's schema has the field"
+    if field.type.kind in (Kind.ARRAY, Kind.MAP):
         size = "minItems" if field.type.kind is Kind.ARRAY else "minProperties"
-        return f"it can't fail, as Protobuf reads an absent {name} as empty; use {size} to forbid that"
-    return (
-        f"it can't fail, as Protobuf reads an absent {name} as its zero, and not as null; "
-        "add a rule that the zero breaks, or set protobufPresence: explicit"
-    )
+        return f"{opening}, as Protobuf reads an absent {name} as empty; use {size} to forbid that"
+    fix = "add a rule that the zero breaks, or set protobufPresence: explicit"
+    return f"{opening}, as Protobuf reads an absent {name} as its zero; {fix}"
