@@ -4,6 +4,7 @@ import json
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
 from pathlib import Path
+from uuid import uuid4
 
 import pytest
 from confluent_kafka.schema_registry import SchemaRegistryClient
@@ -15,7 +16,7 @@ from google.protobuf.json_format import MessageToDict
 from gatekeeper import ContractError, ContractSerializer, ViolationError, load_contract
 from gatekeeper.formats.protobuf.schema.compiler import proto_text
 from tests.support.contracts import JSON_SERVERS, custom, document, model, prop
-from tests.support.protobuf import SERVERS, Generated, contract, field, hints, proto3
+from tests.support.protobuf import SERVERS, Generated, contract, field, framed, hints, proto3
 from tests.support.tools import ROOT
 
 RIDES = ROOT / "contracts/rides.odcs.yaml"
@@ -109,6 +110,15 @@ def test_confluents_deserializer_reads_what_is_registered_and_serialized(cli, sa
     assert serialize(read) == serialize(RIDE)
     with pytest.raises(ViolationError, match=r"fare_cents\.required"):
         serialize(ride(ride_id="r", vehicle="BIKE", ended_at={}))
+
+
+def test_each_registry_finds_the_schema_that_register_stored(cli, registry_url):
+    topic = f"t{uuid4().hex[:8]}"
+    loaded, registry = saved(contract(field(3, "id"), topic=topic)), SchemaRegistryClient({"url": registry_url})
+    assert cli("register", "c.json", GATEKEEPER_REGISTRY_URL=registry_url).code == 0
+    schema_id = registry.get_latest_version(f"{topic}-value").schema_id
+    for conf in ({}, {"use.latest.version": True}):
+        assert ContractSerializer(loaded, registry, conf=conf)({"id": "a"}) == framed(b"\x1a\x01a", schema_id)
 
 
 def test_an_adopted_protobuf_subject_gets_the_bytes_that_its_own_producers_write(cli, sandbox_url):

@@ -77,9 +77,8 @@ def test_a_protobuf_topic_is_put_under_contract_with_no_editing_by_hand(stage, c
     assert forwarded(Paid, Undone, Paid) == sound
     assert list(map(rules, stage.read_all(f"{topic}.dlq"))) == [["Paid.sum.cents.minimum"], ["malformed"]]
     shown = gatekeeper("dlq", "show", topic, "--format", "json")
-    print(shown)
     assert "4111" not in shown
-    assert '"cents": -1' in json.dumps([json.loads(each) for each in shown.splitlines()])
+    assert json.loads(shown)["letters"][0]["value"]["sum"] == {"cents": -1}
 
     Path("c.yaml").write_text(Path("c.yaml").read_text().replace("minimum: 0", "minimum: -1"))
     gatekeeper("edit", "bump", "c.yaml")

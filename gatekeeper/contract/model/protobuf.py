@@ -37,7 +37,7 @@ class ProtobufDetail:
     """How a field is written in Protobuf, beyond what its values are."""
 
     number: int | None = None
-    """None where the contract doesn't own the schema. The field is then found by its name."""
+    """None where the contract doesn't own the schema, as for a Kafka key's. The field is then found by its name."""
     type: str = ""
     """A scalar, a built-in message's full name, or else a name within the package. Empty for an array or a map."""
     is_plain: bool = False

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import count
 
 from google.protobuf.descriptor import Descriptor, FieldDescriptor
+from google.protobuf.wrappers_pb2 import BytesValue
 
 from gatekeeper.contract.model.contract import Topic
 from gatekeeper.contract.model.fields import REPEATED_STEPS, Field, Kind
@@ -20,6 +21,7 @@ from gatekeeper.formats.records import SCHEMA_HEADER, Records
 _NO_MESSAGE = WriterSchema(
     problem="the schema id is not followed by the indexes of one of that schema's messages", is_malformed=True
 )
+_APICURIO_TYPE_HEADER = "apicurio.protobuf.type"
 _FIRST_MESSAGE = ((0,), 1)
 _ID_FRAME_BYTES, _GUID_FRAME_BYTES = 5, 17
 
@@ -50,6 +52,9 @@ class MessageIndex:
             )
         self.branches = tuple(self._branches.values())
         self._by_name = {each.full_name: each for each in self.branches}
+        # Apicurio's serializer names a top-level message in place of indexes: in a header, or else in a prefix.
+        self._named = {each.name.encode(): index for index, each in enumerate(self._top)}
+        self._name_prefixes = {_delimited(b"\n" + _delimited(name)): index for name, index in self._named.items()}
 
     def prefix(self, message: Descriptor) -> bytes:
         """What a producer writes between the schema id and this message."""
@@ -66,8 +71,10 @@ class MessageIndex:
             if start:
                 choice = _FIRST_MESSAGE if value[start : start + 1] == b"\0" else _indexes(value, start)
             else:
-                choice = _in_header(records, row) if records.has_schema_headers else _indexes(value, 0)
+                choice = self._in_header(records, row) if records.has_schema_headers else _indexes(value, 0)
             if choice != previous:
+                previous, branch = choice, self._branch(choice)
+            if branch is _NO_MESSAGE and start and (choice := self._after_name(value, start)):
                 previous, branch = choice, self._branch(choice)
             found[id(branch)] = branch
             groups[id(branch)].append(row)
@@ -77,6 +84,19 @@ class MessageIndex:
         for index, each in enumerate(self._within(holder, counts_entries=None)):
             yield each.full_name, [*indexes, index]
             yield from self._numbered(each, [*indexes, index])
+
+    def _in_header(self, records: Records, row: int) -> _Choice | None:
+        headers = {name: content for name, content in records.headers[row] or () if content is not None}
+        if (frame := headers.get(SCHEMA_HEADER)) is not None:
+            choice = _indexes(frame, _GUID_FRAME_BYTES if frame[:1] == b"\1" else _ID_FRAME_BYTES)
+            return choice and (choice[0], 0)
+        if (name := headers.get(_APICURIO_TYPE_HEADER)) is not None:
+            return ((self._named[name],), 0) if name in self._named else None
+        return _indexes(records.values[row] or b"", 0)
+
+    def _after_name(self, value: bytes, start: int) -> _Choice | None:
+        prefixes = self._name_prefixes.items()
+        return next((((index,), len(prefix)) for prefix, index in prefixes if value.startswith(prefix, start)), None)
 
     def _branch(self, choice: _Choice | None) -> WriterSchema:
         if choice is None:
@@ -116,12 +136,9 @@ def parse_writer(text: str, is_encrypted: IsEncrypted | None = None) -> WriterSc
     return replace(index.branches[0], parsed=index, branches=index.branches, prefix_bytes=0)
 
 
-def _in_header(records: Records, row: int) -> _Choice | None:
-    frames = [frame for name, frame in records.headers[row] or () if name == SCHEMA_HEADER and frame is not None]
-    if not frames:
-        return _indexes(records.values[row] or b"", 0)
-    choice = _indexes(frames[-1], _GUID_FRAME_BYTES if frames[-1][:1] == b"\1" else _ID_FRAME_BYTES)
-    return choice and (choice[0], 0)
+def _delimited(data: bytes) -> bytes:
+    """As Protobuf writes a message of one field, less that field's tag."""
+    return BytesValue(value=data).SerializeToString()[1:]
 
 
 def _indexes(data: bytes, start: int) -> _Choice | None:

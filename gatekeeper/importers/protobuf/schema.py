@@ -48,7 +48,7 @@ def protobuf_draft(text: str, *, topic: str | None = None, messages: Collection[
         )
     if any(file.has_extensions for file in schema.files.values()):
         draft.left_out.append("Extensions: a field that one adds is read as an unknown field.")
-    drafter, namesakes = _Drafter(schema, draft), Counter(each.name for each in chosen)
+    drafter, namesakes = _MessageDrafter(schema, draft), Counter(each.name for each in chosen)
     draft.objects += [drafter.object(each, topic, is_namesake=namesakes[each.name] > 1) for each in chosen]
     return draft
 
@@ -76,7 +76,7 @@ def _named(schema: ProtoSchema, names: Collection[str]) -> list[Descriptor]:
     return [each for name, each in known.items() if name in names]
 
 
-class _Drafter:
+class _MessageDrafter:
     def __init__(self, schema: ProtoSchema, draft: Draft) -> None:
         self._schema, self._draft = schema, draft
         self._package = schema.own.descriptor.package
