@@ -128,7 +128,7 @@ def _written_value(field: Field, written: FieldDescriptor, value: Any) -> Any:
             return class_.FromString(type(value).SerializePartialToString(value))
         if field.type.kind is Kind.BYTES and not isinstance(value, Unfit) and value is not None:
             return class_.FromString(value) if isinstance(value, bytes) else ParseDict(value, class_())
-    except (DecodeError, ParseError, TypeError, ValueError, AttributeError):
+    except (DecodeError, ParseError, TypeError, ValueError, AttributeError, SystemError):  # The last: a surrogate.
         pass
     raise ValueError(_demand(field, value))
 
