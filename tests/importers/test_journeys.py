@@ -73,6 +73,12 @@ def json_schema(client, context):
     return lambda _, event: serialize(event, context)
 
 
+def connect(*_):
+    types = {"id": "string", "shop": "string", "cents": "int64"}
+    fields = [{"field": name, "type": each, "optional": name != "id"} for name, each in types.items()]
+    return lambda _, event: json.dumps({"schema": {"type": "struct", "fields": fields}, "payload": event}).encode()
+
+
 KINDS = {
     "topic_record": by_strategy(topic_record_subject_name_strategy),
     "record": by_strategy(record_subject_name_strategy),
@@ -80,6 +86,7 @@ KINDS = {
     "protobuf": protobuf,
     "json": plain_json,
     "json_schema": json_schema,
+    "connect": connect,
 }
 
 
@@ -97,7 +104,7 @@ def test_each_kind_of_topic_is_imported_tightened_enforced_and_replayed(stage, c
         for value, (_, event) in zip(sent[topic], EVENTS, strict=True):
             stage.producer.produce(topic, value, key=event["id"])
         assert stage.producer.flush(60) == 0
-        has_types = kind != "json_schema"
+        has_types = kind not in ("json_schema", "connect")
         rule_ids[topic] = "Paid." * has_types + "cents.minimum"
 
         run("import", f"topic:{topic}", "--out", file)
