@@ -52,7 +52,7 @@ def avro_draft(schema_text: str, *, topic: str | None = None) -> Draft:
         roots, definitions, repairs = read_source(schema_text)
         if len(roots) == 1 and (row := _changed_row(roots[0], definitions)):
             topic = topic or qualifier_of(roots[0])[:249]
-            table = _Drafter(row, definitions, is_row=True).row(table_name(roots[0], topic), topic)
+            table = _AvroDrafter(row, definitions, is_row=True).row(table_name(roots[0], topic), topic)
             return Draft(topic, [table])
         return _draft(roots, definitions, topic, repairs)
     except RecursionError:
@@ -64,7 +64,7 @@ def _draft(roots: list[str], definitions: Definitions, stated_topic: str | None,
     title = names[0] if len(roots) == 1 else roots[0].rpartition(".")[0].rpartition(".")[2] or "events"
     topic = stated_topic or re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "-", title).lower()[:249]
     objects = [
-        _Drafter(root, definitions).object(topic, has_namesake=names.count(name) > 1)
+        _AvroDrafter(root, definitions).object(topic, has_namesake=names.count(name) > 1)
         for root, name in zip(roots, names, strict=True)
     ]
     draft = Draft(topic, objects, left_out=repairs)
@@ -93,7 +93,7 @@ class _Nesting:
     is_reuse: bool = False
 
 
-class _Drafter:
+class _AvroDrafter:
     def __init__(self, root: str, definitions: Definitions, *, is_row: bool = False) -> None:
         self._root, self._definitions, self._is_row = root, definitions, is_row
         self._uses, unread = Counter([root]), [root]
