@@ -134,8 +134,11 @@ class DecimalEncoder(ScalarEncoder):
     def __init__(self, type_: Type) -> None:
         self.scale = type_.scale
         self.quantum = Decimal(1).scaleb(-type_.scale)
-        self.context = Context(prec=type_.precision, rounding=ROUND_05UP, traps=[InvalidOperation])
-        self.context.traps[Inexact] = not type_.is_variable
+        self.context = Context(
+            prec=type_.precision,
+            rounding=ROUND_05UP,
+            traps=[InvalidOperation] if type_.is_variable else [Inexact, InvalidOperation],
+        )
 
     def encode(self, value: object) -> bytes:
         unscaled = self.unscaled(_exact(value))
