@@ -71,7 +71,6 @@ class Validator:
     def __init__(self, topic: Topic) -> None:
         self._topic = topic
         self._writers = {each.event_type: _ObjectWriter(each) for each in topic.objects}
-        self.encoder = next(iter(self._writers.values())).encoder
         self._rules = topic.active_rules(compacted=False)
         self._warnings = {rule.id for rule in self._rules if not rule.blocks}
         self._lock = threading.Lock()  # A reader may hold the record that it is working on.

@@ -9,6 +9,7 @@ from gatekeeper.governance.bump import version_error
 from gatekeeper.governance.changes import Bump, ChangeCode, required_bump
 from gatekeeper.governance.coverage import promises
 from gatekeeper.governance.diff.contracts import diff
+from tests.governance.test_protobuf import EDITS as PROTOBUF_EDITS
 from tests.support.contracts import custom, document, linted, model, prop
 from tests.support.tools import ROOT
 
@@ -219,7 +220,8 @@ def test_an_edit_to_a_contract_is_reported_once(expected, old, new):
 
 
 def test_every_code_has_an_example():
-    assert {code for each in FIELD_EDITS + CONTRACT_EDITS for code in each[0].split()} == set(ChangeCode.__members__)
+    edits = FIELD_EDITS + CONTRACT_EDITS + PROTOBUF_EDITS
+    assert {code for each in edits for code in each[0].split()} == set(ChangeCode.__members__)
 
 
 def test_the_reference_lists_every_code_with_its_bump():

@@ -50,7 +50,8 @@ def read_objects(root: Node) -> list[SchemaObject]:
             node.error(Code.MISSING_KEY, "this object has no name", "add name, set to the topic's name")
         elif topic and not any_names and (illegal := illegal_topic(topic, place.position)):
             root.context.findings.append(illegal)
-        if not node["properties"].data():
+        # In Protobuf, an event that only says that it happened is a message with no fields.
+        if not (node["properties"].data() or (format_ == "protobuf" and node["properties"].is_list)):
             node.error(Code.MISSING_KEY, f"{name or topic!r} has no properties", "list its fields under properties")
         is_personal = is_marked_personal(root) or is_marked_personal(node)
         reader = FieldReader(is_avro=format_ == "avro", any_names=any_names, is_personal=is_personal)

@@ -183,7 +183,7 @@ def _shape_changes(old: Field, new: Field) -> Iterator[tuple[ChangeCode, str]]:
     if is_named and (old.namespace, old.type_name) != (new.namespace, new.type_name):
         before, after = (f"{field.namespace}.{field.type_name}".lstrip(".") for field in (old, new))
         code = ChangeCode.TYPE_RENAMED if new.path else ChangeCode.OBJECT_RENAMED
-        yield code, f"changed its Avro name from {before} to {after}"
+        yield code, f"changed its type's name from {before} to {after}"
     if old.required != new.required:
         code = ChangeCode.FIELD_MADE_REQUIRED if new.required else ChangeCode.FIELD_MADE_OPTIONAL
         yield code, f"became {'required' if new.required else 'optional'}"
