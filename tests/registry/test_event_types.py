@@ -20,6 +20,7 @@ from gatekeeper.registry.publication import overdue_major
 from gatekeeper.registry.store import ContractStore
 from tests.registry.desk import ID, NOTE, NUMERIC_ID
 from tests.support.contracts import custom, model, prop
+from tests.support.proxy import Reply, Request
 
 TOPIC, TOPIC_RECORD, RECORD = "TopicNameStrategy", "TopicRecordNameStrategy", "RecordNameStrategy"
 NAMERS = {
@@ -203,6 +204,17 @@ def test_a_rollback_takes_a_majors_schemas_out_of_each_subject_and_its_mirror(de
     assert (ids(desk, paid), level(desk, paid)) == ([kept["id"]], "FULL_TRANSITIVE")
     assert (ids(desk, sent), ids(desk, mirror), len(ids(desk, subject(desk, TOPIC_RECORD, "Placed")))) == ([], [], 1)
     assert desk.ask("GET", f"/schemas/ids/{withdrawn['id']}")
+
+
+@pytest.mark.parametrize("strategy", [TOPIC_RECORD, RECORD])
+def test_a_run_that_dies_between_two_subjects_is_finished_by_the_next(sandbox_desk, strategy):
+    desk, contract = sandbox_desk, events(sandbox_desk, "1.0.0", strategy, Placed=[ID], Paid=[ID])
+    placed, paid = (subject(desk, strategy, name) for name in ("Placed", "Paid"))
+    desk.proxy.hook = lambda it: Reply(403) if it.method != "GET" and paid in it.path else it.forward()
+    assert (desk.run("register", contract).code, len(ids(desk, placed)), desk.versions) == (3, 1, [])
+    desk.proxy.hook = Request.forward
+    desk.register(contract)
+    assert sorted(majors(desk)[0].schema_ids) == ids(desk, placed) + ids(desk, paid)
 
 
 def meddling(desk, name):
