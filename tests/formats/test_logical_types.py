@@ -1,5 +1,6 @@
 """Connect's and Debezium's logical types mean the same through the Avro converter and the JSON one."""
 
+import json
 import random
 from decimal import Decimal
 from fractions import Fraction
@@ -7,6 +8,8 @@ from fractions import Fraction
 import pytest
 
 from gatekeeper.contract.model.classification import root
+from gatekeeper.contract.model.rules import OnlyWritten
+from gatekeeper.contract.odcs.read import read_contract
 from gatekeeper.files.readers.any_file import read_table
 from gatekeeper.files.readers.csv.conventions import TextOptions
 from gatekeeper.formats.protocol import WriterSchema
@@ -284,3 +287,41 @@ def test_a_reason_does_not_misquote_a_number_that_rules_cannot_read_whole():
         "a number of more digits than rules read",
         "99.99",
     ]
+
+
+@pytest.mark.parametrize(
+    "faulty",
+    [
+        {"logicalTypeOptions": {"minimum": "abc"}},
+        {"logicalTypeOptions": {"minimum": 5, "maximum": 1}},
+        {"enum": ["a"]},
+    ],
+)
+def test_a_registered_contract_loads_with_a_faulty_rule_on_a_wide_decimal(faulty):
+    contract = document(prop("v", "number", **WIDE, **faulty))
+
+    registered = read_contract(json.dumps(contract), {}, is_registered=True).contract
+
+    assert linted(contract).contract is None
+    assert [rule.id for rule in registered.rules if not isinstance(rule.test, OnlyWritten)] == ["v.precision"]
+
+
+@pytest.mark.parametrize("typed", [{}, {"physicalType": "uuid"}])
+def test_the_placeholder_is_no_malformed_uuid_in_a_change_event(typed):
+    row = {
+        "type": "record",
+        "name": "Value",
+        "fields": [{"name": "v", "type": {"type": "string", "logicalType": "uuid"}}],
+    }
+    members = {"before": row, "after": "Value", "op": "string"}
+    schema = {
+        "type": "record",
+        "name": "Envelope",
+        "fields": [{"name": name, "type": it} for name, it in members.items()],
+    }
+    topic = Simulation(document(prop("v", **typed), settings={"envelope": "debezium"}))
+    unavailable = {"v": "__debezium_unavailable_value"}
+
+    found = topic.broken({"before": unavailable, "after": unavailable, "op": "u"}, schema=topic.add_schema(schema))
+
+    assert found == [[]]

@@ -41,12 +41,10 @@ class JsonEncoder:
 
     def __init__(self, topic: Topic) -> None:
         self._record = topic.record
-        self._is_wrapped = topic.envelope is Envelope.CONNECT
-        self.reader = JsonReader(topic, Envelope.CONNECT if self._is_wrapped else Envelope.NONE)
+        self.reader = JsonReader(topic, Envelope.NONE)
 
     def encode(self, record: object) -> bytes:
-        text = spelled(self._record, record)
-        return (f'{{"schema":null,"payload":{text}}}' if self._is_wrapped and record is not None else text).encode()
+        return spelled(self._record, record).encode()
 
 
 class JsonFormat:

@@ -104,7 +104,8 @@ def _compare(field, found, value, values, wanted):
         if kind in (Kind.BYTES, Kind.DECIMAL) and isinstance(value, str):
             value = value.encode("latin-1")
         if kind is Kind.DECIMAL:
-            value = Decimal(f"{int.from_bytes(value, signed=True)}e-{field.type.scale}")
+            largest = int("9" * 38)  # All that rules read of a wider decimal.
+            value = Decimal(f"{sorted((-largest, int.from_bytes(value, signed=True), largest))[1]}e-{field.type.scale}")
         assert found == value or (found != found and value != value), (field.path, found, value)
 
 

@@ -57,6 +57,30 @@ def read_test(node: Node, read: Callable[[], Test | None]) -> Test | None:
         return None
 
 
+def was_unread(field: Field, node: Node) -> bool:
+    """Rules on a wide decimal were once only written, so a registered one may have a fault that lint never saw."""
+    return node.context.is_registered and field.type.is_wide
+
+
+def forgiving(field: Field, node: Node, read: Callable[[], Test | None]) -> Test | None:
+    """A registered contract must always load, so a fault that `was_unread` only keeps its rule from being enforced."""
+    if not was_unread(field, node):
+        return read()
+    findings, known = node.context.findings, len(node.context.findings)
+    try:
+        test = read()
+    except RefusalError as refusal:
+        findings.append(refusal.finding)
+    except AlreadyReportedError:
+        pass
+    else:
+        if all(each.severity != "error" for each in findings[known:]):
+            return test
+    reason = findings[-1].message
+    del findings[known:]
+    raise NotEnforceableError(reason)
+
+
 def require_kind(field: Field, kinds: Collection[Kind], what: str) -> None:
     if field.type.kind not in kinds or field.type.json:
         raise NotEnforceableError(f"{what} doesn't apply to a {field.type}")

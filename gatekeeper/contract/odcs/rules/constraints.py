@@ -1,6 +1,7 @@
 """The rules that a property states outside `quality`: flags, options, and what its type implies."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from fractions import Fraction
 from functools import partial
 
@@ -65,7 +66,7 @@ def read_constraints(field: Field, declared: Declaration) -> list[Rule]:
     rules = list(_implied(field, declared))
 
     def add(place: Node, kind: str, dimension: str, read: Callable[[], Test | None]) -> None:
-        if test := conditions.read_test(place, read):
+        if test := conditions.read_test(place, partial(conditions.forgiving, field, place, read)):
             rules.append(implied_rule(place, field.path, kind, test, dimension))
 
     if node["unique"].flag():
@@ -85,7 +86,12 @@ def read_constraints(field: Field, declared: Declaration) -> list[Rule]:
         elif options[name]:
             dimension = "accuracy" if name in _LIMITS else "conformity"
             add(options[name], name, dimension, partial(_option, field, options, name))
-    _refuse_contradictions(node, rules)
+    if (message := _contradiction(rules)) and conditions.was_unread(field, node):
+        return [
+            replace(rule, test=conditions.not_runnable(options, message)) if _bounds(rule) else rule for rule in rules
+        ]
+    if message:
+        options.error(Code.INVALID_RULE, message, "swap or correct them")
     return rules
 
 
@@ -202,11 +208,14 @@ def _format(field: Field, name: str) -> tuple[Condition, ...]:
     raise NotEnforceableError(f"the format {name!r} is not known for a {field.type}")
 
 
-def _refuse_contradictions(node: Node, rules: list[Rule]) -> None:
-    checks = [rule.test for rule in rules if isinstance(rule.test, Check)]
-    bounds = [each for check in checks for each in check.conditions if isinstance(each, Bound)]
+def _bounds(rule: Rule) -> list[Bound]:
+    return [each for each in rule.test.conditions if isinstance(each, Bound)] if isinstance(rule.test, Check) else []
+
+
+def _contradiction(rules: list[Rule]) -> str:
+    bounds = [each for rule in rules for each in _bounds(rule)]
     for low in (bound for bound in bounds if bound.side == "lower"):
         for high in (bound for bound in bounds if bound.side == "upper" and bound.of == low.of):
             if conditions.is_empty(low, high):
-                message = f"no value lies between the lower bound {low.shown} and the upper bound {high.shown}"
-                node["logicalTypeOptions"].error(Code.INVALID_RULE, message, "swap or correct them")
+                return f"no value lies between the lower bound {low.shown} and the upper bound {high.shown}"
+    return ""
