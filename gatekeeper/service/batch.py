@@ -12,7 +12,7 @@ from gatekeeper.engine.duplicates.chunks import Chunks
 from gatekeeper.engine.judge import BatchResult, judge, with_totals
 from gatekeeper.engine.partition import PartitionBatch, PartitionResult, PartitionState
 from gatekeeper.engine.windows.emission import WindowEmission
-from gatekeeper.engine.windows.timeline import REJECTED, VALID
+from gatekeeper.engine.windows.timeline import REJECTED, TOMBSTONE, VALID
 from gatekeeper.formats.protocol import Writers
 from gatekeeper.formats.records import SchemaRef, is_apicurio_id
 from gatekeeper.kafka.commit import CommitContents, Forward
@@ -145,7 +145,9 @@ class TopicBatch:
             keys |= records.key_schemas(outcomes, REJECTED)
             if len(self.writers) > 1:
                 values |= {each for each, outcome in zip(records.schemas, outcomes, strict=True) if outcome != REJECTED}
-            elif VALID in outcomes:
+            elif VALID in outcomes or (
+                TOMBSTONE in outcomes and self.task.rulebook.has_truncates
+            ):  # Deletes have values.
                 values.update(self.writers)
         return self._sources(values) | {Forwarded(schema, is_key=True): None for schema in keys}
 

@@ -295,6 +295,8 @@ def test_a_reason_does_not_misquote_a_number_that_rules_cannot_read_whole():
         {"logicalTypeOptions": {"minimum": "abc"}},
         {"logicalTypeOptions": {"minimum": 5, "maximum": 1}},
         {"enum": ["a"]},
+        {"quality": [{"metric": "invalidValues", "arguments": {"validValues": ["a"]}, "mustBe": 0}]},
+        {"quality": [{"metric": "between", "mustBe": [5, 1]}]},
     ],
 )
 def test_a_registered_contract_loads_with_a_faulty_rule_on_a_wide_decimal(faulty):

@@ -215,10 +215,16 @@ def test_a_freshness_rule_is_its_own_types_though_the_name_starts_with_the_topic
     assert [sum("fresh" in rule.id for rule in each.rules) for each in draft.topic.objects] == [1, 1]
 
 
-def test_a_type_with_no_fields_is_named_and_the_others_are_drafted(producers):
-    paid, ping = encoders(producers, "RecordNameStrategy", PAID, record("shop.Ping"))
-    draft = producers.imported([paid(A_PAID), ping({})])
-    assert (draft.names, "will be rejected: shop.Ping, version 1" in draft.text) == (["Paid"], True)
+@pytest.mark.parametrize("is_union", [False, True])
+def test_a_type_with_no_fields_is_drafted_and_its_records_pass(producers, is_union):
+    if is_union:
+        either = producers.avro("orders-value", [PAID, record("shop.Ping")])
+        sent = [either(("shop.Paid", A_PAID)), either(("shop.Ping", {}))]
+    else:
+        paid, ping = encoders(producers, "RecordNameStrategy", PAID, record("shop.Ping"))
+        sent = [paid(A_PAID), ping({})]
+    draft = producers.imported(sent)
+    assert (draft.names, "reject" in draft.text) == (["Paid", "Ping"], False)
 
 
 def test_what_a_json_schema_marks_stays_hidden_when_the_fields_are_inferred(producers):

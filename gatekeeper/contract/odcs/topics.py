@@ -50,9 +50,6 @@ def read_objects(root: Node) -> list[SchemaObject]:
             node.error(Code.MISSING_KEY, "this object has no name", "add name, set to the topic's name")
         elif topic and not any_names and (illegal := illegal_topic(topic, place.position)):
             root.context.findings.append(illegal)
-        # In Protobuf, an event that only says that it happened is a message with no fields.
-        if not (node["properties"].data() or (format_ == "protobuf" and node["properties"].is_list)):
-            node.error(Code.MISSING_KEY, f"{name or topic!r} has no properties", "list its fields under properties")
         is_personal = is_marked_personal(root) or is_marked_personal(node)
         reader = FieldReader(is_avro=format_ == "avro", any_names=any_names, is_personal=is_personal)
         record = reader.record(node, read_custom(node, "object", custom), name or topic)
@@ -60,6 +57,12 @@ def read_objects(root: Node) -> list[SchemaObject]:
         names = frozenset(filter(None, (topic.lower(), name.lower(), node["id"].prose().lower())))
         objects.append(SchemaObject(topic, format_, servers, names, record, reader.declarations, objects))
     objects[:] = as_event_types(objects)
+    for each, node in zip(objects, nodes, strict=True):
+        # An event may only say that it happened.
+        may_be_empty = node["properties"].is_list and (each.event_type or format_ == "protobuf")
+        if not (node["properties"].data() or may_be_empty):
+            message = f"{each.record.label or each.topic!r} has no properties"
+            node.error(Code.MISSING_KEY, message, "list its fields under properties")
     return objects
 
 

@@ -46,10 +46,10 @@ _VARIABLE_DECIMAL = VARIABLE_DECIMAL_NAME, VARIABLE_DECIMAL_FIELDS
 _ROW_HINTS = ("avroSchema", "avroDefault", "avroAliases")
 
 
-def avro_draft(schema_text: str, *, topic: str | None = None) -> Draft:
+def avro_draft(schema_text: str, *, topic: str | None = None, is_event_type: bool = False) -> Draft:
     """Raises UsageError for text that is not the schema of a record, or of a union of records."""
     try:
-        roots, definitions, repairs = read_source(schema_text)
+        roots, definitions, repairs = read_source(schema_text, may_be_empty=is_event_type)
         if len(roots) == 1 and (row := _changed_row(roots[0], definitions)):
             topic = topic or qualifier_of(roots[0])[:249]
             table = _AvroDrafter(row, definitions, is_row=True).row(table_name(roots[0], topic), topic)

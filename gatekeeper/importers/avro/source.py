@@ -20,7 +20,7 @@ from gatekeeper.formats.avro.writer import without_comments
 _TEST_DATA = "arg.properties"
 
 
-def read_source(text: str) -> tuple[list[str], Definitions, list[str]]:
+def read_source(text: str, *, may_be_empty: bool = False) -> tuple[list[str], Definitions, list[str]]:
     """The names of the records that it chooses between, their types, and a note on each repair.
 
     Raises UsageError, or RecursionError if it is too deep.
@@ -30,7 +30,7 @@ def read_source(text: str) -> tuple[list[str], Definitions, list[str]]:
         root = flatten(_parsed(text), "", definitions)
     except ValueError as fault:
         raise UsageError(f"the schema is not valid Avro: {fault}") from None
-    roots, skipped = _records(root, definitions)
+    roots, skipped = _records(root, definitions, may_be_empty)
     _check(definitions)
     repairer = _Repairer(definitions)
     roots = [_legal(each) for each in roots]
@@ -49,17 +49,20 @@ def _parsed(text: str) -> Any:
         raise UsageError(f"the schema is not JSON: {cause} at line {fault.lineno}, column {fault.colno}") from None
 
 
-def _records(root: Any, definitions: Definitions) -> tuple[list[str], list[str]]:
+def _records(root: Any, definitions: Definitions, may_be_empty: bool) -> tuple[list[str], list[str]]:
     """Those that an object can describe, and a note on each other branch of a union."""
     if not isinstance(root, list):
         if why := _no_object(root, definitions):
             raise UsageError(why)
+        if not (definitions[root]["fields"] or may_be_empty):
+            raise UsageError(f"the record {root} has no fields, so there is nothing to promise")
         return [root], []
     for name in (each for each in root if is_name(each) and each not in definitions):
         fix = "define it in the schema, or import a subject that has it as a reference"
         raise UsageError(f"the schema's union has the undefined type {name}; {fix}")
     reasons = [(each, _no_object(each, definitions, "a branch")) for each in root if each != "null"]
-    if not (records := [each for each, why in reasons if not why]):
+    records = [each for each, why in reasons if not why]
+    if not any(definitions[each]["fields"] for each in records):
         raise UsageError("the schema is a union with no record that has fields, but a contract describes records")
     return records, [f"A branch of the union, whose records are rejected: {why}." for _, why in reasons if why]
 
@@ -67,9 +70,8 @@ def _records(root: Any, definitions: Definitions) -> tuple[list[str], list[str]]
 def _no_object(type_: Any, definitions: Definitions, what: str = "the schema") -> str:
     kind = "union" if isinstance(type_, list) else type_["type"] if isinstance(type_, dict) else type_
     kind = definitions[type_]["type"] if isinstance(type_, str) and type_ in definitions else kind
-    if kind not in ("record", "error") or type_ not in definitions:
-        return f"{what}'s type is {kind!r}, but a contract describes a record"
-    return "" if definitions[type_]["fields"] else f"the record {type_} has no fields, so there is nothing to promise"
+    is_record = kind in ("record", "error") and type_ in definitions
+    return "" if is_record else f"{what}'s type is {kind!r}, but a contract describes a record"
 
 
 def _check(definitions: Definitions) -> None:

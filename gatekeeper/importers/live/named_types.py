@@ -135,10 +135,6 @@ def _merged(registry: Registry, topic: str, sources: Mapping[str, _Source]) -> D
         first.objects += [element for element in each.objects if _identity(element) not in known]
         first.left_out += each.left_out
         first.assumed += each.assumed
-    if described := [each for each in first.objects if each["properties"]]:
-        empty = [each["name"] for each in first.objects if not each["properties"]]
-        first.left_out += [f"A type whose records will be rejected: {name} has no fields." for name in empty]
-        first.objects = described
     _tell_namesakes_apart(first.objects, hint="avroName" if "servers" not in first.header else "protobufType")
     return first
 

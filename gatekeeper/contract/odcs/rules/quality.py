@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from functools import partial
 
 from gatekeeper.contract.model import literals
 from gatekeeper.contract.model.fields import Field, Value, is_repeated
@@ -72,7 +73,7 @@ def read_quality(owner: SchemaObject, field: Field) -> list[Rule]:
     for node in declared.node["quality"].mappings():
         entry = _QualityEntry(owner, field, node, read_custom(node, "rule", declared.custom))
         node.unknown_keys(entry.known_keys)
-        if not (test := conditions.read_test(node, entry.test)):
+        if not (test := conditions.read_test(node, partial(conditions.forgiving, field, node, entry.test))):
             continue
         counts_rows = isinstance(test, Window) and isinstance(test.measure, RowCount)
         kind = "rowCount" if counts_rows else entry.kind
