@@ -68,7 +68,7 @@ def registered_draft(
     messages: Collection[str] | None = None,
     name: str = "",
 ) -> Draft:
-    """`origin` starts any error. `messages` name the event types that are wanted. `name` is for a schema that has none."""
+    """`origin` starts any error. `messages` are the event types wanted. `name` is for a schema that has none."""
     try:
         if is_avro(schema):
             draft = avro_draft(registry.text(schema), topic=topic, is_event_type=bool(messages))

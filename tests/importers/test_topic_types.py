@@ -224,7 +224,7 @@ def test_a_type_with_no_fields_is_drafted_and_its_records_pass(producers, is_uni
         paid, ping = encoders(producers, "RecordNameStrategy", PAID, record("shop.Ping"))
         sent = [paid(A_PAID), ping({})]
     draft = producers.imported(sent)
-    assert (draft.names, "reject" in draft.text) == (["Paid", "Ping"], False)
+    assert (draft.names, "this draft rejects as" in draft.text) == (["Paid", "Ping"], False)
 
 
 def test_what_a_json_schema_marks_stays_hidden_when_the_fields_are_inferred(producers):
