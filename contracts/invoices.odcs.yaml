@@ -8,7 +8,7 @@ status: active
 description:
   purpose: Each invoice that billing issues, copied from its database by a JDBC source connector.
 team:
-  name: billing
+  name: revenue
 servers:
   - server: production
     type: kafka

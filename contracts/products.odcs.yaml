@@ -8,9 +8,9 @@ status: active
 description:
   purpose: Each change to the catalogue, as its database made it.
 team:
-  name: catalogue
+  name: checkout
 support:
-  - {channel: catalogue, tool: email, url: "mailto:catalogue@shop.example"}
+  - {channel: checkout, tool: email, url: "mailto:checkout@shop.example"}
 servers:
   - server: production
     type: kafka

@@ -6,9 +6,9 @@ name: Reviews
 version: 1.0.0
 status: active
 team:
-  name: storefront
+  name: checkout
 support:
-  - {channel: storefront, tool: email, url: "mailto:storefront@shop.example"}
+  - {channel: checkout, tool: email, url: "mailto:checkout@shop.example"}
 servers:
   - server: production
     type: kafka

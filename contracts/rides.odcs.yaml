@@ -8,7 +8,7 @@ status: active
 description:
   purpose: One record for each finished ride, for billing.
 team:
-  name: mobility
+  name: checkout
 servers:
   - server: production
     type: kafka

@@ -8,9 +8,9 @@ status: active
 description:
   purpose: What happens to each parcel, from its label to its door.
 team:
-  name: logistics
+  name: checkout
 support:
-  - {channel: logistics, tool: email, url: "mailto:logistics@shop.example"}
+  - {channel: checkout, tool: email, url: "mailto:checkout@shop.example"}
 servers:
   - server: production
     type: kafka

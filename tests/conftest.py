@@ -8,6 +8,7 @@ from hypothesis import HealthCheck, settings
 from gatekeeper.sandbox.servers import running_registry
 from tests.support import cli as command_line
 from tests.support.postgres import postgres
+from tests.support.proxy import Proxy
 from tests.support.servers import Kafka, apicurio
 from tests.support.stage import Stage
 
@@ -65,6 +66,12 @@ _OTHER_REGISTRY = os.environ.get("GATEKEEPER_TEST_REGISTRY_URL")
 def registry_url(request):
     """Each registry in turn. The real ones are shared, so a test must use names of its own."""
     return _OTHER_REGISTRY if request.param == "other" else request.getfixturevalue(f"{request.param}_url")
+
+
+@pytest.fixture
+def proxy(sandbox_url):
+    with Proxy(sandbox_url) as started:
+        yield started
 
 
 @pytest.fixture

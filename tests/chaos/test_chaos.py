@@ -7,7 +7,6 @@ from random import Random
 import pytest
 
 from tests.chaos.storm import FAULTS, Storm
-from tests.support.proxy import Proxy
 from tests.support.servers import RESTARTABLE_KAFKA_VERSION, Kafka
 from tests.support.stage import Stage
 from tests.support.tools import ROOT
@@ -16,12 +15,6 @@ SEED = int(os.environ.get("GATEKEEPER_TEST_CHAOS_SEED", "1"))
 MORE_FAULTS = int(os.environ.get("GATEKEEPER_TEST_CHAOS_FAULTS", "0"))
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(600 + 60 * MORE_FAULTS)]
-
-
-@pytest.fixture
-def proxy(sandbox_url):
-    with Proxy(sandbox_url) as made:
-        yield made
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ import pytest
 
 from gatekeeper.registry.client import Registry, RegistryError
 from gatekeeper.registry.throttle import retry_after
-from tests.support.proxy import Proxy, Reply
+from tests.support.proxy import Reply
 
 NOW = 1_800_000_000
 
@@ -30,12 +30,6 @@ class Throttled:
 
     def sleep(self, seconds):
         self.now += seconds
-
-
-@pytest.fixture
-def proxy(sandbox_url):
-    with Proxy(sandbox_url) as started:
-        yield started
 
 
 def test_a_throttled_request_waits_as_told_and_outlasts_the_clients_own_retries(proxy):

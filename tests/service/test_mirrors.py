@@ -17,7 +17,7 @@ from gatekeeper.registry.pacing import Pacer
 from gatekeeper.service.mirrors import Mirrors
 from gatekeeper.service.monitoring.metrics import Metrics
 from tests.support.contracts import document, prop
-from tests.support.proxy import Proxy, Reply, Request
+from tests.support.proxy import Reply, Request
 from tests.support.simulation import major
 from tests.support.stage import Stage
 from tests.support.tools import eventually
@@ -49,12 +49,6 @@ def test_keys_name_schemas_as_values_do_unless_their_record_is_rejected():
     ):
         records.append(len(records), 0, key, None, headers)
     assert records.part(0, 6).key_schemas([0, 0, 0, 0, 0, 1], 1) == {1, str(GUID), 2}
-
-
-@pytest.fixture
-def proxy(sandbox_url):
-    with Proxy(sandbox_url) as started:
-        yield started
 
 
 @pytest.fixture

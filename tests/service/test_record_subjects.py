@@ -21,7 +21,7 @@ from gatekeeper.service.monitoring.metrics import Metrics
 from gatekeeper.service.schemas import SchemaCache
 from tests.service.test_schema_floods import Clock, Partition
 from tests.support.contracts import JSON_SERVERS, custom, document, framed, prop
-from tests.support.proxy import Proxy, Reply, Request
+from tests.support.proxy import Reply, Request
 from tests.support.simulation import major
 from tests.support.stage import rules
 from tests.support.tools import eventually
@@ -49,12 +49,6 @@ def events(strategy, topic="a", field=ID):
 
 def change_events(strategy="TopicNameStrategy"):
     return document(ID, topic="a", settings={"envelope": "debezium", "subjectStrategy": strategy})
-
-
-@pytest.fixture
-def proxy(sandbox_url):
-    with Proxy(sandbox_url) as started:
-        yield started
 
 
 @pytest.fixture

@@ -20,7 +20,7 @@ from gatekeeper.service.monitoring.metrics import Metrics
 from gatekeeper.service.registry_upkeep import RECHECK_SECONDS
 from gatekeeper.service.schemas import SchemaCache
 from tests.support.contracts import document, model, prop
-from tests.support.proxy import Proxy, Reply, Request
+from tests.support.proxy import Reply, Request
 from tests.support.stage import violations
 from tests.support.tools import eventually
 
@@ -68,12 +68,6 @@ class Partition:
         for schema_id in schema_ids:
             self.buffer.records.append(self.buffer.read_until, 0, None, naming(schema_id), None)
             self.buffer.read_until += 1
-
-
-@pytest.fixture
-def proxy(sandbox_url):
-    with Proxy(sandbox_url) as started:
-        yield started
 
 
 @pytest.fixture
