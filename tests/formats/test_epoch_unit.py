@@ -18,6 +18,7 @@ from gatekeeper.formats.avro.schema.compiler import avro_schema
 from gatekeeper.formats.protocol import WriterSchema
 from gatekeeper.formats.supported import format_named
 from tests.files import samples
+from tests.support import protobuf
 from tests.support.contracts import JSON_SERVERS, custom, document, linted, model, prop
 from tests.support.simulation import Simulation
 
@@ -72,6 +73,27 @@ def test_the_serializer_writes_the_number(tmp_path, sandbox_url, servers, typed,
     read = [json.loads(it) if servers else fastavro.schemaless_reader(io.BytesIO(it[5:]), schema) for it in values]
     assert read == [{"v": count}] * 2
     assert [each.rule for each in contract.validate([{"v": count + 1}])] == ["v.maximum"]
+
+
+def test_milliseconds_in_a_count_of_days_are_not_taken_for_infinity():
+    field, values = counted({"logicalType": "date"}, "days", minimum="2020-01-01"), [{"v": 10**12}, {"v": 2**31 - 1}]
+    in_avro, in_json = Simulation(document(field)), Simulation(document(field, servers=JSON_SERVERS))
+
+    assert in_avro.broken(*values, schema=in_avro.add_schema(record_of("long"))) == [["schema"], []]
+    assert in_json.broken(*(json.dumps(each).encode() for each in values)) == [["schema"], []]
+
+
+@pytest.mark.parametrize(("kind", "unit"), [("timestamp", "seconds"), ("date", "days")])
+def test_a_doubles_infinity_is_infinity_in_avro_and_protobuf(kind, unit):
+    field = counted({"logicalType": kind, "physicalType": "double"}, unit, minimum=0)
+    numbered = field | {"customProperties": field["customProperties"] + protobuf.hints(Number=1)}
+    classes = protobuf.Generated(protobuf.proto3("message M { double v = 1; }"))
+    in_avro, in_protobuf = Simulation(document(field)), protobuf.simulated(protobuf.contract(numbered), classes.text)
+    values = [{"v": float(each)} for each in ("inf", "-inf", "nan")]
+
+    expected = [[], ["v.minimum"], ["schema"]]
+    assert in_avro.broken(*values, schema=in_avro.add_schema(record_of("double"))) == expected
+    assert in_protobuf.broken(*(protobuf.framed(classes["M"](**each)) for each in values)) == expected
 
 
 @each_time

@@ -1,5 +1,6 @@
 """Times that are written as numbers: a count of days, seconds or their fractions since 1970, or since midnight."""
 
+import math
 from decimal import ROUND_FLOOR, Context, Decimal
 from fractions import Fraction
 
@@ -48,12 +49,22 @@ def unchanged(type_: Type, unit: EpochUnit) -> tuple[int, int]:
 def ticks(type_: Type, unit: EpochUnit, count: int | Fraction) -> int:
     """Raises ValueError, with the demand. What is finer than a tick is cut."""
     low, high = times.limits(type_)
-    if type_.kind is not Kind.TIME and _infinite(type_) <= max(count, -count) <= 2**63:
+    if type_.kind is not Kind.TIME and _infinite(type_) <= max(count, -count) <= -low:
         return high if count > 0 else low
     if not low <= (found := int(count * 10**type_.scale // 10**unit.scale)) <= high:
         inset = type_.kind is not Kind.TIME
         raise ValueError(f"must be between {times.show(type_, low + inset)} and {times.show(type_, high - inset)}")
     return found
+
+
+def float_ticks(type_: Type, unit: EpochUnit, count: float) -> int:
+    """Raises ValueError, with the demand."""
+    if math.isnan(count):
+        raise ValueError(f"must be a number of {unit}")
+    if math.isinf(count) and type_.kind is not Kind.TIME:
+        return times.limits(type_)[count > 0]
+    # By way of its shortest text, so that 0.3 seconds are not cut to 0.299999.
+    return ticks(type_, unit, Fraction(repr(max(-1e31, min(count, 1e31)))))
 
 
 def exact(count: Decimal) -> Fraction:

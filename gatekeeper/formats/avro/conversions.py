@@ -1,9 +1,7 @@
 """Values that a writer spells in another way than Avro's own, such as a time as text, and the steps that read them."""
 
-import math
 import struct
 from collections.abc import Callable
-from fractions import Fraction
 from functools import partial
 
 from gatekeeper.contract.model.change_events import UNAVAILABLE
@@ -67,11 +65,7 @@ def _count(type_: Type, unit: EpochUnit, _: bytes, count: int) -> bytes:
 
 def _fractional_count(type_: Type, unit: EpochUnit, data: bytes, _: int) -> bytes:
     (count,) = struct.unpack("<f" if len(data) == 4 else "<d", data)
-    if math.isnan(count):
-        raise ValueError(f"must be a number of {unit}")
-    # By way of its shortest text, so that 0.3 seconds are not cut to 0.299999.
-    exact = int(math.copysign(2**63, count)) if math.isinf(count) else Fraction(repr(count))
-    return varint(epochs.ticks(type_, unit, exact))
+    return varint(epochs.float_ticks(type_, unit, count))
 
 
 def _text(field: Field, written: LogicalType, has_placeholders: bool) -> Convert:

@@ -13,9 +13,9 @@ from google.protobuf.message_factory import GetMessageClass
 
 from gatekeeper.contract.model.fields import MAX_COMPARABLE_PRECISION, TEXTS, UNLISTED, Field, Kind, Path, show_path
 from gatekeeper.formats.protobuf.fit import counterpart, parts, unlisted
-from gatekeeper.formats.protobuf.parsing import ParsedBatch, set_aside
+from gatekeeper.formats.protobuf.parsing import ParsedBatch, readable_keys, set_aside
 from gatekeeper.formats.protobuf.schema.types import item_type
-from gatekeeper.formats.protobuf.values import conversion
+from gatekeeper.formats.protobuf.values import NOT_UTF8, conversion
 from gatekeeper.formats.protobuf.writer import WriterMessage
 
 Column = Callable[[list[Any], list[int], ParsedBatch], pl.Series]
@@ -54,7 +54,8 @@ class ColumnPlanner:
     def _member(self, record: Field, field: Field, message: Descriptor) -> Column | None:
         """Its column takes the messages that hold the field."""
         if field.name == UNLISTED:
-            return partial(_unlisted, {each.number for each in unlisted(record, message)})
+            stated = {each.protobuf.number for each in record.children}
+            return partial(_unlisted, {each.number for each in unlisted(record, message)}, stated)
         if written := counterpart(field, message):
             return self._field(field, written)
         if field.path not in self._wanted:
@@ -72,7 +73,7 @@ class ColumnPlanner:
             return None
         first, last = columns[0] or _present, columns[-1] or _present
         if field.type.kind is Kind.MAP:
-            return partial(_entries, attrgetter(written.name), first, last)
+            return partial(_entries, field, attrgetter(written.name), first, last)
         if field.type.kind is Kind.ARRAY:
             return partial(_items, attrgetter(written.name), first)
         if field.protobuf.is_plain or not written.has_presence:
@@ -180,26 +181,39 @@ def _items(
 
 
 def _entries(
-    get: Callable[[Any], Any], keys: Column, values: Column, messages: list[Any], rows: list[int], batch: ParsedBatch
+    field: Field,
+    get: Callable[[Any], Any],
+    keys: Column,
+    values: Column,
+    messages: list[Any],
+    rows: list[int],
+    batch: ParsedBatch,
 ) -> pl.Series:
     maps = list(map(get, messages))
     # A map has no order, and the library's varies from run to run.
-    lists = [sorted(each, key=str) for each in maps]
+    lists = [sorted(readable_keys(each), key=str) for each in maps]
+    for each, names, row in zip(maps, lists, rows, strict=True):
+        if len(names) < len(each):
+            batch.fail(row, ("schema", show_path(field.children[0].path), NOT_UTF8))
     owners = _owners(lists, rows)
     held = [each[key] for each, names in zip(maps, lists, strict=True) for key in names]
     frame = {"key": keys(list(chain.from_iterable(lists)), owners, batch), "value": values(held, owners, batch)}
     return _grouped(pl.DataFrame(frame).to_struct(), lists)
 
 
-def _unlisted(numbers: set[int], messages: list[Any], rows: list[int], batch: ParsedBatch) -> pl.Series:
-    lists = [
-        [
-            f"{each.number}={value}".encode()
-            for each, value in type(message).ListFields(message)
-            if each.number in numbers
-        ]
-        for message in messages
-    ]
+def _unlisted(
+    numbers: set[int], stated: set[int | None], messages: list[Any], rows: list[int], batch: ParsedBatch
+) -> pl.Series:
+    """`numbers` are those that only the writer's schema has, and `stated` are the contract's."""
+
+    def members(message: Any, row: int) -> list[bytes]:
+        found = {each.number: [value] for each, value in type(message).ListFields(message) if each.number in numbers}
+        for each in set_aside(message) if row in batch.with_unknown_fields else ():
+            if each.field_number not in stated:
+                found.setdefault(each.field_number, []).append(each.data)
+        return [f"{number}={values}".encode() for number, values in sorted(found.items())]
+
+    lists = list(map(members, messages, rows))
     return _grouped(pl.Series(list(chain.from_iterable(lists)), dtype=pl.Binary), lists)
 
 

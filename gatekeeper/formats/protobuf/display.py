@@ -22,9 +22,9 @@ def displayed(body: bytes, descriptor: Descriptor, place: Place) -> object:
     """Raises ValueError."""
     try:
         message = GetMessageClass(descriptor).FromString(body)
-    except DecodeError:
+        return HIDDEN if place.is_hidden else _members(message, place)
+    except (DecodeError, UnicodeDecodeError):
         raise ValueError(DAMAGED) from None
-    return HIDDEN if place.is_hidden else _members(message, place)
 
 
 def _members(message: Any, place: Place) -> dict[str, object]:

@@ -15,13 +15,13 @@ from google.protobuf.unknown_fields import UnknownFieldSet
 from gatekeeper.contract.model.contract import Topic
 from gatekeeper.contract.model.fields import Field, Kind
 from gatekeeper.formats.protobuf.fit import counterpart, parts
-from gatekeeper.formats.protobuf.schema.types import is_map, spelled_type
+from gatekeeper.formats.protobuf.schema.types import is_map, map_parts, spelled_type
 from gatekeeper.formats.protocol import UNKNOWN_FIELD, Fault
 from gatekeeper.formats.records import Records
 
 DAMAGED = "the bytes are not a Protobuf message: they are cut short or damaged, or hold a string that is not UTF-8"
 MAX_FAULTS = 10
-_VARINT = 0
+_VARINT, _DELIMITED = 0, 2
 _DRIFT: Fault = ("", "", "")
 
 
@@ -72,6 +72,11 @@ def set_aside(message: Any) -> list[Any]:
     return [found[index] for index in range(len(found))]
 
 
+def readable_keys(map_: Any) -> list[Any]:
+    """Outside proto3, a key may not be UTF-8. The library then gives it as bytes, and raises if it is looked up."""
+    return [key for key in map_ if not isinstance(key, bytes)]
+
+
 def _note_unknown_fields(topic: Topic, message: Any, batch: ParsedBatch, row: int) -> None:
     batch.with_unknown_fields.add(row)
     for rule, place, why in _unknown_fields(topic.record, message, "", rejects=topic.rejects_unknown_fields):
@@ -90,7 +95,9 @@ def _unknown_fields(record: Field | None, message: Any, place: str, *, rejects: 
     for number, wire_type in dict.fromkeys((each.field_number, each.wire_type) for each in set_aside(message)):
         if written := descriptor.fields_by_number.get(number):
             inner = f"{place}.{listed.get(number, written).name}"
-            if not (written.enum_type and wire_type == _VARINT):
+            # A number that a closed enum lacks is set aside too: in a map, with its whole entry.
+            held, expected = (map_parts(written)[1], _DELIMITED) if is_map(written) else (written, _VARINT)
+            if not (held.enum_type and held.enum_type.is_closed and wire_type == expected):
                 yield "malformed", inner, f"is not written as {spelled_type(written)}, as its schema says"
             elif number in listed:
                 yield "schema", inner, "holds a number that its closed enum lacks, so consumers find no value"
@@ -103,7 +110,8 @@ def _unknown_fields(record: Field | None, message: Any, place: str, *, rejects: 
         part = parts(child, written)[-1][0] if child else None
         inner = f"{place}.{(child or written).name}"
         if is_map(written):
-            items = [(f"{inner}{{}}", each) for each in value.values() if hasattr(type(each), "DESCRIPTOR")]
+            keys = readable_keys(value) if map_parts(written)[1].message_type else ()
+            items = [(f"{inner}{{}}", value[key]) for key in keys]
         else:
             items = (
                 [(f"{inner}[{i}]", each) for i, each in enumerate(value)] if written.is_repeated else [(inner, value)]

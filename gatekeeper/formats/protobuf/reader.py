@@ -1,9 +1,10 @@
 """Records of one message type to a frame in the contract's shape."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from functools import cached_property, partial
 
+import polars as pl
 from google.protobuf.descriptor import Descriptor
 
 from gatekeeper.contract.model.contract import Topic
@@ -17,6 +18,8 @@ from gatekeeper.formats.protobuf.writer import WriterMessage, own_message
 from gatekeeper.formats.protocol import Decode, Decoded
 from gatekeeper.formats.records import Records
 from gatekeeper.formats.widening import widened
+
+_RUN_BYTES = 1_000_000
 
 
 class ProtobufReader:
@@ -60,6 +63,15 @@ class ProtobufReader:
         return {record.path: message for record, message in pairs}
 
     def _decode(self, column: Column, records: Records, rows: list[int]) -> Decoded:
+        found = [self._decode_run(column, records, run) for run in _runs(records, rows)]
+        return Decoded(
+            pl.concat([each.frame for each in found], rechunk=True),
+            [row for each in found for row in each.rows],
+            {row: faults for each in found for row, faults in each.faults.items()},
+            [row for each in found for row in each.drifted],
+        )
+
+    def _decode_run(self, column: Column, records: Records, rows: list[int]) -> Decoded:
         batch = parse(self._stated, self._writer.descriptor, records, rows)
         frame, sound = column(batch.messages, batch.rows, batch).struct.unnest(), batch.rows
         if len(sound) + len(batch.faults) > len(rows):
@@ -67,6 +79,17 @@ class ProtobufReader:
             sound = [row for row in sound if row not in batch.faults]
         drifted = sound if self._has_drifted else sorted(batch.drifted - batch.faults.keys())
         return Decoded(frame, sound, batch.faults, drifted)
+
+
+def _runs(records: Records, rows: list[int]) -> Iterator[list[int]]:
+    """Parsed messages can take hundreds of times the memory of their bytes, so only a run's are held at once."""
+    start = size = 0
+    for place, row in enumerate(rows):
+        if size >= _RUN_BYTES:
+            yield rows[start:place]
+            start, size = place, 0
+        size += len(records.values[row] or b"")
+    yield rows[start:]
 
 
 def _with_room(field: Field) -> Field:

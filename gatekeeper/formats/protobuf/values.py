@@ -1,6 +1,5 @@
 """One value of a message, as rules hold it. A value that its type can't have raises ValueError, with the demand."""
 
-import math
 from collections.abc import Callable
 from datetime import date
 from decimal import Decimal
@@ -10,7 +9,7 @@ from typing import Any, NamedTuple
 
 from google.protobuf.descriptor import FieldDescriptor
 
-from gatekeeper.contract.model.fields import MAP_KEY, Epoch, Field, Kind, Type
+from gatekeeper.contract.model.fields import MAP_KEY, Field, Kind, Type
 from gatekeeper.contract.model.protobuf import DATE, DECIMAL, INTEGER_RANGES, TIME_OF_DAY, TIMESTAMP, WRAPPERS
 from gatekeeper.contract.values import decimals, epochs, times
 from gatekeeper.formats.json.scalars import DecimalEncoder
@@ -20,6 +19,7 @@ from gatekeeper.formats.protobuf.schema.types import written_type
 EPOCH_ORDINAL = date(1970, 1, 1).toordinal()
 TIMESTAMP_SECONDS = range(-62_135_596_800, 253_402_300_800)
 """The years 1 to 9999."""
+NOT_UTF8 = "must be valid UTF-8"
 _NANOS = range(10**9)
 
 
@@ -54,7 +54,8 @@ def conversion(field: Field, written: FieldDescriptor, *, is_checked_text: bool)
 
 def _of_scalar(field: Field, name: str, *, is_checked_text: bool) -> Conversion:
     if field.epoch:
-        return Conversion(partial(_counted, field.type, field.epoch), can_fail=True)
+        to_ticks = epochs.ticks if name in INTEGER_RANGES else epochs.float_ticks
+        return Conversion(partial(to_ticks, field.type, field.epoch.unit), can_fail=True)
     if name == "string" and not is_checked_text:
         return Conversion(_text, can_fail=True)
     if name != "string" and field.name == MAP_KEY:
@@ -79,7 +80,7 @@ def _within(low: int, high: int, value: int) -> int:
 
 def _text(value: str | bytes) -> str:
     if isinstance(value, bytes):
-        raise ValueError("must be valid UTF-8")
+        raise ValueError(NOT_UTF8)
     return value
 
 
@@ -130,12 +131,6 @@ def _decimal(type_: Type, value: Any) -> Decimal:
 @cache
 def _decimal_encoder(type_: Type) -> DecimalEncoder:
     return DecimalEncoder(roomy(type_))
-
-
-def _counted(type_: Type, epoch: Epoch, count: float) -> int:
-    if not math.isfinite(count):
-        raise ValueError(f"must be {epochs.wanted(epoch)}")
-    return epochs.ticks(type_, epoch.unit, count if isinstance(count, int) else epochs.exact(Decimal(repr(count))))
 
 
 OF_MESSAGES: dict[str, Callable[[Type, Any], Any]] = {

@@ -7,6 +7,7 @@ import pytest
 from google.protobuf.message import DecodeError
 
 from gatekeeper.contract.model.classification import root
+from gatekeeper.formats.protobuf import parsing, reader
 from gatekeeper.formats.protobuf.format import FORMAT
 from gatekeeper.formats.protocol import HIDDEN
 from tests.support.contracts import custom, model, prop
@@ -213,6 +214,58 @@ def test_proto2s_required_fields_closed_enums_and_unchecked_strings():
     promised = [field(1, "id", **options(minLength=1)), enum(2, "e", {"A": 1})]
     found = one_field(declaration, promised, {"id": "a"}, {}, b"\x0a\x01a\x10\x05", b"\x0a\x01\xff", syntax="proto2")
     assert rules(found) == [[], ["malformed"], ["schema"], ["schema"]]
+
+
+STRING_MAP = field(1, "m", "map", map={"key": prop("k"), "value": prop("v", **options(minLength=1))})
+
+
+@pytest.mark.parametrize("unknown", [b"", b"\x48\x01"])
+def test_a_proto2_map_key_that_is_not_utf8_rejects_its_record_alone(unknown):
+    bodies = (b"\n\x06\n\x01" + key + b"\x12\x01a" + unknown for key in (b"\xff", b"k"))
+    found = one_field("map<string, string> m = 1;", [STRING_MAP], *bodies, syntax="proto2")
+    assert [[each.message for each in violations] for violations in found] == [["must be valid UTF-8"], []]
+
+
+def test_a_proto2_map_key_that_is_not_utf8_is_shown_as_damage():
+    (writer,) = FORMAT.parse_schema("message M { map<string, string> m = 1; }", None).branches
+    place = root([("1.0.0", model(contract(STRING_MAP)).topics[0])])
+    with pytest.raises(ValueError, match="a string that is not UTF-8"):
+        FORMAT.display(b"\n\x06\n\x01\xff\x12\x01a", writer, place, "")
+
+
+def test_a_newer_value_of_a_closed_enum_in_a_map_matters_only_if_the_contract_has_the_map():
+    declaration, body = "enum E { A = 0; } map<string, E> m = 1; optional string id = 2;", b"\n\x05\n\x01k\x10\x05"
+    value = prop("v", physicalType="enum", enum=[{"value": "A"}], customProperties=hints(Enum={"A": 0}))
+    listed = field(1, "m", "map", map={"key": prop("k"), "value": value})
+    assert rules(one_field(declaration, [field(2, "id")], body, syntax="proto2")) == [[]]
+    assert rules(one_field(declaration, [listed], body, syntax="proto2")) == [["schema"]]
+
+
+def test_items_that_differ_only_in_a_number_that_no_schema_has_are_not_repeats():
+    items = {"logicalType": "object", "properties": [field(1, "a")]}
+    promised = [field(1, "all", "array", items=items, **options(uniqueItems=True))]
+    bodies = (b"\n\x02\x48\x01\n\x02\x48" + other for other in (b"\x02", b"\x01"))
+    found = one_field("message I { string a = 1; } repeated I all = 1;", promised, *bodies)
+    assert rules(found) == [[], ["all.uniqueItems"]]
+
+
+def test_a_large_batch_is_parsed_a_few_records_at_a_time(monkeypatch):
+    """The library's messages can take hundreds of times the memory of their bytes."""
+    sizes = []
+
+    def parse(topic, descriptor, records, rows):
+        sizes.append(len(rows))
+        return parsing.parse(topic, descriptor, records, rows)
+
+    monkeypatch.setattr(reader, "parse", parse)
+    long = "a" * 600_000
+    lines, bad_time = [{"count": -1}], {"nanos": -1}
+    messages = [order(id=long), order(id=long, placed=bad_time), order(id=long, lines=lines), b"\xff", order(id="")]
+
+    found = simulated(CONTRACT, ORDERS.text).broken(*map(framed, messages))
+
+    assert found == [[], ["schema"], ["lines[].count.minimum"], ["malformed"], ["id.minLength"]]
+    assert list(filter(None, sizes)) == [2, 3]
 
 
 def test_items_that_differ_only_in_a_field_that_the_contract_lacks_are_not_repeats():
