@@ -22,7 +22,7 @@ from gatekeeper.contract.model.rules import (
 )
 from gatekeeper.engine.rules.violations import demand
 from gatekeeper.formats.widening import INTEGER_RANGES, beyond, integer_limits
-from gatekeeper.governance.lint.protobuf import cannot_fail
+from gatekeeper.governance.protobuf_zeros import cannot_fail
 
 
 class Enforcement(StrEnum):

@@ -206,6 +206,39 @@ def test_coverage_says_which_required_fields_cannot_fail():
     assert "use minItems" in idle["list.required"]
 
 
+@pytest.mark.parametrize(
+    ("where", "is_idle"),
+    [
+        ("plain IS NULL", True),
+        ("plain IS NULL OR other IS NULL", True),
+        ("explicit = 'a' AND plain IS NULL", True),
+        ("plain IS NULL OR plain = ''", False),
+        ("plain IS NULL OR explicit IS NULL", False),
+        ("plain IS NOT NULL", False),
+        ("holder.plain IS NULL", False),
+    ],
+)
+def test_coverage_says_which_queries_look_for_a_null_in_vain(where, is_idle):
+    plain = field(1, "plain", required=True)
+    others = [field(2, "other", required=True), field(3, "explicit"), field(4, "holder", "object", properties=[plain])]
+    query = {"id": "q", "type": "sql", "query": f"SELECT COUNT(*) FROM {{object}} WHERE {where}", "mustBe": 0}
+
+    (found,) = (each for each in promises(model(contract(plain, *others, quality=[query]))) if each.rule.id == "q")
+
+    assert found.enforcement is (Enforcement.WRITTEN if is_idle else Enforcement.BLOCKED)
+    assert ("reads an absent plain as its zero" in found.detail) == is_idle
+
+
+@pytest.mark.parametrize(("least", "is_idle"), [(1, True), (2, False)])
+def test_coverage_says_when_plain_fields_alone_meet_min_properties(least, is_idle):
+    members = [field(1, "plain", required=True), field(2, "explicit")]
+    whole = contract(field(1, "o", "object", properties=members, logicalTypeOptions={"minProperties": least}))
+
+    (found,) = (each for each in promises(model(whole)) if each.rule.id == "o.minProperties")
+
+    assert found.enforcement is (Enforcement.WRITTEN if is_idle else Enforcement.BLOCKED)
+
+
 def n(number=2, **more):
     return field(number, "n", "integer", **more)
 

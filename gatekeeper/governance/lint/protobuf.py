@@ -1,9 +1,8 @@
-"""Whether a topic compiles to a `.proto` that protoc accepts, and which of its rules Protobuf leaves idle."""
+"""Whether a topic compiles to a `.proto` that protoc accepts."""
 
 from gatekeeper.contract.model.contract import Topic
-from gatekeeper.contract.model.fields import REPEATED_STEPS, Field, Kind, show_path
+from gatekeeper.contract.model.fields import Field, Kind
 from gatekeeper.contract.model.findings import Code, Finding, error
-from gatekeeper.contract.model.rules import Check, Present, Rule
 from gatekeeper.formats.protobuf.fit import misfits
 from gatekeeper.formats.protobuf.schema.compiler import CompiledProto, enum_values, json_name, message_name
 from gatekeeper.formats.protobuf.schema.loader import load_schema
@@ -43,19 +42,3 @@ def _name_clashes(records: list[Field]) -> list[Finding]:
                 message = f"{other.name} and {child.name} have the same name in Protobuf's JSON, which protoc refuses"
                 found.append(error(child.position, Code.DUPLICATE_NAME, message, "set another physicalName"))
     return found
-
-
-def cannot_fail(topic: Topic, rule: Rule) -> str:
-    """Why no Protobuf record of this object can break the rule, if none can."""
-    test = rule.record_test
-    if not (isinstance(test, Check) and test.conditions == (Present(),)):
-        return ""
-    field, name = topic.record.at(test.path), show_path(test.path)
-    if not field.protobuf.is_plain or field.name in REPEATED_STEPS:
-        return ""
-    opening = "it can't fail" if field.required else "it finds no null where the producer's schema has the field"
-    if field.type.kind in (Kind.ARRAY, Kind.MAP):
-        size = "minItems" if field.type.kind is Kind.ARRAY else "minProperties"
-        return f"{opening}, as Protobuf reads an absent {name} as empty; use {size} to forbid that"
-    fix = "add a rule that the zero breaks, or set protobufPresence: explicit"
-    return f"{opening}, as Protobuf reads an absent {name} as its zero; {fix}"
