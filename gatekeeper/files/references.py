@@ -74,6 +74,7 @@ def _tuples(source: TopicData, paths: tuple[Path, ...]) -> pl.DataFrame:
             raise NotRunError(
                 f"{show_path(path)} must be a field of {source.topic.name}, and not an object, array or map"
             )
+    source.require_exact(map(source.topic.record.at, paths), "a relationship")
     lists = {str(index): _innermost_list(path) for index, path in enumerate(paths)}
     if len(distinct := set(filter(None, lists.values()))) > 1:
         raise NotRunError("its fields are in different arrays, so their values can't be paired")

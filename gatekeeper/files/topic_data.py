@@ -8,6 +8,9 @@ import polars as pl
 from gatekeeper.contract.model.contract import Topic
 from gatekeeper.contract.model.fields import Field, Kind, Path, Type
 from gatekeeper.contract.model.rules import OnlyWritten, Reference
+from gatekeeper.contract.values import decimals
+from gatekeeper.engine.rules.columns import integer, over_values
+from gatekeeper.files.columns.layout import is_opaque
 from gatekeeper.files.not_run import NotRunError
 from gatekeeper.files.table import Table, overlaps
 
@@ -30,6 +33,16 @@ class TopicData:
         if lost := self.table.rows - self.rows_with(paths).height:
             raise NotRunError(f"it needs every row of {self.topic.name}, and {lost} of them can't be read")
 
+    def require_exact(self, fields: Iterable[Field], reader: str) -> None:
+        """Raises NotRunError if the frame has a stand-in for any of their values, as two stand-ins are equal."""
+        for field in fields:
+            if is_opaque(field):
+                raise NotRunError(f"{reader} can't read {field.path[0]}, which holds a {field.type}")
+            if field.type.is_wide:
+                cut = over_values(field.path, _is_saturated, lambda each: each.list.any())
+                if self.table.frame.select(cut.any()).item():
+                    raise NotRunError(f"{reader} can't read {field.path[0]}, which has a number of over 38 digits")
+
     def rows_with(self, paths: Collection[Path]) -> pl.DataFrame:
         """The rows in which these paths could be read."""
         self.require_values(paths)
@@ -39,6 +52,10 @@ class TopicData:
         faults = self.table.faults
         unread = [path for path in faults["unread"].drop_nulls().unique() if not path or overlaps(path, paths)]
         return faults.filter(pl.col("unread").is_in(unread))
+
+
+def _is_saturated(value: pl.Expr) -> pl.Expr:
+    return value.to_physical().abs() == integer(decimals.LARGEST)
 
 
 DataByTopic = Mapping[str, TopicData]

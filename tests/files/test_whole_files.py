@@ -251,6 +251,26 @@ def test_another_objects_files_add_up_in_any_spelling_and_must_be_readable(check
     assert check(contract, "--with", f"vans={put('b.avro', 'x')}", a_csv="van\na\n").code == 2
 
 
+@pytest.mark.parametrize(
+    ("typed", "digits", "reference", "query"),
+    [
+        ("decimal(64,0)", 30, "failed", "passed"),
+        ("decimal(64,0)", 45, "not run", "not run"),
+        ("decimal(64,20)", 1, "not run", "not run"),
+    ],
+)
+def test_sql_and_references_never_take_two_wide_decimals_for_one(check, put, typed, digits, reference, query):
+    number = prop("v", "number", physicalType=typed)
+    distinct = sql("distinct", "SELECT COUNT(DISTINCT v) FROM parcels", mustBe=2)
+    contract = document(number | {"relationships": [{"to": "vans.v"}]}, quality=[distinct])
+    contract["schema"].append({"name": "vans", "properties": [number]})
+    vans = put("vans.csv", f"v\n{10**digits}\n")
+
+    result = check(contract, "--object=parcels", f"--with=vans={vans}", a_csv=f"v\n{10**digits}\n{2 * 10**digits}\n")
+
+    assert [result.status(rule)[0] for rule in ("v.relationship", "distinct")] == [reference, query]
+
+
 def test_a_fault_of_a_whole_file_is_not_called_one_row(cli, put):
     contract = put("c.yaml", document(prop("a"), prop("b", required=True)))
 

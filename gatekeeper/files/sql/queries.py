@@ -22,7 +22,7 @@ from gatekeeper.contract.sql.query import OBJECT, read_only_trees
 from gatekeeper.contract.values import times
 from gatekeeper.engine.rules.columns import Transform, column
 from gatekeeper.files.columns.dtypes import on_leaves
-from gatekeeper.files.columns.layout import dtype_of, is_opaque
+from gatekeeper.files.columns.layout import dtype_of
 from gatekeeper.files.columns.number_casts import as_written
 from gatekeeper.files.columns.time_casts import type_of
 from gatekeeper.files.not_run import NotRunError
@@ -132,8 +132,7 @@ def _fields_read(tree: exp.Query, record: Field, table: exp.Table) -> list[Field
 
 
 def _columns(source: TopicData, fields: list[Field]) -> pl.DataFrame:
-    for field in filter(is_opaque, fields):
-        raise NotRunError(f"SQL can't read {field.path[0]}, which holds a {field.type}")
+    source.require_exact(fields, "SQL")
     top = [field for field in fields if len(field.path) == 1]
     columns = {field.name.lower(): _for_sql(field).alias(field.name) for field in top}
     for field in top:
