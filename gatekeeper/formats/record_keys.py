@@ -6,14 +6,14 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
-from gatekeeper.contract.model.change_events import holding
+from gatekeeper.contract.model.change_events import PAYLOAD, holding
 from gatekeeper.contract.model.contract import Envelope, Topic
 from gatekeeper.contract.model.fields import Kind, Type
 from gatekeeper.contract.model.rules import KeyFormat, RecordKey
 from gatekeeper.formats.avro.fit import non_null_branches
 from gatekeeper.formats.avro.writer import WriterShape
 from gatekeeper.formats.json.documents import parse_document
-from gatekeeper.formats.json.wrapper import payload_of
+from gatekeeper.formats.json.wrapper import SCHEMA, payload_of, schema_of
 from gatekeeper.formats.protocol import Reader, Writers, WriterSchema
 from gatekeeper.formats.records import KEY_SCHEMA_HEADER, SCHEMA_HEADER, UNFRAMED, Records, SchemaRef, key_framing
 from gatekeeper.formats.routing import variants
@@ -31,7 +31,7 @@ _AS_FOR_A_VALUE = {
     "apicurio.protobuf.type.key": "apicurio.protobuf.type",
     **{f"apicurio.key.{name}": f"apicurio.value.{name}" for name in ("globalId", "contentId")},
 }
-_WRAPPED = WriterSchema(problem="a JSON key in Connect's wrapper")
+_JSON_WRITERS = {envelope: WriterSchema(parsed=envelope) for envelope in Envelope}
 
 
 class KeyGroup(NamedTuple):
@@ -56,7 +56,7 @@ class KeyDecoding:
         fields = (replace(each, path=(each.name,), protobuf=replace(each.protobuf, number=None)) for each in stated)
         record = holding(topic.record, *(replace(each, required=True, default_json=None) for each in fields))
         self.topic = Topic(topic.name, key.format, record, (), rejects_unknown_fields=True)
-        self._may_be_wrapped = topic.envelope is not Envelope.NONE
+        self._envelope = topic.envelope
         self._only = record.children[0].name if len(record.children) == 1 else ""
 
     def groups(self, records: Records, rows: list[int], writers: Writers) -> tuple[Records, list[KeyGroup]]:
@@ -73,9 +73,7 @@ class KeyDecoding:
     def reader(self, writer: WriterSchema) -> Reader | str:
         """Or why there is none."""
         if self.topic.format == "json":
-            return reader_for(
-                replace(self.topic, envelope=Envelope.CONNECT) if writer is _WRAPPED else self.topic, writer
-            )
+            return reader_for(replace(self.topic, envelope=writer.parsed), NO_FRAMING)
         if not writer.format:
             return writer.problem.replace("the value", "it")
         shape = writer.parsed
@@ -97,20 +95,31 @@ class KeyDecoding:
                 yield KeyGroup(rows, WriterSchema(problem=why_unreadable(schema, writer, wanted)))
 
     def _documents(self, keys: Records) -> list[KeyGroup]:
-        plain, wrapped = KeyGroup([], NO_FRAMING), KeyGroup([], _WRAPPED)
+        groups = {envelope: KeyGroup([], writer) for envelope, writer in _JSON_WRITERS.items()}
         for row, key in enumerate(keys.values):
             if key is None:
                 continue
-            body, group = key[keys.body_starts[row] :], plain
-            if self._may_be_wrapped or not body.startswith(b"{"):
+            body, envelope = key[keys.body_starts[row] :], Envelope.NONE
+            if self._envelope is not Envelope.NONE or not body.startswith(b"{"):
                 with suppress(ValueError):  # The reader says what is wrong with it.
-                    payload = payload_of(document := parse_document(body))
-                    if self._only and isinstance(payload, str | int):
-                        keys.values[row], keys.body_starts[row] = json.dumps({self._only: payload}).encode(), 0
-                    elif payload is not document:
-                        group = wrapped
-            group.rows.append(row)
-        return [plain, wrapped]
+                    envelope, keys.values[row] = self._as_value(body)
+                    keys.body_starts[row] = 0
+            groups[envelope].rows.append(row)
+        return list(groups.values())
+
+    def _as_value(self, body: bytes) -> tuple[Envelope, bytes]:
+        """The key as an object, in the envelope that has its fields spelled as the value's are. Raises ValueError."""
+        payload, schema = payload_of(document := parse_document(body)), schema_of(document)
+        if self._only and isinstance(payload, str | int):
+            document = {self._only: payload}
+            if schema is not None:
+                document = {SCHEMA: {"type": "struct", "fields": [{**schema, "field": self._only}]}, PAYLOAD: document}
+            body = json.dumps(document, default=str).encode()
+        if schema is not None:
+            return Envelope.CONNECT, body
+        if self._envelope is Envelope.DEBEZIUM and isinstance(document, dict):
+            return Envelope.DEBEZIUM, b'{"op":"c","after":%b}' % body
+        return Envelope.NONE, body
 
 
 def _is_record(shape: WriterShape) -> bool:

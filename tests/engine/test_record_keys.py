@@ -166,3 +166,36 @@ def test_coverage_lists_it_and_what_has_no_keys_does_not_run_it(cli, tmp_path):
         if each["rule"] == "recordKey"
     )
     assert "only a Kafka record has a key" in json.dumps(result)
+
+
+@pytest.mark.parametrize("envelope", ["connect", "debezium"])
+def test_a_wrapper_around_null_is_no_key(envelope):
+    simulation = Simulation(keyed("id", "json", servers=JSON_SERVERS, settings={"envelope": envelope}))
+    payload = {"id": 1} if envelope == "connect" else {"op": "c", "after": {"id": 1}}
+    value = json.dumps({"schema": {"type": "struct"}, "payload": payload}).encode()
+    assert said(simulation, b'{"schema": null, "payload": null}', value) == "but it has none"
+
+
+@pytest.mark.parametrize(
+    ("physical_type", "one", "other"),
+    [
+        ("decimal(10,2)", "BNI=", "BNM="),
+        ("variable-scale-decimal", {"scale": 0, "value": "BNI="}, {"scale": 1, "value": "BNI="}),
+    ],
+)
+def test_a_key_is_spelled_as_debezium_spells_its_column(physical_type, one, other):
+    column = prop("id", "number", physicalType=physical_type)
+    contract = document(column, servers=JSON_SERVERS, settings={"envelope": "debezium"})
+    contract["schema"][0]["customProperties"] = custom(key="id", keyFormat="json")
+    simulation, value = Simulation(contract), json.dumps({"op": "c", "after": {"id": one}}).encode()
+    keys = [{"id": one}, {"id": other}, {"id": one, "more": 1}]
+    same, different, wider = (said(simulation, json.dumps(each).encode(), value) for each in keys)
+    assert (same, different, wider.startswith("which can't be read")) == ("passes", DIFFERS, True)
+
+
+def test_a_single_value_in_connects_wrapper_is_read_by_its_schema():
+    day = {"type": "int32", "name": "org.apache.kafka.connect.data.Date"}
+    simulation = Simulation(keyed("day", "json", servers=JSON_SERVERS, settings={"envelope": "connect"}))
+    value = {"schema": {"type": "struct", "fields": [day | {"field": "day"}]}, "payload": {"id": 1, "day": 19000}}
+    keys = [json.dumps({"schema": day, "payload": each}).encode() for each in (19000, 19001)]
+    assert [said(simulation, key, json.dumps(value).encode()) for key in keys] == ["passes", DIFFERS]

@@ -10,7 +10,7 @@ from gatekeeper.contract.model.contract import Topic
 from gatekeeper.contract.model.fields import Field, Path
 from gatekeeper.contract.model.rules import Key, KeyFormat, RecordKey
 from gatekeeper.engine.duplicates.keys import key_bytes
-from gatekeeper.formats.protocol import Decode, Writers, WriterSchema
+from gatekeeper.formats.protocol import NO_VALUE, Decode, Writers, WriterSchema
 from gatekeeper.formats.record_keys import KeyDecoding
 from gatekeeper.formats.records import Records
 
@@ -73,8 +73,10 @@ class RecordKeyCheck:
                 continue
             decoded = reader.decode(values, positions)
             yield from zip(decoded.rows, decoded.frame.select(reader.values).to_series(), strict=True)
-            for position, ((_, field, why), *_) in decoded.faults.items():
-                yield position, _Unreadable(f"{field}: {why}" if field in self._decoding.topic.record.by_name else why)
+            for position, ((rule, field, why), *_) in decoded.faults.items():
+                if rule != NO_VALUE:  # Connect's wrapper around null is no key.
+                    is_known = field in self._decoding.topic.record.by_name
+                    yield position, _Unreadable(f"{field}: {why}" if is_known else why)
 
     def _bare(self, key: bytes) -> bytes | _Unreadable:
         if self._format is KeyFormat.LONG:

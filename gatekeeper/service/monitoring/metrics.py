@@ -15,7 +15,7 @@ from semver import Version
 from gatekeeper.clock import now_ms
 from gatekeeper.contract.model.contract import major_of
 from gatekeeper.contract.model.major import Major
-from gatekeeper.contract.model.rules import BUILT_IN_RULES, Age, Check, Key, RowCount, Rule, Window
+from gatekeeper.contract.model.rules import BUILT_IN_RULES, Age, Check, Key, RecordKey, RowCount, Rule, Window
 from gatekeeper.engine.judge import BatchResult
 from gatekeeper.engine.rulebook import Rulebook
 from gatekeeper.engine.screening import Label, built_in_label, label
@@ -185,7 +185,7 @@ class TopicMetrics:
         self.drop(metrics.effective, keep=[(each.major,) for each in contracts])
         self.set(metrics.enforced, len(rulebook.majors))
         self.set(metrics.only_written, only_written(rulebook.majors[-1]) if rulebook.majors else 0)
-        labels = [label(rule) for rule in rules if isinstance(rule.test, Check | Key)]
+        labels = [label(rule) for rule in rules if isinstance(rule.test, Check | Key | RecordKey)]
         self.count_violations(dict.fromkeys([*labels, *map(built_in_label, BUILT_IN_RULES)], 0))
 
     def count_outcomes(self, outcomes: list[int]) -> None:

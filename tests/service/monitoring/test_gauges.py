@@ -5,7 +5,7 @@ import pytest
 from gatekeeper.engine.rulebook import Rulebook
 from gatekeeper.engine.windows.emission import Verdict
 from gatekeeper.service.monitoring.metrics import Metrics, TopicMetrics
-from tests.support.contracts import document, prop
+from tests.support.contracts import custom, document, prop
 from tests.support.simulation import major
 
 
@@ -88,3 +88,11 @@ def test_all_live_majors_show_the_newest_owner_and_retired_ones_go(topic):
     assert shown(topic.all.info, "version") == {}
     assert shown(topic.all.enforced, "topic") == {"parcels": 0}
     assert windows(topic) == [{}, {}, {}]
+
+
+def test_the_key_rules_counter_starts_at_zero(topic):
+    contract = document(prop("id"))
+    contract["schema"][0]["customProperties"] = custom(key="id", keyFormat="string")
+    serve(topic, major(contract))
+    samples = (each for family in topic.all.violations.collect() for each in family.samples)
+    assert [each.value for each in samples if each.labels["rule"] == "recordKey" and "_total" in each.name] == [0]
