@@ -27,6 +27,7 @@ _APICURIO_ID_BYTES: Final = 8
 _GLOBAL_ID_FRAME_BYTES: Final = 9
 _ID_FRAME_BYTES: Final = 5
 _GUID_FRAME_BYTES: Final = 17
+_FIRST_TEXT_BYTE: Final = 9
 
 
 class Records:
@@ -149,7 +150,8 @@ def _schema_id(frame: bytes) -> int:
 def _in_prefix(frame: bytes) -> tuple[SchemaRef, int]:
     schema_id = _schema_id(frame)
     # No registry gives out the id 0, so these four bytes are the upper half of Apicurio's eight.
-    if schema_id == 0 and len(frame) >= _GLOBAL_ID_FRAME_BYTES:
+    # Unless text follows them: a JSON document can be read whatever id it names.
+    if schema_id == 0 and len(frame) >= _GLOBAL_ID_FRAME_BYTES and frame[_ID_FRAME_BYTES] < _FIRST_TEXT_BYTE:
         return _global_id(frame[1:_GLOBAL_ID_FRAME_BYTES]), _GLOBAL_ID_FRAME_BYTES
     if schema_id != UNFRAMED:
         return schema_id, _ID_FRAME_BYTES

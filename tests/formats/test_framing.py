@@ -21,6 +21,7 @@ FRAMINGS = {
     "Apicurio's prefix": (b"\0" + eight(300) + BODY, {}, "global-300", 9),
     "Apicurio's prefix and an empty body": (b"\0" + eight(300), {}, "global-300", 9),
     "Apicurio's prefix, cut short": (b"\0" + eight(300)[:-1], {}, 0, 5),
+    "the id 0 before a JSON document": (b'\0\0\0\0\0{"id": 1}', {}, 0, 5),
     "a global id wins over what looks like a prefix": (BODY, {"apicurio.{}.globalId": eight(300)}, "global-300", 0),
     "a global id and an empty body": (b"", {"apicurio.{}.globalId": eight(2**40)}, f"global-{2**40}", 0),
     "a content id": (BODY, {"apicurio.{}.contentId": eight(3)}, "content-3", 0),
