@@ -8,14 +8,15 @@ from dataclasses import dataclass
 from typing import Any
 
 from gatekeeper.clock import now_ms
-from gatekeeper.contract.model.change_events import AFTER, OPERATION, PAYLOAD
+from gatekeeper.contract.model.change_events import AFTER, BEFORE, OPERATION, PAYLOAD
 from gatekeeper.contract.model.contract import Envelope, Topic, key_of
 from gatekeeper.engine.duplicates.detect import KeyTable, Positions
 from gatekeeper.engine.plan import Plan
 from gatekeeper.engine.rules.violations import RuleViolation
 from gatekeeper.engine.screening import Screening
-from gatekeeper.formats.debezium import DELETE, TRUNCATE
+from gatekeeper.formats.debezium import DELETE, TRUNCATE, UNKNOWN_OPERATION, WRITES
 from gatekeeper.formats.event_types import stated_object, stated_type
+from gatekeeper.formats.json.wrapper import payload_of
 from gatekeeper.formats.protocol import Reader, UnwritableError
 from gatekeeper.formats.records import unframed
 from gatekeeper.formats.supported import NO_FRAMING, format_named, reader_for
@@ -51,7 +52,20 @@ class _ObjectWriter:
             return self._rows, self.encoder.encode(record)
         if self._documents:  # Its values are spelled as the converter spells them.
             return self._documents, json.dumps(record, default=str).encode()
-        return None if record[OPERATION] in (DELETE, TRUNCATE) else (self._rows, self.encoder.encode(record[AFTER]))
+        if record[OPERATION] not in (*WRITES, DELETE, TRUNCATE):
+            raise UnwritableError([("", UNKNOWN_OPERATION)])
+        return (self._rows, self.encoder.encode(record[AFTER])) if record[OPERATION] in WRITES else None
+
+    def change(self, record: Any) -> tuple[object, bytes | None]:
+        """A change event's op, and its row's primary key, which stands in for the Kafka key that a delete goes by."""
+        if self._topic.envelope is not Envelope.DEBEZIUM:
+            return None, None
+        event = payload_of(record) if self._is_envelope(record) else {AFTER: record}
+        if not isinstance(event, Mapping):
+            return None, None
+        row = event.get(BEFORE if event.get(OPERATION) == DELETE else AFTER)
+        parts = [row.get(path[0]) for path in self._topic.primary_key] if isinstance(row, Mapping) else []
+        return event.get(OPERATION), repr(parts).encode() if parts else None
 
     def _is_envelope(self, record: Any) -> bool:
         if self._topic.envelope is Envelope.NONE or not isinstance(record, Mapping):
@@ -83,10 +97,14 @@ class Validator:
         bodies: list[bytes | None] = []
         refusals: dict[int, list[RuleViolation]] = {}
         by_plan: dict[Plan, list[int]] = defaultdict(list)
+        changes: list[tuple[object, bytes | None]] = []
         for row, record in enumerate(records):
             bodies.append(None)
+            changes.append((None, None))
             try:
-                if written := self._writer(record).write(record):
+                writer = self._writer(record)
+                changes[row] = writer.change(record)
+                if written := writer.write(record):
                     plan, bodies[row] = written
                     by_plan[plan].append(row)
             except UnwritableError as refusal:
@@ -100,7 +118,10 @@ class Validator:
         screening.explain()  # Each violation is worded whatever the record's outcome, so duplicates can come last.
         keys = [key for rule in self._rules if (key := key_of(rule))]
         held = keys if self._topic.is_changelog(compacted=False) else []
-        screening.find_duplicates(Positions.at_once(rows), {key.name: KeyTable() for key in keys}, held, "row {}")
+        positions = Positions.at_once(rows)
+        positions.keys = [key for _, key in changes]
+        screening.truncates.update(row for row, (operation, _) in enumerate(changes) if operation == TRUNCATE)
+        screening.find_duplicates(positions, {key.name: KeyTable() for key in keys}, held, "row {}")
         return [
             Violation(row, *each, blocks=each.rule not in self._warnings)
             for row, violations, _ in screening.violations_in(slice(0, len(rows)))

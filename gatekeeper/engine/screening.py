@@ -96,6 +96,8 @@ class Screening:
         """Rows of one schema and type that have a field which the contract lacks, with the version that judged them."""
         self.repeated: dict[str, set[int]] = defaultdict(set)
         """By key name, the rows that repeat it, whether or not a rule minds."""
+        self.truncates: set[int] = set()
+        """The rows that empty a changelog's table."""
         self._records = records
         self._now_ms = now_ms
         self._explained = explained
@@ -107,7 +109,6 @@ class Screening:
         """By version and key name."""
         self._primary_keys: dict[str, list[Any]] = {}
         """By event type."""
-        self._truncates: set[int] = set()
 
     def apply(self, plan: Plan, rows: list[int], version: str = "", writers: Writers | None = None) -> None:
         result = plan.run(self._records, rows, self._now_ms, writers)
@@ -116,7 +117,7 @@ class Screening:
             self.drifted.append((version, result.drifted))
         for row in result.removals:
             self.outcomes[row] = TOMBSTONE
-        self._truncates.update(result.truncates)
+        self.truncates.update(result.truncates)
         for row, faults in result.faults.items():
             self.reject(row, [RuleViolation(*fault) for fault in faults])
             self._versions[row] = version
@@ -150,7 +151,7 @@ class Screening:
     def refuse(self, group: Assignment) -> None:
         """For rows that no major takes. To withhold a delete would leave a ghost row downstream."""
         read = group.removals(self._records, group.rows) if group.removals else None
-        self._truncates.update(read.truncates if read else ())
+        self.truncates.update(read.truncates if read else ())
         for row in group.rows:
             if read and row in read.faults and read.faults[row][0][0] == NO_VALUE:
                 self.outcomes[row] = TOMBSTONE
@@ -174,7 +175,7 @@ class Screening:
         # A batch of tombstones has no key's values, and frees some all the same.
         unknown: list[Any] = [None] * len(self.outcomes)
         histories = {
-            name: RowHistory(tables[name], self._primary_keys.get(scope, unknown), positions.keys, self._truncates)
+            name: RowHistory(tables[name], self._primary_keys.get(scope, unknown), positions.keys, self.truncates)
             for name, scope in {key.name: key.scope for key in held_keys}.items()
         }
         columns = [

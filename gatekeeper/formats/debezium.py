@@ -16,10 +16,11 @@ from gatekeeper.formats.records import Records
 WRITES = ("c", "r", "u")
 DELETE = "d"
 TRUNCATE = "t"
+UNKNOWN_OPERATION = "the value is not a change event: its op is none of c, r, u, d and t"
 
 _REMOVAL: list[Fault] = [(NO_VALUE, "", "")]
 _NO_ROW: list[Fault] = [("schema", "", "the change event has no row after, and is no delete or truncate")]
-_NO_OPERATION: list[Fault] = [("schema", "", "the value is not a change event: its op is none of c, r, u, d and t")]
+_NO_OPERATION: list[Fault] = [("schema", "", UNKNOWN_OPERATION)]
 
 
 def as_change_event(topic: Topic) -> Topic:

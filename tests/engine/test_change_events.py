@@ -196,3 +196,17 @@ def test_the_python_api_takes_rows_and_whole_events(converter, tmp_path):
 def test_lint_refuses_an_envelope_that_cannot_be_read(envelope, cause):
     (finding,) = linted(document(ID, settings={"envelope": envelope})).findings
     assert (finding.severity, cause in finding.message) == ("error", True)
+
+
+@each_converter
+def test_in_the_python_api_removals_free_values_and_an_unknown_operation_is_refused(converter, tmp_path):
+    table = Table(converter)
+    (path := tmp_path / "parcels.odcs.json").write_text(json.dumps(table.contract))
+    changes = [("c", GOOD), ("d", None, GOOD), ("c", GOOD | {"id": 2}), ("c", GOOD | {"id": 3}), ("t", None)]
+    changes += [("c", GOOD | {"id": 4}), ("x", {"id": 5})]
+    events = [dict(zip(("op", "after", "before"), each, strict=False)) for each in changes]
+    events = [json.loads(table.event(**each)) for each in events] if converter != "avro" else events
+    assert [(each.row, each.rule) for each in load_contract(path).validate(events)] == [
+        (3, "email.unique"),
+        (6, "schema"),
+    ]
