@@ -87,7 +87,10 @@ def with_candidate(live: tuple[Major, ...], contract: DataContract, topic: Topic
 
 def _reads_all_of(old: Topic, new: Topic) -> bool:
     """Where the contract registers no schema, a record goes to the newest major that its own schema fits."""
-    return not format_named(old.format).needs_framing or _columns(old) == _columns(new)
+    if format_named(old.format).needs_framing:
+        return _columns(old) == _columns(new)
+    before, after = ({(it.event_type_field, each.record.label) for each in it.objects} for it in (old, new))
+    return not new.event_type_field or before <= after
 
 
 def _columns(topic: Topic) -> set[object]:

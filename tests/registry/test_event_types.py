@@ -19,7 +19,7 @@ from gatekeeper.registry.client import Registry
 from gatekeeper.registry.publication import overdue_major
 from gatekeeper.registry.store import ContractStore
 from tests.registry.desk import ID, NOTE, NUMERIC_ID
-from tests.support.contracts import custom, model, prop
+from tests.support.contracts import JSON_SERVERS, custom, model, prop
 from tests.support.proxy import Reply, Request
 
 TOPIC, TOPIC_RECORD, RECORD = "TopicNameStrategy", "TopicRecordNameStrategy", "RecordNameStrategy"
@@ -287,3 +287,15 @@ def test_change_events_are_registered_before_debezium_has_a_subject_or_against_i
     desk.refusal("ADOPTION_REFUSED", change_events(desk, "1.0.0", ID))
     desk.register(change_events(desk, "1.0.0", ID), "--adopt-breaking")
     assert (ids(desk, desk.subject), desk.level) == ([theirs], None)
+
+
+@pytest.mark.parametrize(("kept", "is_sweeping"), [(("Placed", "Paid", "Sent"), True), (("Placed", "Sent"), False)])
+def test_a_json_major_only_takes_over_if_it_keeps_every_type(sandbox_desk, kept, is_sweeping):
+    def contract(version, names):
+        objects = [{"name": name, "physicalName": desk.name, "properties": [prop("kind")]} for name in names]
+        settings = custom(eventTypeField="kind")
+        return desk.contract(version, schema=objects, servers=JSON_SERVERS, customProperties=settings)
+
+    desk = sandbox_desk
+    desk.register(contract("1.0.0", ("Placed", "Paid")))
+    assert ("judges every record" in desk.register(contract("2.0.0", kept))) == is_sweeping
