@@ -32,6 +32,7 @@ from gatekeeper.formats.supported import (
 NEVER = 2**62
 
 _MAX_CACHED_SCHEMAS = 256
+_SCHEMAS_FOR_A_TYPE = 16
 _SHOWN_MISFITS = 10
 
 
@@ -103,7 +104,8 @@ class Rulebook:
                         self.held_keys.add(replace(key, horizon_ms=None))
         self.topics = [_among(major.topic, majors) for major in majors]
         self._formats = {major.topic.format for major in majors}
-        self._candidates = LRUCache[Hashable, _Candidates](_MAX_CACHED_SCHEMAS)
+        types = {each.event_type for topic in self.topics for each in topic.objects}
+        self._candidates = LRUCache[Hashable, _Candidates](_MAX_CACHED_SCHEMAS + _SCHEMAS_FOR_A_TYPE * len(types))
 
     def limited_to(self, majors: Sequence[Major]) -> "Rulebook":
         """It shares nothing that changes with this one, so another thread may use it."""

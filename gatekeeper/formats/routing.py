@@ -49,8 +49,9 @@ def variants(
         return [
             (Variant(branch), chosen) for branch, chosen in format_named(writer.format).split(writer, records, rows)
         ]
-    fields = {_type_field(each): None for each in topics if each.event_type_field and each.format in formats}
-    return _by_stated_type(list(fields), writer, records, rows) if fields else [(Variant(writer), rows)]
+    readers = [each for each in topics if each.format in formats]
+    is_stated = any(each.event_type_field for each in readers)
+    return _by_stated_type(readers, writer, records, rows) if is_stated else [(Variant(writer), rows)]
 
 
 def fitted(topic: Topic, variant: Variant) -> tuple[Topic | None, list[tuple[str, str]]]:
@@ -71,21 +72,27 @@ def _type_field(topic: Topic) -> _TypeField:
 
 
 def _by_stated_type(
-    fields: list[_TypeField], writer: WriterSchema, records: Records, rows: list[int]
+    topics: list[Topic], writer: WriterSchema, records: Records, rows: list[int]
 ) -> list[tuple[Variant, list[int]]]:
+    """A name that no version has is only kept for a message, as each distinct one costs a plan and a query."""
+    known: dict[_TypeField, set[str]] = defaultdict(set)
+    for topic in (each for each in topics if each.event_type_field):
+        known[_type_field(topic)].update(each.record.label for each in topic.objects)
+    takes_any = not all(each.event_type_field for each in topics)
     named: dict[tuple[str | None, ...], list[int]] = defaultdict(list)
     damaged: dict[str, list[int]] = defaultdict(list)
+    encodings = dict.fromkeys(encoding for _, encoding in map(_type_field, topics))
     for row in rows:
-        body, names, causes = (records.values[row] or b"")[records.body_starts[row] :], [], []
-        for path, encoding in fields:
+        body, documents, causes = (records.values[row] or b"")[records.body_starts[row] :], {}, []
+        for encoding in encodings:
             try:
-                document = parse_document(body, encoding)
+                documents[encoding] = parse_document(body, encoding)
             except ValueError as fault:
-                document = None
                 causes.append(str(fault))
-            names.append(stated_type(document, path))
-        (damaged[causes[0]] if len(causes) == len(fields) else named[tuple(names)]).append(row)
+        names = [stated_type(documents.get(encoding), path) for path, encoding in known]
+        taken = [name if name in types else None for name, types in zip(names, known.values(), strict=True)]
+        (named[tuple(taken if takes_any or any(taken) else names)] if documents else damaged[causes[0]]).append(row)
     return [
-        *((Variant(writer, tuple(zip(fields, each, strict=True))), chosen) for each, chosen in named.items()),
+        *((Variant(writer, tuple(zip(known, each, strict=True))), chosen) for each, chosen in named.items()),
         *((Variant(WriterSchema(problem=cause, is_malformed=True)), chosen) for cause, chosen in damaged.items()),
     ]

@@ -257,3 +257,54 @@ def test_edit_and_check_take_a_type_as_their_object(cli, tmp_path):
     )
     checked = cli("check", path, rows, "--object", "Paid")
     assert (checked.code, "Paid.amount.maximum" in checked.out) == (1, True)
+
+
+def test_a_field_with_its_types_name_keeps_it_in_its_rule_ids():
+    contract = typed(paid=(ID, prop("Paid", "object", properties=[prop("id", required=True)])))
+    assert {"Paid.id.required", "Paid.Paid.id.required"} <= {rule.id for rule in model(contract).rules}
+
+
+def test_a_level_for_the_whole_topic_is_one_rule_whatever_its_types_say():
+    levels = [{"property": "frequency", "value": "1min"}, {"property": "frequency", "value": "10s", "element": "Paid"}]
+    contract = typed(sla=levels)
+    contract["schema"][1]["customProperties"] = custom(grace="5s")
+    found = [(rule.test.length_ms, rule.test.grace_ms) for rule in model(contract).rules if rule.id == "frequency"]
+    assert found == [(MINUTE, 30 * SECOND)]
+
+
+@pytest.mark.parametrize(("level", "is_weaker"), [("frequency", True), ("latency", True), ("retention", False)])
+def test_a_types_level_is_weakened_when_any_type_can_meet_it(level, is_weaker):
+    stated = {"property": level, "value": "1min"}
+    changes = diff(model(typed(sla=[stated | {"element": "Paid"}])), model(typed(sla=[stated])))
+    assert ("SERVICE_LEVEL_WEAKENED" in [each.code.name for each in changes]) == is_weaker
+
+
+def beside_a_plain_major(**plain):
+    coming = major(in_json(version="2.0.0"), registered_ms=T0, effective_ms=T0 + DAY)
+    return Simulation(major(document(ID, **{"servers": JSON_SERVERS} | plain)), coming)
+
+
+def test_types_that_only_a_major_without_any_takes_are_judged_together():
+    simulation = beside_a_plain_major()
+    assert simulation.broken(*(b'{"kind": "k%d", "id": "%d"}' % (each, each) for each in range(3))) == [[]] * 3
+    records = simulation.last.batch.records
+    groups = simulation.rulebook.assign(records.schemas[0], {}, records, [0, 1, 2], records.timestamps, T0)
+    assert [each.rows for each in groups] == [[0, 1, 2]]
+
+
+def test_a_document_in_an_older_majors_encoding_is_not_malformed():
+    simulation = beside_a_plain_major(servers=[JSON_SERVERS[0] | {"encoding": "latin-1"}])
+    assert simulation.broken('{"id": "é"}'.encode("latin-1"), b"{") == [[], ["malformed"]]
+
+
+def test_the_plans_of_many_types_are_all_kept():
+    names = [f"Type{each}" for each in range(300)]
+    objects = [{"name": name, "physicalName": "parcels", "properties": []} for name in names]
+    simulation = Simulation(document(schema=objects))
+    number = simulation.add_schema([record(name) for name in names])
+    simulation.send(*(framed(number, simulation.schemas[number], (f"shop.{name}", {"id": "a"})) for name in names))
+    records = simulation.last.batch.records
+    arguments = (number, simulation.writers, records, [*range(300)], records.timestamps, T0)
+    first, again = ([each.plan for each in simulation.rulebook.assign(*arguments)] for _ in range(2))
+    assert all(first)
+    assert first == again

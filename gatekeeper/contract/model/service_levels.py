@@ -31,6 +31,8 @@ _LESS_IS_BETTER = frozenset(
     "latency freshness frequency errorrate timetodetect timetonotify timetorepair generalavailability "
     "timeofavailability".split()
 )
+_OF_ALL_RECORDS = frozenset("latency freshness frequency throughput errorrate".split())
+"""Measured over records together, so that one event type can make up for another."""
 _ENDLESS = frozenset("forever unlimited infinite indefinite indefinitely permanent never -1".split())
 
 
@@ -48,11 +50,18 @@ class StatedLevel:
     value: str
     """With its unit."""
     position: Position = field(default=Position(), compare=False)
+    is_shared: bool = False
+    """Whether it is about all of a topic's event types together."""
 
     @property
     def kind(self) -> str:
         plain = re.sub(r"[\s_-]", "", self.name.lower())
         return _SHORT_NAMES.get(plain, plain)
+
+    def succeeds(self, earlier: "StatedLevel") -> bool:
+        """Whether it is about what the earlier one was."""
+        is_diluted = self.is_shared and not earlier.is_shared and self.kind in _OF_ALL_RECORDS
+        return (self.kind, self.path) == (earlier.kind, earlier.path) and not is_diluted
 
     def keeps(self, earlier: "StatedLevel") -> bool | None:
         """Whether it promises at least what the earlier one did. None if there is no telling."""

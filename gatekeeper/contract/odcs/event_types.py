@@ -59,7 +59,8 @@ def event_type_field(owner: SchemaObject) -> Path:
 def scoped(rule: Rule, event_type: str) -> Rule:
     """The rule as one type's own: its id starts with the type's name, and it sees no other type's records."""
     prefix = f"{event_type}." if event_type else ""
-    return replace(rule, id=prefix + rule.id.removeprefix(prefix), test=_within(rule.test, event_type))
+    own = rule.id.removeprefix(prefix) if rule.named else rule.id  # A field may have its type's name.
+    return replace(rule, id=prefix + own, test=_within(rule.test, event_type))
 
 
 def unscoped(topic: Topic) -> Topic:

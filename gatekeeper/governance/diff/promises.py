@@ -11,7 +11,7 @@ _RISING = ("public", "internal", "confidential", "restricted", "secret")
 
 def service_level_changes(old: Topic, new: Topic) -> Iterator[Change]:
     for was in old.service_levels:
-        successors = [each for each in new.service_levels if (each.kind, each.path) == (was.kind, was.path)]
+        successors = [each for each in new.service_levels if each.succeeds(was)]
         if any(each.keeps(was) for each in successors):
             continue
         name = f"the {was.name} of {show_path(was.path)}" if was.path else f"the {was.name}"

@@ -12,7 +12,7 @@ from gatekeeper.contract.model.findings import Code, NotEnforceableError
 from gatekeeper.contract.model.rules import Age, Operator, Rule, Test, Threshold
 from gatekeeper.contract.model.service_levels import StatedLevel
 from gatekeeper.contract.odcs import vocabulary
-from gatekeeper.contract.odcs.custom import read_custom
+from gatekeeper.contract.odcs.custom import CustomProperties, read_custom
 from gatekeeper.contract.odcs.rules.conditions import implied_rule, only_written
 from gatekeeper.contract.odcs.rules.entries import SchemaObject, labelled, with_unit
 from gatekeeper.contract.odcs.rules.references import slashed_element
@@ -58,6 +58,12 @@ def fields_in(owner: SchemaObject, elements: tuple[str, ...]) -> list[Field | No
     return found
 
 
+def is_shared(owner: SchemaObject, elements: tuple[str, ...], field: Field | None) -> bool:
+    """Whether a level holds for all the event types together. If it held for each, a rare one would always be late."""
+    is_about_topic = not elements or owner.topic.lower() in (each.lower() for each in elements)
+    return bool(owner.event_type) and not field and is_about_topic
+
+
 def stated_levels(root: Node, owner: SchemaObject) -> Iterator[StatedLevel]:
     """Those that are only written too. A variable that nothing else uses stays as it is written."""
     root = replace(root, context=Context(dict(root.context.used_variables)))
@@ -71,7 +77,8 @@ def stated_levels(root: Node, owner: SchemaObject) -> Iterator[StatedLevel]:
             if name.lower() in _ENFORCED:
                 spelled = max(spelled, with_unit(node["valueExt"].prose(), unit), key=literals.duration_ms)
         for field in fields_in(owner, _elements(element)):
-            yield StatedLevel(name, field.path if field else (), spelled, node["value"].position)
+            shared = is_shared(owner, _elements(element), field)
+            yield StatedLevel(name, field.path if field else (), spelled, node["value"].position, shared)
 
 
 def read_service_levels(root: Node) -> tuple[list[ServiceLevel], list[Rule]]:
@@ -116,7 +123,11 @@ def _elements(text: str) -> tuple[str, ...]:
 
 
 def service_level_rule(level: ServiceLevel, owner: SchemaObject, field: Field | None) -> Rule:
-    custom = read_custom(level.node, "rule", owner.custom)
+    around: CustomProperties | None = owner.custom
+    if is_shared(owner, level.elements, field):  # It must come out the same for each type.
+        around = owner.custom.parent
+        owner = replace(owner, frequency_ms=level.limit_ms if level.kind == "frequency" else None)
+    custom = read_custom(level.node, "rule", around)
     seconds = Fraction(level.limit_ms, 1000)
     test: Test
     if level.kind == "frequency":
