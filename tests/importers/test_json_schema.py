@@ -132,6 +132,34 @@ def test_descriptions_and_marks_of_personal_data_are_kept():
     assert from_schema(record(a=TEXT) | {"x-pii": True}).topic.record.children[0].hidden
 
 
+PERSONAL = TEXT | {"x-pii": True}
+
+
+@pytest.mark.parametrize(
+    ("member", "is_hidden"),
+    [
+        ({"oneOf": [record(card=PERSONAL), record(cash=WHOLE)]}, True),
+        ({"oneOf": [{"$ref": "#/definitions/card"}, record(cash=WHOLE)]}, True),
+        ({"anyOf": [PERSONAL, WHOLE]}, True),
+        ({"type": "array", "prefixItems": [PERSONAL]}, True),
+        ({"type": "object", "patternProperties": {"^a": PERSONAL, "^b": WHOLE}}, True),
+        (record(shown=TEXT, other=PERSONAL | {"type": ["string", "object"]}), True),
+        (record(shown=TEXT, other=PERSONAL), False),
+        ({"oneOf": [record(pii=TEXT, again={"$ref": "#/properties/a"}), record(cash=WHOLE)]}, False),
+    ],
+)
+def test_a_mark_within_what_is_left_out_classifies_the_field_that_holds_it(member, is_hidden):
+    drafted = from_schema(record(a=member, b=TEXT) | {"definitions": {"card": record(number=PERSONAL)}})
+
+    assert [each.hidden for each in drafted.topic.record.children] == [is_hidden, False]
+
+
+def test_a_draft_says_that_it_cannot_hide_a_marked_field_which_it_leaves_out():
+    drafted = from_schema(record(a=PERSONAL | {"type": ["string", "object"]}, b=TEXT))
+
+    assert "That a holds personal data" in drafted.text
+
+
 def test_a_choice_of_objects_with_a_constant_field_gives_event_types(cli):
     placed = record("total", kind={"const": "order.placed"}, v={"const": "1"}, total=WHOLE)
     ended = record(kind={"enum": ["Paid", "Lost"]}, v={"const": "1"})

@@ -8,9 +8,11 @@ from typing import Any
 
 from gatekeeper.contract.model.fields import ITEM, MAP_KEY, MAP_VALUE, Path, show_path
 from gatekeeper.contract.model.literals import first_few
+from gatekeeper.contract.odcs.fields.personal import mark
 from gatekeeper.errors import UsageError
 from gatekeeper.importers.draft import Element, is_nameable, stated, typed
 from gatekeeper.importers.json_schema import constraints
+from gatekeeper.importers.json_schema.marks import MarkFinder
 from gatekeeper.importers.json_schema.shape import ANY, Part, Shape, is_sound
 from gatekeeper.importers.json_schema.source import SchemaSource
 
@@ -20,6 +22,7 @@ _MAX_CHARACTERS = 1_000_000
 _PLACES_NAMED = 20
 _BRANCHES = {"string": "string", "boolean": "boolean", "integer": "long", "number": "double"}
 _CONTENTS = ("properties", "items", "additionalProperties", "patternProperties")
+_UNHIDDEN = "That {} holds personal data: a field that a contract lacks is hidden only if it classifies another."
 
 
 class Notes:
@@ -64,6 +67,7 @@ class PropertyDrafter:
     def __init__(self, source: SchemaSource) -> None:
         self._source = source
         self.left_out, self.assumed = Notes(), Notes()
+        self._marks = MarkFinder(source)
         self._properties = self._characters = 0
 
     def record(self, shape: Shape, spot: Spot) -> Element:
@@ -80,6 +84,8 @@ class PropertyDrafter:
                 members.append({"name": name} | self._with_presence(element, inner, place, name in required))
                 continue
             is_whole &= not inner.kinds
+            if not spot.path and self._marks.within(_schemas_of(name, shape.parts)):
+                self.left_out.add(str(place), _UNHIDDEN)
         limits = shape.holders("additionalProperties")
         if any(each["additionalProperties"] not in (True, False, {}) for each in limits):
             self.left_out.add(str(spot), "The schema for the other members of {} (additionalProperties).")
@@ -115,7 +121,7 @@ class PropertyDrafter:
                 self.finish(shape, spot)
             return {}
         element |= self.described(shape) | stated(deprecated=any(shape.take("deprecated")))
-        element |= stated(classification=shape.classification())
+        element |= stated(classification=mark(shape.classification(), self._left_out_mark(shape, element)))
         if all(map(_is_plain, examples := [each for group in shape.take("examples") for each in group])):
             element |= stated(examples=examples)
         else:
@@ -124,6 +130,19 @@ class PropertyDrafter:
         contents = {key: element.pop(key) for key in ("properties", "items", "map") if key in element}
         self._count(element)
         return element | contents
+
+    def _left_out_mark(self, shape: Shape, element: Element) -> str:
+        """What the element doesn't describe can only be hidden with the whole of it."""
+        lost: list[Any] = [branches for _, _, branches in shape.choices]
+        described = {each["name"] for each in element.get("properties", ())}
+        for part in shape.parts:
+            members = part["properties"] if is_sound(part, "properties") else {}
+            lost += [schema for name, schema in members.items() if name not in described]
+            lost += [part.get("prefixItems")] + ([] if "items" in element else [part.get("items")])
+            if "map" not in element:
+                patterns = part["patternProperties"] if is_sound(part, "patternProperties") else {}
+                lost += [*patterns.values(), part.get("additionalProperties"), part.get("propertyNames")]
+        return self._marks.within(lost)
 
     def _typed(self, shape: Shape, spot: Spot) -> Element:
         leave_out, assume = partial(self.left_out.add, str(spot)), partial(self.assumed.add, str(spot))

@@ -38,6 +38,7 @@ _KEYWORDS: dict[str, tuple[str, tuple[type, ...]]] = {
 }
 _NO_PROMISE = frozenset("$schema $id id $anchor $comment $defs definitions".split())
 _FOR_PEOPLE = frozenset({"title", "description", "examples", "deprecated", "default"})
+_NO_MARK = _KEYWORDS.keys() | _NO_PROMISE | _FOR_PEOPLE | {"const", "type", "$ref", "not", "if", "then", "else"}
 
 
 class Shape:
@@ -83,9 +84,7 @@ class Shape:
         return any(is_sound(part, keyword) for part in self.parts for keyword in keywords)
 
     def classification(self) -> str:
-        """By a vendor's keywords, such as `confluent:tags` or `x-pii`."""
-        known = _KEYWORDS.keys() | _NO_PROMISE | _FOR_PEOPLE | {"const", "type", "$ref", "not", "if", "then", "else"}
-        marks = [(key, marked(key, value)) for part in self.parts for key, value in part.items() if key not in known]
+        marks = [each for part in self.parts for each in marks_of(part)]
         self._taken |= {key for key, found in marks if found and key.startswith(("x-", "confluent:"))}
         return reduce(mark, (found for _, found in marks), "")
 
@@ -184,6 +183,11 @@ class Shape:
 
 def is_sound(part: Part, keyword: str) -> bool:
     return keyword in part and (keyword not in _KEYWORDS or type(part[keyword]) in _KEYWORDS[keyword][1])
+
+
+def marks_of(part: Part) -> list[tuple[str, str]]:
+    """A vendor's keywords, such as `confluent:tags` or `x-pii`, each with the classification that it gives."""
+    return [(key, marked(key, value)) for key, value in part.items() if key not in _NO_MARK]
 
 
 def kind_of(value: object) -> str:
