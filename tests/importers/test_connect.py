@@ -186,16 +186,17 @@ def test_each_record_of_a_union_is_an_object():
         record("Opened", field("limit", money), namespace="bank"),
         record("Paid", field("sum", "bank.Money"), namespace="bank"),
         record("Paid", field("to", "string"), namespace="legacy"),
+        record("Ping"),
     ]
-    draft = avro_draft(json.dumps(["null", *branches, "string", record("Ping")]), topic="accounts")
+    draft = avro_draft(json.dumps(["null", *branches, "string"]), topic="accounts")
     contract = clean(draft)
 
     assert [(each.name, each.event_type) for each in contract.objects] == [
-        ("accounts", name) for name in ("Opened", "bank.Paid", "legacy.Paid")
+        ("accounts", name) for name in ("Opened", "bank.Paid", "legacy.Paid", "Ping")
     ]
     branches[1] = record("Paid", field("sum", money), namespace="bank")
     assert [meaning(avro_schema(each)) for each in contract.objects] == [meaning(each) for each in branches]
-    assert ["'string'" in draft.left_out[0], "Ping" in draft.left_out[1]] == [True, True]
+    assert ["'string'" in each for each in draft.left_out] == [True]
 
 
 def test_an_optional_record_is_one_object():
