@@ -33,7 +33,11 @@ class Privacy:
         """For a whole value, of this object's type. Nothing is known to be public in a type that has no object."""
         records = root(self._versions, described.event_type).fields if described else ()
         if described and described.envelope is Envelope.DEBEZIUM:
-            records = [holding(row, row_as(BEFORE, row), row_as(AFTER, row), *_METADATA) for row in records]
+            # A row that came without its envelope has its columns where the metadata would be.
+            columns = Place(records, self.is_guarded)
+            clashing = (each for each in _METADATA if columns.child(each.name).fields)
+            hidden = [replace(each, hidden=True) for each in clashing if columns.child(each.name).holds_hidden]
+            records = [holding(row, row_as(BEFORE, row), row_as(AFTER, row), *_METADATA, *hidden) for row in records]
         if described and described.envelope is not Envelope.NONE:
             records = [replace(each, children=(*each.children, row_as(PAYLOAD, each))) for each in records]
         return Place(records, self.is_guarded)

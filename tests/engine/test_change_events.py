@@ -210,3 +210,10 @@ def test_in_the_python_api_removals_free_values_and_an_unknown_operation_is_refu
         (3, "email.unique"),
         (6, "schema"),
     ]
+
+
+@pytest.mark.parametrize("name", ["transaction", "source", "op"])
+def test_a_row_without_its_envelope_hides_a_column_with_the_name_of_metadata(name):
+    table = Table("bare", ID, prop(name, classification="pii"))
+    (letter,) = rejected(table.simulation, json.dumps({"id": 1, name: "secret"}).encode())
+    assert displayed(letter, {}, Privacy(versions(table.contract), reveal=False))["value"][name] == HIDDEN
