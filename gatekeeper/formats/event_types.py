@@ -11,10 +11,11 @@ _SHOWN_CHARACTERS = 100
 
 
 def named_object(topic: Topic, branch: WriterSchema) -> Topic | None:
-    """The namespace only decides between types of one name, so a contract need not state it."""
-    exact = [each for each in topic.objects if branch.full_name in (each.record.full_type_name, *each.record.aliases)]
-    loose = [each for each in topic.objects if branch.name in (each.record.type_name, *each.record.aliases)]
-    return exact[0] if exact else loose[0] if len(loose) == 1 else None
+    """The namespace only decides between types of one name, so a contract need not state it. Aliases come last."""
+    exact = [each for each in topic.objects if each.record.full_type_name == branch.full_name]
+    loose = [each for each in topic.objects if each.record.type_name == branch.name]
+    aliased = [each for each in loose or topic.objects if {branch.full_name, branch.name} & {*each.record.aliases}]
+    return next((found[0] for found in (exact, loose, aliased) if len(found) == 1), None)
 
 
 def stated_type(document: object, path: Path) -> str | None:

@@ -308,3 +308,12 @@ def test_the_plans_of_many_types_are_all_kept():
     first, again = ([each.plan for each in simulation.rulebook.assign(*arguments)] for _ in range(2))
     assert all(first)
     assert first == again
+
+
+@pytest.mark.parametrize("alias", ["Shipped", "shop.Shipped"])
+def test_an_alias_never_takes_another_types_records(alias):
+    contract = typed(settings={"subjectStrategy": "RecordNameStrategy"})
+    contract["schema"][0]["customProperties"] = [{"property": "avroAliases", "value": [alias]}]
+    simulation = Simulation(contract)
+    event = sender(simulation, "records")
+    assert simulation.broken(*[event("Shipped", id="a")] * 2) == [[], ["Shipped.id.unique"]]
