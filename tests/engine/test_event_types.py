@@ -317,3 +317,19 @@ def test_an_alias_never_takes_another_types_records(alias):
     simulation = Simulation(contract)
     event = sender(simulation, "records")
     assert simulation.broken(*[event("Shipped", id="a")] * 2) == [[], ["Shipped.id.unique"]]
+
+
+@pytest.mark.parametrize(
+    ("element", "ids"),
+    [
+        ("parcels.at", ["parcels.sent.at.latency"]),
+        ("schema/parcels/properties/at", ["parcels.sent.at.latency"]),
+        ("parcels.sent", ["parcels.sent.latency"]),
+        ("parcels.sent.at", ["parcels.sent.at.latency"]),
+    ],
+)
+def test_a_level_that_starts_with_the_topics_name_finds_its_type(element, ids):
+    level = {"property": "latency", "value": "1min", "element": element}
+    contract = in_json(sla=[level])
+    contract["schema"][1] |= {"name": "parcels.sent", "properties": [prop("kind"), prop("at", "timestamp")]}
+    assert [rule.id for rule in model(contract).rules if "latency" in rule.id] == ids

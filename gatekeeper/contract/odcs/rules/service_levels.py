@@ -43,7 +43,13 @@ def fields_in(owner: SchemaObject, elements: tuple[str, ...]) -> list[Field | No
         return [None]
     found: list[Field | None] = []
     for element in elements:
-        if "/" in element:
+        if owner.event_type and _is_named(owner, element):
+            # The topic's name is one of each type's, so the element is about those that it fits best.
+            types = [each for each in owner.siblings if each.topic == owner.topic]
+            fits = [each for each in types if element.lower() in each.names or _field_after_name(each, element)]
+            if not fits or any(each.event_type == owner.event_type for each in fits):
+                found.append(_field_after_name(owner, element))
+        elif "/" in element:
             named, field = slashed_element(owner.siblings, element)
             if named is owner or not named:
                 found.append(field)
@@ -58,9 +64,24 @@ def fields_in(owner: SchemaObject, elements: tuple[str, ...]) -> list[Field | No
     return found
 
 
+def _is_named(owner: SchemaObject, element: str) -> bool:
+    if "/" in element:
+        return slashed_element([owner], element)[0] is not None
+    return owner.after_name(f"{element}.") is not None
+
+
+def _field_after_name(owner: SchemaObject, element: str) -> Field | None:
+    if "/" in element:
+        field = slashed_element([owner], element)[1]
+        return field if field and field.path else None
+    rest = None if element.lower() in owner.names else owner.after_name(element)
+    return owner.record.lookup(rest) if rest else None
+
+
 def is_shared(owner: SchemaObject, elements: tuple[str, ...], field: Field | None) -> bool:
     """Whether a level holds for all the event types together. If it held for each, a rare one would always be late."""
-    is_about_topic = not elements or owner.topic.lower() in (each.lower() for each in elements)
+    names = (each.lower().lstrip("#/").removeprefix("schema/") for each in elements)
+    is_about_topic = not elements or owner.topic.lower() in names
     return bool(owner.event_type) and not field and is_about_topic
 
 
