@@ -326,6 +326,7 @@ def test_an_alias_never_takes_another_types_records(alias):
         ("schema/parcels/properties/at", ["parcels.sent.at.latency"]),
         ("parcels.sent", ["parcels.sent.latency"]),
         ("parcels.sent.at", ["parcels.sent.at.latency"]),
+        ("schema/parcels", ["latency"]),
     ],
 )
 def test_a_level_that_starts_with_the_topics_name_finds_its_type(element, ids):

@@ -22,7 +22,7 @@ from gatekeeper.contract.odcs.rules.entries import SchemaObject
 from gatekeeper.contract.odcs.rules.quality import read_quality
 from gatekeeper.contract.odcs.rules.record_key import record_key_rule
 from gatekeeper.contract.odcs.rules.references import relationship
-from gatekeeper.contract.odcs.rules.service_levels import ServiceLevel, fields_in, service_level_rule
+from gatekeeper.contract.odcs.rules.service_levels import ServiceLevel, fields_in, is_shared, service_level_rule
 from gatekeeper.contract.odcs.rules.unenforced import element_promises, with_unenforced_parts
 from gatekeeper.contract.odcs.servers import server_encoding, server_format, server_topic, split_servers
 from gatekeeper.contract.yaml.node import Context, Node
@@ -85,7 +85,7 @@ def read_topic(owner: SchemaObject, levels: list[ServiceLevel]) -> Topic:
             written = relationship(node, owner, field)
             rules.append(implied_rule(node, field.path, "relationship", written, "consistency"))
     rules += record_key_rule(owner)
-    shared = [level for level, field in targets if owner.event_type and not field and _is_about_topic(level, owner)]
+    shared = [level for level, field in targets if is_shared(owner, level.elements, field)]
     rules += [service_level_rule(level, owner, field) for level, field in targets if field or level not in shared]
     node = owner.declarations[()].node
     rules = [scoped(rule, owner.event_type) for rule in settle_ids(rules, node.context)]
@@ -109,11 +109,6 @@ def read_topic(owner: SchemaObject, levels: list[ServiceLevel]) -> Topic:
         event_type_field=event_type_field(owner),
         position=node.position,
     )
-
-
-def _is_about_topic(level: ServiceLevel, owner: SchemaObject) -> bool:
-    """Such a level holds for all the event types together, or a rare one would always be late."""
-    return not level.elements or owner.topic.lower() in (each.lower() for each in level.elements)
 
 
 def _envelope(owner: SchemaObject) -> Envelope:
