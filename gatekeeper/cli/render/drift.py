@@ -5,7 +5,7 @@ from typing import Any
 
 from gatekeeper.backtest.drift import MOST_FIELDS, Drift, UndeclaredField
 from gatekeeper.cli.render.output import say, say_table
-from gatekeeper.contract.model.fields import CONTAINERS, NUMBERS, UNREADABLE, Kind, Type, show_path
+from gatekeeper.contract.model.fields import CONTAINERS, NUMBERS, TIMES, UNREADABLE, Kind, Type, show_path
 from gatekeeper.contract.model.literals import counted, shown_time
 from gatekeeper.contract.model.major import Major
 from gatekeeper.formats.protocol import HIDDEN
@@ -30,7 +30,7 @@ def drift_report(newest: Major, drift: Drift, *, is_whole: bool) -> dict[str, An
                 "first": shown_time(each.first_ms),
                 "last": shown_time(each.last_ms),
                 "schemas": sorted(each.schemas, key=str),
-                "property": None if needs_number else _property(each, is_avro=newest.topic.uses_avro),
+                "property": None if needs_number else _property(each, is_avro=newest.topic.format == "avro"),
             }
             for each in sorted(drift.fields.values(), key=lambda each: (each.first_ms, each.path))
         ],
@@ -71,7 +71,7 @@ def _say_remedy(topic: str, fields: list[dict[str, Any]]) -> None:
         elif len(each["types"]) > 1:
             say(f"  # {each['field']} has several types, so any one that is declared would reject records.")
         else:
-            say(f"  # Copy {each['field']} from the draft that `gatekeeper import subject:{topic}-value` prints.")
+            say(f"  # Copy {each['field']} from the draft that `gatekeeper import topic:{topic}` prints.")
     say("Then run `gatekeeper edit bump FILE`, which makes it a minor version. Backtest it, and register it.")
     say("To reject such records instead, set gatekeeper.unknownFields to reject, in a major version.")
 
@@ -87,5 +87,5 @@ def _property(field: UndeclaredField, *, is_avro: bool) -> dict[str, str] | None
         if is_avro and type_.kind in CONTAINERS | UNREADABLE | {Kind.ENUM}:
             return None
         stated["logicalType"] = type_.logical_type
-        stated |= {"physicalType": str(type_)} if is_avro or type_.kind in NUMBERS else {}
+        stated |= {"physicalType": str(type_)} if is_avro or type_.kind in NUMBERS | TIMES else {}
     return stated

@@ -81,7 +81,9 @@ def undeclared_fields(topic: Topic, shape: WriterShape) -> Iterator[tuple[Path, 
             for unlisted, inner in _unlisted(topic.record.at(path), branch):
                 if unlisted not in topic.declared_elsewhere:
                     branches = non_null_branches(inner)
-                    yield unlisted, branches[0].type if len(branches) == 1 else inner.type
+                    shown = branches[0] if len(branches) == 1 else inner
+                    # A contract that compiles to Avro must keep the wire's type, to stay compatible in its subject.
+                    yield unlisted, shown.logical.meant if shown.logical and not topic.uses_avro else shown.type
 
 
 def _unlisted(field: Field, shape: WriterShape) -> list[tuple[Path, WriterShape]]:

@@ -13,7 +13,7 @@ from gatekeeper.formats.json.documents import parse_document
 from gatekeeper.formats.json.encoder import spelled
 from gatekeeper.formats.json.transcoder import Transcoder
 from gatekeeper.formats.json.undeclared import undeclared_members
-from gatekeeper.formats.json.wrapper import payload_of
+from gatekeeper.formats.json.wrapper import payload_of, schema_of
 from gatekeeper.formats.protocol import Decode, Decoded, Encoder, Format, IsEncrypted, Reader, WriterSchema
 from gatekeeper.formats.records import Records
 
@@ -67,9 +67,8 @@ class JsonFormat:
 
     def undeclared(self, topic: Topic, writer: WriterSchema, body: bytes) -> Iterable[tuple[Path, Type | None]]:
         document = parse_document(body, topic.encoding or "utf-8")
-        members = undeclared_members(
-            topic.record, document if topic.envelope is Envelope.NONE else payload_of(document)
-        )
+        part = None if topic.envelope is Envelope.NONE else schema_of(document)
+        members = undeclared_members(topic.record, document if part is None else payload_of(document), part or {})
         return ((path, type_) for path, type_ in members if path not in topic.declared_elsewhere)
 
     def reader(self, topic: Topic, writer: WriterSchema | None = None) -> Reader:
