@@ -6,7 +6,7 @@ from rich.filesize import decimal
 
 from gatekeeper.backtest.report import Report
 from gatekeeper.backtest.score import EXAMPLES
-from gatekeeper.cli.render.output import aligned, say
+from gatekeeper.cli.render.output import aligned, say, violation_text
 from gatekeeper.contract.model.literals import counted, show_duration
 from gatekeeper.governance.coverage import Enforcement
 
@@ -86,7 +86,7 @@ def _cell(rule: Report | None, tested: int) -> str:
 
 def _examples(rule: Report) -> Iterator[str]:
     for each in rule.get("examples", ()):
-        message = " ".join(filter(None, (each["field"], each["message"])))
+        message = violation_text(each["field"], each["message"])
         yield f"    partition {each['partition']}, offset {each['offset']}: {message}"
     if failures := rule.get("failures"):
         yield f"    promised: {rule['detail']}"

@@ -5,7 +5,7 @@ from collections import Counter
 from typing import Any
 
 from gatekeeper.cli.options import OutputFormat
-from gatekeeper.cli.render.output import say, say_json
+from gatekeeper.cli.render.output import say, say_json, violation_text
 from gatekeeper.contract.model.literals import counted, shown_time
 from gatekeeper.dlq.policy import ReplayResult
 from gatekeeper.dlq.selection import Group
@@ -69,7 +69,7 @@ def say_letters(topic: str, letters: list[dict[str, Any]], output: OutputFormat,
         elif letter["state"] == LetterState.REPLAYED:
             say("  state   replayed")
         for each in letter["violations"]:
-            say(f"  broke   {each['rule']}: {_sentence(each['field'], each['message'])}")
+            say(f"  broke   {each['rule']}: {violation_text(each['field'], each['message'])}")
         if letter["key"] is not None:
             say(f"  key     {letter['key']}")
         for name, content in letter["headers"]:
@@ -82,11 +82,6 @@ def say_letters(topic: str, letters: list[dict[str, Any]], output: OutputFormat,
             say(f"  value   {json.dumps(letter['value'], ensure_ascii=False)}")
         say()
     say(f"{topic}: {counted(len(letters), 'record' if from_source else 'dead letter')} shown")
-
-
-def _sentence(field: str, message: str) -> str:
-    """A demand has the field as its subject. Any other message stands by itself."""
-    return (" " if message.startswith("must ") else ": ").join(filter(None, (field, message)))
 
 
 def say_dismissal(topic: str, found: Counter[LetterState], output: OutputFormat, *, dry_run: bool) -> None:
