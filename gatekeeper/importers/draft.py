@@ -56,8 +56,8 @@ def typed(logical: str, physical: str = "", **options: object) -> Element:
     return stated(logicalType=logical, physicalType=physical, logicalTypeOptions=options)
 
 
-def json_servers() -> list[Element]:
-    return [{"server": "kafka", "type": "kafka", "host": Templated("${KAFKA_BOOTSTRAP_SERVERS}"), "format": "json"}]
+def kafka_servers(format_: str) -> list[Element]:
+    return [{"server": "kafka", "type": "kafka", "host": Templated("${KAFKA_BOOTSTRAP_SERVERS}"), "format": format_}]
 
 
 def is_nameable(name: str) -> bool:

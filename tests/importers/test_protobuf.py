@@ -130,6 +130,11 @@ def test_types_of_other_packages_keep_their_scopes_in_the_one_file():
     compiled = proto_text(drafted(text))
     assert protoc(compiled)
     assert conflicts(compiled, [text]) == []
+    assert "the types of the package a move into a message ATypes" in " ".join(protobuf_draft(text).assumed)
+
+
+def test_a_draft_makes_up_no_address_for_its_server():
+    assert "host: ${KAFKA_BOOTSTRAP_SERVERS}" in render(protobuf_draft(proto3("message M { bool on = 1; }")))
 
 
 def test_a_schema_that_multiplies_or_nests_without_end_gives_a_draft_of_bounded_size():

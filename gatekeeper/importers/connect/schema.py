@@ -13,7 +13,7 @@ from gatekeeper.formats.json.connect_values import decimal_of
 from gatekeeper.formats.json.wrapper import Part, inner_parts, kind_of, logical_type_of
 from gatekeeper.importers.connect.change_events import ENVELOPE_SETTING, is_change_event, table_name
 from gatekeeper.importers.connect.types import meant_default, meant_type, type_keys
-from gatekeeper.importers.draft import Draft, Element, Templated, add_custom, stated
+from gatekeeper.importers.draft import Draft, Element, add_custom, kafka_servers, stated
 
 _MAX_LEVELS = 20
 
@@ -29,8 +29,7 @@ def connect_draft(schema: dict[str, Any], *, topic: str) -> Draft:
         raise UsageError(f"the schema of {topic} has no field that a contract can describe")
     described = {"name": table_name(name, topic), "physicalName": topic, **stated(description=_text(row, "doc"))}
     add_custom(described, ENVELOPE_SETTING, (Envelope.DEBEZIUM if is_change else Envelope.CONNECT).value)
-    server = {"server": "kafka", "type": "kafka", "host": Templated("${KAFKA_BOOTSTRAP_SERVERS}"), "format": "json"}
-    return Draft(topic, [described | {"properties": properties}], {"servers": [server]}, left_out)
+    return Draft(topic, [described | {"properties": properties}], {"servers": kafka_servers("json")}, left_out)
 
 
 def _properties(struct: Part, outer: str, left_out: list[str]) -> list[Element]:

@@ -8,7 +8,7 @@ from gatekeeper.contract.model.fields import Path, show_path
 from gatekeeper.contract.model.literals import first_few
 from gatekeeper.contract.odcs.fields.personal import PUBLIC, RESTRICTED, marked
 from gatekeeper.errors import UsageError
-from gatekeeper.importers.draft import Draft, Element, add_custom, can_name_types, json_servers, named_object
+from gatekeeper.importers.draft import Draft, Element, add_custom, can_name_types, kafka_servers, named_object
 from gatekeeper.importers.json_schema.properties import PropertyDrafter, Spot
 from gatekeeper.importers.json_schema.shape import Shape, is_sound
 from gatekeeper.importers.json_schema.source import Schema, SchemaSource
@@ -24,7 +24,7 @@ def json_schema_draft(schema: Schema, topic: str, references: Mapping[str, Schem
 
 def json_types_draft(types: Mapping[str, tuple[Schema, Mapping[str, Schema]]], field: Path, topic: str) -> Draft:
     """From each event type's own schema and references, by the value that `field` has in its documents."""
-    draft = Draft(topic, [], {"servers": json_servers()})
+    draft = Draft(topic, [], {"servers": kafka_servers("json")})
     add_custom(draft.header, "gatekeeper.eventTypeField", show_path(field))
     draft.assumed.append(f"The field {show_path(field)} names each document's event type, and must be there.")
     for name, (schema, references) in types.items():
@@ -72,7 +72,7 @@ def _draft(source: SchemaSource, name: str) -> Draft:
     topic = named.get("physicalName", name)
     if "object" not in root.kinds:
         raise UsageError("the schema doesn't describe an object, but each record of a JSON topic must be one")
-    draft = Draft(topic, [], {"servers": json_servers()})
+    draft = Draft(topic, [], {"servers": kafka_servers("json")})
     if root.kinds != {"object"}:
         draft.assumed.append("Each document is an object. The schema allows other values too.")
     if found := next(_event_types(source, root), None):

@@ -4,7 +4,7 @@ from gatekeeper.contract.model.contract import Envelope, SubjectStrategy
 from gatekeeper.contract.model.fields import Path, show_path
 from gatekeeper.errors import UsageError
 from gatekeeper.importers.connect.schema import connect_draft
-from gatekeeper.importers.draft import Draft, Element, add_custom, json_servers
+from gatekeeper.importers.draft import Draft, Element, add_custom, kafka_servers
 from gatekeeper.importers.live.documents import DocumentGroup, Documents, EventTypes
 from gatekeeper.importers.live.inference import Seen, properties
 from gatekeeper.importers.live.json_schemas import JsonSchemas
@@ -49,7 +49,7 @@ def _is_classified(element: Element, path: Path) -> bool:
 
 
 def _inferred(topic: str, envelope: Envelope, group: DocumentGroup, types: EventTypes | None) -> Draft:
-    draft = Draft(topic, [], {"servers": json_servers()})
+    draft = Draft(topic, [], {"servers": kafka_servers("json")})
     count = f"{group.seen.kinds.total():,} {'rows' if envelope is Envelope.DEBEZIUM else 'JSON documents'}"
     draft.assumed.append(f"Fields and types are those of {count}. Other fields pass unchecked.")
     if not types:

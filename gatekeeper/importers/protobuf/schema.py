@@ -18,7 +18,7 @@ from gatekeeper.formats.protobuf.schema.built_in import BUILT_IN_FILES
 from gatekeeper.formats.protobuf.schema.compiler import holder_name, json_name
 from gatekeeper.formats.protobuf.schema.loader import PARAMS_OPTION, ProtoSchema, load_schema
 from gatekeeper.formats.protobuf.schema.types import is_map, item_type, map_parts, oneof_of, written_type
-from gatekeeper.importers.draft import Draft, Element, stated
+from gatekeeper.importers.draft import Draft, Element, kafka_servers, stated
 
 # Beyond these, a message is not described. Each use of one is written out, which can multiply without end.
 _MAX_LEVELS = 20
@@ -26,7 +26,6 @@ _MAX_REPEATED_PROPERTIES = 1000
 _IMPLIED = ("string", "bool", "int32", "double")
 _UNREAD = ("Any", "Struct", "Value", "ListValue")
 _RULE_OPTION = re.compile(r"(buf\.)?validate\b|google\.api\.field_behavior|confluent\.\w+_meta\.rules")
-_SERVER = {"server": "kafka", "type": "kafka", "host": "localhost:9092", "format": "protobuf"}
 
 
 def protobuf_draft(text: str, *, topic: str | None = None, messages: Collection[str] | None = None) -> Draft:
@@ -40,7 +39,7 @@ def protobuf_draft(text: str, *, topic: str | None = None, messages: Collection[
         raise UsageError("this Protobuf schema has no message with a field")
     words = chosen[0].name if len(chosen) == 1 else schema.own.descriptor.package or chosen[0].name
     topic = topic or re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "-", words).lower()[:249]
-    draft = Draft(topic, [], {"servers": [dict(_SERVER)]})
+    draft = Draft(topic, [], {"servers": kafka_servers("protobuf")})
     if messages is None and len(chosen) > 1:
         names = first_few([each.name for each in chosen])
         draft.assumed.append(
@@ -211,7 +210,11 @@ class _MessageDrafter:
             while holder in self._holders.values() or self._is_declared(holder):
                 holder += "_"
             self._holders[package] = holder
-            self._draft.assumed.append(f"The types of {package or 'other files'} may be compiled inside {holder}.")
+            source = f"the package {package}" if package else "files with no package"
+            self._draft.assumed.append(
+                f"A contract compiles to one .proto file, so the types of {source} move into a message {holder}. "
+                "That changes no bytes."
+            )
         return f"{self._holders[package]}.{within}"
 
     def _is_declared(self, name: str) -> bool:
