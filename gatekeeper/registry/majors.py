@@ -6,6 +6,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from gatekeeper.contract.model.contract import DataContract, Topic
+from gatekeeper.contract.model.fields import Field
 from gatekeeper.contract.model.findings import RefusalError
 from gatekeeper.contract.model.major import Major
 from gatekeeper.formats.languages import compiled_schemas
@@ -88,13 +89,19 @@ def with_candidate(live: tuple[Major, ...], contract: DataContract, topic: Topic
 def _reads_all_of(old: Topic, new: Topic) -> bool:
     """Where the contract registers no schema, a record goes to the newest major that its own schema fits."""
     if format_named(old.format).needs_framing:
-        return _columns(old) == _columns(new)
+        lacks_some = any(not new.record.find(each.path) for each in old.record.walk())
+        is_closed = new.rejects_unknown_fields and (lacks_some or not old.rejects_unknown_fields)
+        return not is_closed and _takes_all(old.record, new.record)
     before, after = ({(it.event_type_field, each.record.label) for each in it.objects} for it in (old, new))
     return not new.event_type_field or before <= after
 
 
-def _columns(topic: Topic) -> set[object]:
-    return {(each.path, each.type, each.may_be_absent) for each in topic.record.walk()}
+def _takes_all(old: Field | None, new: Field) -> bool:
+    """Whether a schema that fits the old field fits the new. It may have columns that neither lists."""
+    if not old:
+        return new.may_be_absent
+    is_alike = old.type == new.type and (new.may_be_absent or not old.may_be_absent)
+    return is_alike and all(_takes_all(old.by_name.get(child.name), child) for child in new.children)
 
 
 def _shapes(topic: Topic) -> dict[str, str]:

@@ -278,6 +278,16 @@ def test_debeziums_subject_is_checked_once_and_never_written(desk):
     assert (ids(desk, desk.subject), level(desk, desk.subject), len(desk.versions)) == ([theirs], "NONE", 3)
 
 
+@pytest.mark.parametrize(
+    ("columns", "is_sweeping"),
+    [((ID,), True), ((ID, prop("more")), True), ((ID, NOTE | {"required": True}), False), ((NUMERIC_ID,), False)],
+)
+def test_a_tables_major_takes_over_if_every_old_row_fits_it(sandbox_desk, columns, is_sweeping):
+    desk = sandbox_desk
+    desk.register(change_events(desk, "1.0.0", ID, NOTE))
+    assert ("judges every record" in desk.register(change_events(desk, "2.0.0", *columns))) == is_sweeping
+
+
 def test_change_events_are_registered_before_debezium_has_a_subject_or_against_it_if_told(sandbox_desk):
     desk = sandbox_desk
     desk.register(change_events(desk, "1.0.0", ID))
