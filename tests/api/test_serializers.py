@@ -171,3 +171,11 @@ def test_a_json_document_names_its_own_type(cli):
 def test_a_topic_that_connect_writes_has_no_serializer(cli, envelope):
     with pytest.raises(ContractError, match="Kafka Connect writes the records of parcels"):
         ContractSerializer(saved(document(prop("id"), servers=JSON_SERVERS, settings={"envelope": envelope})))
+
+
+def test_a_generated_class_must_be_of_the_event_type_that_is_asked_for(cli):
+    classes = Generated(proto3("message Paid { string id = 1; } message Lost { string id = 1; }"))
+    records = [classes["Lost"](id="a"), classes["Paid"](id="a")]
+    found = saved(two_types(SERVERS)).validate(records, event_type="Lost")
+    assert [(each.row, each.rule, each.message) for each in found] == [(1, "schema", "must be a Lost, found a Paid")]
+    assert saved(contract(field(1, "id"))).validate(records) == []

@@ -50,6 +50,10 @@ class ProtobufEncoder:
             )
         if faults or not isinstance(record, Message):
             raise UnwritableError(faults or [("", f"must be a mapping or a message, found {type(record).__name__}")])
+        # Its bytes don't name it, so the serializer would send it as this type.
+        given, own = type(record).DESCRIPTOR.name, self._topic.record
+        if self._topic.event_type and given not in (own.type_name, *(each.rpartition(".")[2] for each in own.aliases)):
+            raise UnwritableError([("", f"must be a {own.type_name}, found a {given}")])
         return type(record).SerializePartialToString(record, deterministic=True)
 
     def _message(
