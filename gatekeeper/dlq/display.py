@@ -1,16 +1,19 @@
 """A dead letter as plain data that is safe to show."""
 
+import json
 from typing import Any
 
 from gatekeeper.contract.model.change_events import PAYLOAD
+from gatekeeper.contract.model.classification import Place
 from gatekeeper.contract.model.contract import Envelope
 from gatekeeper.contract.model.literals import shown_time
 from gatekeeper.dlq.privacy import Privacy
 from gatekeeper.dlq.states import Receipts, receipt_key, state_of
 from gatekeeper.formats.protocol import HIDDEN, Writers, WriterSchema, escaped
-from gatekeeper.formats.records import UNFRAMED, Records
+from gatekeeper.formats.record_keys import key_schemas, keys_as_values
+from gatekeeper.formats.records import UNFRAMED, Records, SchemaRef
 from gatekeeper.formats.routing import routes
-from gatekeeper.formats.supported import format_named, readable_as, why_unreadable
+from gatekeeper.formats.supported import format_named, readable_as, why_unreadable, writer_of
 from gatekeeper.kafka.dead_letters import DeadLetter
 
 
@@ -34,7 +37,7 @@ def displayed(letter: DeadLetter, writers: Writers, privacy: Privacy) -> dict[st
             each._asdict() | ({"message": HIDDEN} if privacy.hides_message(letter.version, each.rule) else {})
             for each in letter.violations
         ],
-        "key": raw(letter.key),
+        "key": _decoded_key(letter, writers, privacy) or raw(letter.key),
         "headers": [[name, raw(content)] for name, content in letter.headers],
         "value": raw(letter.value) if undecodable else value,
         "undecodable": undecodable,
@@ -55,6 +58,33 @@ def as_records(letters: list[DeadLetter], time_ms: int) -> Records:
     for row, letter in enumerate(letters):
         records.append(row, time_ms, letter.key, letter.value, letter.headers)
     return records
+
+
+def schemas_to_show(letters: list[DeadLetter], privacy: Privacy) -> list[SchemaRef | None]:
+    return [*as_records(letters, 0).schemas, *(_key_schema(letter, privacy) for letter in letters)]
+
+
+def _key_schema(letter: DeadLetter, privacy: Privacy) -> SchemaRef | None:
+    """Only where the contract says that keys name one, as a plain key can start with the same bytes."""
+    topic = None if privacy.is_guarded else privacy.judge(letter.version)
+    return next(iter(key_schemas([topic] if topic else [], as_records([letter], 0))), None)
+
+
+def _decoded_key(letter: DeadLetter, writers: Writers, privacy: Privacy) -> str | None:
+    """As JSON text, so that a key is text in every format."""
+    writer = writer_of(_key_schema(letter, privacy), writers)
+    if not letter.key or not writer.format or writer.is_sealed:
+        return None
+    keys, format_ = keys_as_values(as_records([letter], 0), [0]), format_named(writer.format)
+    if writer.branches:
+        ((writer, _),) = format_.split(writer, keys, [0])
+    if writer.is_malformed:
+        return None
+    try:
+        body = letter.key[keys.body_starts[0] + writer.prefix_bytes :]
+        return json.dumps(format_.display(body, writer, Place((), is_guarded=False), "utf-8"), ensure_ascii=False)
+    except ValueError:
+        return None
 
 
 def _decoded(letter: DeadLetter, writers: Writers, privacy: Privacy) -> tuple[object, str | None]:

@@ -48,6 +48,14 @@ def key_schemas(topics: Iterable[Topic], records: Records) -> list[SchemaRef | N
     return [None if key is None or value is None else key_framing(key, headers)[0] for key, value, headers in rows]
 
 
+def keys_as_values(records: Records, rows: list[int]) -> Records:
+    keys = Records()
+    for row in rows:
+        named = [(_AS_FOR_A_VALUE[name], each) for name, each in records.headers[row] or () if name in _AS_FOR_A_VALUE]
+        keys.append(0, 0, None, records.keys[row], named or None)
+    return keys
+
+
 class KeyDecoding:
     """For keys in a format that has fields. A single field may also be written bare."""
 
@@ -61,12 +69,7 @@ class KeyDecoding:
 
     def groups(self, records: Records, rows: list[int], writers: Writers) -> tuple[Records, list[KeyGroup]]:
         """The rows' keys as values, each at its place in `rows`; and those places, by what reads them."""
-        keys = Records()
-        for row in rows:
-            named = [
-                (_AS_FOR_A_VALUE[name], each) for name, each in records.headers[row] or () if name in _AS_FOR_A_VALUE
-            ]
-            keys.append(0, 0, None, records.keys[row], named or None)
+        keys = keys_as_values(records, rows)
         found = self._documents(keys) if self.topic.format == "json" else self._framed(keys, writers)
         return keys, [group for group in found if group.rows]
 

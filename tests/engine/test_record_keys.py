@@ -7,8 +7,11 @@ from datetime import date
 import pytest
 
 from gatekeeper import load_contract
+from gatekeeper.dlq.display import displayed
+from gatekeeper.dlq.privacy import Privacy
 from gatekeeper.formats.supported import missing_schema
 from gatekeeper.governance.coverage import promises
+from tests.dlq.test_letters import rejected, versions
 from tests.support.contracts import JSON_SERVERS, custom, document, framed, linted, model, prop
 from tests.support.simulation import T0, Simulation
 
@@ -116,6 +119,25 @@ def test_an_avro_keys_schema_may_be_in_a_header_or_missing_or_encrypted():
     assert said(simulation, key + b"\0").startswith("which can't be read")
     simulation.writers[number] = replace(simulation.writers[number], is_sealed=True)
     assert (said(simulation, key + b"junk"), simulation.result.unchecked) == ("passes", {"recordKey": 1})
+
+
+@pytest.mark.parametrize(
+    ("key_format", "classification", "junk", "expected"),
+    [
+        ("avro", "public", b"", '{"id": 7}'),
+        ("avro", "public", b"!", r"\x00\x00\x00\x00\x02\x02\x0e!"),
+        ("avro", "pii", b"", "(hidden, 7 bytes)"),
+        ("long", "public", b"", r"\x00\x00\x00\x00\x02\x02\x0e"),
+    ],
+)
+def test_a_dead_letters_key_is_decoded_only_as_the_contract_says(key_format, classification, junk, expected):
+    contract = keyed("id", key_format)
+    contract["schema"][0]["properties"][1] = prop("code", classification=classification)
+    simulation = Simulation(contract)
+    number = simulation.add_schema(["null", struct(id="int")])
+    key = framed(number, simulation.schemas[number], {"id": 7}) + junk
+    (letter,) = rejected(simulation, VALUE, key=key)
+    assert displayed(letter, simulation.writers, Privacy(versions(contract), reveal=False))["key"] == expected
 
 
 def test_a_null_part_equals_only_a_null_and_a_tombstone_passes():

@@ -20,7 +20,7 @@ def id_in_header(body, context, schema_id):
     return body
 
 
-def test_keys_from_confluents_serializers_are_checked_by_backtest_the_service_and_replay(stage, cli, tmp_path):
+def test_keys_from_confluents_serializers_are_checked_and_shown(stage, cli, tmp_path):
     registry = SchemaRegistryClient({"url": stage.registry_url})
     message = Generated(proto3("message Other {} message Key { int64 id = 7; }"))["Key"]
     avro, protobuf = AvroSerializer(registry, json.dumps(KEY_SCHEMA)), ProtobufSerializer(message, registry)
@@ -50,6 +50,8 @@ def test_keys_from_confluents_serializers_are_checked_by_backtest_the_service_an
         assert reasons[:2] == ["which holds another value", "but it has none"]
         assert "schema 65536 is missing" in reasons[2]
         assert len(stage.read_all(f"{topic}.valid")) == 2
+        letters = json.loads(cli("dlq", "show", topic, "--format=json", **stage.variables).out)["letters"]
+        assert {each["key"] for each in letters} == {'{"id": 2}', None, r"\x00\x00\x01\x00\x00\n"}
         (tried,) = json.loads(cli("backtest", f"{key_format}.json", "--format=json", **stage.variables).out)["topics"]
         assert tried["candidate"]["rejected"] == 3
         assert json.loads(cli("dlq", "replay", topic, "--format=json", **stage.variables).out)["still_invalid"] == 3

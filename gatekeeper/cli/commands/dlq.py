@@ -129,7 +129,7 @@ def show(
     from gatekeeper.cli.render.dlq import say_letters
     from gatekeeper.cli.render.progress import scan_progress
     from gatekeeper.cli.settings import load_settings
-    from gatekeeper.dlq.display import as_records, displayed, displayed_state
+    from gatekeeper.dlq.display import displayed, displayed_state, schemas_to_show
     from gatekeeper.dlq.privacy import Privacy
     from gatekeeper.dlq.search import SHORT_WAITS, SMALL_FETCHES, NewestSearch
     from gatekeeper.dlq.source import judged_from_source
@@ -159,7 +159,7 @@ def show(
                 search = NewestSearch(reader, _in_state(wanted, state, receipts), limit, progress)
                 newest = search.run(None if thorough else _tuned(settings, SMALL_FETCHES).connect_kafka())
             letters = [reader.fetched(letter) for letter in newest]
-    writers = lookup.writers(as_records(letters, 0).schemas)
+    writers = lookup.writers(schemas_to_show(letters, privacy))
     shown = [displayed(letter, writers, privacy) | displayed_state(letter, receipts) for letter in letters]
     say_letters(topic, shown, output, from_source=from_source)
     if letters and privacy.is_guarded:
