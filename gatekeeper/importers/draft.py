@@ -71,6 +71,11 @@ def can_name_types(field: Sequence[str], values: Collection[str]) -> bool:
     return is_plain and len({*map(legal_name, values)}) == len(values)
 
 
+def topic_named_after(type_name: str) -> str:
+    """`OrderPlaced` gives `order-placed`."""
+    return re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "-", type_name).lower()[:249]
+
+
 def named_object(name: str) -> Element:
     topic = re.sub(r"[^A-Za-z0-9._-]", "_", name)
     return {"name": name} | stated(physicalName=topic != name and topic)

@@ -11,6 +11,7 @@ from gatekeeper.contract.yaml.source import LINE_END
 from gatekeeper.errors import UsageError
 from gatekeeper.formats.avro.writer import without_comments
 from gatekeeper.formats.json.documents import parse_document
+from gatekeeper.formats.json.wrapper import schema_of
 from gatekeeper.importers.avro.schema import avro_draft
 from gatekeeper.importers.connect.schema import connect_draft
 from gatekeeper.importers.dbt.models import dbt_draft
@@ -80,7 +81,7 @@ def _json(text: str) -> Any:
 
 def _connect_schema(document: Any) -> dict[str, Any] | None:
     """A record in Connect's wrapper, or the wrapper's schema alone."""
-    schema = document["schema"] if isinstance(document, dict) and document.keys() == {"schema", "payload"} else document
+    schema = schema_of(document) or document
     return schema if isinstance(schema, dict) and schema.get("type") == "struct" else None
 
 

@@ -2,7 +2,6 @@
 
 import json
 import math
-import re
 from collections import Counter
 from dataclasses import dataclass, replace
 from decimal import Decimal
@@ -27,7 +26,7 @@ from gatekeeper.formats.avro.schema.types import (
 from gatekeeper.importers.avro.source import read_source
 from gatekeeper.importers.connect.change_events import ENVELOPE_SETTING, is_change_event, qualifier_of, table_name
 from gatekeeper.importers.connect.types import meant_default, meant_type, type_keys
-from gatekeeper.importers.draft import AboutTopic, Draft, Element, stated
+from gatekeeper.importers.draft import AboutTopic, Draft, Element, stated, topic_named_after
 
 # Beyond these, a type is carried as Avro. Each use of a record is written out, which can multiply without end.
 _MAX_LEVELS = 20
@@ -62,7 +61,7 @@ def avro_draft(schema_text: str, *, topic: str | None = None, is_event_type: boo
 def _draft(roots: list[str], definitions: Definitions, stated_topic: str | None, repairs: list[str]) -> Draft:
     names = [root.rpartition(".")[2] for root in roots]
     title = names[0] if len(roots) == 1 else roots[0].rpartition(".")[0].rpartition(".")[2] or "events"
-    topic = stated_topic or re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "-", title).lower()[:249]
+    topic = stated_topic or topic_named_after(title)
     objects = [
         _AvroDrafter(root, definitions).object(topic, has_namesake=names.count(name) > 1)
         for root, name in zip(roots, names, strict=True)

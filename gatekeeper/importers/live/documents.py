@@ -6,12 +6,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from gatekeeper.contract.model.change_events import AFTER, OPERATION, PAYLOAD, UNAVAILABLE
+from gatekeeper.contract.model.change_events import AFTER, OPERATION, UNAVAILABLE
 from gatekeeper.contract.model.classification import Place
 from gatekeeper.contract.model.contract import Envelope
 from gatekeeper.contract.model.fields import Path
 from gatekeeper.formats.debezium import WRITES
 from gatekeeper.formats.event_types import stated_type
+from gatekeeper.formats.json.wrapper import Part, payload_of, schema_of
 from gatekeeper.formats.records import SchemaRef
 from gatekeeper.importers.connect.change_events import is_change_event
 from gatekeeper.importers.draft import can_name_types
@@ -44,8 +45,8 @@ class DocumentGroup:
         if isinstance(row, dict):
             self.seen.add(row)
 
-    def add_wrapper(self, schema: object, time_ms: int) -> None:
-        if isinstance(schema, dict) and schema.get("type") == "struct" and time_ms >= self._newest_ms:
+    def add_wrapper(self, schema: Part, time_ms: int) -> None:
+        if schema.get("type") == "struct" and time_ms >= self._newest_ms:
             self.connect_schema, self._newest_ms = schema, time_ms
 
 
@@ -69,15 +70,14 @@ class Documents:
         return max(Envelope, key=lambda each: self.by_envelope[each].count)
 
     def add(self, document: dict[str, Any], time_ms: int, schema: SchemaRef | None = None) -> None:
-        is_wrapped = document.keys() == {"schema", PAYLOAD} and isinstance(document["schema"], dict | None)
-        value = document[PAYLOAD] if is_wrapped else document
+        wrapper, value = schema_of(document), payload_of(document)
         if isinstance(value, dict) and is_change_event(value) and isinstance(value[AFTER], dict | None):
             group, value = self.by_envelope[Envelope.DEBEZIUM], _row_after(value)
         else:
-            group = self.by_envelope[Envelope.CONNECT if is_wrapped else Envelope.NONE]
+            group = self.by_envelope[Envelope.NONE if wrapper is None else Envelope.CONNECT]
         group.add(value, schema)
-        if is_wrapped:
-            group.add_wrapper(document["schema"], time_ms)
+        if wrapper is not None:
+            group.add_wrapper(wrapper, time_ms)
         elif value is document:
             self._add_by_type(document, schema)
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from gatekeeper.contract.model.contract import SubjectStrategy
+from gatekeeper.formats.languages import subject_name
 from gatekeeper.formats.protocol import WriterSchema
 from gatekeeper.formats.records import SchemaRef
 from gatekeeper.formats.supported import writer_schema
@@ -70,12 +71,7 @@ class TopicSubjects:
         return [each for each in names if "-" not in each and self._holding(SubjectStrategy.TOPIC_RECORD, each)]
 
     def _holding(self, strategy: SubjectStrategy, name: str) -> list[SubjectVersion]:
-        subject = {
-            SubjectStrategy.TOPIC: value_subject(self._topic),
-            SubjectStrategy.TOPIC_RECORD: f"{self._topic}-{name}",
-            SubjectStrategy.RECORD: name,
-        }[strategy]
-        return [each for each in self._read(subject) if name in each.names]
+        return [each for each in self._read(subject_name(strategy, self._topic, name)) if name in each.names]
 
     def _read(self, subject: str) -> list[SubjectVersion]:
         """Newest first."""

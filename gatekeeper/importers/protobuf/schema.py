@@ -18,7 +18,7 @@ from gatekeeper.formats.protobuf.schema.built_in import BUILT_IN_FILES
 from gatekeeper.formats.protobuf.schema.compiler import holder_name, json_name
 from gatekeeper.formats.protobuf.schema.loader import PARAMS_OPTION, ProtoSchema, load_schema
 from gatekeeper.formats.protobuf.schema.types import is_map, item_type, map_parts, oneof_of, written_type
-from gatekeeper.importers.draft import Draft, Element, kafka_servers, stated
+from gatekeeper.importers.draft import Draft, Element, kafka_servers, stated, topic_named_after
 
 # Beyond these, a message is not described. Each use of one is written out, which can multiply without end.
 _MAX_LEVELS = 20
@@ -38,7 +38,7 @@ def protobuf_draft(text: str, *, topic: str | None = None, messages: Collection[
     if not chosen:
         raise UsageError("this Protobuf schema has no message with a field")
     words = chosen[0].name if len(chosen) == 1 else schema.own.descriptor.package or chosen[0].name
-    topic = topic or re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "-", words).lower()[:249]
+    topic = topic or topic_named_after(words)
     draft = Draft(topic, [], {"servers": kafka_servers("protobuf")})
     if messages is None and len(chosen) > 1:
         names = first_few([each.name for each in chosen])

@@ -119,8 +119,7 @@ class _ProtoParser:
     def _message(self, message: DescriptorProto, scope: str) -> None:
         if scope.count(".") > MAX_NESTING:
             raise self._peek().fault(f"messages nest more than {MAX_NESTING} levels deep")
-        if len(scope) > MAX_NAME_LENGTH:
-            raise self._peek().fault(f"a name is longer than {MAX_NAME_LENGTH} characters")
+        self._check_length(scope)
         for _ in self._statements():
             if self._take("option"):
                 options = self._option_statement()
@@ -324,17 +323,19 @@ class _ProtoParser:
         return token.text
 
     def _word(self) -> str:
-        if len(self._peek().text) > MAX_NAME_LENGTH:
-            raise self._peek().fault(f"a name is longer than {MAX_NAME_LENGTH} characters")
+        self._check_length(self._peek().text)
         return self._next("word", "a name")
 
     def _name(self) -> str:
         name = "." * self._take(".") + self._word()
         while self._take("."):
             name += f".{self._word()}"
-            if len(name) > MAX_NAME_LENGTH:
-                raise self._peek().fault(f"a name is longer than {MAX_NAME_LENGTH} characters")
+            self._check_length(name)
         return name
+
+    def _check_length(self, name: str) -> None:
+        if len(name) > MAX_NAME_LENGTH:
+            raise self._peek().fault(f"a name is longer than {MAX_NAME_LENGTH} characters")
 
     def _text(self) -> str:
         parts = [self._next("text", "a string in quotes")]
