@@ -4,13 +4,12 @@ import json
 from typing import Any
 
 from gatekeeper.contract.model.change_events import PAYLOAD
-from gatekeeper.contract.model.classification import Place
 from gatekeeper.contract.model.contract import Envelope
 from gatekeeper.contract.model.literals import shown_time
 from gatekeeper.dlq.privacy import Privacy
 from gatekeeper.dlq.states import Receipts, receipt_key, state_of
 from gatekeeper.formats.protocol import HIDDEN, Writers, WriterSchema, escaped
-from gatekeeper.formats.record_keys import key_schemas, keys_as_values
+from gatekeeper.formats.record_keys import key_content, key_schemas
 from gatekeeper.formats.records import UNFRAMED, Records, SchemaRef
 from gatekeeper.formats.routing import routes
 from gatekeeper.formats.supported import format_named, readable_as, why_unreadable, writer_of
@@ -73,16 +72,8 @@ def _key_schema(letter: DeadLetter, privacy: Privacy) -> SchemaRef | None:
 def _decoded_key(letter: DeadLetter, writers: Writers, privacy: Privacy) -> str | None:
     """As JSON text, so that a key is text in every format."""
     writer = writer_of(_key_schema(letter, privacy), writers)
-    if not letter.key or not writer.format or writer.is_sealed:
-        return None
-    keys, format_ = keys_as_values(as_records([letter], 0), [0]), format_named(writer.format)
-    if writer.branches:
-        ((writer, _),) = format_.split(writer, keys, [0])
-    if writer.is_malformed:
-        return None
     try:
-        body = letter.key[keys.body_starts[0] + writer.prefix_bytes :]
-        return json.dumps(format_.display(body, writer, Place((), is_guarded=False), "utf-8"), ensure_ascii=False)
+        return json.dumps(key_content(letter.key, letter.headers, writer), ensure_ascii=False) if letter.key else None
     except ValueError:
         return None
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from gatekeeper.contract.model.change_events import PAYLOAD, holding
+from gatekeeper.contract.model.classification import Place
 from gatekeeper.contract.model.contract import Envelope, Topic
 from gatekeeper.contract.model.fields import Kind, Type
 from gatekeeper.contract.model.rules import KeyFormat, RecordKey
@@ -15,10 +16,19 @@ from gatekeeper.formats.avro.writer import WriterShape
 from gatekeeper.formats.json.documents import parse_document
 from gatekeeper.formats.json.wrapper import SCHEMA, payload_of, schema_of
 from gatekeeper.formats.protocol import Reader, Writers, WriterSchema
-from gatekeeper.formats.records import KEY_SCHEMA_HEADER, SCHEMA_HEADER, UNFRAMED, Records, SchemaRef, key_framing
+from gatekeeper.formats.records import (
+    KEY_SCHEMA_HEADER,
+    SCHEMA_HEADER,
+    UNFRAMED,
+    Headers,
+    Records,
+    SchemaRef,
+    key_framing,
+)
 from gatekeeper.formats.routing import variants
 from gatekeeper.formats.supported import (
     NO_FRAMING,
+    format_named,
     object_misfits,
     readable_as,
     reader_for,
@@ -48,11 +58,24 @@ def key_schemas(topics: Iterable[Topic], records: Records) -> list[SchemaRef | N
     return [None if key is None or value is None else key_framing(key, headers)[0] for key, value, headers in rows]
 
 
-def keys_as_values(records: Records, rows: list[int]) -> Records:
+def key_content(key: bytes, headers: Headers | None, writer: WriterSchema) -> object:
+    """What a key holds, by the schema that it names, with nothing hidden. Raises ValueError."""
+    if not writer.format or writer.is_sealed:
+        raise ValueError("its schema can't be used")
+    keys, format_ = _as_values([(key, headers)]), format_named(writer.format)
+    if writer.branches:
+        ((writer, _),) = format_.split(writer, keys, [0])
+    if writer.is_malformed:
+        raise ValueError(writer.problem)
+    body = key[keys.body_starts[0] + writer.prefix_bytes :]
+    return format_.display(body, writer, Place((), is_guarded=False), "utf-8")
+
+
+def _as_values(pairs: Iterable[tuple[bytes | None, Headers | None]]) -> Records:
     keys = Records()
-    for row in rows:
-        named = [(_AS_FOR_A_VALUE[name], each) for name, each in records.headers[row] or () if name in _AS_FOR_A_VALUE]
-        keys.append(0, 0, None, records.keys[row], named or None)
+    for key, headers in pairs:
+        named = [(_AS_FOR_A_VALUE[name], each) for name, each in headers or () if name in _AS_FOR_A_VALUE]
+        keys.append(0, 0, None, key, named or None)
     return keys
 
 
@@ -69,7 +92,7 @@ class KeyDecoding:
 
     def groups(self, records: Records, rows: list[int], writers: Writers) -> tuple[Records, list[KeyGroup]]:
         """The rows' keys as values, each at its place in `rows`; and those places, by what reads them."""
-        keys = keys_as_values(records, rows)
+        keys = _as_values((records.keys[row], records.headers[row]) for row in rows)
         found = self._documents(keys) if self.topic.format == "json" else self._framed(keys, writers)
         return keys, [group for group in found if group.rows]
 

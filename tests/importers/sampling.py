@@ -60,12 +60,12 @@ class Producers:
         schema_id = self.registry.register(subject, Schema(json.dumps(schema), "JSON"))
         return lambda document: b"\0" + schema_id.to_bytes(4) + json.dumps(document).encode()
 
-    def imported(self, values, keys=None, *, compacted=False):
+    def imported(self, values, keys=None, *, headers=None, compacted=False):
         """A record a minute, in batches of 40. Every draft must be standard, and lint cleanly."""
         records = Records()
         for step, pair in enumerate(zip(values, keys or [None] * len(values), strict=True)):
             value, key = (json.dumps(each).encode() if isinstance(each, dict) else each for each in pair)
-            records.append(step, T0 + step * MINUTE, key, value, None)
+            records.append(step, T0 + step * MINUTE, key, value, headers)
         count = len(records)
         batches = [PartitionBatch(0, records.part(at, at + 40), min(count, at + 40)) for at in range(0, count, 40)]
         sample = Sample(TOPIC, {0: SampledPartition(range(count), 0)}, T0 + count * MINUTE, compacted)

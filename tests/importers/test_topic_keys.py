@@ -38,6 +38,12 @@ def test_a_key_that_always_equals_fields_is_suggested_and_not_set(producers, wri
     assert (draft.suggested, draft.topic.record_keys, draft.topic.primary_key) == (suggested, [], ())
 
 
+def test_a_protobuf_key_may_name_its_schema_and_message_in_a_header(producers):
+    keys = [*map(protobuf(producers), ORDERS[:10])]
+    draft = producers.imported(ORDERS[:10], [each[6:] for each in keys], headers=[("__key_schema_id", keys[0][:6])])
+    assert draft.suggested == ["order_id", "protobuf"]
+
+
 @pytest.mark.parametrize("last", [None, b"o-0", b"\xff", b"\0\0\0\0\x63x"])
 def test_one_record_with_another_key_is_enough_to_suggest_none(producers, last):
     keys = [each["order_id"].encode() for each in ORDERS]

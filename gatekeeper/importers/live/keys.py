@@ -6,8 +6,6 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
-from gatekeeper.contract.model.change_events import PAYLOAD
-from gatekeeper.contract.model.classification import Place
 from gatekeeper.contract.model.contract import DataContract, Topic
 from gatekeeper.contract.model.fields import INTEGERS, TEXTS, Field, Kind, is_repeated
 from gatekeeper.contract.model.major import Major
@@ -15,9 +13,11 @@ from gatekeeper.contract.model.rules import KeyFormat, RecordKey, Rule
 from gatekeeper.engine.rulebook import Rulebook
 from gatekeeper.engine.screening import screen
 from gatekeeper.formats.json.documents import parse_document
+from gatekeeper.formats.json.wrapper import payload_of
 from gatekeeper.formats.protocol import Writers
+from gatekeeper.formats.record_keys import key_content
 from gatekeeper.formats.records import UNFRAMED, Headers, Records, SchemaRef, key_framing
-from gatekeeper.formats.supported import format_named, missing_schema
+from gatekeeper.formats.supported import missing_schema
 from gatekeeper.importers.live import heuristics
 
 _MAX_FIELDS = 50
@@ -103,15 +103,9 @@ def _readings(key: bytes, headers: Headers | None, writers: Writers) -> Iterator
     schema, start = key_framing(key, headers)
     with suppress(ValueError):
         if (writer := writers.get(schema)) and writer.format in (KeyFormat.AVRO, KeyFormat.PROTOBUF):
-            format_, view = format_named(writer.format), Records()
-            view.values, view.body_starts = [key], [start]
-            ((branch, _),) = format_.split(writer, view, [0]) if writer.branches else [(writer, [0])]
-            if branch.format:
-                body = key[start + branch.prefix_bytes :]
-                yield KeyFormat(writer.format), format_.display(body, branch, Place((), is_guarded=False), "")
+            yield KeyFormat(writer.format), key_content(key, headers, writer)
         elif isinstance(document := parse_document(key[start:]), dict | str):
-            is_wrapped = isinstance(document, dict) and document.keys() == {"schema", PAYLOAD}
-            yield KeyFormat.JSON, document[PAYLOAD] if isinstance(document, dict) and is_wrapped else document
+            yield KeyFormat.JSON, payload_of(document)
     yield KeyFormat.STRING, None
     if len(key) == _LONG_BYTES:
         yield KeyFormat.LONG, None
