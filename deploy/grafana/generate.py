@@ -3,21 +3,13 @@
 from pathlib import Path
 from typing import Any
 
-from grafana_foundation_sdk.builders import common, dashboard, prometheus, stat, statetimeline, table, timeseries
+from grafana_foundation_sdk.builders import dashboard
 from grafana_foundation_sdk.cog.encoder import JSONEncoder
 from grafana_foundation_sdk.models import common as options
 from grafana_foundation_sdk.models import dashboard as model
-from grafana_foundation_sdk.models.prometheus import PromQueryFormat
+from panels import board, chart, history, listing, number, state_cells, unit_cells, variable
+from queries import CONTRACTS, named, rate, rejected_share, rejecting, throughput
 
-SOURCE = model.DataSourceRef(type_val="prometheus", uid="gatekeeper-prometheus")
-
-# One series a topic: every worker exports contract_info, once for each live major, and not at all with none live.
-CONTRACTS = (
-    "(topk by (contract, topic)"
-    ' (1, group by (contract, topic, name, owner) (gatekeeper_contract_info{owner=~"$owner"}))'
-    ' or label_replace(group by (contract, topic) (gatekeeper_live_majors{owner=~"$owner"})'
-    ' unless on (contract, topic) gatekeeper_contract_info, "name", "$1", "contract", "(.*)"))'
-)
 HEALTH = (
     ("Healthy", "green"),
     ("Unchecked", "blue"),
@@ -28,128 +20,7 @@ HEALTH = (
     ("Held", "dark-purple"),
 )
 HOLDS = (("Not held", "green"), ("Held", "dark-purple"))
-VERDICTS = (("Failed", "red"), ("Passed", "green"))
-
-
-def named(query: str) -> str:
-    """Adds the contract's name and owner, and keeps only the chosen owners' topics."""
-    return f"({query}) * on (contract, topic) group_left (name, owner) {CONTRACTS}"
-
-
-def throughput(by: str, where: str) -> str:
-    """Without what a worker judged before its first scrape, which would show as a speed that it never had."""
-    return f"sum by ({by}) (rate(gatekeeper_records_total{{{where}}}[$__rate_interval]))"
-
-
-def rate(counter: str, by: str = "", where: str = "", minutes: int = 0) -> str:
-    """rate() misses what a counter holds at its first scrape, so a new series or process counts in full."""
-    over, seconds = (f"{minutes}m", minutes * 60) if minutes else ("$__rate_interval", "($__rate_interval_ms / 1000)")
-    series, started = f"gatekeeper_{counter}_total{{{where}}}", 'process_start_time_seconds{job="gatekeeper"}'
-    born = f"max_over_time({series}[{over}]) unless last_over_time({series}[1h] offset {over})"
-    restarted = f"{series} > 0 and on (job, instance) {started} != last_over_time({started}[1h] offset {over})"
-    return f"sum by ({by}) ((({born}) or ({restarted})) / {seconds} or rate({series}[{over}]))"
-
-
-def rejected_share(by: str, where: str = "", minutes: int = 0) -> str:
-    rejected = ", ".join(filter(None, (where, 'outcome="rejected"')))
-    return f"{rate('records', by, rejected, minutes)} / ({rate('records', by, where, minutes)} > 0)"
-
-
-def described(panel: Any, title: str, description: str, unit: str, span: int, height: int = 8) -> Any:
-    return panel.title(title).description(description).unit(unit).datasource(SOURCE).span(span).height(height)
-
-
-def query(expression: str, reference: str = "A") -> prometheus.Dataquery:
-    return prometheus.Dataquery().expr(expression).ref_id(reference)
-
-
-def colours(*steps: model.Threshold) -> dashboard.ThresholdsConfig:
-    return dashboard.ThresholdsConfig().mode(model.ThresholdsMode.ABSOLUTE).steps(list(steps))
-
-
-def words(states: tuple[tuple[str, str], ...]) -> list[model.ValueMap]:
-    results = {str(n): model.ValueMappingResult(text=text, color=colour) for n, (text, colour) in enumerate(states)}
-    return [model.ValueMap(options=results)]
-
-
-def state_cells(states: tuple[tuple[str, str], ...]) -> list[model.DynamicConfigValue]:
-    return [
-        model.DynamicConfigValue(id_val="mappings", value=words(states)),
-        model.DynamicConfigValue(id_val="custom.cellOptions", value={"type": "color-background"}),
-    ]
-
-
-def number(title: str, description: str, unit: str, expression: str, red_from: float | None = None) -> Any:
-    red = [] if red_from is None else [model.Threshold(value=red_from, color="red")]
-    return (
-        described(stat.Panel(), title, description, unit, 6, 4)
-        .with_target(query(expression).instant())
-        .reduce_options(common.ReduceDataOptions().calcs(["lastNotNull"]))
-        .thresholds(colours(model.Threshold(color="green"), *red))
-    )
-
-
-def chart(title: str, description: str, unit: str, lines: dict[str, str], span: int = 12) -> Any:
-    """`lines` holds each query by its legend."""
-    panel = described(timeseries.Panel(), title, description, unit, span).axis_soft_min(0).fill_opacity(10)
-    for reference, (legend, expression) in zip("ABC", lines.items(), strict=False):
-        panel.with_target(query(expression, reference).range().legend_format(legend))
-    legend_options = common.VizLegendOptions().show_legend(True).display_mode(options.LegendDisplayMode.LIST)
-    return panel.legend(legend_options.placement(options.LegendPlacement.BOTTOM))
-
-
-def listing(title: str, description: str, expression: str, columns: str, value: str = "", span: int = 12) -> Any:
-    """A table of the labels in `columns`, and of the value if it has a heading."""
-    layout = {
-        "excludeByName": {"Time": True, "contract": True, "Value": not value},
-        "indexByName": {name: index for index, name in enumerate([*columns.split(), "Value"])},
-        "renameByName": {"Value": value} if value else {},
-    }
-    return (
-        described(table.Panel(), title, description, "short", span)
-        .with_target(query(expression).instant().format(PromQueryFormat.TABLE))
-        .with_transformation(model.DataTransformerConfig(id_val="organize", options=layout))
-    )
-
-
-def history(title: str, description: str, expression: str, legend: str) -> Any:
-    return (
-        described(statetimeline.Panel(), title, description, "none", 24, 6)
-        .with_target(query(expression).range().legend_format(legend))
-        .color_scheme(dashboard.FieldColor().mode(model.FieldColorModeId.FIXED))
-        .mappings(words(VERDICTS))
-    )
-
-
-def variable(name: str, label: str, series: str, source_label: str, *, several: bool) -> dashboard.QueryVariable:
-    made = (
-        dashboard.QueryVariable(name)
-        .label(label)
-        .datasource(SOURCE)
-        .query(f"label_values({series}, {source_label})")
-        .refresh(model.VariableRefresh.ON_TIME_RANGE_CHANGED)
-        .sort(model.VariableSort.ALPHABETICAL_ASC)
-    )
-    everything = model.VariableOption(selected=True, text="All", value="$__all")
-    return made.multi(True).include_all(True).all_value(".*").current(everything) if several else made
-
-
-def board(name: str, description: str, variables: list[Any], panels: list[Any]) -> dashboard.Dashboard:
-    others = dashboard.DashboardLink("Gatekeeper").type(model.DashboardLinkType.DASHBOARDS).tags(["gatekeeper"])
-    made = (
-        dashboard.Dashboard(f"Gatekeeper: {name}")
-        .uid(f"gatekeeper-{name}")
-        .description(description)
-        .tags(["gatekeeper"])
-        .time("now-1h", "now")
-        .refresh("30s")
-        .tooltip(model.DashboardCursorSync.CROSSHAIR)
-        .links([others.keep_time(True)])
-        .variables(variables)
-    )
-    for panel_id, panel in enumerate(panels, 1):
-        made.with_panel(panel.id(panel_id))
-    return made
+PARENTS = (("Some may be missing", "orange"), ("Whole", "green"))
 
 
 def fleet() -> dashboard.Dashboard:
@@ -161,8 +32,7 @@ def fleet() -> dashboard.Dashboard:
         f" or 5 * (max by ({topic}) (gatekeeper_topic_paused) == 1)"
         f" or 4 * (max by ({topic}) (gatekeeper_topic_not_judging) == 1)"
         f" or 3 * group by ({topic}) (gatekeeper_window_passed == 0)"
-        f" or 2 * group by ({topic}) ({rejected_share(topic, minutes=5)} > 0.05)"
-        f" or 2 * group by ({topic}) ({rejected_share(topic, minutes=60)} == 1)"
+        f" or 2 * group by ({topic}) ({rejecting()})"
         f" or max by ({topic}) (gatekeeper_live_majors) == bool 0"
     )
     opens_contract = {
@@ -173,8 +43,9 @@ def fleet() -> dashboard.Dashboard:
     by_health = (
         listing(
             "Contracts by health",
-            "Each topic's worst state. Rejecting is over 5% in five minutes, or every record in an hour;"
-            " unchecked has no live major; held keeps a flood of rejections waiting in the source.",
+            "Each topic's worst state. Rejecting is over the contract's errorRate (5% if it has none) in five minutes,"
+            " or every record in an hour; unchecked has no live major;"
+            " held keeps a flood of rejections waiting in the source.",
             f"sort_desc({health})",
             "name topic owner",
             "health",
@@ -241,7 +112,7 @@ def contract() -> dashboard.Dashboard:
         judged = f"({rate('coming_records', 'major', here)} > 0)"
         return f"{rate(counter, f'major, {label}', here + where)} / on (major) group_left () {judged}"
 
-    def against_limits(title: str, description: str, unit: str, measure: str) -> Any:
+    def against_limits(title: str, description: str, unit: str, measure: str, span: int = 8) -> Any:
         limits = f'max by (rule, bound) (gatekeeper_window_limit{{{here}, measure="{measure}"}})'
         values = f"max by (rule) (gatekeeper_window_value{{{here}}}) and on (rule) {limits}"
         dashed = [
@@ -249,12 +120,22 @@ def contract() -> dashboard.Dashboard:
             model.DynamicConfigValue(id_val="custom.fillOpacity", value=0),
             model.DynamicConfigValue(id_val="color", value={"mode": "fixed", "fixedColor": "red"}),
         ]
-        panel = chart(title, description, unit, {"{{rule}}": values, "{{rule}} {{bound}}": limits}, 8)
+        panel = chart(title, description, unit, {"{{rule}}": values, "{{rule}} {{bound}}": limits}, span)
         return panel.line_interpolation(options.LineInterpolation.STEP_AFTER).override_by_query("B", dashed)
+
+    def retention(kind: str, combined: str) -> str:
+        seconds = f"{combined}(gatekeeper_retention_{kind}_seconds{{{here}}})"
+        return f'label_replace({seconds}, "retention", "{kind}", "", "")'
 
     panels = [
         number("Records", "Records judged a second, by all workers.", "recps", rate("records", where=here)),
-        number("Rejected", "The share of records rejected just now.", "percentunit", rejected_share("", here), 0.05),
+        number(
+            "Rejected",
+            "The share of records rejected just now. Red from 5%, even if the contract states an errorRate.",
+            "percentunit",
+            rejected_share("", here),
+            0.05,
+        ),
         number(
             "Newest record",
             "The age of the newest record read. The gate's own lag adds to it.",
@@ -292,11 +173,30 @@ def contract() -> dashboard.Dashboard:
             "rule",
             "until",
             8,
-        ).override_by_name("until", [model.DynamicConfigValue(id_val="unit", value="dateTimeAsIso")]),
+        ).override_by_name("until", unit_cells("dateTimeAsIso")),
         *map(violations, ("rule", "field", "dimension")),
-        against_limits("rowCount", "Valid records in the last closed window, and the limits.", "short", "rows"),
+        against_limits(
+            "rowCount",
+            "Valid records in the last closed window, and the limits. timeOfAvailability shows here too.",
+            "short",
+            "rows",
+        ),
         against_limits("Freshness", "The data's age at the last window's end, and the limit.", "s", "age"),
         against_limits("Other window rules", "Tolerances and aggregates, each in its own unit.", "short", "other"),
+        against_limits(
+            "Error rate",
+            "The share rejected in the last closed window, and the limit. Empty without an errorRate.",
+            "percent",
+            "error_rate",
+            12,
+        ),
+        against_limits(
+            "Throughput",
+            "Records for the contract's unit of time, and the limit. Empty without a throughput.",
+            "short",
+            "throughput",
+            12,
+        ),
         history(
             "Verdicts",
             "Since when each window rule has passed or failed.",
@@ -343,6 +243,46 @@ def contract() -> dashboard.Dashboard:
             {"drifted": rate("drifted_records", where=here)},
             8,
         ),
+        chart(
+            "Unverified references",
+            "Records that passed with no parent found, as its absence can't be proven. The worker's log says why.",
+            "recps",
+            {"{{rule}}": rate("unverified_records", "rule", here)},
+        ),
+        chart(
+            "Wait for a parent",
+            "How long the oldest child has waited. Empty without a reference.",
+            "s",
+            {"longest wait": f"max(gatekeeper_reference_wait_seconds{{{here}}})"},
+        ),
+        chart(
+            "Parents known",
+            "The values of each reference's target, on the worker that knows the fewest.",
+            "short",
+            {"{{target}}": f"min by (target) (gatekeeper_parents{{{here}}})"},
+        ),
+        listing(
+            "Parents whole",
+            "Whether every worker knows all of a target's values. If not, an orphan may pass as unverified.",
+            f"min by (target) (gatekeeper_parents_whole{{{here}}})",
+            "target",
+            "parents",
+        ).override_by_name("parents", state_cells(PARENTS)),
+        listing(
+            "Retention",
+            "The contract's promise and the source's retention.ms, which is infinite if time deletes nothing."
+            " If only the promise shows, the worker's log says why.",
+            f"{retention('promised', 'max')} or {retention('configured', 'min')}",
+            "retention",
+            "duration",
+        ).override_by_name("duration", unit_cells("s")),
+        listing(
+            "Milestones",
+            "When each live major is released, loses support or ends. Empty unless the contract states a date.",
+            f"sort(1000 * max by (major, milestone) (gatekeeper_milestone_timestamp_seconds{{{here}}}))",
+            "major milestone",
+            "date",
+        ).override_by_name("date", unit_cells("dateTimeAsIso")),
     ]
     variables = [
         variable("contract", "Contract", "gatekeeper_contract_info", "name", several=False),

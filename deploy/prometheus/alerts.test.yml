@@ -741,6 +741,207 @@ tests:
               summary: >-
                 Orders: 100% of orders is rejected; run: gatekeeper status orders
 
+  - name: a lower errorRate replaces the 5%, for its own topic only, and may be reached
+    interval: 1m
+    input_series:
+      - *info0
+      - *info1
+      - *info2
+      - series: gatekeeper_error_rate_limit_ratio{contract="c1",topic="orders",instance="a"}
+        values: 0.01x30
+      - series: gatekeeper_error_rate_limit_ratio{contract="c1",topic="orders",instance="b"}
+        values: 0.01x30
+      - series: gatekeeper_records_total{contract="c1",topic="orders",instance="a",outcome="valid"}
+        values: 0+99x10 1088+98x19
+      - series: gatekeeper_records_total{contract="c1",topic="orders",instance="a",outcome="rejected"}
+        values: 0+1x10 12+2x19
+      - series: gatekeeper_live_majors{contract="c2",topic="refunds",instance="a"}
+        values: 1x30
+      - series: gatekeeper_records_total{contract="c2",topic="refunds",instance="a",outcome="valid"}
+        values: 0+98x30
+      - series: gatekeeper_records_total{contract="c2",topic="refunds",instance="a",outcome="rejected"}
+        values: 0+2x30
+    alert_rule_test:
+      - {eval_time: 10m, alertname: GatekeeperHighRejectionRatio, exp_alerts: []}
+      - eval_time: 20m
+        alertname: GatekeeperHighRejectionRatio
+        exp_alerts:
+          - exp_labels: {contract: c1, topic: orders, name: Orders, owner: checkout, support: "#checkout", severity: error, side: producer}
+            exp_annotations: {summary: "Orders: 2% of orders is rejected; run: gatekeeper status orders"}
+
+  - name: a higher errorRate replaces the 5%, until the contract no longer states it
+    interval: 1m
+    input_series:
+      - *info0
+      - *info1
+      - *info2
+      - series: gatekeeper_error_rate_limit_ratio{contract="c1",topic="orders",instance="a"}
+        values: 0.2x30 stale
+      - series: gatekeeper_error_rate_limit_ratio{contract="c1",topic="orders",instance="b"}
+        values: 0.2x30 stale
+      - series: gatekeeper_records_total{contract="c1",topic="orders",instance="a",outcome="valid"}
+        values: 0+70x10 790+90x29
+      - series: gatekeeper_records_total{contract="c1",topic="orders",instance="a",outcome="rejected"}
+        values: 0+30x10 310+10x29
+    alert_rule_test:
+      - eval_time: 10m
+        alertname: GatekeeperHighRejectionRatio
+        exp_alerts:
+          - exp_labels: {contract: c1, topic: orders, name: Orders, owner: checkout, support: "#checkout", severity: error, side: producer}
+            exp_annotations: {summary: "Orders: 30% of orders is rejected; run: gatekeeper status orders"}
+      - {eval_time: 30m, alertname: GatekeeperHighRejectionRatio, exp_alerts: []}
+      - eval_time: 35m
+        alertname: GatekeeperHighRejectionRatio
+        exp_alerts:
+          - exp_labels: {contract: c1, topic: orders, name: Orders, owner: checkout, support: "#checkout", severity: error, side: producer}
+            exp_annotations: {summary: "Orders: 10% of orders is rejected; run: gatekeeper status orders"}
+
+  - name: an errorRate of zero allows no rejection
+    interval: 1m
+    input_series:
+      - *info0
+      - *info1
+      - *info2
+      - series: gatekeeper_error_rate_limit_ratio{contract="c1",topic="orders",instance="a"}
+        values: 0x20
+      - series: gatekeeper_error_rate_limit_ratio{contract="c1",topic="orders",instance="b"}
+        values: 0x20
+      - series: gatekeeper_records_total{contract="c1",topic="orders",instance="a",outcome="valid"}
+        values: 0+200x10 2199 2399+200x8
+      - series: gatekeeper_records_total{contract="c1",topic="orders",instance="a",outcome="rejected"}
+        values: 0x10 1x9
+    alert_rule_test:
+      - {eval_time: 10m, alertname: GatekeeperHighRejectionRatio, exp_alerts: []}
+      - eval_time: 14m
+        alertname: GatekeeperHighRejectionRatio
+        exp_alerts:
+          - exp_labels: {contract: c1, topic: orders, name: Orders, owner: checkout, support: "#checkout", severity: error, side: producer}
+            exp_annotations: {summary: "Orders: 0.1% of orders is rejected; run: gatekeeper status orders"}
+      - {eval_time: 17m, alertname: GatekeeperHighRejectionRatio, exp_alerts: []}
+
+  - name: unverified records alert by rule for an hour, over all workers, even if counted before the first scrape
+    interval: 1m
+    input_series:
+      - *info0
+      - *info1
+      - *info2
+      - series: gatekeeper_records_total{contract="c1",topic="orders",instance="a",outcome="valid"}
+        values: _x5 100x90
+      - series: gatekeeper_records_total{contract="c1",topic="orders",instance="b",outcome="valid"}
+        values: 0+10x95
+      - series: gatekeeper_unverified_records_total{contract="c1",topic="orders",instance="a",rule="customer.reference"}
+        values: _x5 40x90
+      - series: gatekeeper_unverified_records_total{contract="c1",topic="orders",instance="b",rule="customer.reference"}
+        values: 0x4 2x90
+      - series: gatekeeper_unverified_records_total{contract="c1",topic="orders",instance="b",rule="product.reference"}
+        values: 0x19 1x75
+    alert_rule_test:
+      - {eval_time: 4m, alertname: GatekeeperReferenceUnverified, exp_alerts: []}
+      - eval_time: 6m
+        alertname: GatekeeperReferenceUnverified
+        exp_alerts:
+          - exp_labels: {contract: c1, topic: orders, name: Orders, owner: checkout, support: "#checkout", severity: warning, side: producer, rule: customer.reference}
+            exp_annotations: {summary: "Orders: in the last hour, 42 of the records of orders passed customer.reference with no parent found; run: gatekeeper status orders"}
+      - {eval_time: 10m, alertname: GatekeeperHighRejectionRatio, exp_alerts: []}
+      - eval_time: 20m
+        alertname: GatekeeperReferenceUnverified
+        exp_alerts:
+          - exp_labels: {contract: c1, topic: orders, name: Orders, owner: checkout, support: "#checkout", severity: warning, side: producer, rule: customer.reference}
+            exp_annotations: {summary: "Orders: in the last hour, 42 of the records of orders passed customer.reference with no parent found; run: gatekeeper status orders"}
+          - exp_labels: {contract: c1, topic: orders, name: Orders, owner: checkout, support: "#checkout", severity: warning, side: producer, rule: product.reference}
+            exp_annotations: {summary: "Orders: in the last hour, 1 of the records of orders passed product.reference with no parent found; run: gatekeeper status orders"}
+      - eval_time: 70m
+        alertname: GatekeeperReferenceUnverified
+        exp_alerts:
+          - exp_labels: {contract: c1, topic: orders, name: Orders, owner: checkout, support: "#checkout", severity: warning, side: producer, rule: product.reference}
+            exp_annotations: {summary: "Orders: in the last hour, 1 of the records of orders passed product.reference with no parent found; run: gatekeeper status orders"}
+      - {eval_time: 82m, alertname: GatekeeperReferenceUnverified, exp_alerts: []}
+
+  - name: retention alerts once while it is under the promise, and not when it is equal, endless or unknown
+    interval: 1m
+    input_series:
+      - *info0
+      - *info1
+      - *info2
+      - series: gatekeeper_retention_promised_seconds{contract="c1",topic="orders",instance="a"}
+        values: 259200x50
+      - series: gatekeeper_retention_promised_seconds{contract="c1",topic="orders",instance="b"}
+        values: 259200x50
+      - series: gatekeeper_retention_configured_seconds{contract="c1",topic="orders",instance="a"}
+        values: 259200x9 86400x9 Inf Inf Inf Inf Inf Inf Inf Inf Inf Inf stale
+      - series: gatekeeper_retention_configured_seconds{contract="c1",topic="orders",instance="b"}
+        values: 259200x9 86400x9 Inf Inf Inf Inf Inf Inf Inf Inf Inf Inf stale
+    alert_rule_test:
+      - {eval_time: 9m, alertname: GatekeeperRetentionTooShort, exp_alerts: []}
+      - {eval_time: 14m, alertname: GatekeeperRetentionTooShort, exp_alerts: []}
+      - eval_time: 16m
+        alertname: GatekeeperRetentionTooShort
+        exp_alerts:
+          - exp_labels: {contract: c1, topic: orders, name: Orders, owner: checkout, support: "#checkout", severity: warning, side: producer}
+            exp_annotations: {summary: "Orders: orders keeps records for 1d 0h 0m 0s, but the contract promises 3d 0h 0m 0s; run: gatekeeper status orders"}
+      - {eval_time: 29m, alertname: GatekeeperRetentionTooShort, exp_alerts: []}
+      - {eval_time: 45m, alertname: GatekeeperRetentionTooShort, exp_alerts: []}
+
+  - name: each milestone alerts from 30 days before its date
+    interval: 1m
+    input_series:
+      - *info0
+      - *info1
+      - *info2
+      - series: gatekeeper_milestone_timestamp_seconds{contract="c1",topic="orders",instance="a",major="2",milestone="generalAvailability"}
+        values: 2592600x15
+      - series: gatekeeper_milestone_timestamp_seconds{contract="c1",topic="orders",instance="a",major="1",milestone="endOfSupport"}
+        values: 2592600x15
+      - series: gatekeeper_milestone_timestamp_seconds{contract="c1",topic="orders",instance="a",major="1",milestone="endOfLife"}
+        values: 2592600x15
+      - series: gatekeeper_milestone_timestamp_seconds{contract="c1",topic="orders",instance="b",major="1",milestone="endOfLife"}
+        values: 2592600x15
+    alert_rule_test:
+      - {eval_time: 9m, alertname: GatekeeperMilestoneNear, exp_alerts: []}
+      - eval_time: 10m
+        alertname: GatekeeperMilestoneNear
+        exp_alerts:
+          - exp_labels: {contract: c1, topic: orders, name: Orders, owner: checkout, support: "#checkout", severity: warning, side: producer, major: "2", milestone: generalAvailability}
+            exp_annotations: {summary: "Orders: major 2 reaches its generalAvailability at 1970-01-31 00:10:00 +0000 UTC; run: gatekeeper status orders"}
+          - exp_labels: {contract: c1, topic: orders, name: Orders, owner: checkout, support: "#checkout", severity: warning, side: producer, major: "1", milestone: endOfSupport}
+            exp_annotations: {summary: "Orders: major 1 reaches its endOfSupport at 1970-01-31 00:10:00 +0000 UTC; run: gatekeeper status orders"}
+          - exp_labels: {contract: c1, topic: orders, name: Orders, owner: checkout, support: "#checkout", severity: warning, side: producer, major: "1", milestone: endOfLife}
+            exp_annotations: {summary: "Orders: major 1 reaches its endOfLife at 1970-01-31 00:10:00 +0000 UTC; run: gatekeeper status orders"}
+
+  - name: a milestone's alert ends on its date, but that of endOfLife only when the major is retired
+    interval: 1m
+    input_series:
+      - *info0
+      - *info1
+      - *info2
+      - series: gatekeeper_milestone_timestamp_seconds{contract="c1",topic="orders",instance="a",major="2",milestone="generalAvailability"}
+        values: 600x30
+      - series: gatekeeper_milestone_timestamp_seconds{contract="c1",topic="orders",instance="a",major="1",milestone="endOfSupport"}
+        values: 600x19 stale
+      - series: gatekeeper_milestone_timestamp_seconds{contract="c1",topic="orders",instance="a",major="1",milestone="endOfLife"}
+        values: 600x19 stale
+    alert_rule_test:
+      - eval_time: 9m
+        alertname: GatekeeperMilestoneNear
+        exp_alerts:
+          - exp_labels: {contract: c1, topic: orders, name: Orders, owner: checkout, support: "#checkout", severity: warning, side: producer, major: "2", milestone: generalAvailability}
+            exp_annotations: {summary: "Orders: major 2 reaches its generalAvailability at 1970-01-01 00:10:00 +0000 UTC; run: gatekeeper status orders"}
+          - exp_labels: {contract: c1, topic: orders, name: Orders, owner: checkout, support: "#checkout", severity: warning, side: producer, major: "1", milestone: endOfSupport}
+            exp_annotations: {summary: "Orders: major 1 reaches its endOfSupport at 1970-01-01 00:10:00 +0000 UTC; run: gatekeeper status orders"}
+          - exp_labels: {contract: c1, topic: orders, name: Orders, owner: checkout, support: "#checkout", severity: warning, side: producer, major: "1", milestone: endOfLife}
+            exp_annotations: {summary: "Orders: major 1 reaches its endOfLife at 1970-01-01 00:10:00 +0000 UTC; run: gatekeeper status orders"}
+      - eval_time: 10m
+        alertname: GatekeeperMilestoneNear
+        exp_alerts:
+          - exp_labels: {contract: c1, topic: orders, name: Orders, owner: checkout, support: "#checkout", severity: warning, side: producer, major: "1", milestone: endOfLife}
+            exp_annotations: {summary: "Orders: major 1 is still live, though it reached its endOfLife at 1970-01-01 00:10:00 +0000 UTC; run: gatekeeper status orders"}
+      - eval_time: 19m
+        alertname: GatekeeperMilestoneNear
+        exp_alerts:
+          - exp_labels: {contract: c1, topic: orders, name: Orders, owner: checkout, support: "#checkout", severity: warning, side: producer, major: "1", milestone: endOfLife}
+            exp_annotations: {summary: "Orders: major 1 is still live, though it reached its endOfLife at 1970-01-01 00:10:00 +0000 UTC; run: gatekeeper status orders"}
+      - {eval_time: 21m, alertname: GatekeeperMilestoneNear, exp_alerts: []}
+
   - name: the service is down when no worker answers, or none is found
     interval: 1m
     input_series:

@@ -31,6 +31,7 @@ groups:
             label_replace(gatekeeper_records_total > 0, "counter", "records", "", "")
             or label_replace(gatekeeper_violations_total > 0, "counter", "violations", "", "")
             or label_replace(gatekeeper_unread_records_total > 0, "counter", "unread_records", "", "")
+            or label_replace(gatekeeper_unverified_records_total > 0, "counter", "unverified_records", "", "")
             or label_replace(gatekeeper_drifted_records_total > 0, "counter", "drifted_records", "", "")
             or label_replace(gatekeeper_coming_records_total > 0, "counter", "coming_records", "", "")
             or label_replace(gatekeeper_coming_violations_total > 0, "counter", "coming_violations", "", "")
@@ -57,6 +58,12 @@ groups:
             or last_over_time(process:gatekeeper_counted:total[1h])
           ) > 0
 
+      # The contract's errorRate, or else 5%.
+      - record: topic:gatekeeper_rejection_limit:ratio
+        expr: |
+          max by (contract, topic) (gatekeeper_error_rate_limit_ratio)
+          or 0.05 * group by (contract, topic) (topic:gatekeeper_contract:info)
+
       # The severity is the rule's own, from the contract.
       - alert: GatekeeperWindowFailed
         expr: |
@@ -72,7 +79,8 @@ groups:
         expr: |
           (
             sum by (contract, topic) (topic:gatekeeper_counted:increase5m{outcome="rejected"})
-            / sum by (contract, topic) (topic:gatekeeper_counted:increase5m{counter="records"}) > 0.05
+            / sum by (contract, topic) (topic:gatekeeper_counted:increase5m{counter="records"})
+            > topic:gatekeeper_rejection_limit:ratio
             or sum by (contract, topic) (topic:gatekeeper_counted:increase1h{outcome="rejected"})
             / sum by (contract, topic) (topic:gatekeeper_counted:increase1h{counter="records"}) == 1
           )
@@ -168,6 +176,47 @@ groups:
         labels: {severity: info, side: producer}
         annotations:
           summary: "{{ $labels.name }}: records of {{ $labels.topic }} have fields that the contract lacks; run: gatekeeper drift {{ $labels.topic }}"
+
+      - alert: GatekeeperReferenceUnverified
+        expr: |
+          sum by (contract, topic, rule) (topic:gatekeeper_counted:increase1h{counter="unverified_records"})
+          * on (contract, topic) group_left (name, owner, support) topic:gatekeeper_contract:info
+        labels: {severity: warning, side: producer}
+        annotations:
+          summary: >-
+            {{ $labels.name }}: in the last hour, {{ printf "%.0f" $value }} of the records of {{ $labels.topic }} passed
+            {{ $labels.rule }} with no parent found; run: gatekeeper status {{ $labels.topic }}
+
+      # The promise is the owner's, and so is the source topic.
+      - alert: GatekeeperRetentionTooShort
+        expr: |
+          (
+            min by (contract, topic) (gatekeeper_retention_configured_seconds)
+            < max by (contract, topic) (gatekeeper_retention_promised_seconds)
+          )
+          * on (contract, topic) group_left (name, owner, support) topic:gatekeeper_contract:info
+        for: 5m
+        labels: {severity: warning, side: producer}
+        annotations:
+          summary: >-
+            {{ $labels.name }}: {{ $labels.topic }} keeps records for {{ $value | humanizeDuration }}
+            {{- range printf `max(gatekeeper_retention_promised_seconds{topic=%q})` $labels.topic | query }},
+            but the contract promises {{ .Value | humanizeDuration }}{{ end }}; run: gatekeeper status {{ $labels.topic }}
+
+      # Only a live major has the series, so retiring it ends the alert about its endOfLife.
+      - alert: GatekeeperMilestoneNear
+        expr: |
+          max by (contract, topic, major, milestone) (
+            gatekeeper_milestone_timestamp_seconds > time() <= time() + 30 * 86400
+            or gatekeeper_milestone_timestamp_seconds{milestone="endOfLife"} <= time()
+          )
+          * on (contract, topic) group_left (name, owner, support) topic:gatekeeper_contract:info
+        labels: {severity: warning, side: producer}
+        annotations:
+          summary: >-
+            {{ $labels.name }}: major {{ $labels.major }}
+            {{ if gt $value (query "time()" | first | value) }}reaches{{ else }}is still live, though it reached{{ end }}
+            its {{ $labels.milestone }} at {{ $value | humanizeTimestamp }}; run: gatekeeper status {{ $labels.topic }}
 
       - alert: GatekeeperNoLiveMajor
         expr: |

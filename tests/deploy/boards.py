@@ -1,7 +1,10 @@
 """The files under deploy/, and promtool."""
 
 import json
+import runpy
 import subprocess
+import sys
+from unittest import mock
 
 from tests.support.tools import ROOT, program
 
@@ -11,6 +14,12 @@ HOW_TO_GET_PROMETHEUS = "install Prometheus (Debian: prometheus)"
 
 def boards():
     return {file.stem: json.loads(file.read_text()) for file in sorted(GRAFANA.glob("dashboards/*.json"))}
+
+
+def generator():
+    """The names in generate.py, which finds its modules beside it, as a script does."""
+    with mock.patch.object(sys, "path", [str(GRAFANA), *sys.path]):
+        return runpy.run_path(str(GRAFANA / "generate.py"))
 
 
 def promtool(*arguments, text=None):

@@ -2,7 +2,6 @@
 
 import json
 import re
-import runpy
 import shlex
 
 import pytest
@@ -11,7 +10,7 @@ from ruamel.yaml import YAML
 from gatekeeper.contract.model.rules import BUILT_IN_RULES, PASSING_SEVERITIES
 from gatekeeper.governance.alert_routes import HOLD_ALERTS
 from gatekeeper.service.monitoring.metrics import Metrics
-from tests.deploy.boards import GRAFANA, PROMETHEUS, boards, promtool
+from tests.deploy.boards import GRAFANA, PROMETHEUS, boards, generator, promtool
 from tests.deploy.files import parse_command
 from tests.deploy.scraping import filled
 from tests.support.tools import ROOT
@@ -101,7 +100,7 @@ def test_a_held_topic_has_its_own_state_and_counts_as_unhealthy(tmp_path):
         f'gatekeeper_topic_held{{{topic},instance="b"}}': "0",
         f"gatekeeper_topic_not_judging{{{topic}}}": "1",
     }
-    states = [name for name, _ in runpy.run_path(str(GRAFANA / "generate.py"))["HEALTH"]]
+    states = [name for name, _ in generator()["HEALTH"]]
     expected = {
         "Contracts by health": {"labels": f'{{{topic},name="Orders",owner="checkout"}}', "value": states.index("Held")},
         "Unhealthy topics": {"labels": "{}", "value": 1},
@@ -119,8 +118,46 @@ def test_a_held_topic_has_its_own_state_and_counts_as_unhealthy(tmp_path):
     promtool("test", "rules", tmp_path / "held.yml")
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("limit", "percent", "state"),
+    [
+        (None, 2, "Healthy"),
+        (None, 10, "Rejecting"),
+        (0.01, 2, "Rejecting"),
+        (0.2, 10, "Healthy"),
+        (0.2, 30, "Rejecting"),
+        (0, 0, "Healthy"),
+        (0, 1, "Rejecting"),
+    ],
+)
+def test_a_topic_is_rejecting_above_its_error_rate_or_else_above_five_percent(tmp_path, limit, percent, state):
+    (panel,) = (each for each in boards()["fleet"]["panels"] if each["title"] == "Contracts by health")
+    topic = 'contract="c1",topic="orders"'
+    named = f'{{{topic},name="Orders",owner="checkout"}}'
+    series = {
+        f"gatekeeper_contract_info{named}": "1x10",
+        f"gatekeeper_live_majors{{{topic}}}": "1x10",
+        f'gatekeeper_records_total{{{topic},outcome="valid"}}': f"0+{100 - percent}x10",
+        f'gatekeeper_records_total{{{topic},outcome="rejected"}}': f"0+{percent}x10",
+        'gatekeeper_error_rate_limit_ratio{contract="c2",topic="refunds"}': "0.5x10",
+    }
+    if limit is not None:
+        series |= {f'gatekeeper_error_rate_limit_ratio{{{topic},instance="{each}"}}': f"{limit}x10" for each in "ab"}
+    check = {
+        "expr": filled(panel["targets"][0]["expr"], {"owner": ".*"}),
+        "eval_time": "10m",
+        "exp_samples": [{"labels": named, "value": [name for name, _ in generator()["HEALTH"]].index(state)}],
+    }
+    inputs = [{"series": name, "values": values} for name, values in series.items()]
+    case = {"interval": "1m", "input_series": inputs, "promql_expr_test": [check]}
+    (tmp_path / "rejecting.yml").write_text(json.dumps({"tests": [case]}))
+
+    promtool("test", "rules", tmp_path / "rejecting.yml")
+
+
 def test_the_committed_dashboards_are_what_the_sdk_builds():
-    built = runpy.run_path(str(GRAFANA / "generate.py"))["dashboards"]()
+    built = generator()["dashboards"]()
     assert built == {file.name: file.read_text() for file in GRAFANA.glob("dashboards/*")}
 
 

@@ -1,18 +1,35 @@
-"""The dashboards and alerts, on a real Prometheus that scrapes two real workers."""
+"""The dashboards and alerts, on a real Prometheus that scrapes real workers."""
 
 import json
 import time
 from collections import Counter
+from datetime import UTC, datetime
 from uuid import uuid4
 
 import pytest
+from confluent_kafka import TopicPartition
 
 from gatekeeper.clock import now_ms
 from tests.deploy.boards import promtool
-from tests.deploy.scraping import answers, prometheus
+from tests.deploy.scraping import answers, hasty_rules, prometheus
 from tests.support.contracts import document, prop
 
 LAG = "gatekeeper_consumer_lag_records"
+# These need a reference or a service level. The first test's contract has none, and the second's has them all.
+ONLY_IF_STATED = {
+    ("contract", title, letter)
+    for title, letters in {
+        "Error rate": "AB",
+        "Throughput": "AB",
+        "Unverified references": "A",
+        "Wait for a parent": "A",
+        "Parents known": "A",
+        "Parents whole": "A",
+        "Retention": "A",
+        "Milestones": "A",
+    }.items()
+    for letter in letters
+}
 
 
 def contract(topic, version, least=0, **settings):
@@ -69,11 +86,11 @@ def test_every_query_has_data_and_counts_once_with_two_workers_and_three_majors(
         while True:
             send()
             found = answers(ask)
-            empty = [key for key, series in found.items() if not series]
-            if not empty or time.monotonic() > deadline:
+            empty = {key for key, series in found.items() if not series}
+            if empty <= ONLY_IF_STATED or time.monotonic() > deadline:
                 break
             time.sleep(0.5)
-        assert empty == []
+        assert empty == ONLY_IF_STATED
 
         stage.until(lambda: totals("sum by (outcome) (gatekeeper_records_total) > 0", "outcome") == sent)
         assert totals("sum by (field) (gatekeeper_violations_total) > 0", "field") == {"amount": sent["rejected"]}
@@ -114,3 +131,62 @@ def test_every_query_has_data_and_counts_once_with_two_workers_and_three_majors(
         promtool("check", "metrics", text=text)
         assert ("\ngatekeeper_window_" in text) == (owned(worker) == ["0"])
     assert any("broke" in json.loads(line)["message"] for line in first.log.splitlines())
+
+
+def test_references_and_service_levels_fill_their_panels_and_alert(stage, tmp_path):
+    day, end_of_life = 86_400, datetime(2040, 1, 1, tzinfo=UTC).timestamp()
+    orders, customers = stage.topic("-orders", retention_ms=day * 1000), stage.topic("-customers", retention_ms=-1)
+    promises = document(
+        prop("customer", required=True, relationships=[{"to": "Customer.id"}]),
+        topic=orders,
+        name="Orders",
+        sla=[
+            {"property": "errorRate", "value": 1, "unit": "percent"},
+            {"property": "throughput", "value": 10, "unit": "per second"},
+            {"property": "retention", "value": 3, "unit": "d"},
+            {"property": "endOfLife", "value": "2040-01-01"},
+        ],
+        settings={"window": "1s"},
+    )
+    promises["schema"].append(
+        {"name": "Customer", "physicalName": customers, "properties": [prop("id", required=True)]}
+    )
+    encode = stage.register(promises)
+    # With a parent deleted, no orphan can be proven.
+    stage.send(customers, b"deleted")
+    (deletion,) = stage.admin.delete_records([TopicPartition(customers, 0, 1)]).values()
+    deletion.result()
+
+    worker = stage.start()
+    with prometheus(tmp_path, [worker], hasty_rules(tmp_path)) as ask:
+
+        def all_filled():
+            stage.send(orders, encode({"customer": "unknown"}))
+            found = answers(ask, topic=orders)
+            return found if all(found[key] for key in ONLY_IF_STATED) else None
+
+        def firing():
+            alerts = [each["labels"] for each in ask("alerts")["alerts"] if each["state"] == "firing"]
+            return {(each["alertname"], each["topic"]) for each in alerts if "topic" in each}
+
+        stage.until(lambda: ask("query", query="gatekeeper_contract_info")["result"])
+        found = stage.until(all_filled)
+
+        def values(title, letter="A"):
+            return [value for _, value in found["contract", title, letter]]
+
+        assert (values("Error rate"), values("Error rate", "B"), values("Throughput", "B")) == ([0], [1], [10])
+        assert values("Parents known") == values("Parents whole") == [0]
+        retention = {labels["retention"]: value for labels, value in found["contract", "Retention", "A"]}
+        assert retention == {"promised": 3 * day, "configured": day}
+        assert found["contract", "Milestones", "A"] == [({"major": "1", "milestone": "endOfLife"}, end_of_life * 1000)]
+        limits = ask("query", query=f'topic:gatekeeper_rejection_limit:ratio{{topic="{orders}"}}')["result"]
+        assert [float(each["value"][1]) for each in limits] == [0.01]
+
+        stage.until(
+            lambda: firing() >= {("GatekeeperReferenceUnverified", orders), ("GatekeeperRetentionTooShort", orders)}
+        )
+        assert ("GatekeeperRetentionTooShort", customers) not in firing()
+        assert {rule["health"] for group in ask("rules")["groups"] for rule in group["rules"]} == {"ok"}
+
+    promtool("check", "metrics", text=worker.get("/metrics")[1])
