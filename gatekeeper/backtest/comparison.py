@@ -14,6 +14,7 @@ from gatekeeper.engine.windows.timeline import REJECTED, TOMBSTONE, UNKNOWN
 from gatekeeper.formats.protocol import Writers
 from gatekeeper.kafka.sample import Sample
 from gatekeeper.keystore.store import KeyStore
+from gatekeeper.parents.snapshot import Snapshot
 
 
 class Comparison:
@@ -25,6 +26,7 @@ class Comparison:
         live: Sequence[Major],
         versions: Versions,
         store: KeyStore,
+        parents: Snapshot,
         *,
         may_be_topic_wide: bool = True,
     ) -> None:
@@ -39,10 +41,13 @@ class Comparison:
             # Records that stay with an older major are the candidate's once their producers move.
             previewed = [index for index, each in enumerate(majors) if index and each.contract is contract]
             keys = store.open(side)
-            return Backtest(rulebook, sample, keys, may_be_topic_wide=may_be_topic_wide, previewed=previewed)
+            return Backtest(
+                rulebook, sample, keys, parents.parents, may_be_topic_wide=may_be_topic_wide, previewed=previewed
+            )
 
         self.sample = sample
         self.contract = contract
+        self.parent_notes = parents.notes
         self._store = store
         self.candidate = backtest("candidate", candidate)
         self.registered = backtest("registered", live) if live else None

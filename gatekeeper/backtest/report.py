@@ -93,6 +93,7 @@ def _side(score: Score, majors: Sequence[Major], *, compacted: bool) -> Report:
         "rules": [
             {"rule": name, "enforcement": enforcement, "detail": detail}
             | _result(enforcement, score.rules.get(name, RuleScore()))
+            | ({"unverified": score.unverified[name]} if name in score.unverified else {})
             | ({"unchecked": score.unchecked[name]} if name in score.unchecked else {})
             for name, (enforcement, detail) in promised.items()
         ],
@@ -129,6 +130,11 @@ def _notes(comparison: Comparison) -> list[str]:
     notes += [
         f"{rule} is not enforced on {counted(records, 'record')}, in which its field is encrypted"
         for rule, records in sorted(score.unchecked.items())
+    ]
+    causes = "; ".join(comparison.parent_notes) or "compaction may have erased their parents"
+    notes += [
+        f"{counted(records, 'record')} passed {rule} unverified, as {causes}"
+        for rule, records in sorted(score.unverified.items())
     ]
     if score.deleted_records:
         notes.append(f"retention deleted {counted(score.deleted_records, 'record')} of the sample while it was read")

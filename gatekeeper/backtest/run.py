@@ -9,6 +9,7 @@ from gatekeeper.backtest.score import Score
 from gatekeeper.engine.duplicates.chunks import key_count
 from gatekeeper.engine.judge import BatchResult, judge
 from gatekeeper.engine.partition import PartitionBatch, PartitionState
+from gatekeeper.engine.references.orphans import ParentsByTarget
 from gatekeeper.engine.rulebook import Rulebook
 from gatekeeper.engine.windows.emission import WindowKey, emit_windows
 from gatekeeper.engine.windows.stored import Checkpoint, ClosedWindow, EmittedWindows, OpenWindows
@@ -28,6 +29,7 @@ class Backtest:
         rulebook: Rulebook,
         sample: Sample,
         keys: TopicKeys,
+        parents: ParentsByTarget | None = None,
         *,
         may_be_topic_wide: bool = True,
         previewed: Sequence[int] = (),
@@ -36,6 +38,7 @@ class Backtest:
         self._rulebook = rulebook
         self._sample = sample
         self._keys = keys
+        self._parents = parents
         self._previewed = previewed
         self.is_topic_wide = rulebook.is_topic_wide and may_be_topic_wide
         keys.partitions = {number: CachedPartition("") for number in sample.partitions}
@@ -60,6 +63,7 @@ class Backtest:
             topic_wide=self.is_topic_wide,
             explained=explained,
             previewed=self._previewed,
+            parents=self._parents,
         )
         self.score.add(result)
         cutoff = partial(rulebook.keys_expire_before, min(state.checkpoint.stream_time_ms for state in states.values()))

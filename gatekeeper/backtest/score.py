@@ -44,6 +44,8 @@ class Score:
         self.deleted_records = 0
         self.unchecked: Counter[str] = Counter()
         """By rule id, the records in which its field is encrypted."""
+        self.unverified: Counter[str] = Counter()
+        """By rule id, the children whose parent can't be known."""
         self.by_version: Counter[str] = Counter()
         """Records by the version that judged them."""
         self.forecast = Forecast("", 0, 0, 0, Counter())
@@ -60,6 +62,7 @@ class Score:
             self.late_records += each.late
             self.deleted_records += each.unread
         self.unchecked += result.unchecked
+        self.unverified += result.unverified
         for (version, _), records in result.by_schema.items():
             self.by_version[version] += records
         self.forecast = reduce(Forecast.plus, result.forecasts, self.forecast)

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from itertools import combinations
 
+from semver import Version
+
 from gatekeeper.contract.model.contract import DataContract
 from gatekeeper.contract.model.findings import Code, RefusalError
 from gatekeeper.governance.diff.contracts import diff
@@ -21,10 +23,19 @@ def submissions_of(
         if linted.contract and (include_drafts or linted.contract.status not in ("draft", "proposed"))
     }
     contracts = [each.contract for each in found.values()]
-    ordered = sorted(found.items(), key=lambda each: (_turn(each[1].contract, contracts), each[1].contract.version))
+    live = sorted((each for each in contracts if each.status != "retired"), key=lambda each: each.version, reverse=True)
+    # Parents first, or a worker could meet a child whose target it can't find yet.
+    children = {each.id for each in live if any((key := it.foreign_key) and not key.target for it in each.rules)}
+
+    def place(contract: DataContract) -> tuple[int, bool, Version]:
+        return _turn(contract, contracts), contract.id in children, contract.version
+
+    ordered = sorted(found.items(), key=lambda each: place(each[1].contract))
     newest = {(each.contract.id, each.contract.major): each.contract.version for _, each in ordered}
     return {
-        file: replace(each, has_successor=each.contract.version < newest[each.contract.id, each.contract.major])
+        file: replace(
+            each, siblings=live, has_successor=each.contract.version < newest[each.contract.id, each.contract.major]
+        )
         for file, each in ordered
     }
 

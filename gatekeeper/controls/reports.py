@@ -24,6 +24,8 @@ class TopicReport(BaseModel):
     state: Literal["flowing", "held", "paused", "not judging"]
     cause: str = ""
     hold_used: float = 0
+    notes: list[str] = []
+    """On references that wait or can't be verified, and on a retention that is not kept."""
 
 
 class WorkerReport(StoredValue):

@@ -8,6 +8,7 @@ from gatekeeper.contract.model.classification import Versions
 from gatekeeper.contract.model.rules import OVERTAKEN, Key
 from gatekeeper.dlq.display import as_records
 from gatekeeper.dlq.states import LetterState, Receipts, state_of
+from gatekeeper.engine.references.orphans import ParentsByTarget
 from gatekeeper.engine.rulebook import Rulebook
 from gatekeeper.engine.screening import screen
 from gatekeeper.engine.windows.timeline import REJECTED
@@ -59,9 +60,11 @@ class ReplayPolicy:
         }
         return next((result for result, applies in reasons.items() if applies and result not in self.included), None)
 
-    def passing(self, letters: list[DeadLetter], writers: Writers, now_ms: int) -> list[DeadLetter]:
+    def passing(
+        self, letters: list[DeadLetter], writers: Writers, parents: ParentsByTarget, now_ms: int
+    ) -> list[DeadLetter]:
         """Uniqueness is left to the service, which holds the keys."""
-        outcomes = screen(self.rulebook, as_records(letters, now_ms), writers, now_ms).outcomes
+        outcomes = screen(self.rulebook, as_records(letters, now_ms), writers, now_ms, parents=parents).outcomes
         return [letter for letter, outcome in zip(letters, outcomes, strict=True) if outcome != REJECTED]
 
     def _is_duplicate(self, letter: DeadLetter) -> bool:

@@ -17,11 +17,13 @@ from gatekeeper.dlq.reader import DeadLetterReader
 from gatekeeper.dlq.receipts import prepare_receipts, read_receipts, receipts_topic
 from gatekeeper.dlq.selection import Filter
 from gatekeeper.dlq.states import receipt_key
+from gatekeeper.engine.references.orphans import ParentsByTarget
 from gatekeeper.engine.rulebook import Rulebook
 from gatekeeper.errors import UnavailableError, UsageError
 from gatekeeper.kafka.clients import describe
 from gatekeeper.kafka.dead_letters import DeadLetter
 from gatekeeper.kafka.scan import ProgressBar
+from gatekeeper.parents.snapshot import read_parents
 from gatekeeper.registry.lookup import ContractLookup
 
 
@@ -51,6 +53,7 @@ class Replay:
             raise UsageError(f"{reader.topic} has no live contract, so its dead letters would pass unchecked")
         rulebook = Rulebook(majors, compacted=compacted, waived=waived)
         self._policy = ReplayPolicy(rulebook, lookup.versions(), compacted, included)
+        self._parents: ParentsByTarget = {}
         self._producer = None
         if not dry_run:
             prepare_receipts(reader)
@@ -59,10 +62,12 @@ class Replay:
         self._receipts = read_receipts(reader)  # Only now: until it was fenced, another replay could add to them.
 
     def run(self, wanted: Filter, bar: ProgressBar) -> None:
-        if self._policy.is_changelog:
-            self._run_on_changelog(wanted, bar)
-        else:
-            self._run_and_count(wanted, bar)
+        blocking = (rule for rules in self._policy.rulebook.rules for rule in rules if rule.blocks)
+        with read_parents(self._reader, self._lookup, blocking, bar, blames=False) as (self._parents, _):
+            if self._policy.is_changelog:
+                self._run_on_changelog(wanted, bar)
+            else:
+                self._run_and_count(wanted, bar)
 
     def _run_on_changelog(self, wanted: Filter, bar: ProgressBar) -> None:
         """Reads the letters twice, for their keys and then to send them, since they may not fit in memory."""
@@ -100,7 +105,7 @@ class Replay:
         """The others are counted in `results`."""
         candidates = [whole for letter in letters if (whole := self._candidate(letter, results))]
         writers = self._lookup.writers_for([as_records(candidates, 0)])
-        passing = self._policy.passing(candidates, writers, self._started_ms)
+        passing = self._policy.passing(candidates, writers, self._parents, self._started_ms)
         results[ReplayResult.STILL_INVALID] += len(candidates) - len(passing)
         return passing
 

@@ -13,6 +13,7 @@ from gatekeeper.engine.duplicates.chunks import NewKeys, RememberedKeys, chunks_
 from gatekeeper.engine.duplicates.detect import KeyTable, Positions
 from gatekeeper.engine.partition import PartitionBatch, PartitionResult, PartitionState
 from gatekeeper.engine.preview import Forecast, Preview
+from gatekeeper.engine.references.orphans import ParentsByTarget
 from gatekeeper.engine.rulebook import Rulebook
 from gatekeeper.engine.rules.violations import RuleViolation
 from gatekeeper.engine.screening import Label, Screening, screen
@@ -38,6 +39,8 @@ class BatchResult(NamedTuple):
     """Records with a field that the contract lacks."""
     forecasts: list[Forecast]
     """One for each major that is previewed."""
+    unverified: Counter[str]
+    """By rule id, the children that passed as their parent can't be known."""
 
 
 def judge(
@@ -51,6 +54,7 @@ def judge(
     topic_wide: bool = False,
     explained: Container[str] = (),
     previewed: Sequence[int] | None = None,
+    parents: ParentsByTarget | None = None,
 ) -> BatchResult:
     """`writers` holds each schema that the records name. Rules in `explained` are worded for records that pass, too.
 
@@ -68,11 +72,11 @@ def judge(
         _Partition(rulebook, states[batch.partition], batch, slice(end - len(batch.records), end), now_ms)
         for batch, end in zip(batches, ends, strict=True)
     ]
-    screening = screen(rulebook, records, writers, now_ms, explained, [each.rejudged for each in partitions])
+    screening = screen(rulebook, records, writers, now_ms, explained, [each.rejudged for each in partitions], parents)
     for each in partitions:
         each.reject_unsendable(screening)
     coming = rulebook.coming(now_ms) if previewed is None else previewed
-    previews = [Preview(rulebook, index, screening, records, writers, now_ms) for index in coming]
+    previews = [Preview(rulebook, index, screening, records, writers, now_ms, parents) for index in coming]
     tables = {name: KeyTable(partial(keys.look_up, name) if keys else None, topic_wide) for name in rulebook.horizons}
     if tables:
         positions = Positions(now_ms)
@@ -93,6 +97,7 @@ def judge(
         screening.by_schema,
         sum(len(rows) for _, rows in screening.drifted),
         [each.forecast() for each in previews],
+        screening.unverified,
     )
 
 
@@ -168,4 +173,7 @@ class _Partition:
             future=max(timeline.ahead, windows.future_values),
             unread=unread,
             contested=[offsets[row - rows.start] for row in screening.contested if rows.start <= row < rows.stop],
+            orphans=[
+                (offsets[it.row - rows.start], it) for it in screening.orphans if rows.start <= it.row < rows.stop
+            ],
         )

@@ -9,6 +9,7 @@ from bisect import bisect_left
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
+from gatekeeper.engine.references.orphans import Orphan
 from gatekeeper.engine.screening import RecordViolations
 from gatekeeper.engine.windows.stored import Checkpoint, ClosedWindow
 from gatekeeper.engine.windows.timeline import UNKNOWN
@@ -56,6 +57,8 @@ class PartitionResult:
     """Records that retention deleted before they were read."""
     contested: list[int]
     """The offsets of a changelog's duplicates whose value is held in another partition."""
+    orphans: list[tuple[int, Orphan]]
+    """With their offsets."""
 
 
 class PartitionState:

@@ -10,18 +10,20 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from gatekeeper.contract.model.contract import Topic, key_of
-from gatekeeper.contract.model.fields import Field, Path
-from gatekeeper.contract.model.rules import Bound, Check, Key, Present, RecordKey, Rule, Window
+from gatekeeper.contract.model.fields import Field
+from gatekeeper.contract.model.rules import Bound, Check, ForeignKey, Key, Present, RecordKey, Rule, Window
 from gatekeeper.engine.ciphertext import is_blind
 from gatekeeper.engine.duplicates.keys import key_bytes
+from gatekeeper.engine.references.checks import ReferenceChecks, ReferenceResult
+from gatekeeper.engine.references.orphans import ParentsByTarget
 from gatekeeper.engine.rules.columns import CLOCK_COLUMN
 from gatekeeper.engine.rules.conditions import values_read, violated
 from gatekeeper.engine.rules.record_key import KeyFaults, RecordKeyCheck
 from gatekeeper.engine.rules.unavailable import is_unavailable
-from gatekeeper.engine.rules.violations import Explainer, RuleViolation
+from gatekeeper.engine.rules.violations import Explainer, RuleViolation, demand
 from gatekeeper.engine.windows.measures import contribution, listed, measured_values
 from gatekeeper.formats.protocol import NO_VALUE, Fault, Reader, Writers
-from gatekeeper.formats.records import Records
+from gatekeeper.formats.records import Records, scatter
 
 PRIMARY_KEY = ""
 
@@ -65,6 +67,7 @@ class PlanResult(NamedTuple):
     """Those of them that remove all."""
     key_faults: dict[str, KeyFaults]
     """By the id of the rule on the Kafka key."""
+    references: ReferenceResult
 
 
 class Plan:
@@ -117,7 +120,8 @@ class Plan:
             *((each, [*measured_values(measures[name], record)]) for name, each in contributed.items()),
             *((check.expected, [*rule.test.reads]) for rule, check in self._record_keys),
         ]
-        expressions, values = [], set[Path]()
+        self._references = ReferenceChecks(record, rules, windows, has_placeholders=has_placeholders)
+        expressions, values = [], {*self._references.reads}
         for expression, paths in needs:
             unavailable, more = is_unavailable(record, paths if has_placeholders else ())
             expressions.append(expression if unavailable is None else pl.when(~unavailable).then(expression))
@@ -129,8 +133,15 @@ class Plan:
         self._decode = reader.decoder(values, presence)
         self._reads_clock = any(CLOCK_COLUMN in each.meta.root_names() for each in expressions)
 
-    def run(self, records: Records, rows: list[int], now_ms: int, writers: Writers | None = None) -> PlanResult:
-        """`writers` holds the schemas that keys name, if a rule reads those."""
+    def run(
+        self,
+        records: Records,
+        rows: list[int],
+        now_ms: int,
+        writers: Writers | None = None,
+        parents: ParentsByTarget | None = None,
+    ) -> PlanResult:
+        """`writers` holds the schemas that rules on keys need. References are judged only with `parents`."""
         frame, readable, found, drifted, truncates = self._decode(records, rows)
         faults = {row: each for row, each in found.items() if each[0][0] != NO_VALUE}
         removals = [row for row in found if row not in faults]
@@ -145,11 +156,17 @@ class Plan:
             for rule, check in self._record_keys
         }
         failures += [(rule, [*wrong]) for rule, _ in self._record_keys if (wrong := key_faults[rule.id].messages)]
+        references = self._references.run(frame, readable, records.timestamps, parents)
+        failures += references.failures
+        for name, marks in references.contributions.items():
+            scatter(contributions[name], [*marks], [*marks.values()])
         return PlanResult(
-            readable, faults, failures, keys, contributions, frame, drifted, removals, truncates, key_faults
+            readable, faults, failures, keys, contributions, frame, drifted, removals, truncates, key_faults, references
         )
 
     def explain(self, result: PlanResult, rule: Rule, positions: list[int]) -> list[list[RuleViolation]]:
+        if isinstance(rule.test, ForeignKey):
+            return [[RuleViolation(rule.id, rule.field_name, f"{demand(rule.test)}, but is not")]] * len(positions)
         if isinstance(rule.test, RecordKey):
             messages = result.key_faults[rule.id].messages
             return [[RuleViolation(rule.id, rule.field_name, messages[each])] for each in positions]

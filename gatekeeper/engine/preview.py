@@ -6,6 +6,7 @@ from typing import NamedTuple
 from gatekeeper.contract.model.contract import key_of
 from gatekeeper.contract.model.rules import Rule
 from gatekeeper.engine.plan import Plan, PlanResult
+from gatekeeper.engine.references.orphans import ParentsByTarget
 from gatekeeper.engine.rulebook import Rulebook
 from gatekeeper.engine.screening import Screening
 from gatekeeper.engine.windows.timeline import VALID
@@ -31,7 +32,14 @@ class Preview:
     """Make it before the screening finds duplicates, and ask for its forecast after."""
 
     def __init__(
-        self, rulebook: Rulebook, index: int, screening: Screening, records: Records, writers: Writers, now_ms: int
+        self,
+        rulebook: Rulebook,
+        index: int,
+        screening: Screening,
+        records: Records,
+        writers: Writers,
+        now_ms: int,
+        parents: ParentsByTarget | None,
     ) -> None:
         self._major = rulebook.majors[index].contract.major
         self._screening = screening
@@ -46,7 +54,7 @@ class Preview:
                 continue
             for plan, chosen in rulebook.plans_of(index, schema, writers, records, passing):
                 if plan:
-                    self._apply(plan, plan.run(records, chosen, now_ms, writers))
+                    self._apply(plan, plan.run(records, chosen, now_ms, writers, parents))
                 else:
                     self._misfits += chosen
 
@@ -61,6 +69,7 @@ class Preview:
         return Forecast(self._major, outcomes.count(VALID) - rejected - misfit, rejected, misfit, violations)
 
     def _apply(self, plan: Plan, result: PlanResult) -> None:
+        self._screening.orphans += result.references.orphans
         for row, ((rule_id, *_), *_) in result.faults.items():
             self._broken[rule_id, ""].add(row)  # A fault's field may be a name from the record.
         for rule, positions in result.failures:

@@ -12,7 +12,7 @@ from gatekeeper.contract.model.contract import Envelope, Topic, key_of
 from gatekeeper.contract.model.fields import Field
 from gatekeeper.contract.model.literals import rfc3339
 from gatekeeper.contract.model.major import Major
-from gatekeeper.contract.model.rules import Key, Rule, Window
+from gatekeeper.contract.model.rules import Key, Rule, Target, Window
 from gatekeeper.engine.plan import Plan
 from gatekeeper.engine.rules.violations import RuleViolation
 from gatekeeper.engine.windows.signature import signature
@@ -102,6 +102,9 @@ class Rulebook:
                     self.horizons[key.name] = max(key.horizon(retention_ms), self.horizons.get(key.name, 0))
                     if major.topic.is_changelog(compacted=compacted):
                         self.held_keys.add(replace(key, horizon_ms=None))
+        keys = (rule.foreign_key for rules in self.rules for rule in rules)
+        self.targets = {key.target for key in keys if key and key.target}
+        self.uses_store = bool(self.horizons or self.targets)
         self.topics = [_among(major.topic, majors) for major in majors]
         self._formats = {major.topic.format for major in majors}
         types = {each.event_type for topic in self.topics for each in topic.objects}
@@ -119,6 +122,14 @@ class Rulebook:
     def coming(self, time_ms: int) -> list[int]:
         """The indexes of the majors under notice."""
         return [index for index in range(len(self.majors)) if self._is_coming(index, time_ms)]
+
+    def needed_targets(self, time_ms: int) -> set[Target]:
+        """Those without which no record can be judged. A waiver or a forecast can do without its own."""
+        rules = (
+            rule for index, rules in enumerate(self.rules) if not self._is_coming(index, time_ms) for rule in rules
+        )
+        keys = (rule.foreign_key for rule in rules if rule.id not in self._waived)
+        return {key.target for key in keys if key and key.target}
 
     def keys_expire_before(self, stream_time_ms: int, key_name: str) -> int:
         """All of them, if no live major has that key."""

@@ -19,6 +19,7 @@ from gatekeeper.engine.duplicates.detect import (
 )
 from gatekeeper.engine.duplicates.ties import holders_first
 from gatekeeper.engine.plan import PRIMARY_KEY, KeyPlan, Plan, PlanResult
+from gatekeeper.engine.references.orphans import Orphan, ParentsByTarget
 from gatekeeper.engine.rulebook import Assignment, Rulebook
 from gatekeeper.engine.rules.violations import RuleViolation, duplicate_message
 from gatekeeper.engine.windows.timeline import REJECTED, TOMBSTONE, VALID
@@ -54,8 +55,12 @@ def screen(
     now_ms: int,
     explained: Container[str] = (),
     rejudged: Iterable[range] = (),
+    parents: ParentsByTarget | None = None,
 ) -> "Screening":
-    """Applies to each record the rules of the major that judges it. The `rejudged` rows count as written now."""
+    """Applies to each record the rules of the major that judges it. The `rejudged` rows count as written now.
+
+    With no `parents`, no reference is judged.
+    """
     timestamps = records.timestamps
     for span in filter(None, rejudged):
         timestamps = [*timestamps[: span.start], *[now_ms] * len(span), *timestamps[span.stop :]]
@@ -69,7 +74,7 @@ def screen(
         for group in rulebook.assign(schema, writers, records, rows, timestamps, now_ms):
             screening.by_schema[group.version, schema] += len(group.rows)
             if group.plan:
-                screening.apply(group.plan, group.rows, group.version, writers)
+                screening.apply(group.plan, group.rows, group.version, writers, parents)
             else:
                 screening.refuse(group)
     return screening
@@ -88,6 +93,10 @@ class Screening:
         """By rule id, the records in which it can't see its field."""
         self.unmeasured: dict[str, list[int]] = defaultdict(list)
         """By window rule signature, the rows in which it can't."""
+        self.unverified: Counter[str] = Counter()
+        """By rule id, the children whose parent can't be known."""
+        self.orphans: list[Orphan] = []
+        """They count as violations, but the service first waits for proof."""
         self.contested: set[int] = set()
         """A changelog's rows whose value is held in another partition, where an unread record may have freed it."""
         self.by_schema: Counter[tuple[str, SchemaRef]] = Counter()
@@ -110,8 +119,15 @@ class Screening:
         self._primary_keys: dict[str, list[Any]] = {}
         """By event type."""
 
-    def apply(self, plan: Plan, rows: list[int], version: str = "", writers: Writers | None = None) -> None:
-        result = plan.run(self._records, rows, self._now_ms, writers)
+    def apply(
+        self,
+        plan: Plan,
+        rows: list[int],
+        version: str = "",
+        writers: Writers | None = None,
+        parents: ParentsByTarget | None = None,
+    ) -> None:
+        result = plan.run(self._records, rows, self._now_ms, writers, parents)
         self._applied.append((plan, result, version))
         if result.drifted:
             self.drifted.append((version, result.drifted))
@@ -129,6 +145,8 @@ class Screening:
         self.unchecked.update({name: each.encrypted for name, each in result.key_faults.items()})
         for name in plan.blind_windows:
             self.unmeasured[name] += result.rows
+        self.unverified += result.references.unverified
+        self.orphans += result.references.orphans
         for key in plan.keys:
             _, known = self._keys.get((version, key.name), (key, None))
             self._keys[version, key.name] = key, self._by_row(result.keys[key.name], result.rows, known)

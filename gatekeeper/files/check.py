@@ -15,7 +15,6 @@ from gatekeeper.contract.model.rules import (
     Key,
     OnlyWritten,
     Query,
-    RecordKey,
     Reference,
     Rule,
     Threshold,
@@ -161,7 +160,7 @@ class _FileChecker:
 
     def outcome(self, rule: Rule) -> RuleResult:
         test = rule.test
-        assert not isinstance(test, RecordKey)  # A table's is only written.
+        assert isinstance(test, Check | Key | Window | OnlyWritten)  # On a table, the others are only written.
         try:
             if isinstance(test, OnlyWritten):
                 return self._written(rule, test)

@@ -6,12 +6,21 @@ from typing import NamedTuple
 
 import polars as pl
 
-from gatekeeper.contract.model.fields import INSTANTS, REPEATED_STEPS, TIMES, Field, Kind, Path, show_path
+from gatekeeper.contract.model.fields import (
+    INSTANTS,
+    TIMES,
+    Field,
+    Kind,
+    Path,
+    innermost_list,
+    show_path,
+)
 from gatekeeper.contract.model.literals import DAY_SECONDS
 from gatekeeper.contract.model.rules import Reference, tolerates_none
 from gatekeeper.contract.model.terms import INFINITE_SECONDS
 from gatekeeper.contract.values import times
-from gatekeeper.engine.rules.columns import integer, over_values
+from gatekeeper.engine.references.values import tuples
+from gatekeeper.engine.rules.columns import integer
 from gatekeeper.engine.rules.zones import to_utc
 from gatekeeper.files.columns.layout import dtype_of
 from gatekeeper.files.columns.number_casts import as_written
@@ -75,18 +84,9 @@ def _tuples(source: TopicData, paths: tuple[Path, ...]) -> pl.DataFrame:
                 f"{show_path(path)} must be a field of {source.topic.name}, and not an object, array or map"
             )
     source.require_exact(map(source.topic.record.at, paths), "a relationship")
-    lists = {str(index): _innermost_list(path) for index, path in enumerate(paths)}
-    if len(distinct := set(filter(None, lists.values()))) > 1:
+    if len({innermost_list(path) for path in paths} - {()}) > 1:
         raise NotRunError("its fields are in different arrays, so their values can't be paired")
-    values = (over_values(path, lambda value: value, lambda each: each) for path in paths)
-    frame = source.rows_with(paths).select(ROW, **dict(zip(lists, values, strict=True)))
-    for _ in (step for path in distinct for step in path if step in REPEATED_STEPS):
-        frame = frame.explode([name for name, path in lists.items() if path])
-    return frame.drop_nulls()
-
-
-def _innermost_list(path: Path) -> Path:
-    return path[: max((index for index, step in enumerate(path, 1) if step in REPEATED_STEPS), default=0)]
+    return tuples(source.rows_with(paths).lazy(), paths, pl.col(ROW)).collect()
 
 
 def _comparable(name: str, field: Field, other: Field) -> pl.Expr:

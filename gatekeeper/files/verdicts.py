@@ -10,6 +10,7 @@ from gatekeeper.contract.model.rules import Age, Key, Offenders, Rule, Threshold
 from gatekeeper.engine.rulebook import WindowDefinition
 from gatekeeper.engine.rules.columns import CLOCK_COLUMN
 from gatekeeper.engine.windows.aggregation import fold_for
+from gatekeeper.engine.windows.calendars import active_ms
 from gatekeeper.engine.windows.emission import plain_number
 from gatekeeper.engine.windows.measures import contribution, listed
 from gatekeeper.engine.windows.timeline import Timeline
@@ -42,7 +43,9 @@ def window_verdict(rule: Rule, window: Window, record: Field, frame: pl.DataFram
     if isinstance(measure, Age):
         if (newest_ms := next((newest for _, newest in partials.values()), None)) is None:
             raise NotRunError("it needs a valid row with a time that is not in the future, and there is none")
-        return verdict_on(Fraction(max(0, now_ms - newest_ms), 1000), window.thresholds, hidden=hidden)
-    if not (result := counted_verdict(window, 0, list(partials.values()))):
+        return verdict_on(
+            Fraction(active_ms(window.calendar, newest_ms, now_ms), 1000), window.thresholds, hidden=hidden
+        )
+    if not (result := counted_verdict(window, range(now_ms), list(partials.values()))):
         raise NotRunError("it needs a valid row with a value to measure, and there is none")
     return FileVerdict(None if hidden else plain_number(result.value), result.passed)

@@ -57,6 +57,7 @@ class ChangeCode(Enum):
     RULE_DEMOTED = Bump.MAJOR, "Records that break it now reach consumers."
     UNIQUE_SCOPE_WIDENED = Bump.MAJOR, "Records that repeat a key of another partition are rejected."
     UNIQUE_SCOPE_NARROWED = Bump.MAJOR, "Consumers get records that repeat a key of another partition."
+    REFERENCE_GRACE_SHORTENED = Bump.MAJOR, "Records whose parent comes within the old grace can be rejected."
     NOTICE_SHORTENED = Bump.MAJOR, "Consumers get less warning of a break than they were promised."
     SERVICE_LEVEL_WEAKENED = Bump.MAJOR, "Consumers that planned around the old level get less."
     SCHEMA_INCOMPATIBLE = Bump.MAJOR, "Old and new readers can't read each other's records."
@@ -72,6 +73,10 @@ class ChangeCode(Enum):
     DEPRECATED = Bump.MINOR, "Nobody yet: consumers should plan to move."
     BOUND_RELAXED = Bump.PATCH, "No producer; consumers can get values beyond the old limit."
     THRESHOLD_MOVED = Bump.PATCH, "Nobody, but alerts on that rule fire at other times."
+    REFERENCE_GRACE_EXTENDED = Bump.PATCH, "Nobody, but the records behind an orphan wait longer."
+    TIMEZONE_CHANGED = Bump.PATCH, "Nobody, but that rule's windows begin and end at other times."
+    ACTIVE_HOURS_CHANGED = Bump.PATCH, "Nobody, but that rule is judged in other hours."
+    SCHEDULE_CHANGED = Bump.PATCH, "Nobody, but that rule is judged at other times."
     VALUES_CLOSED = Bump.PATCH, "Nobody: the list is now promised to be complete."
     MEANING_STATED = Bump.PATCH, "Nobody, if it is what the field always meant."
     DESCRIPTION_CHANGED = Bump.PATCH, "Nobody, unless the meaning changed: a person should check."
@@ -90,6 +95,7 @@ _BREAKS_ONLY_PRODUCERS = (
     ChangeCode.RULE_ADDED,
     ChangeCode.RULE_TIGHTENED,
     ChangeCode.UNIQUE_SCOPE_WIDENED,
+    ChangeCode.REFERENCE_GRACE_SHORTENED,
 )
 
 

@@ -1,24 +1,33 @@
 """What in a contract is enforced, and what is only written."""
 
+import math
 from dataclasses import dataclass
 from enum import StrEnum
 
+from gatekeeper.contract.model.calendars import ALWAYS, Deadline, LocalTime, Schedule
 from gatekeeper.contract.model.contract import DataContract, Topic, key_of
 from gatekeeper.contract.model.fields import show_path
-from gatekeeper.contract.model.literals import show_duration
+from gatekeeper.contract.model.literals import counted, rfc3339, show_duration
 from gatekeeper.contract.model.rules import (
     DIMENSIONS,
     Age,
     Aggregate,
     Check,
+    ErrorRate,
+    ForeignKey,
     Key,
     Measure,
+    Milestone,
     Offenders,
     OneOf,
     OnlyWritten,
     RecordKey,
+    RecordTest,
+    Retention,
     RowCount,
     Rule,
+    Throughput,
+    Window,
 )
 from gatekeeper.engine.rules.violations import demand
 from gatekeeper.formats.widening import INTEGER_RANGES, beyond, integer_limits
@@ -29,7 +38,11 @@ class Enforcement(StrEnum):
     BLOCKED = "blocked per record"
     COUNTED = "counted per record"
     JUDGED = "judged per window"
+    WATCHED = "watched"
     WRITTEN = "only written"
+
+
+NOT_ON_DATA = (Enforcement.WATCHED, Enforcement.WRITTEN)
 
 
 @dataclass(frozen=True)
@@ -76,8 +89,8 @@ def matrix(found: list[Promise]) -> dict[str, dict[Enforcement, int]]:
 
 
 def gaps(found: list[Promise]) -> list[str]:
-    """The dimensions in which nothing is enforced."""
-    covered = {promise.rule.dimension for promise in found if promise.enforcement is not Enforcement.WRITTEN}
+    """The dimensions in which nothing is enforced on the data."""
+    covered = {promise.rule.dimension for promise in found if promise.enforcement not in NOT_ON_DATA}
     return [dimension for dimension in DIMENSIONS if dimension not in covered]
 
 
@@ -98,25 +111,68 @@ def _promise(topic: Topic, rule: Rule) -> Promise:
     test = rule.test
     if isinstance(test, OnlyWritten):
         return Promise(topic.name, rule, Enforcement.WRITTEN, test.reason)
+    if isinstance(test, Retention):
+        return Promise(
+            topic.name, rule, Enforcement.WATCHED, f"the topic's settings must keep records {kept_for(test.length_ms)}"
+        )
+    if isinstance(test, Milestone):
+        return Promise(
+            topic.name, rule, Enforcement.WATCHED, f"{rfc3339(test.time_ms)}, with an alert before that date"
+        )
     if topic.changelog and topic.forbids_updates(rule):
         reason = "the topic is a changelog, so a record with the same key is an update"
         return Promise(topic.name, rule, Enforcement.WRITTEN, reason)
     if topic.format == "protobuf" and (reason := cannot_fail(topic, rule)):
         return Promise(topic.name, rule, Enforcement.WRITTEN, reason)
     enforcement = Enforcement.BLOCKED if rule.blocks else Enforcement.COUNTED
-    if isinstance(test, Check | Key | RecordKey):
+    if isinstance(test, RecordTest):
         detail = ", but ".join(filter(None, (demand(test), narrow_type(topic, rule))))
-        detail = f"{test.fields} {detail}" if isinstance(test, RecordKey) else detail
+        detail = f"{test.fields} {detail}" if isinstance(test, RecordKey | ForeignKey) else detail
         detail += "; the list may grow (gatekeeper.openValues)" * is_open_list(topic, rule)
     else:
         limits = " and ".join(map(str, test.thresholds))
         enforcement = Enforcement.JUDGED
-        detail = f"{measured(test.measure)} {limits}, every {show_duration(test.length_ms)}"
+        detail = f"{measured(test.measure)} {limits}, {_when(test)}"
+    if reference := rule.foreign_key:
+        detail += f", after a grace of {show_duration(reference.grace_ms)} (gatekeeper.referenceGrace)"
     if key := key_of(rule):
         detail += f" {_scope(topic)}, within {show_duration(key.horizon())}"
         detail += "" if key.horizon_ms else " (the default) or the topic's retention, if that is shorter"
         detail += "; a row may keep its own value" * bool(topic.changelog)
     return Promise(topic.name, rule, enforcement, detail)
+
+
+def reference_caveats(contract: DataContract) -> list[str]:
+    """What a reference needs in order to be enforced, which no file shows."""
+    keys = [key for rule in contract.rules if (key := rule.foreign_key)]
+    places = (key.target.topic if key.target else f"the topic of {key.to}" for key in keys)
+    whole = [
+        f"{place} must be purely compacted, or have had no record deleted; otherwise an orphan passes as unverified"
+        for place in dict.fromkeys(places)
+    ]
+    stored = (
+        "a reference is enforced only where `register` stored its target. One that it could not resolve, or that was "
+        "registered before references were enforced, stays only written until the next major, where it is an added rule"
+    )
+    return [stored, *whole] if keys else []
+
+
+def kept_for(length_ms: float) -> str:
+    return "for ever" if math.isinf(length_ms) else f"for {show_duration(int(length_ms))}"
+
+
+def _when(window: Window) -> str:
+    calendar, when = window.calendar, f"every {show_duration(window.length_ms)}"
+    match calendar.edges:
+        case Schedule(cron):
+            when = f"at {cron}, since the time before"
+        case Deadline():
+            when = f"each day from midnight to {calendar.edges}"
+        case LocalTime(months) if months:
+            when = f"every {counted(months, 'month')}"
+    if calendar.hours != ALWAYS:
+        when += f", only in {calendar.hours.shown} (gatekeeper.activeHours)"
+    return when + f", in {calendar.zone} (gatekeeper.timezone)" * calendar.uses_zone
 
 
 def is_open_list(topic: Topic, rule: Rule) -> bool:
@@ -154,3 +210,7 @@ def measured(measure: Measure) -> str:
             return f"{measure.function} of {', '.join(map(show_path, measure.argument.reads))}"
         case RowCount():
             return "valid records"
+        case ErrorRate():
+            return "percent of records that are rejected"
+        case Throughput():
+            return f"valid records per {show_duration(measure.per_ms)}"

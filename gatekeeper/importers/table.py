@@ -7,9 +7,9 @@ from sqlglot import exp
 
 from gatekeeper.contract.model.findings import Code
 from gatekeeper.contract.model.names import legal_name
+from gatekeeper.contract.model.references import RUN_BY_CHECK
 from gatekeeper.contract.odcs.fields.personal import PUBLIC
 from gatekeeper.contract.odcs.read import read_contract
-from gatekeeper.contract.odcs.rules.references import RUN_BY_CHECK
 from gatekeeper.errors import UsageError
 from gatekeeper.importers.draft import (
     Draft,

@@ -26,13 +26,12 @@ until_listed = Retrying(
 
 
 def ask_offsets(
-    admin: AdminClient, partitions: Collection[PartitionId], spec: OffsetSpec
+    admin: AdminClient, partitions: Collection[PartitionId], spec: OffsetSpec, *, is_committed: bool = False
 ) -> dict[PartitionId, Future[Any]]:
-    """The latest offset is the partition's true end, beyond any open transaction."""
+    """The latest offset is the partition's true end, beyond any open transaction, unless it `is_committed`."""
     request = {TopicPartition(*each): spec for each in partitions}
-    answers = admin.list_offsets(
-        request, isolation_level=IsolationLevel.READ_UNCOMMITTED, request_timeout=REQUEST_SECONDS
-    )
+    level = IsolationLevel.READ_COMMITTED if is_committed else IsolationLevel.READ_UNCOMMITTED
+    answers = admin.list_offsets(request, isolation_level=level, request_timeout=REQUEST_SECONDS)
     return {(partition.topic, partition.partition): answer for partition, answer in answers.items()}
 
 

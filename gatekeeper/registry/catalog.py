@@ -129,6 +129,11 @@ class ContractCatalog:
         with self._lock:
             return sorted({*self._listed, *self._indexed, *self._histories})
 
+    def history(self, contract_id: str) -> ContractHistory:
+        """As it was last read, whether or not the contract is served."""
+        subject = contract_subject(contract_id)
+        return self._histories.get(subject) or ContractHistory(subject)
+
     def refresh(self) -> None:
         """Reads every contract."""
         listing = self._store.registry.listing(SUBJECT_PREFIX)

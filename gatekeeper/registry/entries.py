@@ -12,6 +12,8 @@ from semver import Version
 
 from gatekeeper.contract.model.contract import DataContract, major_of
 from gatekeeper.contract.model.findings import Code, Position, RefusalError
+from gatekeeper.contract.model.references import with_targets
+from gatekeeper.contract.model.rules import Target
 from gatekeeper.contract.odcs.read import read_contract
 from gatekeeper.contract.yaml.source import ContractFile
 from gatekeeper.formats.languages import CompiledSchema, compiled_schemas
@@ -25,7 +27,7 @@ _RECORD = {
     "fields": [{"name": "id", "type": "string"}],
 }
 _ATTRIBUTE_PREFIX = "gatekeeper."
-_HELD_AS_JSON = ("after", "time_ms", "effective_ms", "variables", "schema_ids", "adopted", "subjects")
+_HELD_AS_JSON = ("after", "time_ms", "effective_ms", "variables", "schema_ids", "adopted", "subjects", "references")
 
 
 def contract_subject(contract_id: str) -> str:
@@ -104,6 +106,8 @@ class Entry(BaseModel):
     """By topic and subject, for the topics whose subjects are named after their records."""
     owner: str | None = None
     """The contract's, so that a list of hundreds needs none of them parsed. Older entries lack it."""
+    references: dict[str, Target] | None = None
+    """By `reference_name`. Any other reference is only written."""
 
     @cached_property
     def semver(self) -> Version:
@@ -127,7 +131,7 @@ class Entry(BaseModel):
                 f"the registered version {self.version} can't be read (line {cause.position.line}: {cause.message})"
             )
             raise RefusalError(Position(), Code.UNREADABLE_ENTRY, message)
-        return result.contract
+        return with_targets(result.contract, self.references or {})
 
     @cached_property
     def _compiled(self) -> dict[TopicSubject, CompiledSchema]:

@@ -18,7 +18,9 @@ from gatekeeper.formats.records import Records, SchemaRef
 from gatekeeper.formats.supported import missing_schema, named_schemas
 from gatekeeper.registry.catalog import TopicContract, listing_of, registered_versions
 from gatekeeper.registry.client import Registry
-from gatekeeper.registry.entries import ContractHistory
+from gatekeeper.registry.entries import ContractHistory, contract_subject
+from gatekeeper.registry.planning import baseline_of
+from gatekeeper.registry.references import as_registered, live_versions
 from gatekeeper.registry.resolver import SchemaResolver
 from gatekeeper.registry.store import ContractStore
 
@@ -34,6 +36,25 @@ class ContractLookup:
         self._known_histories: list[ContractHistory] | None = None
         self._resolver = SchemaResolver(registry, topic)
         self._writers = LRUCache[SchemaRef, WriterSchema](_MAX_CACHED_WRITERS)  # Garbage can name any id.
+
+    def of_topic(self, topic: str) -> "ContractLookup":
+        other = ContractLookup(self._store.registry, topic)
+        other._known_histories = self._histories()
+        return other
+
+    def history(self, contract_id: str) -> ContractHistory:
+        subject = contract_subject(contract_id)
+        return next((each for each in self._histories() if each.subject == subject), ContractHistory(subject))
+
+    def as_registered(self, candidate: DataContract) -> DataContract:
+        """With only those references enforced that `register` would resolve. Raises UsageError."""
+        if not any(rule.foreign_key for rule in candidate.rules):
+            return candidate
+        try:
+            baseline = baseline_of(candidate, self.history(candidate.id))
+            return as_registered(candidate, baseline, lambda name: live_versions(self.history(name)))
+        except RefusalError as refusal:
+            raise UsageError(f"can't resolve the references of {candidate.id}: {refusal}") from None
 
     def versions(self, candidate: DataContract | None = None) -> Versions:
         """Raises UsageError if one can't be read."""
@@ -63,6 +84,9 @@ class ContractLookup:
         """All that the live majors, and the candidates, need in order to judge these records."""
         topics = [*(major.topic for major in self.live_majors()), *candidates]
         return self.writers(each for it in batches for each in (*it.schemas, *key_schemas(topics, it)))
+
+    def value_writers(self, records: Records) -> Writers:
+        return self.writers(records.schemas)
 
     def writers(self, schemas: Iterable[SchemaRef | None]) -> Writers:
         named = named_schemas(set(schemas))

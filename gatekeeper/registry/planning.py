@@ -1,13 +1,14 @@
 """Whether a contract may be registered, and what that takes. Decided before anything is written."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from gatekeeper.contract.model.contract import DataContract, Topic
 from gatekeeper.contract.model.findings import Code, Finding, Position, RefusalError, error
 from gatekeeper.contract.model.literals import rfc3339
+from gatekeeper.contract.model.references import Versions, stored_targets
 from gatekeeper.contract.yaml.source import ContractFile
 from gatekeeper.formats.languages import CompiledSchema
 from gatekeeper.governance.bump import next_version, version_error
@@ -18,6 +19,7 @@ from gatekeeper.registry.adoption import check_envelope, envelope_subject
 from gatekeeper.registry.entries import ContractHistory, Entry, key_subject, schemas_by_subject
 from gatekeeper.registry.majors import timing
 from gatekeeper.registry.notice import effective_ms, forcing, hastened_by
+from gatekeeper.registry.references import as_registered, unenforced_notes, with_siblings
 from gatekeeper.registry.restoring import held_back, restoring
 from gatekeeper.registry.schemas import Subject
 from gatekeeper.registry.stages import check_stage
@@ -37,6 +39,8 @@ class Submission:
     adopt_breaking: bool = False
     has_successor: bool = False
     """The same run holds a later version of its major, so this file is history and not a step back."""
+    siblings: Sequence[DataContract] = ()
+    """The run's live contracts, newest first. A reference may name one that has yet to be registered."""
 
 
 @dataclass(frozen=True)
@@ -66,10 +70,11 @@ def plan_registration(
     subjects: Mapping[str, Subject],
     owners: Mapping[str, str],
     now_ms: int,
+    registered: Versions = lambda _: (),
 ) -> Registration:
     """Raises RefusalError if the contract may not be registered.
 
-    `subjects` holds the `subjects_to_read`, and `owners` is by topic.
+    `subjects` holds the `subjects_to_read`, and `owners` is by topic. `registered` gives the targets of references.
     """
     contract = submission.contract
     history.check_readable()
@@ -81,9 +86,11 @@ def plan_registration(
     check_stage(contract, submission.source.text, submission.variables, baseline, history)
     if contract.status == "retired":
         return plan_retirement(history, contract.major, now_ms, force=False, position=contract.position("status"))
+    contract = as_registered(contract, baseline, with_siblings(submission.siblings, registered))
     changes = diff(baseline.contract, contract) if baseline else []
+    notes = unenforced_notes(submission.contract, contract)
     if baseline and baseline.semver == contract.version and not changes:
-        return _repeated(baseline, history, subjects, now_ms)
+        return replace(_repeated(baseline, history, subjects, now_ms), notes=notes)
     if baseline and (finding := registered_version_error(history, baseline.contract, contract, changes)):
         refusal = VersionError.of(finding)
         refusal.changes = changes
@@ -110,6 +117,7 @@ def plan_registration(
         variables=submission.variables,
         schema_ids={topic.name: None for topic in contract.topics},
         owner=contract.owner,
+        references=stored_targets(contract) or None,
     ).with_schemas({plan.subject: plan.schema_id for plan in plans}, [plan.subject for plan in plans if plan.adopted])
     plans = [_timed(plan, entry, history, subjects[plan.subject.name]) for plan in plans]
     for text in (entry.to_schema(), *(plan.schema.text for plan in plans if plan.schema)):
@@ -118,7 +126,7 @@ def plan_registration(
                 f"the contract or its schema takes {size:,} bytes to store, over the limit of {MAX_STORED_BYTES:,}"
             )
             raise RefusalError(Position(), Code.ENTRY_TOO_LARGE, message, "split it, or shorten its descriptions")
-    return Registration("registered", entry, plans, changes)
+    return Registration("registered", entry, plans, changes, notes=notes)
 
 
 def subjects_to_read(contract: DataContract) -> dict[str, CompiledSchema | None]:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from gatekeeper.clock import now_ms
 from gatekeeper.config import ServiceSettings
-from gatekeeper.contract.model.contract import Topic
+from gatekeeper.contract.model.contract import DataContract, Topic
 from gatekeeper.contract.model.findings import Code, Position, RefusalError
 from gatekeeper.registry.claiming import Claimant, ClaimLog
 from gatekeeper.registry.client import Registry, RegistryError
@@ -14,6 +14,7 @@ from gatekeeper.registry.entries import SUBJECT_PREFIX, ContractHistory, Entry, 
 from gatekeeper.registry.index import IndexWriter
 from gatekeeper.registry.levels import SHARED_SUBJECT_FIX
 from gatekeeper.registry.planning import Registration, Submission, plan_registration, plan_retirement, subjects_to_read
+from gatekeeper.registry.references import live_versions
 from gatekeeper.registry.rehearsal import Rehearsal
 from gatekeeper.registry.schemas import Subject
 from gatekeeper.registry.settling import Settler
@@ -102,7 +103,7 @@ class Registrar:
         self, submission: Submission, history: ContractHistory, subjects: dict[str, Subject], owners: dict[str, str]
     ) -> Registration:
         try:
-            registration = plan_registration(submission, history, subjects, owners, self._clock())
+            registration = plan_registration(submission, history, subjects, owners, self._clock(), self._live_versions)
         except RefusalError as refusal:
             if refusal.finding.code is Code.ADOPTION_REFUSED:  # The schema in the way may be a racing contract's.
                 contract = submission.contract
@@ -146,10 +147,13 @@ class Registrar:
             if any(each.to_schema() == entry.to_schema() for each in history.entries):
                 self._index.note(history.subject, entry.time_ms, is_changed=True)
                 claimant.confirm()
-                notes = [note for topic in taken for note in claimant.notes(topic.name)]
+                notes = [*registration.notes, *(note for topic in taken for note in claimant.notes(topic.name))]
                 is_indexed = not self._index.is_denied
                 return replace(registration, entry=entry, notes=notes, is_indexed=is_indexed, history=history)
         raise RegistryError(f"another job keeps changing {history.subject}, or the registry drops writes; run again")
+
+    def _live_versions(self, contract_id: str) -> list[DataContract]:
+        return live_versions(self._rehearsal.histories.get(contract_id) or self.history(contract_id))
 
     def _subjects(self, submission: Submission) -> dict[str, Subject]:
         return {name: self._store.subject(name, each) for name, each in subjects_to_read(submission.contract).items()}

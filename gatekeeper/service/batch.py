@@ -21,18 +21,22 @@ from gatekeeper.keystore.topic import TopicKeys
 from gatekeeper.registry.mirror import Forwarded, Sources
 from gatekeeper.service.coordinator import verdict_record
 from gatekeeper.service.partition import OwnedPartition
+from gatekeeper.service.references.view import ParentView
 from gatekeeper.service.state import layout
 from gatekeeper.service.state.chunk_records import chunk_record
 from gatekeeper.service.task import TopicTask
 
 
 class TopicBatch:
-    def __init__(self, task: TopicTask, started: Mapping[int, OwnedPartition], *, is_topic_wide: bool) -> None:
+    def __init__(
+        self, task: TopicTask, started: Mapping[int, OwnedPartition], parents: ParentView, *, is_topic_wide: bool
+    ) -> None:
         """`started` holds the topic's partitions that this worker has restored."""
         self.task = task
         self.partitions: dict[int, OwnedPartition] = {}
         """Those that the commit would change."""
         self.writers: Writers = {}
+        self.parents = parents
         self._rulebook = task.rulebook
         self._started = started
         self._is_topic_wide = is_topic_wide
@@ -78,13 +82,19 @@ class TopicBatch:
             self._include(self._started[chunk.partition])
 
     def judge(self, now_ms: int) -> None:
-        rulebook, batches = self._rulebook, self._batches
-        result = judge(rulebook, self._states, batches, self.writers, now_ms, self.keys, topic_wide=self._is_topic_wide)
+        known = self._rulebook, self._states, self._batches, self.writers, now_ms, self.keys
+        result = judge(*known, topic_wide=self._is_topic_wide, parents=self.parents.parents)
         self._result = with_totals(result, self.task.route.mode, now_ms)
 
     def defer_flood(self, now_ms: int) -> bool:
         """True if rejections must wait, as they may be a flood. If not, they count as let through."""
         return self.task.guard is not None and self.task.guard.defers(self._result.partitions, self.writers, now_ms)
+
+    def defer_orphans(self) -> bool:
+        """True if a child's parent may yet come, and so the batch must be made again without it."""
+        results, standings = self._result.partitions, self.parents.standings
+        deferred = [self.partitions[each.batch.partition].children.defers(each.orphans, standings) for each in results]
+        return any(deferred) or self.parents.is_outdated
 
     def defer_contested(self) -> bool:
         """True if a duplicate must wait a little, and so the batch must be made again without it."""

@@ -76,7 +76,8 @@ class Commits:
         for batch in batches:
             with batch.task.containing_faults():
                 batch.judge(now_ms := self._now_ms())
-                if batch.defer_contested() or not self._is_mirrored(batch) or batch.defer_flood(now_ms):
+                is_deferred = batch.defer_orphans() or batch.defer_contested()
+                if is_deferred or not self._is_mirrored(batch) or batch.defer_flood(now_ms):
                     continue
                 contents = batch.contents(self._settings)
                 if batch.task.is_isolated:

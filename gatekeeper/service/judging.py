@@ -46,6 +46,8 @@ def judging(
     slowest = min(owned, key=lambda each: (bool(each.state), each.judged_at))
     if mirrors.holds_up(task.topic):
         return Judging(slowest.judged_at, "it waits for the registry to take a schema for its valid topic")
+    if task.parents_obstacle:
+        return Judging(slowest.judged_at, task.parents_obstacle)
     if task.guard and task.guard.obstacle:
         return Judging(slowest.judged_at, task.guard.obstacle)
     # In step, one partition that is stuck stops all the others.

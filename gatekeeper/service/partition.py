@@ -2,9 +2,11 @@
 
 import time
 from bisect import bisect_left
+from collections import deque
 from typing import NamedTuple
 
 from gatekeeper.engine.partition import PartitionBatch, PartitionResult, PartitionState
+from gatekeeper.engine.references.waiting import ChildWait, Standings
 from gatekeeper.engine.rulebook import Rulebook
 from gatekeeper.engine.windows.aggregation import closes_a_window
 from gatekeeper.engine.windows.timeline import UNKNOWN
@@ -15,6 +17,7 @@ from gatekeeper.service.coordinator import WindowCoordinator
 from gatekeeper.service.task import TopicTask
 
 _FRESH_SECONDS = 2.0
+_ENDS_AHEAD = 4_000
 
 
 class Rewind(NamedTuple):
@@ -55,6 +58,11 @@ class OwnedPartition:
         """Where the client has failed to read on."""
         self.judged_at = float("-inf")
         """The last time, by the monotonic clock, that it had records judged or was found to have none waiting."""
+        self.children = ChildWait()
+        self.child_seen_at: float | None = None
+        """When the first record that waits for its parents was seen, by the monotonic clock."""
+        self._ends_ahead = deque[tuple[int, int]](maxlen=_ENDS_AHEAD)
+        """Where the log ended, and when, while records waited for their parents."""
         self._contested_at = -1
         self._settled_until = 0
         """The records before this offset were written at least one poll of the end offsets ago."""
@@ -89,6 +97,14 @@ class OwnedPartition:
         """How many of its records come before one that is deferred."""
         offsets = self.buffer.records.offsets
         return bisect_left(offsets, self._contested_at) if self._contested_at >= self._settled_until else len(offsets)
+
+    def with_parents_known(self, standings: Standings) -> int:
+        """How many of its records need not wait for their parents."""
+        offsets = self.buffer.records.offsets
+        self.children.see(offsets[0], max(self._log.stop, self.buffer.read_until), time.monotonic())
+        count = bisect_left(offsets, self.children.ready_until(standings))
+        self.child_seen_at = self.children.seen_at(offsets[count]) if count < len(offsets) else None
+        return count
 
     def defer(self, contested: list[int]) -> bool:
         """Whether one of these duplicates is so new that the record which frees its value may not have arrived."""
@@ -125,6 +141,8 @@ class OwnedPartition:
         self._log_asked_at, self._read_until_then = asked_at, self.buffer.read_until
         self._settled_until = self._log.stop
         self._log, self._log_seen_ms = range(self._log.start, end_offset), seen_ms
+        if self.child_seen_at is not None:
+            self._ends_ahead.append((end_offset, seen_ms))
         self._note_quiet()
         self.needs_commit |= self._quiet_ms == seen_ms and closes_a_window(rulebook, self.state.checkpoint, seen_ms)
         self.needs_commit |= not self.buffer.records and self.buffer.read_until > self.state.offset
@@ -155,10 +173,15 @@ class OwnedPartition:
         self.buffer.discard(len(result.outcomes))
         self.overtaken.difference_update(result.batch.overtaken)
         self.needs_commit, self.is_stored, self.tries = False, True, 0
+        if not self.buffer.records:
+            self.child_seen_at = None
         self._note_quiet()
         if result.outcomes or self._quiet_ms == self._log_seen_ms:
             self.judged_at = time.monotonic()
 
     def _note_quiet(self) -> None:
+        """Where children always wait, the buffer is never empty, and stream time follows as far behind as they do."""
+        while self._ends_ahead and self._ends_ahead[0][0] <= self.buffer.offset_after(0):
+            self._quiet_ms = max(self._quiet_ms, self._ends_ahead.popleft()[1])
         if self.buffer.is_open and not self.buffer.records and self.buffer.read_until >= self._log.stop:
             self._quiet_ms = self._log_seen_ms

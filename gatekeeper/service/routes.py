@@ -12,7 +12,7 @@ from confluent_kafka.admin import ClusterMetadata
 
 from gatekeeper.config import Mode, ServiceSettings
 from gatekeeper.contract.model.literals import first_few
-from gatekeeper.kafka.admin import retention_ms
+from gatekeeper.kafka.admin import retention_bytes, retention_ms
 from gatekeeper.service import topic_configs
 from gatekeeper.service.bug_report import bug_report
 from gatekeeper.service.claims.admission import GroupRecord
@@ -39,6 +39,9 @@ class Route:
     dlq_partitions: int = 0
     retention_ms: int | None = None
     problem: str = ""
+    retention_bytes: int | None = None
+    has_config: bool = False
+    """Whether the source's settings could be read."""
 
     @property
     def mode(self) -> Mode:
@@ -110,7 +113,10 @@ class Router:
             # One that is not listed has just been created, with the right settings.
             if name in cluster.topics and name and (fault := fault_in(self._output_config(configs, name))):
                 raise TopicError(f"{name} {fault}")
-        return Route(topic, count, topic_configs.is_compacted(config), valid, dlq, dlq_partitions, retention_ms(config))
+        route = Route(
+            topic, count, topic_configs.is_compacted(config), valid, dlq, dlq_partitions, retention_ms(config)
+        )
+        return replace(route, retention_bytes=retention_bytes(config), has_config=bool(config))
 
     def _output_config(self, configs: dict[str, dict[str, str] | None], name: str) -> dict[str, str]:
         if name not in configs:

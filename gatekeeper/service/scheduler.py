@@ -1,12 +1,12 @@
 """Chooses what goes into the next commits, and which partitions are fetched meanwhile."""
 
 import time
+from collections.abc import Callable
 from typing import NamedTuple
 
 from pydantic import ValidationError
 
 from gatekeeper.engine.duplicates.in_step import LOOKAHEAD, counts_in_step, written_times
-from gatekeeper.formats.protocol import Writers
 from gatekeeper.kafka.clients import LINGER_SECONDS
 from gatekeeper.kafka.pump import CROWDED_BYTES
 from gatekeeper.service.batch import TopicBatch
@@ -14,6 +14,7 @@ from gatekeeper.service.consumer import GroupConsumer
 from gatekeeper.service.group import GroupWatcher
 from gatekeeper.service.mirrors import Mirrors
 from gatekeeper.service.partition import OwnedPartition
+from gatekeeper.service.references.view import ParentView
 from gatekeeper.service.replays import ReplayGuard
 from gatekeeper.service.schemas import SchemaCache
 from gatekeeper.service.state.view import UNKNOWN_FORMAT, StateView
@@ -40,6 +41,7 @@ class Scheduler:
         mirrors: Mirrors,
         replays: ReplayGuard,
         view: StateView,
+        now_ms: Callable[[], int],
     ) -> None:
         self._tasks = tasks
         self._consumer = consumer
@@ -48,6 +50,7 @@ class Scheduler:
         self._mirrors = mirrors
         self._replays = replays
         self._view = view
+        self._now_ms = now_ms
         self.backlog = Backlog()
 
     def next_batches(self, free_lanes: int, *, is_upkeep: bool) -> list[TopicBatch]:
@@ -80,7 +83,8 @@ class Scheduler:
         is_topic_wide = task.is_topic_wide and (has_all or not self._group.is_blind)
         if is_topic_wide and not (has_all and len(started) == len(owned)):
             return None
-        batch = TopicBatch(task, started, is_topic_wide=is_topic_wide)
+        needed = task.rulebook.needed_targets(self._now_ms()) if task.rulebook.targets else set()
+        batch = TopicBatch(task, started, ParentView(task.parents, needed), is_topic_wide=is_topic_wide)
         if any(each.needs_commit or each.buffer.records for each in started.values()):
             self._add_records(batch, started, in_step=is_topic_wide and len(owned) > 1)
         if is_upkeep or batch.partitions:
@@ -125,10 +129,12 @@ class Scheduler:
     def _ready(self, partition: OwnedPartition, batch: TopicBatch) -> int:
         """How many of its records can be judged now."""
         task, ready = batch.task, len(partition.buffer.records)
-        writers: Writers = {}
+        if ready and task.rulebook.targets:
+            ready = partition.with_parents_known(batch.parents.standings)
+            batch.parents.hurry()
         if ready and task.rulebook.majors:
-            ready, writers = self._schemas.ready(partition, task.contract)
-            batch.writers = {**writers, **batch.writers}
+            known, writers = self._schemas.ready(partition, task.contract)
+            ready, batch.writers = min(ready, known), {**writers, **batch.writers}
         if task.guard:
             ready = min(ready, task.guard.ready(partition.number, partition.buffer))
         return min(ready, partition.uncontested, self._replays.ready(partition, task))

@@ -2,7 +2,7 @@
 
 import threading
 from collections import deque
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -12,7 +12,8 @@ from operator import itemgetter
 
 from cachetools import LRUCache
 
-from gatekeeper.config import ALL_DENIED, ServiceSettings
+from gatekeeper.config import ServiceSettings
+from gatekeeper.contract.model.contract import Topic
 from gatekeeper.executor import in_background
 from gatekeeper.formats.protocol import Writers, WriterSchema
 from gatekeeper.formats.record_keys import key_schemas
@@ -22,7 +23,7 @@ from gatekeeper.kafka.pump import PartitionBuffer
 from gatekeeper.registry.catalog import ContractCatalog, TopicContract
 from gatekeeper.registry.client import Registry, RegistryError
 from gatekeeper.registry.pacing import Pacer
-from gatekeeper.registry.proof import key_subjects, proof_for
+from gatekeeper.registry.proof import proven_answers
 from gatekeeper.registry.resolver import Answer, SchemaResolver
 from gatekeeper.service.monitoring.metrics import Metrics
 from gatekeeper.service.partition import OwnedPartition
@@ -120,7 +121,7 @@ class SchemaCache:
             self._pending.pop(partition, None)
             return len(records), writers
         answers, last_offset = (pending.answers or {}, pending.last_offset) if pending else ({}, -1)
-        of_keys = key_schemas((major.topic for major in contract.majors), records)
+        of_keys = key_schemas(_versions(contract), records)
         for row, reference in merge(enumerate(records.schemas), enumerate(of_keys), key=itemgetter(0)):
             if reference not in unknown:
                 continue
@@ -204,7 +205,9 @@ class SchemaCache:
     ) -> Answers:
         missing = self._settings.missing_schemas(contract.topic)
         with reporting(self._metrics, f"{contract.topic} waits for a schema"):
-            answers = _resolve(resolver, contract, references, seen, missing, cancelled)
+            answers = proven_answers(
+                resolver, contract.topic, _versions(contract), references, seen, missing, cancelled
+            )
             if any(answers.values()):
                 self._catalog.refresh_contract(contract.contract_id)  # A new schema may belong to a new version.
         return answers
@@ -219,33 +222,16 @@ class SchemaCache:
 
     def _recheck(self, topic: _TopicSchemas, contract: TopicContract, seen: Writers, reference: SchemaRef) -> None:
         with suppress(Exception):  # The known schema still serves, and the catalog's refresh reports an outage.
-            self._rechecked.append((topic, reference, _resolve(topic.resolver, contract, {reference}, seen)[reference]))
+            answers = proven_answers(topic.resolver, contract.topic, _versions(contract), {reference}, seen)
+            self._rechecked.append((topic, reference, answers[reference]))
 
 
-def _resolve(
-    resolver: SchemaResolver,
-    contract: TopicContract,
-    references: set[SchemaRef],
-    seen: Writers,
-    missing: Collection[str] = (),
-    cancelled: threading.Event | None = None,
-) -> Answers:
-    versions, found = [each.topic for each in contract.majors], {}
-    proof = proof_for(contract.topic, versions, seen)
-    if proof.wants_example:  # One may be among these records, behind the one that waits.
-        answers = resolver.resolve(references, [*missing, ALL_DENIED], cancelled, subjects=())
-        found = {reference: each for reference, each in answers.items() if each}
-        proof = proof_for(contract.topic, versions, found)
-    rest = references - found.keys()
-    answers = resolver.resolve(rest, missing, cancelled, subjects=proof.subjects, needs_subject=proof.needs_subject)
-    if of_keys := key_subjects(contract.topic, versions):
-        denied = [reference for reference, each in answers.items() if not each]
-        answers |= resolver.resolve(denied, missing, cancelled, subjects=of_keys, needs_subject=False)
-    return answers | found
+def _versions(contract: TopicContract) -> list[Topic]:
+    return [major.topic for major in contract.majors]
 
 
 def _named(records: Records, contract: TopicContract) -> set[SchemaRef]:
-    of_keys = key_schemas((major.topic for major in contract.majors), records)
+    of_keys = key_schemas(_versions(contract), records)
     return named_schemas(records.schemas) | named_schemas(of_keys)
 
 

@@ -25,14 +25,14 @@ class Subscription:
         if not self._group.is_known:
             return
         for task in tasks.values():
-            task.note_disk(self._cache.problem() if task.rulebook.horizons else "")
+            task.note_disk(self._cache.problem() if task.rulebook.uses_store else "")
             with task.containing_faults():
                 self._note_old_workers(task)
         self._consumer.subscribe({topic for topic, task in tasks.items() if self._wants(task)})
 
     def _wants(self, task: TopicTask) -> bool:
         # With no room for keys it keeps what it has, and takes nothing from a worker that may have some.
-        lacks_room = task.rulebook.horizons and self._cache.problem()
+        lacks_room = task.rulebook.uses_store and self._cache.problem()
         if not task.is_admitted or (lacks_room and task.topic not in self._consumer.partitions):
             return False
         is_contested = task.is_topic_wide and task.route.partitions > 1

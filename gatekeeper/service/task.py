@@ -8,16 +8,19 @@ from enum import Enum, auto
 
 from polars.exceptions import PanicException
 
+from gatekeeper.contract.model.rules import Target
 from gatekeeper.controls.stored import Hold, Pause, Waiver
 from gatekeeper.controls.wording import signed
 from gatekeeper.engine.rulebook import Rulebook
 from gatekeeper.engine.windows.stored import Checkpoint
+from gatekeeper.governance.retention import check_retention
 from gatekeeper.kafka.clients import BATCH_RECORDS
 from gatekeeper.keystore.database import KeyStoreError
 from gatekeeper.registry.catalog import TopicContract
 from gatekeeper.service.bug_report import bug_report
 from gatekeeper.service.holds.guard import FloodGuard
 from gatekeeper.service.monitoring.reporter import TopicReporter
+from gatekeeper.service.references.follower import ParentFollower
 from gatekeeper.service.routes import Route
 
 RETRY_SECONDS = 5.0
@@ -30,7 +33,7 @@ class Flow(Enum):
     WAITING = auto()
     """A read, a write or the worker's own code failed. It is tried every few seconds, until a commit succeeds."""
     PAUSED = auto()
-    """Its contract, a topic, a claim or the disk is in the way. Nothing is tried until that changes."""
+    """Its contract, a topic, a claim, the disk or a parent topic is in the way. Nothing is tried until that changes."""
     STOPPED = auto()
     """An operator has paused it, or it is held."""
 
@@ -43,7 +46,9 @@ class TopicTask:
         self.route = route
         self.reporter = reporter
         self._is_narrowed = is_narrowed
-        self._rules_problem = self._disk_problem = self._controls_problem = ""
+        self._rules_problem = self._disk_problem = self._controls_problem = self._parents_problem = ""
+        self.parents: Mapping[Target, ParentFollower] = {}
+        self.parents_obstacle = ""
         self.waivers: Mapping[str, Waiver] = {}
         self.pause: Pause | None = None
         self.hold: Hold | None = None
@@ -67,6 +72,7 @@ class TopicTask:
         """Halved until the record that an output topic finds too large stands alone."""
         self.retry_at = 0.0
         self._enter(Flow.FLOWING)
+        self._show_retention()
         self._review()
 
     @property
@@ -93,6 +99,7 @@ class TopicTask:
         self.contract, self.route = contract, route
         if before != (contract, route.compacted, route.retention_ms):
             self.rulebook = self._load()
+        self._show_retention()
         self._review()
 
     def waive(self, waivers: Mapping[str, Waiver]) -> None:
@@ -113,6 +120,13 @@ class TopicTask:
     def note_disk(self, problem: str) -> None:
         if problem != self._disk_problem:
             self._disk_problem = problem
+            self._review()
+
+    def note_parents(self, problem: str, obstacle: str) -> None:
+        """A problem pauses the topic. An obstacle only makes its children wait."""
+        self.parents_obstacle = obstacle
+        if problem != self._parents_problem:
+            self._parents_problem = problem
             self._review()
 
     def wait(self, reason: str) -> None:
@@ -139,7 +153,7 @@ class TopicTask:
             yield
         except KeyStoreError as fault:
             self.needs_restore = True
-            self.wait(f"its unique keys are on disk, and {fault}")
+            self.wait(f"its unique keys and parents are on disk, and {fault}")
         except (Exception, PanicException) as fault:
             self.wait(bug_report(fault))
 
@@ -157,9 +171,15 @@ class TopicTask:
             return Rulebook([], compacted=False)
         return rulebook
 
+    def _show_retention(self) -> None:
+        route, rules = self.route, (rule for major in self.contract.majors for rule in major.topic.rules)
+        limits = route.retention_ms, route.retention_bytes
+        check = check_retention(self.topic, rules, *limits, is_known=route.has_config) if route.partitions else None
+        self.reporter.show_retention(check)
+
     def _review(self) -> None:
         problems = self.contract.problem, self._rules_problem, self.route.problem, self._disk_problem
-        if reason := next(filter(None, (*problems, self._controls_problem)), ""):
+        if reason := next(filter(None, (*problems, self._controls_problem, self._parents_problem)), ""):
             self._enter(Flow.PAUSED, reason)
         elif self.pause or self.hold:
             self._enter(Flow.STOPPED, signed(self.pause) if self.pause else "")

@@ -41,6 +41,8 @@ from gatekeeper.service.monitoring.server import Health
 from gatekeeper.service.partition import OwnedPartition
 from gatekeeper.service.polling_admin import PollingAdmin
 from gatekeeper.service.publications import PublicationWatch
+from gatekeeper.service.references.follower import FollowerTools
+from gatekeeper.service.references.keeper import ParentKeeper
 from gatekeeper.service.registry_upkeep import RegistryUpkeep
 from gatekeeper.service.replays import ReplayGuard
 from gatekeeper.service.routes import Router
@@ -114,13 +116,14 @@ class Worker:
             PollingAdmin(clients), clock.passed_ms, reads_ids=settings.read_topic_configs
         )
         self._key_positions = KeyPositions(admin, settings.name(settings.topic_names.keys), cache, group)
-        self._scheduler = Scheduler(tasks, consumer, group, self._schemas, mirrors, self._replays, view)
+        self._scheduler = Scheduler(tasks, consumer, group, self._schemas, mirrors, self._replays, view, clock.now_ms)
         self._controls = controls = ControlFollower(clients, settings, RecordWriter(clients, clock.now_ms), checks)
         resolver, positions = (
             partial(SchemaResolver, registry, pacer=pacer),
             partial(topic_positions, admin, settings.group),
         )
         tools = SurveyTools(clients, settings.group, resolver, positions, clock.now_ms)
+        self._parents = ParentKeeper(FollowerTools(clients, settings, self._catalog, resolver, clock.now_ms), cache)
         keeper = HoldKeeper(settings, admin, controls, tools)
         retention = RetentionWatch(clients, admin, settings, clock.now_ms)
         self._supervisor = Supervisor(tasks, consumer, controls, keeper, retention, clock.now_ms)
@@ -149,7 +152,15 @@ class Worker:
                         break
         finally:
             parts = self._commits, self._schemas, self._registry_upkeep, self._replays, self._tasks, self._restorer
-            for part in (*parts, self._controls, self._publisher, self._view, self._consumer, self._cache):
+            for part in (
+                *parts,
+                self._parents,
+                self._controls,
+                self._publisher,
+                self._view,
+                self._consumer,
+                self._cache,
+            ):
                 part.close()
 
     def _poll(self) -> None:
@@ -192,6 +203,7 @@ class Worker:
         """What need not happen on every turn."""
         consumer, tasks = self._consumer, self._tasks.by_topic
         self._registry_upkeep.advance()
+        self._parents.advance(tasks, consumer.partitions)
         for topic, reason in consumer.take_faults().items():
             if topic in tasks:
                 tasks[topic].wait(reason)
@@ -206,7 +218,8 @@ class Worker:
                 )
             if any(number >= task.route.partitions for number in owned):
                 self._tasks.hurry()
-        self._cache.tidy({*consumer.partitions, *(topic for topic, task in tasks.items() if task.is_committing)})
+        committing = (topic for topic, task in tasks.items() if task.is_committing)
+        self._cache.tidy({*consumer.partitions, *committing, *self._parents.store_names})
         self._key_positions.advance(consumer, consumer.client.memberid(), self._is_settled)
         self._publisher.advance(self._supervisor.applied_offset)
         waits = {

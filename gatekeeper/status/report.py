@@ -7,7 +7,7 @@ from gatekeeper.controls.stored import Control, Hold, Pause, Waiver
 from gatekeeper.controls.wording import ways_out
 from gatekeeper.status.contracts import ContractStatus
 from gatekeeper.status.fleet import Fleet
-from gatekeeper.status.topics import TopicStatus, recent_verdicts
+from gatekeeper.status.topics import TopicStatus, milestones, recent_verdicts
 
 Report = dict[str, Any]
 
@@ -54,6 +54,7 @@ def _summary(fleet: Fleet, status: TopicStatus) -> Report:
         ],
         "hold": hold and _control(hold) | {"used": status.hold_used, "ways_out": ways},
         "waivers": [_control(each) for each in waivers.values()],
+        "notes": status.notes,
     }
 
 
@@ -64,6 +65,10 @@ def _details(fleet: Fleet, status: TopicStatus) -> Report:
     return {
         "totals": sums | {"since": rfc3339(min(each.since_ms for each in totals))} if totals else None,
         "drift": {"records": sum(each.drifted for each in totals), "last": drifted_ms and rfc3339(drifted_ms)},
+        "milestones": [
+            {"major": major, "name": name, "time": rfc3339(time_ms)}
+            for major, name, time_ms in milestones(fleet, status.topic)
+        ],
         "controls": [_control(each) for each in status.controls.history],
         "verdicts": [
             {"rule": each.rule, "window_end": rfc3339(each.end_ms), "value": each.value, "passed": each.passed}

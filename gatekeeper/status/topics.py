@@ -37,6 +37,7 @@ class TopicStatus:
     controls: TopicControls
     totals: list[Totals]
     """One for each partition that has them."""
+    notes: list[str]
 
 
 def topic_status(fleet: Fleet, history: ContractHistory, topic: str) -> TopicStatus:
@@ -66,7 +67,15 @@ def topic_status(fleet: Fleet, history: ContractHistory, topic: str) -> TopicSta
         hold is not None and len(history.entries) > hold.basis.revision,
         controls,
         totals,
+        list(dict.fromkeys(note for each in reports for note in each.notes)),
     )
+
+
+def milestones(fleet: Fleet, topic: str) -> Iterator[tuple[str, str, int]]:
+    """Of the live majors: each with its major, its name and its time."""
+    listing = listing_of(topic, fleet.histories)
+    for major in listing.majors if listing else ():
+        yield from ((major.contract.major, *each) for each in major.milestones.items())
 
 
 def recent_verdicts(fleet: Fleet, topic: str) -> list[VerdictReport]:

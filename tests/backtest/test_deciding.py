@@ -17,6 +17,7 @@ from gatekeeper.kafka import newest as newest_module
 from gatekeeper.kafka.newest import newest
 from gatekeeper.kafka.sample import Sample, SampledPartition
 from gatekeeper.keystore.store import temporary_store
+from gatekeeper.parents.snapshot import Snapshot
 from tests.support.contracts import JSON_SERVERS, document, prop
 from tests.support.simulation import DAY, SECOND, T0, major
 
@@ -73,7 +74,10 @@ def test_a_window_that_lost_a_record_to_the_cut_is_not_whole():
 def compared(contract, values, *, batch, keys_in_memory=10**6):
     sample = Sample("parcels", {0: SampledPartition(range(len(values)), 0)}, T0 + len(values) * SECOND)
     with temporary_store(keys_in_memory) as store:
-        comparison, records = Comparison(sample, (only := major(contract)).contract, [only], [], [], store), Records()
+        comparison, records = (
+            Comparison(sample, (only := major(contract)).contract, [only], [], [], store, Snapshot({}, [])),
+            Records(),
+        )
         for offset, value in enumerate(values):
             records.append(offset, T0 + offset * SECOND, None, json.dumps(value).encode(), None)
         for start, end in pairwise([*range(0, len(values), batch), len(values)]):

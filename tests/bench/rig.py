@@ -1,13 +1,16 @@
 """Runs contenders over a backlog, and measures them from outside: by committed offsets and process CPU."""
 
 import json
+import re
 import subprocess
 import sys
 import time
+import urllib.request
 import uuid
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
 import fastavro
 import psutil
@@ -19,7 +22,7 @@ from gatekeeper.registry.client import Registry
 from tests.bench.workload import PARTITIONS, Orders, as_json, orders
 from tests.support.cli import command, environment
 from tests.support.contracts import framed, model
-from tests.support.tools import ROOT, cached
+from tests.support.tools import ROOT, cached, eventually, free_port
 
 _TICK_SECONDS = 0.01
 _PATIENCE_SECONDS = 1800
@@ -58,6 +61,12 @@ def cpu_seconds(process):
     return sum(psutil.Process(process.pid).cpu_times()[:2])
 
 
+def peak_memory_mb(process):
+    """Since it started, with what its children have now."""
+    status = dict(line.split(":", 1) for line in Path(f"/proc/{process.pid}/status").read_text().splitlines())
+    return memory_mb(process) + (int(status["VmHWM"].split()[0]) - int(status["VmRSS"].split()[0])) * 1024 / 1e6
+
+
 def memory_mb(process):
     """With the child in which a worker watches its group."""
     parent, total = psutil.Process(process.pid), 0
@@ -72,6 +81,8 @@ class Rig:
         self.stage = stage
         self.disk_mb = 0.0
         """The most that the last measured worker had in its state_dir."""
+        self.peak_mb = 0.0
+        """The most memory that it had, before its first commit too."""
         self.producer = Producer({**stage.client, "enable.idempotence": True, "linger.ms": 5})
 
     def backlog(self, count, *, topics=1, partitions=PARTITIONS, schemas=1, extra_fields=(), servers=(), **workload):
@@ -129,6 +140,7 @@ class Rig:
         outputs = self.create_outputs(backlog, group)
         with self.running(contender(backlog, group), **variables) as process:
             measurement = self.follow(backlog, group, [process])
+            self.peak_mb = peak_memory_mb(process)
         bad = backlog.records.bad if checks else 0
         counts = [self.count(outputs[0::2], backlog.partitions), self.count(outputs[1::2], backlog.partitions)]
         assert counts == [backlog.records.sent - bad, bad], f"wrong output counts: {counts}"
@@ -185,3 +197,21 @@ class Rig:
                 ended.update(ends)
                 total += len(messages) - len(ends)
         return total
+
+
+class LiveWorker:
+    """A worker that is ready, on an empty topic."""
+
+    def __init__(self, rig, backlog, group):
+        self.address = f"127.0.0.1:{free_port()}"
+        self.running = rig.running(rig.gatekeeper(backlog, group), GATEKEEPER_LISTEN=self.address)
+
+    def total(self, series):
+        try:
+            text = urllib.request.urlopen(f"http://{self.address}/metrics", timeout=10).read().decode()
+        except OSError:
+            return []
+        return [float(value) for value in re.findall(rf"^gatekeeper_{series}\S* (\S+)$", text, re.MULTILINE)]
+
+    def await_partitions(self, count):
+        eventually(lambda: len(self.total("consumer_lag_records")) == count)

@@ -1,10 +1,8 @@
 """Gatekeeper alone, away from the easy case. Each situation yields rows of a name and a result."""
 
-import re
 import shutil
 import statistics
 import time
-import urllib.request
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -14,9 +12,10 @@ from tests.bench.dead_letters import dead_letters
 from tests.bench.incidents import fleet, flood_watch
 from tests.bench.offline import api, check, lint
 from tests.bench.race import FLOOR, TARGETS
-from tests.bench.rig import cpu_seconds
+from tests.bench.references import loading_parents, references
+from tests.bench.rig import LiveWorker, cpu_seconds
 from tests.support.contracts import JSON_SERVERS, prop
-from tests.support.tools import ROOT, eventually, free_port
+from tests.support.tools import ROOT, eventually
 
 KEYED_TARGET = 2.3
 
@@ -100,7 +99,7 @@ def neighbours(rig, size):
     """How long a sound topic's records take, while another topic of the worker is flooded with unknown schema ids."""
     sound, flooded, group = rig.backlog(0, violating=0), rig.backlog(0), uuid.uuid4().hex
     both = replace(sound, topics=sound.topics + flooded.topics)
-    worker, (valid, *_) = _Live(rig, both, group), rig.create_outputs(both, group)
+    worker, (valid, *_) = LiveWorker(rig, both, group), rig.create_outputs(both, group)
     with worker.running, rig.reader([valid], sound.partitions) as reader:
         worker.await_partitions(2 * sound.partitions)
         for number in range(size // 20):
@@ -117,28 +116,10 @@ def neighbours(rig, size):
     )
 
 
-class _Live:
-    """A worker that is ready, on an empty topic."""
-
-    def __init__(self, rig, backlog, group):
-        self.address = f"127.0.0.1:{free_port()}"
-        self.running = rig.running(rig.gatekeeper(backlog, group), GATEKEEPER_LISTEN=self.address)
-
-    def total(self, series):
-        try:
-            text = urllib.request.urlopen(f"http://{self.address}/metrics", timeout=10).read().decode()
-        except OSError:
-            return []
-        return [float(value) for value in re.findall(rf"^gatekeeper_{series}\S* (\S+)$", text, re.MULTILINE)]
-
-    def await_partitions(self, count):
-        eventually(lambda: len(self.total("consumer_lag_records")) == count)
-
-
 def latency(rig, size):
     backlog, group, seconds = rig.backlog(0, violating=0), uuid.uuid4().hex, max(1, size // 50_000)
     rig.require_unique(backlog, 2, unique=True)
-    worker, (valid, _) = _Live(rig, backlog, group), rig.create_outputs(backlog, group)
+    worker, (valid, _) = LiveWorker(rig, backlog, group), rig.create_outputs(backlog, group)
 
     def feed(rate, count):
         began = time.monotonic()
@@ -168,7 +149,7 @@ def latency(rig, size):
 
 def two_workers(rig, size):
     backlog, group = rig.backlog(0), uuid.uuid4().hex
-    workers = [_Live(rig, backlog, group) for _ in range(2)]
+    workers = [LiveWorker(rig, backlog, group) for _ in range(2)]
     with workers[0].running as first, workers[1].running as second:
         for worker in workers:
             worker.await_partitions(backlog.partitions // 2)
@@ -201,6 +182,8 @@ SITUATIONS = {
         neighbours,
         keys,
         many_keys,
+        references,
+        loading_parents,
         dead_letters,
         flood_watch,
         fleet,

@@ -17,7 +17,7 @@ _TEMPLATES = 1_000
 _ID, _AT = "00000000-0000-4000-8000-000000000000", 1_700_000_000_123
 
 
-def orders(topic, *, unique=False, extra=(), keys_in_horizon=KEYS_IN_HORIZON):
+def orders(topic, *, unique=False, extra=(), keys_in_horizon=KEYS_IN_HORIZON, parent=None):
     """`required` holds by the schema, so it costs nobody anything, and is not among the 8."""
 
     def required(name, logical_type="string", **options):
@@ -26,7 +26,7 @@ def orders(topic, *, unique=False, extra=(), keys_in_horizon=KEYS_IN_HORIZON):
     item = [required("sku", pattern="^[A-Z]{3}-[0-9]{4}$"), required("qty", "integer", minimum=1)]
     customer = [required("id", "integer", format="i64"), prop("email", logicalTypeOptions={"format": "email"})]
     return document(
-        required("order_id", maxLength=36) | {"unique": unique},
+        required("order_id", maxLength=36) | {"unique": unique, "relationships": [{"to": parent}] * bool(parent)},
         required("placed_at", "timestamp"),
         required("status") | {"enum": [{"value": each} for each in ("placed", "paid", "cancelled")]},
         required("currency", pattern="^[A-Z]{3}$"),
@@ -81,7 +81,8 @@ def _json_stamp(key, timestamp):
 class Orders:
     """Encoding a million records is slow, so each is one of a thousand, with an id and a time of its own."""
 
-    def __init__(self, encoders, *, violating=0.01, undecodable=0.0, extra=None):
+    def __init__(self, encoders, *, violating=0.01, undecodable=0.0, extra=None, draw_id=None):
+        self._draw_id = draw_id or (lambda random: random.getrandbits(128))
         self._random, self._templates = Random(1), []
         self._stamp = _json_stamp if encoders == [as_json] else _avro_stamp
         for number in range(_TEMPLATES):
@@ -94,7 +95,7 @@ class Orders:
 
     def send(self, producer, topic, timestamp, partitions=PARTITIONS):
         head, tail, is_bad = self._templates[self.sent % _TEMPLATES]
-        key = str(uuid.UUID(int=self._random.getrandbits(128), version=4)).encode()
+        key = str(uuid.UUID(int=self._draw_id(self._random), version=4)).encode()
         value = b"".join((head, self._stamp(key, timestamp), tail))
         while True:
             try:

@@ -8,7 +8,8 @@ from tests.support.contracts import document, prop
 from tests.support.stage import rules
 
 WINDOW_MS, HORIZON_MS = 2_000, 10_000
-RACE_MS = 5_000
+RACE_MS, GRACE_MS = 5_000, 2_000
+ORPHAN = "owner.relationship"
 
 
 def is_topic_wide(topic):
@@ -16,57 +17,87 @@ def is_topic_wide(topic):
     return topic.endswith("-a")
 
 
-def contract(topic):
+def owners_contract(topic):
+    return document(prop("name", required=True), topic=topic)
+
+
+def owner_changes(chunk):
+    """Written before that chunk of the stream, as each name and whether it exists. The late one has been named already."""
+    deleted = [(f"{chunk - 2}-0", False)] * (chunk > 1)
+    return [*((f"{chunk}-{each}", True) for each in range(4)), (f"late-{chunk - 1}", True), *deleted]
+
+
+def contract(topic, owners):
     return document(
         prop("id", required=True, unique=True),
         prop("qty", "integer", required=True, logicalTypeOptions={"minimum": 1}),
         prop("note", quality=[{"metric": "nullValues", "mustBeLessThan": 10, "unit": "percent"}]),
         prop("at", "timestamp", required=True),
+        prop("owner", relationships=[{"to": f"{owners}#Parcel.name"}]),
         topic=topic,
         quality=[{"metric": "rowCount", "mustBeGreaterThan": 0}],
         settings={
             "window": "2s",
             "duplicateHorizon": "10s",
+            "referenceGrace": f"{GRACE_MS}ms",
             "uniqueScope": "topic" if is_topic_wide(topic) else "partition",
         },
         sla=[{"property": "freshness", "value": "3s", "element": "at"}],
     )
 
 
-def draw(random, name, number, now_ms, others):
+def draw(random, name, number, now_ms, others, chunk):
     """The kind and the fields of a partition's next record. A repeat may be of others, and beyond the horizon."""
     repeated = number
     if random.random() < 0.03:
         name, repeated = random.choice([name, *others]), max(0, number - random.choice([0, 1, random.randrange(4000)]))
+    known = f"{random.randint(max(0, chunk - 3), chunk)}-{random.randrange(4)}"
     fields = {
         "id": f"{name}-{repeated}",
         "qty": int(random.random() > 0.02),
         "note": None if random.random() < 0.1 else "n",
         "at": now_ms - random.randrange(2000),
+        "owner": random.choices([known, None, f"late-{chunk}", "nobody"], [85, 10, 3, 2])[0],
     }
     return random.choices(["record", "truncated", "tombstone"], [98, 1, 1])[0], fields
 
 
-def order_judged(source, letters, sent):
+def orphans(source, letters, owners, sent):
+    """The keys of the messages that have no owner. For one whose owner came after the grace, the service's word counts."""
+    blamed = {letter.key() for letter in letters if ORPHAN in rules(letter)}
+    came = {each.key().decode(): each.timestamp()[1] for each in owners if each.value() is not None}
+    went = {each.key().decode(): each.timestamp()[1] for each in owners if each.value() is None}
+
+    def is_orphan(name, time, key):
+        return name not in came or went.get(name, time) < time or (came[name] >= time + GRACE_MS and key in blamed)
+
+    named = ((sent[each.key()][1]["owner"], each.timestamp()[1], each.key()) for each in source)
+    return {key for name, time, key in named if name and is_orphan(name, time, key)}
+
+
+def order_judged(source, letters, sent, orphaned):
     """A topic's messages by time. Of live copies that come within moments of each other, either may be first."""
     blamed, copies = {letter.key() for letter in letters if "id.unique" in rules(letter)}, defaultdict(list)
     for message in sorted(source, key=lambda each: (each.timestamp()[1], each.offset())):
         own, place = copies[sent[message.key()][1]["id"]], 0
         # One that was not taken for a duplicate goes ahead of its rivals, but an invalid one stays ahead of a valid.
         while (
-            message.key() not in blamed and place < len(own) and _may_overtake(message, own[-1 - place], blamed, sent)
+            message.key() not in blamed
+            and place < len(own)
+            and _may_overtake(message, own[-1 - place], blamed, sent, orphaned)
         ):
             place += 1
         own.insert(len(own) - place, message)
     return [message for own in copies.values() for message in own]
 
 
-def _may_overtake(later, earlier, blamed, sent):
+def _may_overtake(later, earlier, blamed, sent, orphaned):
     is_near = later.timestamp()[1] - earlier.timestamp()[1] <= RACE_MS and earlier.partition() != later.partition()
-    return is_near and (earlier.key() in blamed or sent[earlier.key()][1]["qty"] > 0)
+    is_sound = sent[earlier.key()][1]["qty"] > 0 and earlier.key() not in orphaned
+    return is_near and (earlier.key() in blamed or is_sound)
 
 
-def fates(messages, sent):
+def fates(messages, sent, orphaned):
     """For each of the messages among which keys are unique, the rules that it breaks."""
     remembered, found = {}, []
     for message in messages:
@@ -75,6 +106,8 @@ def fates(messages, sent):
         if kind == "record":
             if timestamp - remembered.get(fields["id"], 0) <= HORIZON_MS:
                 broken.append("id.unique")
+            if message.key() in orphaned:
+                broken.append(ORPHAN)
             if fields["qty"] < 1:
                 broken.append("qty.minimum")
             if not broken:
@@ -104,7 +137,7 @@ def verdicts(judged, sent):
     return sorted(expected)
 
 
-def audit(stage, topics, sent, *, exactly_once):
+def audit(stage, topics, owners, sent, *, exactly_once):
     """`sent` holds the kind and the fields of each record, by its key, which is unique."""
     written = [json.loads(message.value()) for message in stage.read_all(stage.verdicts_topic)]
     values = {message.key(): message.value() for topic in topics for message in stage.read_all(topic)}
@@ -114,8 +147,12 @@ def audit(stage, topics, sent, *, exactly_once):
         assert all(message.value() == values[message.key()] for message in valid + letters), "a value was altered"
         numbers = {message.partition() for message in source}
         scopes = [[message for message in source if message.partition() == number] for number in numbers]
-        scopes = [order_judged(source, letters, sent)] if is_topic_wide(topic) else scopes
-        judged = sorted((each for scope in scopes for each in fates(scope, sent)), key=lambda each: each[0].offset())
+        orphaned = orphans(source, letters, stage.read_all(owners), sent)
+        assert {sent[key][1]["owner"][-2:] for key in orphaned} >= {"dy", "-0"}, "the stream lacks a kind of orphan"
+        scopes = [order_judged(source, letters, sent, orphaned)] if is_topic_wide(topic) else scopes
+        judged = sorted(
+            (each for scope in scopes for each in fates(scope, sent, orphaned)), key=lambda each: each[0].offset()
+        )
         for number in numbers:
             own = [each for each in judged if each[0].partition() == number]
             expected = [(message.key(), *broken) for message, broken in own]

@@ -37,8 +37,10 @@ class Storm:
         self._topics = [
             stage.topic(suffix, _PARTITIONS, message_timestamp_type="LogAppendTime") for suffix in ("-a", "-b")
         ]
+        self._owners = stage.topic("-owners", 2, message_timestamp_type="LogAppendTime")
+        self._encode_owner = stage.register(model.owners_contract(self._owners))
         for topic in self._topics:
-            stage.register(model.contract(topic))
+            stage.register(model.contract(topic, self._owners))
         self._share = -(-records // (len(self._topics) * _PARTITIONS))
         self._data, self._sent, self._fed, self._schemas = Random(seed), {}, 0, 0
         self._new_schema()
@@ -68,16 +70,19 @@ class Storm:
             worker.stop()
 
     def audit(self, *, exactly_once=True):
-        model.audit(self._stage, self._topics, self._sent, exactly_once=exactly_once)
+        model.audit(self._stage, self._topics, self._owners, self._sent, exactly_once=exactly_once)
 
     def _feed(self, chunks):
         for _ in range(chunks):
+            for name, exists in model.owner_changes(self._fed):
+                self._stage.producer.produce(self._owners, self._encode_owner({"name": name}) if exists else None, name)
+            assert self._stage.producer.flush(120) == 0
             start, end = (self._share * each // self._chunks for each in (self._fed, self._fed + 1))
             for topic, partition, number in product(self._topics, range(_PARTITIONS), range(start, end)):
                 name = f"{topic[-1]}{partition}"
                 others = [f"{topic[-1]}{each}" for each in range(_PARTITIONS)] if self._is_exact else []
                 key = f"{name}-{number}".encode()
-                kind, fields = self._sent[key] = model.draw(self._data, name, number, now_ms(), others)
+                kind, fields = self._sent[key] = model.draw(self._data, name, number, now_ms(), others, self._fed)
                 value = contracts.framed(*self._schema, fields)
                 value = {"record": value, "truncated": value[:-1], "tombstone": None}[kind]
                 self._stage.producer.produce(topic, value, key, partition)
@@ -88,7 +93,9 @@ class Storm:
     def _new_schema(self):
         """The producer moves to a schema of its own, which no worker has seen."""
         self._schemas += 1
-        schema = avro_schema(contracts.model(model.contract("any")).topics[0]) | {"name": f"Own{self._schemas}"}
+        schema = avro_schema(contracts.model(model.contract("any", self._owners)).topics[0]) | {
+            "name": f"Own{self._schemas}"
+        }
         schema_id = Registry(self._stage.registry_url, {}).register(schema["name"], json.dumps(schema))
         self._schema = schema_id, fastavro.parse_schema(schema)
 

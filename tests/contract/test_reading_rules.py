@@ -95,7 +95,7 @@ def test_rules_that_say_the_same_count_once_and_others_get_distinct_ids():
     [
         ({"type": "text", "description": "Checked weekly."}, "text"),
         ({"type": "custom", "engine": "soda", "implementation": "x"}, "engine 'soda'"),
-        ({"metric": "referentialIntegrity"}, "another object"),
+        ({"metric": "referentialIntegrity"}, "names no field to look in"),
         ({"mustBe": 0}, "nothing to measure"),
         ({"metric": "nullValues"}, "no threshold"),
         ({"metric": "nullValues", "mustBeLesThan": 3}, "no threshold"),

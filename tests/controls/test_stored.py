@@ -43,7 +43,7 @@ def test_reports_are_stored_as_pinned():
     assert (worker.key, worker.encode().decode()) == (
         "worker/-w1",
         '{"format":1,"name":"-w1","host":"h","time_ms":5,"controls_offset":7,'
-        '"topics":{"orders":{"mode":"audit","partitions":2,"state":"flowing","cause":"","hold_used":0.0}}}',
+        '"topics":{"orders":{"mode":"audit","partitions":2,"state":"flowing","cause":"","hold_used":0.0,"notes":[]}}}',
     )
     verdict = VerdictReport(topic="orders", rule="r", start_ms=70, end_ms=80, value=None, passed=True)
     assert (verdict.key, verdict.encode().decode()) == (

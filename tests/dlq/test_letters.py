@@ -208,8 +208,8 @@ def test_replay_judges_by_the_version_in_effect_now():
     looser = major(document(weight(50, required=True), version="2.0.0"), 1, effective_ms=T0 + DAY)
     simulation = Simulation(major(PLAIN, 1), looser)
     triage = ReplayPolicy(simulation.rulebook, [], compacted=False)
-    assert triage.passing(letters, simulation.writers, T0) == []
-    assert triage.passing(letters, simulation.writers, T0 + DAY) == letters[:1]
+    assert triage.passing(letters, simulation.writers, {}, T0) == []
+    assert triage.passing(letters, simulation.writers, {}, T0 + DAY) == letters[:1]
 
 
 def test_each_reason_to_skip_has_its_own_waiver_and_a_receipt_has_none():

@@ -180,7 +180,7 @@ def test_what_only_check_reads_is_no_error_and_no_change_in_a_contract():
     rules = [sql("q", "SELECT COUNT(DISTINCT v) FROM {object}", mustBe="${UNSET}")]
     contract = document(prop("v", relationships=[{"to": "${UNSET}.id"}]), quality=rules)
 
-    assert [each.severity for each in linted(contract).findings] == ["warning"]
+    assert [each.severity for each in linted(contract).findings] == ["warning", "warning"]
     assert not diff(model(contract), model(contract, UNSET="1"))
 
 
@@ -207,7 +207,7 @@ def test_text_is_bounded_inert_and_keeps_secrets(cli, put):
         "  and 97 more",
         "warned mild: 1 row",
         r"  a.csv:2: s: must match ^a, found '\x1b[2J'",
-        "not run sla.retention: only latency, freshness and frequency can be measured",
+        "not run sla.retention: it is about a topic, and not about its rows",
         "parcels 1.0.0: 100 rows, 100 rejected. Rules: 2 passed, 2 failed, 1 warned, 1 not run",
     ]
 

@@ -38,6 +38,14 @@ def rows(least):
     return [{"metric": "rowCount", "mustBeGreaterThan": least}]
 
 
+def daily(more=None, **settings):
+    return document(ID, quality=[rows(0)[0] | (more or {})], settings={"window": "1d", **settings})
+
+
+def referring(**settings):
+    return document(ID, x(relationships=[{"to": "customers#Customer.id"}]), settings=settings)
+
+
 def objects(*names):
     return document(schema=[{"name": name, "physicalName": topic, "properties": [ID]} for name, topic in names])
 
@@ -184,6 +192,13 @@ CONTRACT_EDITS = [
     ("BOUND_RELAXED", document(x(unique=True)), document(x(unique=True), settings={"duplicateHorizon": "1h"})),
     ("WATCH_ADDED", document(ID), document(ID, quality=rows(1))),
     ("THRESHOLD_MOVED", document(ID, quality=rows(1)), document(ID, quality=rows(9))),
+    ("TIMEZONE_CHANGED", daily(), daily(timezone="Asia/Tokyo")),
+    ("ACTIVE_HOURS_CHANGED", daily(timezone="UTC"), daily(timezone="UTC", activeHours="Mon-Fri")),
+    ("SCHEDULE_CHANGED", daily(), daily({"scheduler": "cron", "schedule": "0 20 * * *"})),
+    ("RULE_ADDED", document(ID, x()), referring()),
+    ("RULE_REMOVED", referring(), document(ID, x())),
+    ("REFERENCE_GRACE_SHORTENED", referring(), referring(referenceGrace="1s")),
+    ("REFERENCE_GRACE_EXTENDED", referring(), referring(referenceGrace="1min")),
     ("DEPRECATED", document(ID), document(ID, status="deprecated")),
     ("DEPRECATED", document(ID), document(ID, status="retired")),
     ("STATUS_CHANGED", document(ID, status="draft"), document(ID)),
@@ -298,7 +313,7 @@ def test_the_declared_bump_must_cover_the_changes(needed, old, new, code, fix):
         ("Retention", ("forever", ""), (100, "years")),
         ("availability", ("99.9%", "percent"), (99.5, "percent")),
         ("throughput", (1000, "records/s"), (900, "records/s")),
-        ("errorRate", (0.1, ""), (1, "")),
+        ("errorRate", (0.1, "percent"), (1, "percent")),
         ("endOfLife", ("2032-05-12", ""), ("2031-05-12T09:30:10-08:00", "")),
         ("generalAvailability", ("2030-01-01", ""), ("2030-06-01", "")),
         ("timeOfAvailability", ("08:00-08:00", ""), ("09:30-08:00", "")),

@@ -7,6 +7,7 @@ import pytest
 from confluent_kafka.admin import AclBindingFilter, AclOperation, AclPermissionType, NewPartitions
 
 from tests.support.contracts import document, prop
+from tests.support.references import customers, orders
 from tests.support.secured import PASSWORD, documented_acls, grant, secured_kafka
 from tests.support.stage import Stage, rules
 from tests.support.tools import ROOT
@@ -83,6 +84,17 @@ def test_the_documented_acls_suffice_and_a_denied_output_pauses_its_topic_alone(
     assert (refused.returncode, f"can't read {controls}" in refused.stderr) == (3, True)
     for done in stage.admin.delete_acls([AclBindingFilter(*blindfold)]).values():
         done.result()
+
+    # A parent topic needs the rights of a source, and its children wait for them.
+    parents, children = stage.topic("-customers"), stage.topic("-orders")
+    stage.send(parents, stage.register(customers(topic=parents))({"id": "ann"}))
+    stage.send(children, stage.register(orders(parents, topic=children))({"customer": "ann"}))
+    grant(stage, documented_acls(page, stage, children))
+    service = stage.start(f"--contract={children}")
+    service.says(f"{children} is paused: this login may not read the parent topic {parents}")
+    grant(stage, {each for each in documented_acls(page, stage, parents) if each[1] == parents})
+    stage.read_at_least(f"{children}.valid", 1)
+    service.stop()
 
     # Restoring state needs no further right.
     stage.send(free, encode({"id": "a"}))

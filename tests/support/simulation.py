@@ -74,6 +74,7 @@ class Simulation:
         self.keys = key_store().open(uuid.uuid4().hex) if self.rulebook.horizons else None
         if self.keys:
             self.keys.partitions = {number: CachedPartition("") for number in self.states}
+        self.parents = {}
         self.closed, self.emitted = {}, EmittedWindows()
         self.verdicts, self.late, self.future, self.counts = [], 0, 0, {}
 
@@ -140,7 +141,14 @@ class Simulation:
     def _commit(self, batches):
         rulebook = self.rulebook
         self.result = judge(
-            rulebook, self.states, batches, self.writers, self.now, self.keys, topic_wide=rulebook.is_topic_wide
+            rulebook,
+            self.states,
+            batches,
+            self.writers,
+            self.now,
+            self.keys,
+            topic_wide=rulebook.is_topic_wide,
+            parents=self.parents,
         )
         self.counts = {label[0]: count for label, count in self.result.violations.items()}
         for result in self.result.partitions:

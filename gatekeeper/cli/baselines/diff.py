@@ -11,7 +11,7 @@ from gatekeeper.cli.contract_files import LoadedContracts, load, load_file
 from gatekeeper.cli.git import Revision
 from gatekeeper.cli.render.majors import standing_notes
 from gatekeeper.cli.render.output import Located
-from gatekeeper.cli.submissions import is_given_up
+from gatekeeper.cli.submissions import is_given_up, submissions_of
 from gatekeeper.contract.model.contract import DataContract
 from gatekeeper.contract.model.findings import Finding, RefusalError
 from gatekeeper.contract.yaml.variables import UNKNOWN_VALUES
@@ -23,6 +23,7 @@ from gatekeeper.governance.lint.registrable import design_errors
 from gatekeeper.registry.entries import SUBJECT_PREFIX, contract_subject
 from gatekeeper.registry.notice import retire_command
 from gatekeeper.registry.planning import baseline_of, registered_version_error
+from gatekeeper.registry.references import as_registered, live_versions, unenforced_notes, with_siblings
 from gatekeeper.registry.stages import check_stage
 
 if TYPE_CHECKING:
@@ -106,16 +107,20 @@ def against_registry(loaded: LoadedContracts, registry: "Registry") -> DiffRepor
     report, store = DiffReport(loaded.errors), ContractStore(registry)
     given = {(each.id, each.major) for each in loaded.contracts.values()}
     registry.subjects(SUBJECT_PREFIX)  # It says best what is wrong with a URL.
-    for file, contract in loaded.contracts.items():
-        history = store.history(contract_subject(contract.id))
+    siblings = next((each.siblings for each in submissions_of(loaded.files).values()), ())
+    versions = with_siblings(siblings, lambda name: live_versions(store.history(contract_subject(name))))
+    for file, stated in loaded.contracts.items():
+        history = store.history(contract_subject(stated.id))
         try:
             history.check_readable()
-            baseline = baseline_of(contract, history)
-            check_stage(contract, loaded.files[file].source.text, loaded.files[file].variables, baseline, history)
+            baseline = baseline_of(stated, history)
+            contract = as_registered(stated, baseline, versions)
+            check_stage(stated, loaded.files[file].source.text, loaded.files[file].variables, baseline, history)
             report.compare(
                 file, baseline.contract if baseline else None, contract, partial(registered_version_error, history)
             )
-            report.notes += [f"{file}: {note}" for note in standing_notes(contract, history, given)]
+            notes = *standing_notes(contract, history, given), *unenforced_notes(stated, contract)
+            report.notes += [f"{file}: {note}" for note in notes]
         except RefusalError as refusal:
             report.findings.append(Located(file, refusal.finding))
     return report

@@ -99,6 +99,7 @@ def _reports(
     from gatekeeper.cli.render.progress import progress_bar
     from gatekeeper.kafka.sample import Sampler
     from gatekeeper.keystore.store import temporary_store
+    from gatekeeper.parents.snapshot import read_parents
     from gatekeeper.registry.lookup import ContractLookup
     from gatekeeper.registry.majors import with_candidate
 
@@ -106,14 +107,22 @@ def _reports(
     sampler = Sampler(settings.connect_kafka(), settings)
     for topic in contract.topics:
         sampler.existing_partitions(topic.name)  # Fails on a missing topic before the others are read.
+    contracts = ContractLookup(registry, contract.topics[0].name)
+    contract = contracts.as_registered(contract)
     for topic in contract.topics:
-        lookup = ContractLookup(registry, topic.name)
+        lookup = contracts.of_topic(topic.name)
         live, versions = lookup.live_majors(), lookup.versions(contract)
-        with progress_bar(topic.name) as progress, temporary_store(settings.max_remembered_keys) as store:
-            sample = sampler.find(topic.name, since_ms=since_ms, limit=limit)
+        candidate = with_candidate(live, contract, topic, lookup.schema_ids(topic) if live else ())
+        sample = sampler.find(topic.name, since_ms=since_ms, limit=limit)
+        rules = (rule for major in (*candidate, *live) for rule in major.topic.rules)
+        with (
+            read_parents(sampler, lookup, rules, progress_bar, candidate=contract) as parents,
+            progress_bar(topic.name) as progress,
+            temporary_store(settings.max_remembered_keys) as store,
+        ):
             is_wide = topic.name not in settings.unique_by_partition
-            candidate = with_candidate(live, contract, topic, lookup.schema_ids(topic) if live else ())
-            comparison = Comparison(sample, contract, candidate, live, versions, store, may_be_topic_wide=is_wide)
+            sides = contract, candidate, live, versions
+            comparison = Comparison(sample, *sides, store, parents, may_be_topic_wide=is_wide)
             for batch in sampler.read(sample, progress):
                 writers = lookup.writers_for((piece.records for piece in batch), [topic])
                 comparison.add(batch, writers, now_ms())

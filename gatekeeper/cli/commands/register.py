@@ -1,5 +1,6 @@
 """`gatekeeper register`."""
 
+from dataclasses import replace
 from typing import Annotated
 
 import typer
@@ -46,6 +47,7 @@ def register(
     """
     from gatekeeper.cli import contract_files
     from gatekeeper.cli.product_files import load_products
+    from gatekeeper.cli.promised_retention import RetentionNotes
     from gatekeeper.cli.render.register import RegisterReport
     from gatekeeper.cli.retirement_check import RetirementChecker
     from gatekeeper.cli.settings import load_settings
@@ -67,14 +69,17 @@ def register(
     is_unfinished = False
     if submissions:
         registrar = Registrar(registry, names=settings, check_retirement=check)
+        retention_notes = RetentionNotes(settings)
         with registrar.indexing():
             for file, submission in submissions.items():
                 try:
                     result = registrar.rehearse(submission) if dry_run else registrar.register(submission)
-                    report.add(file, submission.contract, result)
+                    is_live = submission.contract.status != "retired"
+                    notes = [*result.notes, *(retention_notes(submission.contract) if is_live else ())]
+                    report.add(file, submission.contract, replace(result, notes=notes))
                 except RefusalError as refusal:
                     report.add(file, submission.contract, refusal)
-                except UnavailableError as fault:  # Kafka is only asked about a retirement.
+                except UnavailableError as fault:  # Only a retirement needs Kafka.
                     if isinstance(fault, RegistryError) and fault.status not in _ABOUT_ONE_SUBJECT:
                         raise
                     remark(f"error: {file}: {fault}")

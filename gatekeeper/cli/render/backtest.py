@@ -8,7 +8,7 @@ from gatekeeper.backtest.report import Report
 from gatekeeper.backtest.score import EXAMPLES
 from gatekeeper.cli.render.output import aligned, say, violation_text
 from gatekeeper.contract.model.literals import counted, show_duration
-from gatekeeper.governance.coverage import Enforcement
+from gatekeeper.governance.coverage import NOT_ON_DATA, Enforcement
 
 _MAX_NAME_WIDTH = 40
 
@@ -53,7 +53,7 @@ def _conclusion(report: Report) -> str:
 def _table(report: Report, sides: list[Report]) -> Iterator[str]:
     by_rule = [{each["rule"]: each for each in side["rules"]} for side in sides]
     names = dict.fromkeys(
-        name for rules in by_rule for name, each in rules.items() if each["enforcement"] is not Enforcement.WRITTEN
+        name for rules in by_rule for name, each in rules.items() if each["enforcement"] not in NOT_ON_DATA
     )
     tested = report["records"] - report["tombstones"]
     titles = [
@@ -71,8 +71,8 @@ def _table(report: Report, sides: list[Report]) -> Iterator[str]:
 def _cell(rule: Report | None, tested: int) -> str:
     if not rule:
         return "-"
-    if rule["enforcement"] is Enforcement.WRITTEN:
-        return "only written"
+    if rule["enforcement"] in NOT_ON_DATA:
+        return str(rule["enforcement"])
     if rule.get("unchecked") == tested:
         return "not enforced"
     if rule["enforcement"] is Enforcement.JUDGED:
@@ -81,7 +81,8 @@ def _cell(rule: Report | None, tested: int) -> str:
     if not tested:
         return "not tested"
     blocks = rule["enforcement"] is Enforcement.BLOCKED
-    return f"{rule['violations']:,} rejected" if blocks else counted(rule["violations"], "warning")
+    found = f"{rule['violations']:,} rejected" if blocks else counted(rule["violations"], "warning")
+    return found + (f", {rule['unverified']:,} unverified" if "unverified" in rule else "")
 
 
 def _examples(rule: Report) -> Iterator[str]:

@@ -9,12 +9,13 @@ from rich.text import Text
 
 from gatekeeper.cli.render.output import printable
 from gatekeeper.contract.model.contract import DataContract
-from gatekeeper.governance.coverage import Enforcement, gaps, matrix, promises, update_caveats
+from gatekeeper.governance.coverage import Enforcement, gaps, matrix, promises, reference_caveats, update_caveats
 
 _STYLES = {
     Enforcement.BLOCKED: "green",
     Enforcement.COUNTED: "cyan",
     Enforcement.JUDGED: "blue",
+    Enforcement.WATCHED: "magenta",
     Enforcement.WRITTEN: "yellow",
 }
 
@@ -78,4 +79,4 @@ def say_coverage(contract: DataContract) -> None:
 
 
 def _notes(contract: DataContract) -> list[str]:
-    return [caveat for topic in contract.topics for caveat in update_caveats(topic)]
+    return [*(caveat for topic in contract.topics for caveat in update_caveats(topic)), *reference_caveats(contract)]

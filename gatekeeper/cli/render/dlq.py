@@ -60,7 +60,7 @@ def say_letters(topic: str, letters: list[dict[str, Any]], output: OutputFormat,
         elif letter["violations"]:
             notes = [f"would be rejected by {letter['version']}"]
         else:
-            notes = ["passes the record rules; duplicates are not checked here"]
+            notes = ["passes the record rules; duplicates and references are not checked here"]
         notes += ["audit copy"] * letter["audit_copy"]
         notes += [f"replay of {letter['replay_of']}"] * bool(letter["replay_of"])
         say(f"{topic} [{letter['partition']}] offset {letter['offset']}: {', '.join(notes)}")

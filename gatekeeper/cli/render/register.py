@@ -74,7 +74,7 @@ class RegisterReport:
         if not (entry := result.entry) or entry.kind != "release":
             return notes if result.is_indexed else [*notes, pickup(result)]
         notes += [caveat for topic in contract.topics for caveat in update_caveats(topic)]
-        found = promises(contract)
+        found = promises(entry.contract)
         written = sum(each.enforcement is Enforcement.WRITTEN for each in found)
         notes.append(
             f"{counted(len(found) - written, 'promise')} enforced, {written} only written (see gatekeeper coverage)"

@@ -61,6 +61,7 @@ def _say_topic(topic: Report) -> None:
                 "Drift",
                 f"{seen}; run: {command(DEFAULT_GROUP, ['drift'], topic['topic'])}" if drift["records"] else "none",
             ],
+            *([each["name"], f"{_time(each['time'])}, for major {each['major']}"] for each in topic["milestones"]),
         ]
     )
     if topic["controls"]:
@@ -92,6 +93,7 @@ def _troubles(topic: Report, *, is_complete: bool = False) -> Iterator[str]:
         yield from (f"  {line}" for line in aligned([[f"{when}:", how] for when, how in hold["ways_out"].items()]))
     for each in topic["waivers"]:
         yield f"{name}: {_action(each)}, by {each['by']}: {each['reason']}"
+    yield from (f"{name}: {note}" for note in topic["notes"] if note != topic["cause"])
 
 
 def _rule(failing: Report) -> str:

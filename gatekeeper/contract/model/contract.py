@@ -5,9 +5,21 @@ from enum import StrEnum
 
 from semver import Version
 
+from gatekeeper.contract.model.calendars import Deadline
 from gatekeeper.contract.model.fields import Field, Path
 from gatekeeper.contract.model.findings import Position
-from gatekeeper.contract.model.rules import Key, OnlyWritten, RecordKey, Rule
+from gatekeeper.contract.model.rules import (
+    ErrorRate,
+    Key,
+    Milestone,
+    OnlyWritten,
+    RecordKey,
+    Retention,
+    Rule,
+    Test,
+    Throughput,
+    Window,
+)
 from gatekeeper.contract.model.service_levels import StatedLevel
 
 FORMAT_NAMES = ["avro", "json", "protobuf"]
@@ -38,6 +50,19 @@ def major_of(version: Version) -> str:
 def key_of(rule: Rule) -> Key | None:
     """The key that a rule needs remembered, whether it blocks a duplicate or counts it."""
     return key if isinstance(key := rule.record_test, Key) else None
+
+
+def _on_table(rule: Rule) -> Test:
+    if key := rule.foreign_key:
+        return key.written
+    match test := rule.test:
+        case RecordKey():
+            return OnlyWritten("only a Kafka record has a key")
+        case Retention() | Milestone() | Window(measure=ErrorRate() | Throughput()):
+            return OnlyWritten("it is about a topic, and not about its rows")
+        case Window() if isinstance(test.calendar.edges, Deadline):
+            return OnlyWritten("it is judged on the Kafka timestamp, which only a topic has")
+    return test
 
 
 @dataclass(frozen=True)
@@ -81,8 +106,7 @@ class Topic:
 
     def as_table(self) -> "Topic":
         """One object as a file or a frame holds it: bare rows, which have no Kafka keys."""
-        keyless = OnlyWritten("only a Kafka record has a key")
-        rules = (replace(rule, test=keyless) if isinstance(rule.test, RecordKey) else rule for rule in self.rules)
+        rules = (replace(rule, test=_on_table(rule)) for rule in self.rules)
         return replace(self, name=self.event_type or self.name, rules=tuple(rules), envelope=Envelope.NONE)
 
     def object_named(self, event_type: str) -> "Topic":

@@ -40,6 +40,11 @@ def is_repeated(path: Path) -> bool:
     return any(step in REPEATED_STEPS for step in path)
 
 
+def innermost_list(path: Path) -> Path:
+    """The path up to its last step into an array or a map."""
+    return path[: max((index for index, step in enumerate(path, 1) if step in REPEATED_STEPS), default=0)]
+
+
 class Kind(StrEnum):
     STRING = "string"
     ENUM = "enum"
@@ -203,6 +208,8 @@ class Field:
     """The default as Avro writes it for the field's type, where one is stated. So a time's is always in ticks."""
     label: str = ""
     """The contract's `name`, which `physicalName` replaces on the wire."""
+    element_id: str = field(default="", compare=False)
+    """The contract's `id`, by which other contracts may refer to it."""
     type_name: str = ""
     namespace: str = ""
     aliases: tuple[str, ...] = ()

@@ -40,6 +40,7 @@ class Code(Enum):
     NOT_ENFORCED = "A rule looks enforceable, but is only written."
     ASSUMED_WINDOW = "A `rowCount` rule has no stated window."
     ASSUMED_TIMESTAMP = "A freshness rule names no time field, so it uses the Kafka timestamp."
+    ASSUMED_TIMEZONE = "A deadline, a schedule or active hours have no `gatekeeper.timezone`, so they are in UTC."
     EXCLUSIVE_BOUND = "`mustBeBetween` excludes its bounds, and one of them is 0."
     CLOSED_VALUES = "`gatekeeper.openValues` is on a field with no list, or on an Avro enum with no default."
     INVALID_SCHEMA = "An Avro library refuses the compiled schema."

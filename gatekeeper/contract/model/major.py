@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from gatekeeper.contract.model.contract import DataContract, Topic
+from gatekeeper.contract.model.rules import Milestone
 
 
 @dataclass(frozen=True)
@@ -14,6 +15,11 @@ class Major:
     """What its versions registered for this topic, and what it took over from the major before it."""
     registered_ms: int = 0
     effective_ms: int = 0
+
+    @property
+    def milestones(self) -> dict[str, int]:
+        """Its dates, such as `endOfLife`, by name."""
+        return {rule.test.name: rule.test.time_ms for rule in self.topic.rules if isinstance(rule.test, Milestone)}
 
     def under_notice(self, time_ms: int) -> bool:
         return self.effective_ms > max(time_ms, self.registered_ms)

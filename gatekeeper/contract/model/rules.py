@@ -7,6 +7,7 @@ from enum import StrEnum
 from fractions import Fraction
 from typing import Literal
 
+from gatekeeper.contract.model.calendars import Calendar
 from gatekeeper.contract.model.fields import Field, Path, Value, show_path
 from gatekeeper.contract.model.findings import Position
 from gatekeeper.contract.model.literals import show_number
@@ -22,6 +23,8 @@ WAIVED = "waived"
 """Stands for the severity of a rule that is waived."""
 DEFAULT_HORIZON_MS = 7 * 86_400_000
 DEFAULT_GRACE_MS = 30_000
+DEFAULT_REFERENCE_GRACE_MS = 5_000
+LONGEST_REFERENCE_GRACE_MS = 3_600_000
 
 Quantity = Literal["value", "length", "items", "properties"]
 Side = Literal["lower", "upper"]
@@ -124,6 +127,63 @@ class Key:
         return self.horizon_ms or min(DEFAULT_HORIZON_MS, retention_ms or DEFAULT_HORIZON_MS)
 
 
+@dataclass(frozen=True)
+class Reference:
+    """The values at `reads`, taken together, must be among those of another object's fields. It is as written."""
+
+    reads: tuple[Path, ...]
+    target: str
+    """The other object: its topic if this contract describes it, else its name as written."""
+    target_paths: tuple[Path, ...]
+    contract_id: str = ""
+    """What stands before `#`."""
+    thresholds: tuple["Threshold", ...] = ()
+    """Empty where none may be missing."""
+    percent: bool = False
+
+    @property
+    def to(self) -> str:
+        fields = ",".join(map(show_path, self.target_paths))
+        return f"{self.contract_id}#{self.target}.{fields}".removeprefix("#")
+
+
+@dataclass(frozen=True)
+class Target:
+    """Where a reference's parents are."""
+
+    contract_id: str
+    topic: str
+    paths: tuple[Path, ...]
+    kinds: tuple[str, ...]
+    """For each path, what its values can be compared with."""
+    event_type: str = ""
+    """The object's name, which counts only in the versions in which the topic has several."""
+
+    def __str__(self) -> str:
+        return f"{self.topic}.{','.join(map(show_path, self.paths))}"
+
+
+@dataclass(frozen=True)
+class ForeignKey:
+    """A reference that is enforced on a topic, or would be if `register` can resolve it."""
+
+    reads: tuple[Path, ...]
+    to: str
+    grace_ms: int
+    written: "OnlyWritten" = field(compare=False)
+    """What it is on files, and wherever it has no target."""
+    target: Target | None = field(default=None, compare=False)
+
+    @property
+    def fields(self) -> str:
+        return ",".join(map(show_path, self.reads))
+
+    @property
+    def reference(self) -> Reference:
+        assert isinstance(self.written.on_files, Reference)
+        return self.written.on_files
+
+
 class KeyFormat(StrEnum):
     STRING = "string"
     LONG = "long"
@@ -158,9 +218,9 @@ class Age:
 
 @dataclass(frozen=True)
 class Offenders:
-    """How many records, or what percentage of them, fail a check or are duplicates."""
+    """How many records, or what percentage of them, fail a check, are duplicates or are orphans."""
 
-    of: Check | Key
+    of: Check | Key | ForeignKey
     percent: bool
 
     @property
@@ -179,7 +239,22 @@ class Aggregate:
         return self.argument.reads + (self.where.reads if self.where else ())
 
 
-Measure = RowCount | Age | Offenders | Aggregate
+@dataclass(frozen=True)
+class ErrorRate:
+    """The percentage of all records that are rejected."""
+
+    reads: tuple[Path, ...] = ()
+
+
+@dataclass(frozen=True)
+class Throughput:
+    """Valid records for each unit of time."""
+
+    per_ms: int
+    reads: tuple[Path, ...] = ()
+
+
+Measure = RowCount | Age | Offenders | Aggregate | ErrorRate | Throughput
 
 
 def reveals_hidden(measure: Measure, record: Field) -> bool:
@@ -243,13 +318,33 @@ class Window:
     measure: Measure
     thresholds: tuple[Threshold, ...]
     length_ms: int
+    """0 where a schedule gives each window its own."""
     grace_ms: int
     scope: str = ""
     """The event type whose records it measures. Empty for all of the topic's."""
+    calendar: Calendar = field(default_factory=Calendar)
 
     @property
     def reads(self) -> tuple[Path, ...]:
         return self.measure.reads
+
+
+@dataclass(frozen=True)
+class Retention:
+    """How long the topic must at least keep a record."""
+
+    length_ms: float
+    """Infinite for ever."""
+    reads: tuple[Path, ...] = ()
+
+
+@dataclass(frozen=True)
+class Milestone:
+    """A date in the contract's life, such as `endOfLife`."""
+
+    name: str
+    time_ms: int
+    reads: tuple[Path, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -263,21 +358,8 @@ class Query:
 
 
 @dataclass(frozen=True)
-class Reference:
-    """The values at `reads`, taken together, must be among those of another object's fields."""
-
-    reads: tuple[Path, ...]
-    target: str
-    """The other object: its topic if this contract describes it, else its name as written."""
-    target_paths: tuple[Path, ...]
-    thresholds: tuple[Threshold, ...] = ()
-    """Empty where none may be missing."""
-    percent: bool = False
-
-
-@dataclass(frozen=True)
 class OnlyWritten:
-    reason: str
+    reason: str = field(compare=False)
     text: str = ""
     """The promise itself, so that an edit to it is noticed."""
     reads: tuple[Path, ...] = ()
@@ -285,7 +367,8 @@ class OnlyWritten:
     """What `check` runs for it, or why it can't where `reason` doesn't say."""
 
 
-Test = Check | Key | RecordKey | Window | OnlyWritten
+RecordTest = Check | Key | RecordKey | ForeignKey
+Test = RecordTest | Window | Retention | Milestone | OnlyWritten
 
 
 @dataclass(frozen=True)
@@ -306,16 +389,19 @@ class Rule:
 
     @property
     def blocks(self) -> bool:
-        is_per_record = isinstance(self.test, Check | Key | RecordKey)
-        return is_per_record and self.severity not in PASSING_SEVERITIES and not self.is_waived
+        return isinstance(self.test, RecordTest) and self.severity not in PASSING_SEVERITIES and not self.is_waived
 
     @property
-    def record_test(self) -> Check | Key | None:
+    def record_test(self) -> Check | Key | ForeignKey | None:
         """What it asks of each record, whether it blocks those that fail or counts them in a window."""
         test = self.test
         inner = test.measure.of if isinstance(test, Window) and isinstance(test.measure, Offenders) else test
-        return inner if isinstance(inner, Check | Key) else None
+        return inner if isinstance(inner, Check | Key | ForeignKey) else None
+
+    @property
+    def foreign_key(self) -> ForeignKey | None:
+        return test if isinstance(test := self.record_test, ForeignKey) else None
 
     @property
     def field_name(self) -> str:
-        return self.test.fields if isinstance(self.test, Key | RecordKey) else show_path(self.path)
+        return self.test.fields if isinstance(self.test, Key | RecordKey | ForeignKey) else show_path(self.path)

@@ -8,6 +8,7 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from gatekeeper.contract.model import literals
+from gatekeeper.contract.model.calendars import ALWAYS, ActiveHours
 from gatekeeper.contract.model.fields import Path
 from gatekeeper.contract.model.findings import Position
 
@@ -31,9 +32,14 @@ _LESS_IS_BETTER = frozenset(
     "latency freshness frequency errorrate timetodetect timetonotify timetorepair generalavailability "
     "timeofavailability".split()
 )
-_OF_ALL_RECORDS = frozenset("latency freshness frequency throughput errorrate".split())
+_OF_ALL_RECORDS = frozenset("latency freshness frequency throughput errorrate timeofavailability".split())
 """Measured over records together, so that one event type can make up for another."""
-_ENDLESS = frozenset("forever unlimited infinite indefinite indefinitely permanent never -1".split())
+ENDLESS = frozenset("forever unlimited infinite indefinite indefinitely permanent never -1".split())
+
+
+def level_kind(name: str) -> str:
+    plain = re.sub(r"[\s_-]", "", name.lower())
+    return _SHORT_NAMES.get(plain, plain)
 
 
 class Amount(NamedTuple):
@@ -52,11 +58,18 @@ class StatedLevel:
     position: Position = field(default=Position(), compare=False)
     is_shared: bool = False
     """Whether it is about all of a topic's event types together."""
+    hours: ActiveHours = ALWAYS
+    """When it is promised."""
+    zone: str = ""
+    """Of its hours and its time of day. Empty if it has neither."""
 
     @property
     def kind(self) -> str:
-        plain = re.sub(r"[\s_-]", "", self.name.lower())
-        return _SHORT_NAMES.get(plain, plain)
+        return level_kind(self.name)
+
+    @property
+    def shown(self) -> str:
+        return self.value + f" in {self.hours.shown}" * (self.hours != ALWAYS) + f" ({self.zone})" * bool(self.zone)
 
     def succeeds(self, earlier: "StatedLevel") -> bool:
         """Whether it is about what the earlier one was."""
@@ -65,6 +78,10 @@ class StatedLevel:
 
     def keeps(self, earlier: "StatedLevel") -> bool | None:
         """Whether it promises at least what the earlier one did. None if there is no telling."""
+        if not self.hours.covers(earlier.hours):
+            return False
+        if self.zone and earlier.zone and self.zone != earlier.zone:
+            return None
         before, after = _amount(earlier.value), _amount(self.value)
         if before == after:
             return True
@@ -76,7 +93,7 @@ class StatedLevel:
 
 def _amount(value: str) -> Amount:
     text = " ".join(value.lower().lstrip("<>=≤≥ ").split())
-    if text.partition(" ")[0] in _ENDLESS:
+    if text.partition(" ")[0] in ENDLESS:
         return Amount(math.inf, "duration")
     with suppress(ValueError):
         return Amount(literals.duration_ms(text), "duration")

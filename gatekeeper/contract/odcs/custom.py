@@ -12,8 +12,9 @@ from gatekeeper.contract.model.contract import Envelope, SubjectStrategy
 from gatekeeper.contract.model.findings import Code
 from gatekeeper.contract.model.literals import duration_ms, epoch_ms, flag
 from gatekeeper.contract.model.protobuf import PROTOBUF_HINTS
-from gatekeeper.contract.model.rules import KeyFormat
+from gatekeeper.contract.model.rules import LONGEST_REFERENCE_GRACE_MS, KeyFormat
 from gatekeeper.contract.odcs import vocabulary
+from gatekeeper.contract.values.calendars import active_hours, zone_name
 from gatekeeper.contract.yaml.node import Node, suggestion
 
 T = TypeVar("T")
@@ -31,6 +32,13 @@ def _span_ms(text: str) -> int:
     length = duration_ms(text)
     if length < 1000:
         raise ValueError(f"{text!r} is shorter than a second")
+    return length
+
+
+def _reference_grace_ms(text: str) -> int:
+    length = duration_ms(text)
+    if length > LONGEST_REFERENCE_GRACE_MS:
+        raise ValueError(f"{text!r} is longer than an hour, and all the records behind an orphan would wait that long")
     return length
 
 
@@ -59,6 +67,9 @@ _ANYWHERE: tuple[Level, ...] = ("contract", "object", "field", "rule")
 SETTINGS: dict[str, tuple[Callable[[str], Any], tuple[Level, ...]]] = {
     "gatekeeper.window": (_span_ms, _ANYWHERE),
     "gatekeeper.grace": (duration_ms, _ANYWHERE),
+    "gatekeeper.timezone": (zone_name, _ANYWHERE),
+    "gatekeeper.activeHours": (active_hours, _ANYWHERE),
+    "gatekeeper.referenceGrace": (_reference_grace_ms, _ANYWHERE),
     "gatekeeper.duplicateHorizon": (_span_ms, _ANYWHERE),
     "gatekeeper.uniqueScope": (partial(_is_second, "topic", "partition"), ("contract", "object")),
     "gatekeeper.changelog": (flag, ("contract", "object")),

@@ -8,6 +8,7 @@ from semver import Version
 from gatekeeper.contract.model import literals
 from gatekeeper.contract.model.contract import DataContract
 from gatekeeper.contract.model.findings import Code, Finding, RefusalError
+from gatekeeper.contract.model.references import resolved
 from gatekeeper.contract.odcs import vocabulary
 from gatekeeper.contract.odcs.custom import read_custom
 from gatekeeper.contract.odcs.event_types import by_topic
@@ -47,7 +48,7 @@ def read_contract(text: str, variables: Mapping[str, str], *, is_registered: boo
         return ReadResult([finding], is_other_format=finding.code is Code.NOT_ODCS)
     contract = None
     try:
-        contract = _contract(root)
+        contract = resolved(_contract(root), lambda _: ())
     except RefusalError as refusal:
         context.findings.append(refusal.finding)
     if context.withheld:  # Other findings may only be the work of the missing values.

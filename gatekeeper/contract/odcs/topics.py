@@ -81,9 +81,7 @@ def read_topic(owner: SchemaObject, levels: list[ServiceLevel]) -> Topic:
         if key_fields and field is key_fields[0]:
             rules += _primary_key_rule(key_fields, declared)
         rules += read_quality(owner, field)
-        for node in declared.node["relationships"].items():
-            written = relationship(node, owner, field)
-            rules.append(implied_rule(node, field.path, "relationship", written, "consistency"))
+        rules += [relationship(node, owner, field) for node in declared.node["relationships"].items()]
     rules += record_key_rule(owner)
     shared = [level for level, field in targets if is_shared(owner, level.elements, field)]
     rules += [service_level_rule(level, owner, field) for level, field in targets if field or level not in shared]
@@ -144,7 +142,9 @@ def settle_ids(rules: list[Rule], context: Context) -> tuple[Rule, ...]:
     """Rules that say the same thing count once; the others get distinct ids."""
     distinct: dict[object, Rule] = {}
     for index, rule in enumerate(rules):
-        meaning = index if isinstance(rule.test, OnlyWritten) else (rule.test, rule.severity in PASSING_SEVERITIES)
+        # Whether a reference is enforced is only settled by `register`, and its id must not depend on that.
+        is_own = isinstance(rule.test, OnlyWritten) or rule.foreign_key
+        meaning = index if is_own else (rule.test, rule.severity in PASSING_SEVERITIES)
         # A later one is a `quality` entry, which may say more about itself.
         first = distinct.get(meaning, rule)
         namer = rule if rule.named and not first.named else first

@@ -9,14 +9,17 @@ from gatekeeper.engine.rules.columns import column
 
 def key_bytes(key: Key, record: Field) -> pl.Expr:
     """Null if any part is."""
-    parts = [_key_part(record.at(path)) for path in key.reads]
+    return joined([key_text(column(path), record.at(path)) for path in key.reads])
+
+
+def joined(parts: list[pl.Expr]) -> pl.Expr:
     if len(parts) > 1:
         parts = [piece for part in parts for piece in (part.str.len_bytes().cast(pl.String), pl.lit(":"), part)]
     return (pl.concat_str(parts) if len(parts) > 1 else parts[0]).cast(pl.Binary)
 
 
-def _key_part(field: Field) -> pl.Expr:
-    value, kind = column(field.path), field.type.kind
+def key_text(value: pl.Expr, field: Field) -> pl.Expr:
+    kind = field.type.kind
     if kind in TEXTS:
         return value
     if kind is Kind.BYTES:

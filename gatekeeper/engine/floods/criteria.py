@@ -54,7 +54,7 @@ class Blame(NamedTuple):
     major: str
     """Empty unless a new major is the cause."""
     needs_state: bool
-    """Whether only its partition's owner can tell, as for a duplicate."""
+    """Whether only its partition's owner can tell, as for a duplicate or an orphan."""
 
 
 class Blamer:
@@ -70,7 +70,7 @@ class Blamer:
         self._stateful = {
             OVERTAKEN,
             TOO_LARGE,
-            *(rule.id for rules in rulebook.rules for rule in rules if key_of(rule)),
+            *(rule.id for rules in rulebook.rules for rule in rules if key_of(rule) or rule.foreign_key),
         }
 
     def blames(
@@ -101,11 +101,16 @@ class Blamer:
         return passed
 
     def _shared_keys(self, newer: int, older: int) -> list[str]:
-        """The newer major's rules on unique keys whose duplicates the older would reject too."""
+        """The newer major's rules whose duplicates or orphans the older would reject too."""
         rules, topics = self._rulebook.rules, self._rulebook.topics
         is_wider = topics[older].is_unique_by_partition and not topics[newer].is_unique_by_partition
-        keys = [] if is_wider else [key for rule in rules[older] if rule.blocks and (key := key_of(rule))]
-        return [rule.id for rule in rules[newer] if key_of(rule) in keys]
+        keys = [] if is_wider else [unique for rule in rules[older] if rule.blocks and (unique := key_of(rule))]
+        references = {(key.reads, key.target) for rule in rules[older] if rule.blocks and (key := rule.foreign_key)}
+        return [
+            rule.id
+            for rule in rules[newer]
+            if key_of(rule) in keys or ((key := rule.foreign_key) and (key.reads, key.target) in references)
+        ]
 
 
 def _picked(records: Records, rows: Collection[int]) -> Records:

@@ -12,6 +12,7 @@ from gatekeeper.contract.model.rules import (
     Check,
     Condition,
     FitsPrecision,
+    ForeignKey,
     HasFormat,
     Key,
     Matches,
@@ -20,6 +21,7 @@ from gatekeeper.contract.model.rules import (
     OneOf,
     Present,
     RecordKey,
+    RecordTest,
     Threshold,
     UniqueItems,
 )
@@ -101,7 +103,9 @@ def _shown(check: Check, field: Field, value: pl.Expr) -> pl.Expr:
     return ", found " + value.cast(pl.String).fill_null("null")
 
 
-def demand(test: Check | Key | RecordKey) -> str:
+def demand(test: RecordTest) -> str:
+    if isinstance(test, ForeignKey):
+        return f"must be in {test.target or test.to}"
     if isinstance(test, RecordKey):
         return f"must equal the record's key, written as {test.format}"
     return "must be unique" if isinstance(test, Key) else " and ".join(map(_demand, test.conditions))

@@ -7,11 +7,21 @@ from typing import Any
 
 from gatekeeper.contract.model.fields import Kind
 from gatekeeper.contract.model.literals import DAY_SECONDS
-from gatekeeper.contract.model.rules import DEFAULT_GRACE_MS, Age, Aggregate, Offenders, RowCount, Window
+from gatekeeper.contract.model.rules import (
+    DEFAULT_GRACE_MS,
+    Age,
+    Aggregate,
+    ErrorRate,
+    Offenders,
+    RowCount,
+    Throughput,
+    Window,
+)
 from gatekeeper.engine.rulebook import Rulebook, WindowDefinition
 from gatekeeper.engine.windows import timeline as folds
+from gatekeeper.engine.windows.calendars import tiling
 from gatekeeper.engine.windows.stored import Checkpoint, ClosedWindow, OpenWindows
-from gatekeeper.engine.windows.timeline import TOMBSTONE, UNKNOWN, Fold, Timeline
+from gatekeeper.engine.windows.timeline import REJECTED, TOMBSTONE, UNKNOWN, Fold, Timeline
 from gatekeeper.formats.records import Records
 
 # Both bound the checkpoint, which must fit in one Kafka record.
@@ -40,11 +50,9 @@ def follow(rulebook: Rulebook, checkpoint: Checkpoint, records: Records, quiet_m
         checkpoint.votes,
     )
     timeline.reach(quiet_ms)
-    windows = [
-        (definition.window.length_ms, definition.window.grace_ms) for definition in rulebook.window_definitions.values()
-    ]
+    windows = [tiling(definition.window) for definition in rulebook.window_definitions.values()]
     # The shortest grace, so that timestamps ahead of the clock close no window before its end.
-    ceiling = now_ms + min((grace for _, grace in windows), default=DEFAULT_GRACE_MS)
+    ceiling = now_ms + min((each.grace for each in windows), default=DEFAULT_GRACE_MS)
     timeline.follow(records.timestamps, bisect_left(records.offsets, checkpoint.next_offset), ceiling, windows)
     return timeline
 
@@ -57,11 +65,8 @@ def closes_a_window(rulebook: Rulebook, checkpoint: Checkpoint, time_ms: int) ->
         or checkpoint.open_windows.keys() != rulebook.window_definitions.keys()
     ):
         return True
-    windows = (definition.window for definition in rulebook.window_definitions.values())
-    return any(
-        (time_ms - each.grace_ms) // each.length_ms > (checkpoint.stream_time_ms - each.grace_ms) // each.length_ms
-        for each in windows
-    )
+    windows = (tiling(definition.window) for definition in rulebook.window_definitions.values())
+    return any(each.due(checkpoint.stream_time_ms - each.grace) <= time_ms for each in windows)
 
 
 def aggregate(
@@ -72,23 +77,23 @@ def aggregate(
     contributions: Mapping[str, list[Any]],
     now_ms: int,
 ) -> Aggregated:
-    partials, future_values = {}, 0
+    partials, due, future_values = {}, {}, 0
     for name, definition in rulebook.window_definitions.items():
         partials[name] = dict(checkpoint.open_windows[name].partials) if name in checkpoint.open_windows else {}
         fold = fold_for(definition, now_ms)
         values = contributions.get(name) or [None] * len(outcomes)
         fold.add(partials[name], timeline, *_measured(definition.window, timeline, outcomes, values))
         future_values += fold.future_values
-    for name, definition in rulebook.window_definitions.items():
-        span = definition.window.length_ms + definition.window.grace_ms
-        still_open = sorted(start for start in partials[name] if start + span > timeline.stream_time)
+        due[name] = {start: fold.windows.due(start) for start in partials[name]}
+    for times_due in due.values():
+        still_open = sorted(each for each in times_due.values() if each > timeline.stream_time)
         if len(still_open) > MAX_OPEN_WINDOWS:
-            timeline.reach(still_open[-MAX_OPEN_WINDOWS - 1] + span)
+            timeline.reach(still_open[-MAX_OPEN_WINDOWS - 1])
     open_windows, closed = {}, {}
-    for name, definition in rulebook.window_definitions.items():
-        span = definition.window.length_ms + definition.window.grace_ms
-        for start in [start for start in partials[name] if start + span <= timeline.stream_time]:
-            closed[name, start] = ClosedWindow(due_ms=start + span, partial=partials[name].pop(start))
+    for name in rulebook.window_definitions:
+        for start, due_ms in due[name].items():
+            if due_ms <= timeline.stream_time:
+                closed[name, start] = ClosedWindow(due_ms=due_ms, partial=partials[name].pop(start))
         since = (
             checkpoint.open_windows[name].since_ms
             if name in checkpoint.open_windows
@@ -110,7 +115,10 @@ def _measured(
     window: Window, timeline: Timeline, outcomes: list[int], values: list[Any]
 ) -> tuple[list[int], list[Any]]:
     """Where a record's being there is all that counts, its value only says that it has the rule's event type."""
-    if window.measure not in (Age(), RowCount()):
+    if isinstance(window.measure, ErrorRate):
+        pairs = zip(outcomes, values, strict=True)
+        return outcomes, [None if window.scope and value is None else int(each == REJECTED) for each, value in pairs]
+    if window.measure not in (Age(), RowCount()) and not isinstance(window.measure, Throughput):
         return outcomes, values
     if window.scope:
         outcomes = [TOMBSTONE if value is None else each for each, value in zip(outcomes, values, strict=True)]
@@ -119,7 +127,7 @@ def _measured(
 
 def fold_for(definition: WindowDefinition, now_ms: int) -> Fold:
     window, measure = definition.window, definition.window.measure
-    slack_ms = window.grace_ms
+    slack_ms, is_share = window.grace_ms, isinstance(measure, Offenders | ErrorRate)
     if isinstance(measure, Age):
         operation = folds.NEWEST
         if any(definition.record.at(path).type.kind is Kind.DATE for path in measure.reads):
@@ -127,8 +135,8 @@ def fold_for(definition: WindowDefinition, now_ms: int) -> Fold:
     elif isinstance(measure, Aggregate):
         operation = _AGGREGATES[measure.function]
     else:
-        operation = folds.SUM if isinstance(measure, Offenders) else folds.COUNT
-    return Fold(operation, window.length_ms, window.grace_ms, not isinstance(measure, Offenders), now_ms, slack_ms)
+        operation = folds.SUM if is_share else folds.COUNT
+    return Fold(operation, tiling(window), not is_share, now_ms, slack_ms)
 
 
 def unmeasured_until(checkpoint: Checkpoint, signature: str, time_ms: int) -> Checkpoint:

@@ -23,7 +23,7 @@ def contribution(measure: Measure, record: Field) -> pl.Expr | None:
         case Offenders(of=Check() as check):
             return violated(check, record).cast(pl.Int8)
         case Offenders():
-            return pl.lit(0)  # Duplicates are marked once the remembered keys have been consulted.
+            return pl.lit(0)  # Duplicates and orphans are marked once the store has been consulted.
         case Aggregate():
             value = sql.measured(measure.argument, record)
             return pl.when(sql.expression(measure.where, record)).then(value) if measure.where else value

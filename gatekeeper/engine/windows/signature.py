@@ -8,11 +8,11 @@ import hashlib
 import json
 from typing import assert_never
 
-from gatekeeper.contract.model import rules
+from gatekeeper.contract.model import calendars, rules
 from gatekeeper.contract.model.fields import Field, Kind, Type
 from gatekeeper.contract.model.terms import Family, Term
 
-Part = rules.Measure | rules.Condition | rules.Check | rules.Key | rules.Threshold
+Part = rules.Measure | rules.Condition | rules.Check | rules.Key | rules.ForeignKey | rules.Threshold
 
 _FAMILIES = {
     Family.TEXT: "text",
@@ -34,7 +34,8 @@ def signature(window: rules.Window, record: Field) -> str:
     definition = _list("Window", _tagged(window.measure), thresholds, window.length_ms, window.grace_ms)
     fields = [(_type(field.type), field.timezone) for field in map(record.at, window.reads)]
     scope = [window.scope] if window.scope else []
-    return hashlib.sha256(json.dumps([definition, fields, *scope]).encode()).hexdigest()[:16]
+    calendar = [_calendar(window.calendar)] if window.calendar != calendars.Calendar() else []
+    return hashlib.sha256(json.dumps([definition, fields, *scope, *calendar]).encode()).hexdigest()[:16]
 
 
 def _tagged(part: Part) -> list[object]:
@@ -46,6 +47,15 @@ def _tagged(part: Part) -> list[object]:
             return _list("Age", part.reads)
         case rules.Offenders():
             return _list("Offenders", _tagged(part.of), part.percent)
+        case rules.ErrorRate():
+            return _list("ErrorRate", part.reads)
+        case rules.Throughput():
+            return _list("Throughput", part.per_ms, part.reads)
+        case rules.ForeignKey():
+            target = part.target
+            return _list(
+                "ForeignKey", part.reads, part.grace_ms, target and (target.topic, target.event_type, target.paths)
+            )
         case rules.Aggregate():
             return _list("Aggregate", part.function, _term(part.argument), part.where and _term(part.where))
         case rules.Threshold():
@@ -74,6 +84,19 @@ def _tagged(part: Part) -> list[object]:
             return _list("Never", _term(part.predicate))
         case _:
             assert_never(part)
+
+
+def _calendar(calendar: calendars.Calendar) -> list[object]:
+    match edges := calendar.edges:
+        case calendars.LocalTime():
+            tagged = _list("LocalTime", edges.months)
+        case calendars.Schedule():
+            tagged = _list("Schedule", edges.cron)
+        case calendars.Deadline():
+            tagged = _list("Deadline", edges.second, edges.offset_seconds)
+        case None:
+            tagged = []
+    return _list("Calendar", tagged, calendar.hours.spans, calendar.zone)
 
 
 def _term(term: Term) -> list[object]:

@@ -6,6 +6,7 @@ records that follow vote, so that a few wrong clocks move nothing. It never goes
 Compiled by mypyc where a compiler exists: this runs once for every record.
 """
 
+from collections.abc import Callable
 from typing import Any, Final, cast
 
 UNKNOWN: Final = -1
@@ -25,6 +26,29 @@ SUM: Final = 1
 MINIMUM: Final = 2
 MAXIMUM: Final = 3
 NEWEST: Final = 4
+
+
+class Tiling:
+    """Finds a time's window. It keeps the last, as a calendar is slow to ask."""
+
+    def __init__(self, length: int, grace: int, calendar: Callable[[int], tuple[int, int]] | None = None) -> None:
+        self.length = length
+        self.grace = grace
+        self.calendar = calendar
+        self.start = 0
+        self.end = 0
+
+    def move_to(self, time: int) -> None:
+        if self.calendar is None:
+            self.start = time - time % self.length
+            self.end = self.start + self.length
+        elif time < self.start or time >= self.end:
+            self.start, self.end = self.calendar(time)
+
+    def due(self, time: int) -> int:
+        """The stream time at which its window closes."""
+        self.move_to(time)
+        return self.end + self.grace
 
 
 class Timeline:
@@ -57,8 +81,8 @@ class Timeline:
                 self.first = time
             self.stream_time = time
 
-    def follow(self, timestamps: list[int], reread: int, ceiling: int, windows: list[tuple[int, int]]) -> None:
-        """The first `reread` records were followed before. `windows` holds each rule's length and grace."""
+    def follow(self, timestamps: list[int], reread: int, ceiling: int, windows: list[Tiling]) -> None:
+        """The first `reread` records were followed before."""
         # Copied and then corrected, as appending would make a new object of each number.
         self.times = timestamps.copy()
         for row, timestamp in enumerate(timestamps):
@@ -95,9 +119,9 @@ class Timeline:
             self.reach(self.candidate)
 
 
-def _is_late(timestamp: int, stream_time: int, windows: list[tuple[int, int]]) -> bool:
-    for length, grace in windows:  # noqa: SIM110 - any() would make a generator for each record.
-        if timestamp - timestamp % length + length + grace <= stream_time:
+def _is_late(timestamp: int, stream_time: int, windows: list[Tiling]) -> bool:
+    for window in windows:  # noqa: SIM110 - any() would make a generator for each record.
+        if window.due(timestamp) <= stream_time:
             return True
     return False
 
@@ -105,11 +129,10 @@ def _is_late(timestamp: int, stream_time: int, windows: list[tuple[int, int]]) -
 class Fold:
     """How one rule combines its records."""
 
-    def __init__(self, operation: int, length: int, grace: int, valid_only: bool, now: int, slack: int) -> None:
+    def __init__(self, operation: int, windows: Tiling, valid_only: bool, now: int, slack: int) -> None:
         """`slack` is how far a value of freshness may be ahead of the clock, and of its own record."""
         self.operation = operation
-        self.length = length
-        self.grace = grace
+        self.windows = windows
         self.valid_only = valid_only
         self.now = now
         self.slack = slack
@@ -129,15 +152,15 @@ class Fold:
                 continue
             time = recorded
             stream_time = timeline.stream_times[row] if timeline.late else UNKNOWN
-            if time < stream_time and time - time % self.length + self.length + self.grace <= stream_time:
+            if time < stream_time and self.windows.due(time) <= stream_time:
                 if operation != NEWEST:
                     continue
                 time = stream_time  # Its own window is closed, but it still advances freshness.
             if time < start or time >= end:
                 if start != UNKNOWN:
                     partials[start] = (rows, combined)
-                start = time - time % self.length
-                end = start + self.length
+                self.windows.move_to(time)
+                start, end = self.windows.start, self.windows.end
                 rows, combined = partials.get(start, (0, None))
             if self.valid_only and outcomes[row] != VALID:
                 continue

@@ -7,7 +7,18 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
-from gatekeeper.contract.model.rules import Age, Aggregate, Offenders, RowCount, Threshold, Window
+from gatekeeper.contract.model.calendars import DAY_MS, Deadline
+from gatekeeper.contract.model.rules import (
+    Age,
+    Aggregate,
+    ErrorRate,
+    Offenders,
+    RowCount,
+    Threshold,
+    Throughput,
+    Window,
+)
+from gatekeeper.engine.windows.calendars import active_ms, bounds, is_judged
 from gatekeeper.engine.windows.stored import Checkpoint, EmitPosition, PartialAggregate
 from gatekeeper.engine.windows.timeline import UNKNOWN
 
@@ -65,13 +76,14 @@ def measure_windows(
     gaps += [(checkpoint.open_gap[0], _NEVER) for checkpoint in checkpoints if checkpoint.open_gap]
     busy = [*sorted(partials), _NEVER]
     group_started = _floor(min(checkpoint.started_ms for checkpoint in checkpoints), window)
-    results = []
+    results: list[Measurement] = []
     for _ in range(limit):
+        _, end = bounds(window, start)
         if start < until_ms and start not in partials:
             silent_until = min(busy[bisect_right(busy, start)], group_started)
-            if silent_until - start > min(MAX_EMPTY_WINDOWS * window.length_ms, MAX_EMPTY_MS):
+            if silent_until - start > min(MAX_EMPTY_WINDOWS * (end - start), MAX_EMPTY_MS):
                 start, seen_from, newest = silent_until, silent_until + 1, None
-        end = start + window.length_ms
+                _, end = bounds(window, start)
         if end > until_ms:
             break
         parts = partials.get(start, ())
@@ -80,43 +92,56 @@ def measure_windows(
             newest = max(seen if newest is None else [*seen, newest], default=None)
         if any(low < end + window.grace_ms and start <= high for low, high in gaps):
             seen_from, newest = max(seen_from, end), None  # What was lost may have been the newest.
-        elif isinstance(window.measure, Age):
-            age = max(0, end - (seen_from if newest is None else newest))
-            results.append(_result(window, start, Fraction(age, 1000)))
-        elif start >= seen_from and (result := counted_verdict(window, start, parts)):
-            results.append(result)
+        elif is_judged(window.calendar, start, end):
+            results += filter(None, [_verdict(window, range(start, end), parts, seen_from, newest)])
         start = end
     return results, EmitPosition(judged_until_ms=start, seen_from_ms=seen_from, newest_ms=newest)
 
 
+def _verdict(
+    window: Window, span: range, partials: Sequence[PartialAggregate], seen_from: int, newest: int | None
+) -> Measurement | None:
+    if isinstance(window.measure, Age):
+        age = active_ms(window.calendar, seen_from if newest is None else newest, span.stop)
+        return _result(window, span, Fraction(age, 1000))
+    if span.start >= seen_from:
+        return counted_verdict(window, span, partials)
+    # One record shows that a deadline was met, however little of its window was seen.
+    is_met = isinstance(window.calendar.edges, Deadline) and any(rows for rows, _ in partials)
+    return counted_verdict(window, span, partials) if is_met else None
+
+
 def _floor(time_ms: int, window: Window) -> int:
-    return time_ms - time_ms % window.length_ms
+    return bounds(window, time_ms)[0]
 
 
 def meets(value: Fraction | None, thresholds: tuple[Threshold, ...]) -> bool:
     return value is not None and all(threshold.holds(value) for threshold in thresholds)
 
 
-def _result(window: Window, start: int, value: Fraction | None) -> Measurement:
+def _result(window: Window, span: range, value: Fraction | None) -> Measurement:
     if value is not None and abs(value) > sys.float_info.max:
         value = None  # Finite partial sums can overflow together, as they would have in one partition.
-    return Measurement(start, start + window.length_ms, value, meets(value, window.thresholds))
+    return Measurement(span.start, span.stop, value, meets(value, window.thresholds))
 
 
-def counted_verdict(window: Window, start: int, partials: Sequence[PartialAggregate]) -> Measurement | None:
+def counted_verdict(window: Window, span: range, partials: Sequence[PartialAggregate]) -> Measurement | None:
     measure = window.measure
     rows = sum(count for count, _ in partials)
     if isinstance(measure, RowCount):
-        return _result(window, start, Fraction(rows))
+        return _result(window, span, Fraction(rows))
+    if isinstance(measure, Throughput):
+        return _result(window, span, Fraction(rows * measure.per_ms, _duration_ms(window, measure, span)))
     if not all(math.isfinite(value) for _, value in partials if isinstance(value, float)):
-        return _result(window, start, None)
+        return None if isinstance(measure, Offenders) else _result(window, span, None)  # Some were unverified.
     # By way of its shortest text, so that a maximum of 0.1 is not above 0.1.
     values = [Fraction(str(value)) for _, value in partials if value is not None]
     total = sum(values, Fraction(0))
-    if isinstance(measure, Offenders):
-        if measure.percent and not rows:
-            return Measurement(start, start + window.length_ms, Fraction(0), passed=True)
-        return _result(window, start, 100 * total / rows if measure.percent else total)
+    if isinstance(measure, Offenders | ErrorRate):
+        percent = isinstance(measure, ErrorRate) or measure.percent
+        if percent and not rows:
+            return Measurement(span.start, span.stop, Fraction(0), passed=True)
+        return _result(window, span, 100 * total / rows if percent else total)
     assert isinstance(measure, Aggregate)
     if not rows and measure.function != "sum":
         return None
@@ -126,5 +151,13 @@ def counted_verdict(window: Window, start: int, partials: Sequence[PartialAggreg
         "min": min(values, default=total),
         "max": max(values, default=total),
     }
-    result = _result(window, start, value[measure.function] / 10**measure.argument.scale)
+    result = _result(window, span, value[measure.function] / 10**measure.argument.scale)
     return replace(result, is_one_records=rows == 1 or measure.function in ("min", "max"))
+
+
+def _duration_ms(window: Window, measure: Throughput, span: range) -> int:
+    """A day's records are those of that day, however many of its hours there are or count."""
+    if measure.per_ms < DAY_MS:
+        return active_ms(window.calendar, span.start, span.stop)
+    days = round(Fraction(len(span), DAY_MS))
+    return window.length_ms or days * DAY_MS or len(span)

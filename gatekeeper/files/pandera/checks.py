@@ -14,7 +14,7 @@ from pandera.constants import CHECK_OUTPUT_KEY
 from gatekeeper.clock import now_ms
 from gatekeeper.contract.model.contract import Topic
 from gatekeeper.contract.model.fields import is_repeated
-from gatekeeper.contract.model.rules import PASSING_SEVERITIES, Check, OnlyWritten, RecordKey, Rule, Test, Window
+from gatekeeper.contract.model.rules import PASSING_SEVERITIES, Check, Key, OnlyWritten, Rule, Test, Window
 from gatekeeper.engine.rules.violations import Explainer, demand, threshold_demand
 from gatekeeper.files.columns.conform import conform, numbered
 from gatekeeper.files.not_run import NotRunError, avro_schema_fields, has_values
@@ -112,7 +112,7 @@ class FrameJudge:
 
     def _reasons(self, rule: Rule) -> Reasons:
         test, record = rule.test, self._topic.record
-        assert not isinstance(test, RecordKey)  # A table's is only written.
+        assert isinstance(test, Check | Key | Window | OnlyWritten)  # On a table, the others are only written.
         if absent := self._lacks(rule):
             raise NotRunError(f"it reads the column {absent[0]}, which the frame doesn't have")
         if isinstance(test, OnlyWritten):
@@ -137,6 +137,12 @@ def why_not_run(test: OnlyWritten) -> str:
 
 
 def _demand(test: Test) -> str:
-    if isinstance(test, OnlyWritten):
-        return test.text
-    return threshold_demand(test.thresholds) if isinstance(test, Window) else demand(test)
+    if isinstance(test, Check | Key):
+        return demand(test)
+    return (
+        threshold_demand(test.thresholds)
+        if isinstance(test, Window)
+        else test.text
+        if isinstance(test, OnlyWritten)
+        else ""
+    )

@@ -6,6 +6,7 @@ from dataclasses import replace
 from gatekeeper.contract.model.contract import DataContract, Topic
 from gatekeeper.contract.model.fields import TIMES, Field, Path, show_path
 from gatekeeper.contract.model.literals import show_duration
+from gatekeeper.contract.model.references import as_before
 from gatekeeper.contract.odcs.event_types import unscoped
 from gatekeeper.contract.values.time_formats import stated_format
 from gatekeeper.formats.avro.schema.compatibility import conflicts
@@ -24,6 +25,7 @@ _ENDING = ("deprecated", "retired")
 def diff(old: DataContract, new: DataContract) -> list[Change]:
     """The largest bump comes first. No changes means the same meaning."""
     changes: list[Change] = []
+    new = as_before(new, old)
     added = [topic for topic in new.topics if not old.topic(topic.name)]
     for before in old.topics:
         moved = next((topic for topic in added if _names(topic) & _names(before)), None)

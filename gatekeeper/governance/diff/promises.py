@@ -21,7 +21,7 @@ def service_level_changes(old: Topic, new: Topic) -> Iterator[Change]:
         now = next((each for each in successors if each not in old.service_levels), successors[0])
         doubt = ", which may be less" * (now.keeps(was) is None)
         yield Change(
-            ChangeCode.SERVICE_LEVEL_WEAKENED, now.position, f"{name} went from {was.value} to {now.value}{doubt}"
+            ChangeCode.SERVICE_LEVEL_WEAKENED, now.position, f"{name} went from {was.shown} to {now.shown}{doubt}"
         )
 
 

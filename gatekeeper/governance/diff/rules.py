@@ -11,19 +11,25 @@ from gatekeeper.contract.model.rules import (
     Check,
     Condition,
     FitsPrecision,
+    ForeignKey,
     Key,
     Matches,
+    Milestone,
     Never,
     OneOf,
     OnlyWritten,
     Present,
     RecordKey,
+    Retention,
     Rule,
     Window,
 )
 from gatekeeper.engine.rules.violations import demand
 from gatekeeper.governance.changes import Change, ChangeCode
 from gatekeeper.governance.diff.new_fields import added_ancestor, passes_old_records
+from gatekeeper.governance.diff.watches import watch_adjustments
+
+_Part = Condition | Key | ForeignKey
 
 
 @dataclass(frozen=True)
@@ -31,7 +37,7 @@ class _Demand:
     """One indivisible thing that a rule asks."""
 
     rule: Rule
-    condition: Condition | Key
+    condition: _Part
 
     @property
     def paths(self) -> tuple[Path, ...]:
@@ -40,6 +46,8 @@ class _Demand:
     def __str__(self) -> str:
         if isinstance(self.condition, Key):
             return f"{self.condition.name} must be unique within {show_duration(self.condition.horizon())}"
+        if isinstance(self.condition, ForeignKey):
+            return f"{self.condition.fields} must be in {self.condition.to}"
         return f"{self.rule.field_name or 'a record'} {demand(Check((), (self.condition,)))}"
 
 
@@ -71,7 +79,7 @@ def rule_labels(rules: Iterable[Rule]) -> set[Hashable]:
 
 def _comparable(rule: Rule, topic: Topic, old: Topic, new: Topic) -> bool:
     """Leaves out what a change to the field itself already reports."""
-    if isinstance(rule.test, OnlyWritten | RecordKey):
+    if isinstance(rule.test, OnlyWritten | RecordKey | Retention | Milestone):
         return False
     if rule.blocks and old.primary_key != new.primary_key and topic.forbids_updates(rule):
         return False
@@ -88,11 +96,13 @@ def _comparable(rule: Rule, topic: Topic, old: Topic, new: Topic) -> bool:
     return True
 
 
-def _slot(path: Path, condition: Condition | Key) -> Hashable:
+def _slot(path: Path, condition: _Part) -> Hashable:
     """Demands in one slot are stricter or looser forms of each other."""
     match condition:
         case Key():
             return frozenset(condition.reads)
+        case ForeignKey():
+            return condition.reads, condition.to
         case Bound():
             return path, condition.of, condition.side, condition.day_start
         case OneOf():
@@ -102,15 +112,17 @@ def _slot(path: Path, condition: Condition | Key) -> Hashable:
     return path, condition
 
 
-def _strictness(condition: Condition | Key) -> tuple[object, ...]:
+def _strictness(condition: _Part) -> tuple[object, ...]:
     if isinstance(condition, Bound):
         return condition.limit if condition.side == "lower" else -condition.limit, not condition.inclusive
+    if isinstance(condition, ForeignKey):
+        return (-condition.grace_ms,)
     return (condition.horizon(),) if isinstance(condition, Key) else ()
 
 
-def _parts(rule: Rule) -> Iterator[Condition | Key]:
+def _parts(rule: Rule) -> Iterator[_Part]:
     test = rule.record_test
-    if isinstance(test, Key):
+    if isinstance(test, Key | ForeignKey):
         yield test
     for condition in test.conditions if isinstance(test, Check) else ():
         if isinstance(condition, Present):
@@ -200,6 +212,10 @@ def _adjustments(was: _Demand, now: _Demand, *, is_open: bool) -> Iterator[tuple
             yield code, f"{now.rule.field_name} now allows {_shown(added)}"
         if removed := was.condition.values - now.condition.values:
             yield ChangeCode.VALUES_REMOVED, f"{now.rule.field_name} no longer allows {_shown(removed)}"
+    elif isinstance(was.condition, ForeignKey) and isinstance(now.condition, ForeignKey):
+        if (before := was.condition.grace_ms) != (after := now.condition.grace_ms):
+            code = ChangeCode.REFERENCE_GRACE_SHORTENED if after < before else ChangeCode.REFERENCE_GRACE_EXTENDED
+            yield code, f"the grace of {now.rule.id} went from {show_duration(before)} to {show_duration(after)}"
     elif _strictness(now.condition) != _strictness(was.condition):
         tighter = _strictness(now.condition) > _strictness(was.condition)
         yield ChangeCode.RULE_TIGHTENED if tighter else ChangeCode.BOUND_RELAXED, f"{now}; before, {was}"
@@ -228,7 +244,7 @@ def _watch_changes(new: Topic, old_rules: list[Rule], new_rules: list[Rule]) -> 
         came = [rule for rule in now if all(rule.test != each.test for each in was)]
         for index, rule in enumerate(came):
             if index < len(gone):
-                yield Change(ChangeCode.THRESHOLD_MOVED, rule.position, f"{rule.id} changed its limit or its window")
+                yield from watch_adjustments(gone[index], rule)
             elif not _only_switched(rule, demoted):
                 yield Change(ChangeCode.WATCH_ADDED, rule.position, f"{rule.id} was added as a warning or window rule")
         for rule in gone[len(came) :]:

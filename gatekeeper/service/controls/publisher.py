@@ -82,7 +82,13 @@ class ReportPublisher:
 
 
 def _topic_report(snapshot: TopicSnapshot, now_ms: int) -> TopicReport:
-    report = partial(TopicReport, mode=snapshot.mode, partitions=len(snapshot.partitions), hold_used=snapshot.hold_used)
+    report = partial(
+        TopicReport,
+        mode=snapshot.mode,
+        partitions=len(snapshot.partitions),
+        hold_used=snapshot.hold_used,
+        notes=snapshot.notes,
+    )
     if cause := snapshot.pause_reason[:_CAUSE_CHARACTERS]:
         return report(state="paused", cause=cause)
     if snapshot.hold:

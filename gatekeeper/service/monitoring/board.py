@@ -101,6 +101,12 @@ class TopicSnapshot:
     windows: Mapping[str, VerdictHistory] = field(default_factory=dict)
     unchecked: Counter[str] = field(default_factory=Counter)
     """By rule id, the records in which its field was encrypted."""
+    notices: Mapping[str, list[str]] = field(default_factory=dict)
+    """What else a reader should know, by what it is about."""
+
+    @property
+    def notes(self) -> list[str]:
+        return [note for notes in self.notices.values() for note in notes]
 
     def is_stalled(self, now_ms: int) -> bool:
         return self.judged_ms is not None and now_ms - self.judged_ms > STALLED_MS
@@ -153,6 +159,10 @@ class TopicRecorder:
 
     def set_waivers(self, waivers: Mapping[str, Waiver]) -> None:
         self.snapshot = replace(self.snapshot, waivers=waivers)
+
+    def set_notices(self, about: str, notices: list[str]) -> None:
+        if notices != self.snapshot.notices.get(about, []):
+            self.snapshot = replace(self.snapshot, notices={**self.snapshot.notices, about: notices})
 
     def set_judged(self, judged_ms: int, obstacle: str) -> None:
         old = self.snapshot

@@ -15,7 +15,16 @@ from semver import Version
 from gatekeeper.clock import now_ms
 from gatekeeper.contract.model.contract import major_of
 from gatekeeper.contract.model.major import Major
-from gatekeeper.contract.model.rules import BUILT_IN_RULES, Age, Check, Key, RecordKey, RowCount, Rule, Window
+from gatekeeper.contract.model.rules import (
+    BUILT_IN_RULES,
+    Age,
+    ErrorRate,
+    RecordTest,
+    RowCount,
+    Rule,
+    Throughput,
+    Window,
+)
 from gatekeeper.engine.judge import BatchResult
 from gatekeeper.engine.rulebook import Rulebook
 from gatekeeper.engine.screening import Label, built_in_label, label
@@ -27,6 +36,7 @@ from gatekeeper.service.monitoring.disclosure import Disclosure
 OUTCOMES = ("valid", "rejected", "tombstone")
 """In the order of the judge's outcome numbers."""
 
+_MEASURES = {RowCount: "rows", Age: "age", ErrorRate: "error_rate", Throughput: "throughput"}
 _BATCH_SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10)
 
 
@@ -48,6 +58,22 @@ class Metrics:
         )
         self.unchecked = counter(
             "unchecked_records_total", "Records that a rule was not applied to, as its field is encrypted.", "rule"
+        )
+        self.unverified = counter(
+            "unverified_records_total", "Records that passed a reference, as their parent can't be known.", "rule"
+        )
+        self.parents = gauge("parents", "The values of a reference's target that this worker knows.", "target")
+        self.parents_whole = gauge(
+            "parents_whole", "1 if a reference's parents are all known, so that an orphan can be proven.", "target"
+        )
+        self.reference_wait = gauge("reference_wait_seconds", "How long the oldest child has waited for its parent.")
+        self.error_rate_limit = gauge("error_rate_limit_ratio", "The share of rejections that errorRate allows.")
+        self.retention_promised = gauge("retention_promised_seconds", "The retention that the contract promises.")
+        self.retention_configured = gauge(
+            "retention_configured_seconds", "The retention that the topic has, where its contract promises one."
+        )
+        self.milestone = gauge(
+            "milestone_timestamp_seconds", "When a major is released, loses support or ends.", "major", "milestone"
         )
         self.by_schema = counter(
             "schema_records_total", "Records by the major that judged them, and by schema id.", "major", "schema_id"
@@ -152,6 +178,12 @@ class TopicMetrics:
         self._gauges.setdefault(gauge, set()).add(labels)
         gauge.labels(*self._base, *labels).set(value)
 
+    def set_or_drop(self, gauge: Gauge, value: float | None) -> None:
+        if value is None:
+            self.drop(gauge)
+        else:
+            self.set(gauge, value)
+
     def follow(self, gauge: Gauge, read: Callable[[], float]) -> None:
         """It is read at each scrape, so it is right even while the worker's loop is stuck."""
         self._gauges.setdefault(gauge, set()).add(())
@@ -169,7 +201,7 @@ class TopicMetrics:
         """Starts the known counters at zero, and drops the gauges of versions and rules that are gone."""
         metrics, rules = self.all, [rule for rules in rulebook.rules for rule in rules]
         self._rulebook, self._schema_ids, self._disclosure = rulebook, schema_ids, Disclosure.of(rulebook.majors)
-        self._keep_windows(self._rules_in_effect())
+        self._follow_major_in_effect()
         # All majors take the newest's name and owner, so that an alert has one owner to go to.
         contracts = [major.contract for major in rulebook.majors]
         live = [
@@ -185,8 +217,14 @@ class TopicMetrics:
         self.drop(metrics.effective, keep=[(each.major,) for each in contracts])
         self.set(metrics.enforced, len(rulebook.majors))
         self.set(metrics.only_written, only_written(rulebook.majors[-1]) if rulebook.majors else 0)
-        labels = [label(rule) for rule in rules if isinstance(rule.test, Check | Key | RecordKey)]
+        labels = [label(rule) for rule in rules if isinstance(rule.test, RecordTest)]
         self.count_violations(dict.fromkeys([*labels, *map(built_in_label, BUILT_IN_RULES)], 0))
+        for rule in (each for each in rules if each.foreign_key):
+            metrics.unverified.labels(*self._base, rule.id)
+        dates = {(it.contract.major, name): time for it in rulebook.majors for name, time in it.milestones.items()}
+        for named, time_ms in dates.items():
+            self.set(metrics.milestone, time_ms / 1000, *named)
+        self.drop(metrics.milestone, keep=dates)
 
     def count_outcomes(self, outcomes: list[int]) -> None:
         for number, counter in enumerate(self._outcomes):
@@ -219,14 +257,19 @@ class TopicMetrics:
             self.set(self.all.window_passed, verdict.passed, *labels)
             for limit_labels, limit in _limits(verdict.rule).items():
                 self.set(self.all.window_limit, limit, *limit_labels)
-        self._keep_windows(self._rules_in_effect())
+        self._follow_major_in_effect()
 
     def drop_windows(self) -> None:
         self._keep_windows([])
 
-    def _rules_in_effect(self) -> list[Rule]:
+    def _follow_major_in_effect(self) -> None:
         rulebook = self._rulebook
-        return list(rulebook.rules[rulebook.in_effect(now_ms())]) if rulebook.majors else []
+        rules = rulebook.rules[rulebook.in_effect(now_ms())] if rulebook.majors else []
+        self._keep_windows(rules)
+        windows = (rule.test for rule in rules if isinstance(rule.test, Window))
+        rates = (each for each in windows if isinstance(each.measure, ErrorRate) and not each.scope)
+        limit = min((float(each.thresholds[0].limits[0] / 100) for each in rates), default=None)
+        self.set_or_drop(self.all.error_rate_limit, limit)
 
     def _keep_windows(self, rules: list[Rule]) -> None:
         windows = [rule for rule in rules if isinstance(rule.test, Window)]
@@ -241,7 +284,7 @@ def _window_labels(rule: Rule) -> tuple[str, ...]:
 
 def _limits(rule: Rule) -> dict[tuple[str, ...], float]:
     assert isinstance(rule.test, Window)
-    measure = {RowCount: "rows", Age: "age"}.get(type(rule.test.measure), "other")
+    measure = _MEASURES.get(type(rule.test.measure), "other")
     return {
         (rule.id, measure, each.operator + end): float(limit)
         for each in rule.test.thresholds

@@ -14,9 +14,11 @@ from gatekeeper.engine.partition import PartitionResult, PartitionState
 from gatekeeper.engine.rulebook import Rulebook
 from gatekeeper.engine.windows.emission import Verdict
 from gatekeeper.engine.windows.timeline import UNKNOWN
+from gatekeeper.governance.retention import RetentionCheck
 from gatekeeper.keystore.topic import TopicKeys
 from gatekeeper.service.monitoring.board import StatusBoard
 from gatekeeper.service.monitoring.metrics import Metrics, TopicMetrics, only_written
+from gatekeeper.service.monitoring.references import ReferenceReporter
 
 log = logging.getLogger(__name__)
 
@@ -37,6 +39,7 @@ class TopicReporter:
         self._metrics = TopicMetrics(metrics, contract_id, topic)
         self._board = board
         self._recorder = board.add(contract_id, topic)
+        self.references = ReferenceReporter(self._metrics, self._recorder, topic)
         self._pause_reason: str | None = None
         self._used: tuple[float, float] | None = None
         self.is_stalled = False
@@ -60,6 +63,18 @@ class TopicReporter:
             self._show_keys(rulebook, is_narrowed)
         elif is_readable:
             log.warning("%s: no major of %s is live, so records pass unchecked", self._topic, self._contract_id)
+
+    def show_retention(self, check: RetentionCheck | None) -> None:
+        """None if the contract promises none."""
+        promised_ms, configured_ms, fault = check or (None, None, "")
+        for gauge, length_ms in {
+            self._all.retention_promised: promised_ms,
+            self._all.retention_configured: configured_ms,
+        }.items():
+            self._metrics.set_or_drop(gauge, None if length_ms is None else length_ms / 1000)
+        if fault and fault not in self._recorder.snapshot.notes:
+            log.warning("%s: %s", self._topic, fault)
+        self._recorder.set_notices("retention", [fault] * bool(fault))
 
     def show_pause(self, reason: str) -> None:
         """Empty while records flow."""
@@ -152,6 +167,7 @@ class TopicReporter:
             self._metrics.add(self._all.unchecked, records, rule)
         if new := result.unchecked.keys() - self._recorder.snapshot.unchecked.keys():
             log.warning("%s: not enforced, as their fields are encrypted: %s", self._topic, ", ".join(sorted(new)))
+        self.references.count(result.unverified)
         self._recorder.count(result, now_ms())
         for partition in result.partitions:
             self._count_partition(partition)

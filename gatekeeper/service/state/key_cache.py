@@ -14,7 +14,7 @@ from gatekeeper.config import ServiceSettings
 from gatekeeper.contract.model.contract import key_of
 from gatekeeper.engine.windows.stored import Checkpoint
 from gatekeeper.errors import UsageError
-from gatekeeper.keystore.database import KeyStoreError
+from gatekeeper.keystore.database import Database, KeyStoreError
 from gatekeeper.keystore.store import KeyStore
 from gatekeeper.keystore.topic import CachedPartition, TopicKeys
 from gatekeeper.registry.catalog import TopicContract
@@ -67,6 +67,13 @@ class KeyCache:
                 )
         return self._problem
 
+    def usable_database(self) -> Database | None:
+        return None if self.problem() or not self._store else self._store.database
+
+    def note_used(self, name: str) -> None:
+        """So that `tidy` will delete what is stored under it."""
+        self._owned_at[name] = time.monotonic()
+
     def holds_another(self, partition: OwnedPartition, checkpoint: Checkpoint, stored: StoredPartition) -> bool:
         """Whether the disk has keys for it that are of another log, or of state that is gone."""
         cached = self._opened.open(partition.topic).partitions.get(partition.number)
@@ -77,7 +84,7 @@ class KeyCache:
         keys = self._opened.open(partition.topic)
         if not _is_current(keys.partitions.get(partition.number), checkpoint, stored):
             keys.partitions[partition.number] = CachedPartition(_identity(checkpoint, stored), start)
-        self._owned_at[partition.topic] = time.monotonic()
+        self.note_used(partition.topic)
         return keys
 
     def delete(self, topic: str) -> None:
@@ -148,7 +155,11 @@ class KeyCache:
 def needs_keys(contract: TopicContract, topics: TopicAdmin) -> bool:
     """A changelog's primary key needs none remembered, and only the topic's configuration may show that it is one."""
     as_stream, as_changelog = (
-        any(key_of(rule) for major in contract.majors for rule in major.topic.active_rules(compacted=compacted))
+        any(
+            key_of(rule) or rule.foreign_key
+            for major in contract.majors
+            for rule in major.topic.active_rules(compacted=compacted)
+        )
         for compacted in (False, True)
     )
     try:

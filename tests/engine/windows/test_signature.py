@@ -1,4 +1,4 @@
-"""Window signatures, as the first release computed them. A failure means that users' open windows are orphaned."""
+"""Window signatures, as they were first released. A failure means that users' open windows are orphaned."""
 
 from dataclasses import fields, is_dataclass, replace
 from fractions import Fraction
@@ -6,7 +6,7 @@ from typing import get_args
 
 import pytest
 
-from gatekeeper.contract.model import rules
+from gatekeeper.contract.model import calendars, rules
 from gatekeeper.contract.model.fields import Field, Kind, Type
 from gatekeeper.contract.model.terms import Family, Term
 from gatekeeper.engine.windows.signature import Part, _tagged, _term, signature
@@ -36,7 +36,22 @@ def failing(condition):
     return defined(rules.Offenders(rules.Check(PATH, (condition,)), percent=True))
 
 
+def on_calendar(edges):
+    window, record = defined(rules.RowCount())
+    return replace(
+        window, calendar=calendars.Calendar(edges, calendars.ActiveHours(((0, 60),), ""), "Asia/Tokyo")
+    ), record
+
+
+TARGET = rules.Target("shop", "customers", (("id",),), ("text or number",), "Customer")
 CASES = {
+    "error rate": defined(rules.ErrorRate()),
+    "throughput": defined(rules.Throughput(1000)),
+    "orphans": defined(rules.Offenders(rules.ForeignKey((PATH,), "c.id", 5000, rules.OnlyWritten(""), TARGET), True)),
+    "active hours": on_calendar(None),
+    "local time": on_calendar(calendars.LocalTime(3)),
+    "schedule": on_calendar(calendars.Schedule("0 20 * * *")),
+    "deadline": on_calendar(calendars.Deadline(28_800, -3600)),
     "row count": defined(rules.RowCount()),
     "age": defined(rules.Age((PATH,))),
     "duplicates": defined(rules.Offenders(rules.Key((PATH,), 3_600_000), percent=False)),
@@ -59,6 +74,13 @@ CASES = {
     "every type": defined(rules.Age(tuple(("v" + "v" * number,) for number in range(len(TYPES)))), types=TYPES),
 }
 PINNED = {
+    "error rate": "467fd35e1e1da090",
+    "throughput": "60d2ac8c6873db0b",
+    "orphans": "c84e8ffdc23d0eb6",
+    "active hours": "5620c79e13249c73",
+    "local time": "7cc2723d3fcfa687",
+    "schedule": "c832a7b6f9e3d7ef",
+    "deadline": "e5d2c58c895f292f",
     "row count": "5290a1ce8790e3c9",
     "age": "e3c5c1a7b4029aa6",
     "duplicates": "a954ecaaed60fbbd",
@@ -81,7 +103,7 @@ PINNED = {
 def parts(value):
     if is_dataclass(value):
         yield value
-        value = tuple(getattr(value, field.name) for field in fields(value))
+        value = tuple(getattr(value, field.name) for field in fields(value) if field.compare)
     for each in value if isinstance(value, tuple) else ():
         yield from parts(each)
 

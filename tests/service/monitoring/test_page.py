@@ -46,7 +46,7 @@ def test_the_coverage_matrix_counts_each_kind_of_promise_and_marks_gaps():
         Desk(document(prop("grams", "integer", required=True), quality=[ROWS | {"dimension": "coverage"}])).page().text
     )
 
-    assert "blocked per record counted per record judged per window only written" in text
+    assert "blocked per record counted per record judged per window watched only written" in text
     assert "accuracy gap · · · · completeness 1 · · ·" in text
     assert "coverage · · 1 ·" in text
 

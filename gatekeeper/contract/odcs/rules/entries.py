@@ -1,7 +1,9 @@
 """What entries under `quality` and `slaProperties` share: their object, their windows, their labels and units."""
 
 from dataclasses import dataclass, replace
+from fractions import Fraction
 
+from gatekeeper.contract.model.calendars import DAY_MS, Deadline, Schedule
 from gatekeeper.contract.model.fields import INSTANTS, Field, Path, is_repeated
 from gatekeeper.contract.model.findings import Code, NotEnforceableError
 from gatekeeper.contract.model.rules import (
@@ -11,12 +13,16 @@ from gatekeeper.contract.model.rules import (
     Age,
     Measure,
     OnlyWritten,
+    Operator,
+    RowCount,
     Rule,
     Threshold,
+    Throughput,
     Window,
 )
 from gatekeeper.contract.odcs.custom import CustomProperties
 from gatekeeper.contract.odcs.fields.properties import Declaration
+from gatekeeper.contract.odcs.rules.calendars import read_calendar
 from gatekeeper.contract.odcs.rules.unenforced import unenforced_parts
 from gatekeeper.contract.yaml.node import Node, suggestion
 
@@ -58,11 +64,14 @@ class SchemaObject:
         return None
 
     def window(self, custom: CustomProperties, measure: Measure, thresholds: tuple[Threshold, ...]) -> Window:
-        length = custom.setting("window", self.frequency_ms or DEFAULT_WINDOW_MS)
+        usual = self.frequency_ms or DEFAULT_WINDOW_MS
+        length = custom.setting("window", max(usual, measure.per_ms) if isinstance(measure, Throughput) else usual)
         if isinstance(measure, Age):
             length = min(length, MAX_AGE_WINDOW_MS)
-        grace = custom.setting("grace", DEFAULT_GRACE_MS)
-        return Window(measure, thresholds, length, min(grace, length))
+        grace, calendar = custom.setting("grace", DEFAULT_GRACE_MS), read_calendar(custom, length)
+        if isinstance(calendar.edges, Schedule):
+            return Window(measure, thresholds, 0, grace, calendar=calendar)
+        return Window(measure, thresholds, length, min(grace, length), calendar=calendar)
 
     def freshness(
         self, node: Node, custom: CustomProperties, field: Field | None, limits: tuple[Threshold, ...]
@@ -76,6 +85,11 @@ class SchemaObject:
         message = "this rule names no date or timestamp field, so freshness is measured from the Kafka timestamp"
         node.warn(Code.ASSUMED_TIMESTAMP, message, "name the field that holds the event's time")
         return self.window(custom, Age(), limits)
+
+
+def deadline_window(custom: CustomProperties, deadline: Deadline) -> Window:
+    any_record, grace = Threshold(Operator.ABOVE, (Fraction(0),)), custom.setting("grace", DEFAULT_GRACE_MS)
+    return Window(RowCount(), (any_record,), DAY_MS, min(grace, DAY_MS), calendar=read_calendar(custom, 0, deadline))
 
 
 def labelled(rule: Rule, node: Node, custom: CustomProperties, meaning: frozenset[str], known: frozenset[str]) -> Rule:
@@ -92,7 +106,7 @@ def labelled(rule: Rule, node: Node, custom: CustomProperties, meaning: frozense
         dimension=dimension if dimension in DIMENSIONS else rule.dimension,
         severity=(node["severity"] or custom["gatekeeper.severity"]).word() or rule.severity,
         notes=custom.notes(meaning | {"severity", "dimension"}),
-        unenforced_parts=() if isinstance(rule.test, OnlyWritten) else unenforced_parts(node, known),
+        unenforced_parts=() if isinstance(rule.test, OnlyWritten) else unenforced_parts(node, known, rule.test),
     )
 
 

@@ -7,6 +7,7 @@ from functools import partial
 from gatekeeper.contract.model import literals
 from gatekeeper.contract.model.fields import Field, Value, is_repeated
 from gatekeeper.contract.model.findings import AlreadyReportedError, Code, NotEnforceableError, RefusalError
+from gatekeeper.contract.model.references import RUN_BY_CHECK
 from gatekeeper.contract.model.rules import (
     Check,
     Condition,
@@ -28,7 +29,7 @@ from gatekeeper.contract.odcs.fields.properties import allowed_values, listed
 from gatekeeper.contract.odcs.rules import conditions
 from gatekeeper.contract.odcs.rules.conditions import implied_rule, only_written
 from gatekeeper.contract.odcs.rules.entries import SchemaObject, labelled, with_unit
-from gatekeeper.contract.odcs.rules.references import RUN_BY_CHECK, TARGET_KEYS, integrity
+from gatekeeper.contract.odcs.rules.references import TARGET_KEYS, integrity
 from gatekeeper.contract.odcs.rules.thresholds import (
     PERCENT_UNITS,
     file_thresholds,
@@ -124,7 +125,7 @@ class _QualityEntry:
         if kind == "rule":
             raise NotEnforceableError("it names no metric or query, so there is nothing to measure")
         if kind == "referentialIntegrity":
-            return integrity(node, self.owner, self.field)
+            return integrity(node, self.owner, self.field, self.custom)
         if kind not in METRIC_DIMENSIONS:
             raise NotEnforceableError(
                 f"the metric {kind!r} is not known; {suggestion(kind, METRIC_DIMENSIONS)}".rstrip("; ")
@@ -224,10 +225,11 @@ class _QualityEntry:
         if self._is_percent():
             raise NotEnforceableError("a row count can't be a percentage")
         limits = read_thresholds(self.node, literals.number)
-        if not self.custom.nearest("gatekeeper.window") and not self.owner.frequency_ms:
+        window = self.owner.window(self.custom, RowCount(), limits)
+        if window.length_ms and not self.custom.nearest("gatekeeper.window") and not self.owner.frequency_ms:
             fix = "set the custom property gatekeeper.window, or a frequency under slaProperties"
             self.node.warn(Code.ASSUMED_WINDOW, "no window is stated, so rows are counted per hour", fix)
-        return self.owner.window(self.custom, RowCount(), limits)
+        return window
 
     def _seconds(self, text: str) -> Fraction:
         return Fraction(literals.duration_ms(with_unit(text, self.node["unit"].text())), 1000)

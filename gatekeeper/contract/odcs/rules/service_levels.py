@@ -1,4 +1,4 @@
-"""`slaProperties` to freshness rules, and to promises that are only written."""
+"""`slaProperties` to rules, and to promises that are only written."""
 
 import re
 from collections.abc import Iterator
@@ -7,25 +7,24 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 
 from gatekeeper.contract.model import literals
+from gatekeeper.contract.model.calendars import ALWAYS
 from gatekeeper.contract.model.fields import Field
 from gatekeeper.contract.model.findings import Code, NotEnforceableError
 from gatekeeper.contract.model.rules import Age, Operator, Rule, Test, Threshold
-from gatekeeper.contract.model.service_levels import StatedLevel
+from gatekeeper.contract.model.service_levels import StatedLevel, level_kind
 from gatekeeper.contract.odcs import vocabulary
 from gatekeeper.contract.odcs.custom import CustomProperties, read_custom
 from gatekeeper.contract.odcs.rules.conditions import implied_rule, only_written
 from gatekeeper.contract.odcs.rules.entries import SchemaObject, labelled, with_unit
 from gatekeeper.contract.odcs.rules.references import slashed_element
+from gatekeeper.contract.odcs.rules.thresholds import without_findings
+from gatekeeper.contract.odcs.rules.topic_levels import TOPIC_LEVELS, UNOBSERVABLE, Promise, level_test, read_promise
+from gatekeeper.contract.values.calendars import deadline
 from gatekeeper.contract.yaml.node import Context, Node
 
-_ENFORCED = {
-    "latency": "latency",
-    "ly": "latency",
-    "freshness": "freshness",
-    "frequency": "frequency",
-    "fy": "frequency",
-}
+_AGES = ("latency", "freshness", "frequency")
 _MEANING = frozenset({"id", "property", "value", "unit", "element"})
+_DIMENSIONS = {"errorrate": "conformity", "throughput": "coverage", "retention": "coverage"}
 _FREQUENCY_SLACK = Fraction(11, 10)
 
 
@@ -35,6 +34,8 @@ class ServiceLevel:
     kind: str
     limit_ms: int
     elements: tuple[str, ...]
+    promise: Promise | None = None
+    """For one that limits no age."""
 
 
 def fields_in(owner: SchemaObject, elements: tuple[str, ...]) -> list[Field | None]:
@@ -95,11 +96,21 @@ def stated_levels(root: Node, owner: SchemaObject) -> Iterator[StatedLevel]:
         )
         name, spelled = node["property"].prose(), with_unit(value, unit * ("%" not in value))
         with suppress(ValueError):
-            if name.lower() in _ENFORCED:
+            if level_kind(name) in _AGES:
                 spelled = max(spelled, with_unit(node["valueExt"].prose(), unit), key=literals.duration_ms)
         for field in fields_in(owner, _elements(element)):
             shared = is_shared(owner, _elements(element), field)
-            yield StatedLevel(name, field.path if field else (), spelled, node["value"].position, shared)
+            level = StatedLevel(name, field.path if field else (), spelled, node["value"].position, shared)
+            yield _on_calendar(level, read_custom(node, "rule", owner.custom.parent if shared else owner.custom))
+
+
+def _on_calendar(level: StatedLevel, custom: CustomProperties) -> StatedLevel:
+    if level.kind not in (*_AGES, "errorrate", "throughput", "timeofavailability"):
+        return level
+    hours, has_zone = custom.setting("activeHours", ALWAYS), False
+    with suppress(ValueError):
+        has_zone = level.kind == "timeofavailability" and not deadline(level.value).zone
+    return replace(level, hours=hours, zone=custom.setting("timezone", "UTC") if has_zone or hours != ALWAYS else "")
 
 
 def read_service_levels(root: Node) -> tuple[list[ServiceLevel], list[Rule]]:
@@ -108,14 +119,14 @@ def read_service_levels(root: Node) -> tuple[list[ServiceLevel], list[Rule]]:
         node.unknown_keys(vocabulary.SERVICE_LEVEL)
         own = read_custom(node, "rule", None)
         name = node["property"].prose()
-        if kind := _ENFORCED.get(name.lower()):
+        if (kind := level_kind(name)) in (*_AGES, *TOPIC_LEVELS):
             try:
-                enforced.append(_level(root, node, kind))
+                enforced.append(_level(root, node, kind) if kind in _AGES else _topic_level(root, node, kind))
                 continue
             except NotEnforceableError as reason:
                 test = only_written(node, reason)
         else:
-            test = only_written(node, "only latency, freshness and frequency can be measured", expected=True)
+            test = only_written(node, UNOBSERVABLE.get(kind, "it is no service level that ODCS lists"), expected=True)
         rule = implied_rule(node, (), f"sla.{name or 'unnamed'}", test, "timeliness")
         written.append(labelled(rule, node, own, _MEANING, vocabulary.SERVICE_LEVEL))
     return enforced, written
@@ -133,10 +144,23 @@ def _level(root: Node, node: Node, kind: str) -> ServiceLevel:
         limit_ms = max(limit_ms, literals.duration_ms(with_unit(node["valueExt"].prose(), node["unit"].text())))
     if limit_ms < 1000:
         raise NotEnforceableError("the limit is under a second, which is too short to measure")
+    return ServiceLevel(node, kind, limit_ms, _own_elements(root, node))
+
+
+def _topic_level(root: Node, node: Node, kind: str) -> ServiceLevel:
+    quiet = without_findings(node)
+    text = with_unit(quiet["value"].text(), quiet["unit"].text())
+    if unread := quiet.context.findings:
+        raise NotEnforceableError(unread[0].message)
+    elements = _own_elements(without_findings(root), quiet)
+    return ServiceLevel(node, kind, 0, elements, read_promise(kind, text))
+
+
+def _own_elements(root: Node, node: Node) -> tuple[str, ...]:
     element = (node["element"] or root["slaDefaultElement"]).text()
     if re.search(r"[^\s,]#", element):
         raise NotEnforceableError("its element is in another contract")
-    return ServiceLevel(node, kind, limit_ms, _elements(element))
+    return _elements(element)
 
 
 def _elements(text: str) -> tuple[str, ...]:
@@ -151,7 +175,9 @@ def service_level_rule(level: ServiceLevel, owner: SchemaObject, field: Field | 
     custom = read_custom(level.node, "rule", around)
     seconds = Fraction(level.limit_ms, 1000)
     test: Test
-    if level.kind == "frequency":
+    if level.promise:
+        test = level_test(level.promise, owner, custom)
+    elif level.kind == "frequency":
         test = owner.window(custom, Age(), (Threshold(Operator.AT_MOST, (seconds * _FREQUENCY_SLACK,)),))
     else:
         try:
@@ -159,5 +185,6 @@ def service_level_rule(level: ServiceLevel, owner: SchemaObject, field: Field | 
         except NotEnforceableError as reason:
             test = only_written(level.node, reason)
     path = test.reads[0] if test.reads else ()
-    rule = implied_rule(level.node, path, level.kind, test, "timeliness")
+    name = f"sla.{level.node['property'].prose()}" if level.promise else level.kind
+    rule = implied_rule(level.node, path, name, test, _DIMENSIONS.get(level.kind, "timeliness"))
     return labelled(rule, level.node, custom, _MEANING, vocabulary.SERVICE_LEVEL)

@@ -35,12 +35,12 @@ def is_percent(rule: Node) -> bool:
 
 
 def without_findings(node: Node) -> Node:
-    """For what only `check` reads. A fault in that must not keep a registered contract from loading."""
-    return replace(node, context=replace(node.context, used_variables={}, findings=[]))
+    """For what was not always read. A fault in that must not keep a registered contract from loading."""
+    return replace(node, context=replace(node.context, findings=[]))
 
 
 def file_thresholds(rule: Node) -> tuple[tuple[Threshold, ...], bool]:
-    """The thresholds of a rule that only `check` runs, and whether they are percentages."""
+    """Those of a query or a reference, and whether they are percentages. A fault makes it only written."""
     rule = without_findings(rule)
     try:
         return read_counts(rule), is_percent(rule)

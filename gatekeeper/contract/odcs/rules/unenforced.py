@@ -3,21 +3,20 @@
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 
+from gatekeeper.contract.model.calendars import Schedule
 from gatekeeper.contract.model.fields import Field, Path
+from gatekeeper.contract.model.findings import NotEnforceableError
 from gatekeeper.contract.model.literals import TRUE_WORDS
-from gatekeeper.contract.model.rules import Rule
+from gatekeeper.contract.model.rules import Age, Rule, Test, Window
 from gatekeeper.contract.odcs import vocabulary
 from gatekeeper.contract.odcs.fields.personal import is_masked
 from gatekeeper.contract.odcs.fields.properties import Declaration
+from gatekeeper.contract.odcs.rules.calendars import read_schedule
 from gatekeeper.contract.odcs.rules.conditions import implied_rule, not_runnable, only_written
 from gatekeeper.contract.yaml.node import RULES_BELONG, Node
 
 _MASK = "a mask hides the values in Gatekeeper's own output; the valid topic and dead letters carry the original bytes"
-_UNENFORCED_KEYS = {
-    "schedule": "the rule is judged on every record or window, and not on a schedule",
-    "scheduler": "Gatekeeper calls no scheduler",
-    "valueExt": "ODCS doesn't say what valueExt means, so only the longer of value and valueExt is enforced",
-}
+_VALUE_EXT = "ODCS doesn't say what valueExt means, so only the longer of value and valueExt is enforced"
 
 
 def written_promise(node: Node, path: Path, name: str, reason: str, dimension: str = "conformity") -> Rule:
@@ -49,13 +48,26 @@ def element_promises(field: Field, declared: Declaration) -> Iterator[Rule]:
         )
 
 
-def unenforced_parts(node: Node, known: Collection[str]) -> tuple[Rule, ...]:
+def unenforced_parts(node: Node, known: Collection[str], test: Test) -> tuple[Rule, ...]:
     """The keys of an entry under `quality` or `slaProperties` that are only written."""
-    stated = [key for key in _UNENFORCED_KEYS if key in known and node[key].unless_blank()]
+    is_age = isinstance(test, Window) and isinstance(test.measure, Age)
+    reasons = dict.fromkeys(("schedule", "scheduler"), _why_unscheduled(node, test))
+    reasons["valueExt"] = _VALUE_EXT if is_age else "ODCS doesn't say what valueExt means, so only value is enforced"
+    stated = [key for key, reason in reasons.items() if reason and key in known and node[key].unless_blank()]
     return (
-        *(written_promise(node[key], (), key, _UNENFORCED_KEYS[key], "timeliness") for key in stated),
+        *(written_promise(node[key], (), key, reasons[key], "timeliness") for key in stated),
         *unknown_promises(node, known, ()),
     )
+
+
+def _why_unscheduled(node: Node, test: Test) -> str:
+    if not isinstance(test, Window):
+        return "the rule is checked all the time, and not on a schedule"
+    try:
+        read_schedule(node)
+    except NotEnforceableError as reason:
+        return f"{reason}, so the rule is judged on every window"
+    return "" if isinstance(test.calendar.edges, Schedule) else "the rule is judged at its own time of day"
 
 
 def with_unenforced_parts(rules: Iterable[Rule]) -> Iterator[Rule]:

@@ -1,0 +1,53 @@
+"""The service levels that are about a topic as a whole, and not about the age of its data."""
+
+from typing import NamedTuple
+
+from gatekeeper.contract.model import literals
+from gatekeeper.contract.model.calendars import Deadline
+from gatekeeper.contract.model.findings import NotEnforceableError
+from gatekeeper.contract.model.rules import ErrorRate, Milestone, Operator, Retention, Test, Threshold, Throughput
+from gatekeeper.contract.odcs.custom import CustomProperties
+from gatekeeper.contract.odcs.rules.entries import SchemaObject, deadline_window
+from gatekeeper.contract.values import calendars, service_levels
+
+_MILESTONES = {name.lower(): name for name in ("generalAvailability", "endOfSupport", "endOfLife")}
+TOPIC_LEVELS = ("errorrate", "throughput", "timeofavailability", "retention", *_MILESTONES)
+UNOBSERVABLE = {
+    "availability": "a topic's records don't show whether its consumers could reach it",
+    **dict.fromkeys(
+        ("timetodetect", "timetonotify", "timetorepair"),
+        "it is about how people handle an incident, which no topic shows",
+    ),
+}
+
+
+class Limit(NamedTuple):
+    measure: ErrorRate | Throughput
+    threshold: Threshold
+
+
+Promise = Limit | Deadline | Retention | Milestone
+
+
+def read_promise(kind: str, text: str) -> Promise:
+    """Raises NotEnforceableError, and is never an error: registered contracts have these with any value."""
+    try:
+        match kind:
+            case "errorrate":
+                return Limit(ErrorRate(), Threshold(Operator.AT_MOST, (service_levels.error_percent(text),)))
+            case "throughput":
+                records, per_ms = service_levels.throughput(text)
+                return Limit(Throughput(per_ms), Threshold(Operator.AT_LEAST, (records,)))
+            case "timeofavailability":
+                return calendars.deadline(text)
+            case "retention":
+                return Retention(service_levels.retention_ms(text))
+        return Milestone(_MILESTONES[kind], literals.epoch_ms(text))
+    except ValueError as fault:
+        raise NotEnforceableError(fault) from None
+
+
+def level_test(promise: Promise, owner: SchemaObject, custom: CustomProperties) -> Test:
+    if isinstance(promise, Limit):
+        return owner.window(custom, promise.measure, (promise.threshold,))
+    return deadline_window(custom, promise) if isinstance(promise, Deadline) else promise

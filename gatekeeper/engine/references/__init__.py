@@ -1,0 +1,1 @@
+"""References between topics: which children lack a parent, and when that is proven."""
