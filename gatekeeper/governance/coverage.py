@@ -117,7 +117,7 @@ def _promise(topic: Topic, rule: Rule) -> Promise:
         )
     if isinstance(test, Milestone):
         return Promise(
-            topic.name, rule, Enforcement.WATCHED, f"{rfc3339(test.time_ms)}, with an alert before that date"
+            topic.name, rule, Enforcement.WATCHED, f"{rfc3339(test.time_ms)}; an alert warns of it from 30 days before"
         )
     if topic.changelog and topic.forbids_updates(rule):
         reason = "the topic is a changelog, so a record with the same key is an update"

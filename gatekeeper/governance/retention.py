@@ -25,7 +25,9 @@ def check_retention(
         return None
     promise = f"its contract promises to keep records {kept_for(promised_ms)}, but"
     if not is_known:
-        return RetentionCheck(promised_ms, None, f"{promise} the settings of {topic} can't be read")
+        return RetentionCheck(
+            promised_ms, None, f"{promise} the settings of {topic} are unknown, as read_topic_configs is off"
+        )
     if limit_ms is not None and limit_ms < promised_ms:
         return RetentionCheck(
             promised_ms, limit_ms, f"{promise} retention.ms of {topic} keeps them {kept_for(limit_ms)}"

@@ -1,4 +1,4 @@
-"""One target's parents. The disk has all of them; memory has 8 bytes of each that lives, as nearly all lookups hit."""
+"""One target's parents. The disk has all of them; memory has 6 bytes of each that lives, as nearly all lookups hit."""
 
 import json
 from dataclasses import asdict, dataclass, field
@@ -16,8 +16,8 @@ MOST_IN_MEMORY = 25_000_000
 
 _VALUES, _ROWS = b"v", b"r"
 _HOLDING = Struct(">qqq")
-_SHARDS = 2**16
-_TAIL = 8
+_SHARDS = 2**18
+_SHARD_AND_TAIL = Struct(">I6x6s")
 
 
 @dataclass
@@ -49,7 +49,7 @@ class ParentKeys:
         stored = json.loads(database.get(self._summary_key) or "{}")
         stored["positions"] = {int(number): offset for number, offset in stored.get("positions", {}).items()}
         self.log = ParentLog(**stored)
-        # By a hash's first two bytes, its last 8. To search a short string is quick, and needs no object for each.
+        # By a hash's first bytes, its last. To search a short string is quick, and needs no object for each.
         self._living: list[bytes] = [b""] * _SHARDS
         self._in_memory = 0
 
@@ -62,8 +62,8 @@ class ParentKeys:
         self._database.delete_all(self._prefix, self._summary_key)
 
     def absent(self, digests: list[bytes]) -> dict[int, int]:
-        living = self._living
-        doubted = [at for at, each in enumerate(digests) if each[_TAIL:] not in living[each[0] << 8 | each[1]]]
+        living, hashes = self._living, _SHARD_AND_TAIL.iter_unpack(b"".join(digests))
+        doubted = [at for at, (number, tail) in enumerate(hashes) if tail not in living[number % _SHARDS]]
         holdings, unheld = self._holdings({digests[at] for at in doubted}) if doubted else {}, Holding()
         ends = ((at, holdings.get(digests[at], unheld).ended_ms(self.log.truncates_ms)) for at in doubted)
         return {at: ended_ms for at, ended_ms in ends if ended_ms is not None}
@@ -101,7 +101,8 @@ class ParentKeys:
         self._database.write(writes)
 
     def _remember(self, digest: bytes, holding: Holding) -> None:
-        number, tail = digest[0] << 8 | digest[1], digest[_TAIL:]
+        number, tail = _SHARD_AND_TAIL.unpack(digest)
+        number %= _SHARDS
         shard, lives = self._living[number], holding.ended_ms(self.log.truncates_ms) is None
         if tail in shard:
             if not lives:

@@ -42,10 +42,10 @@ def references(rig, size):
         runs[refers].append(rig.measure(backlog, rig.gatekeeper).cpu_us)
         peaks.append(rig.peak_mb)
     plain, referring = (statistics.fmean(runs[each]) for each in (False, True))
-    missed = ", missed" * (referring / plain > CPU_TARGET)
+    ratio = f"{referring / plain:.2f} times (target {CPU_TARGET}{', missed' * (referring / plain > CPU_TARGET)})"
     yield (
         f"A reference to {count:,} parents",
-        f"{referring:.1f} µs a record, and {plain:.1f} without: {referring / plain:.2f} times (target {CPU_TARGET}{missed})",
+        f"{referring:.1f} µs a record, and {plain:.1f} without: {ratio}",
     )
     missed = ", missed" * (max(peaks) > MEMORY_TARGET_MB)
     yield "Its memory and disk", f"{max(peaks):.0f} MB (target {MEMORY_TARGET_MB}{missed}), {rig.disk_mb:,.0f} MB"

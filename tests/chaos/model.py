@@ -22,7 +22,7 @@ def owners_contract(topic):
 
 
 def owner_changes(chunk):
-    """Written before that chunk of the stream, as each name and whether it exists. The late one has been named already."""
+    """Each name and whether it exists, as written before that chunk. The late one has been named already."""
     deleted = [(f"{chunk - 2}-0", False)] * (chunk > 1)
     return [*((f"{chunk}-{each}", True) for each in range(4)), (f"late-{chunk - 1}", True), *deleted]
 
@@ -63,7 +63,7 @@ def draw(random, name, number, now_ms, others, chunk):
 
 
 def orphans(source, letters, owners, sent):
-    """The keys of the messages that have no owner. For one whose owner came after the grace, the service's word counts."""
+    """The keys of the messages with no owner. Where it came after the grace, the service's word counts."""
     blamed = {letter.key() for letter in letters if ORPHAN in rules(letter)}
     came = {each.key().decode(): each.timestamp()[1] for each in owners if each.value() is not None}
     went = {each.key().decode(): each.timestamp()[1] for each in owners if each.value() is None}

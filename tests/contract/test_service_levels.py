@@ -41,6 +41,8 @@ def found(contract):
                 (1000, "records/sec"),
                 ("1,000 msgs per second",),
                 (1000, "rps"),
+                ("1000 records", "s"),
+                ("1k", "per second"),
                 (">= 1k / s",),
             ],
             "valid records per 1s >= 1000, every 1h",
@@ -61,7 +63,7 @@ def found(contract):
         (
             "endOfLife",
             [("2042-05-12",), ("2042-05-11T16:00:00-08:00",)],
-            "2042-05-12T00:00:00.000Z, with an alert before that date",
+            "2042-05-12T00:00:00.000Z; an alert warns of it from 30 days before",
         ),
     ],
 )
@@ -87,7 +89,9 @@ def test_each_spelling_of_a_service_level_means_the_same(name, spellings, detail
         (("timeOfAvailability", "00:00"), "write 24:00"),
         (("timeOfAvailability", "25:00"), "not a time of day"),
         (("timeOfAvailability", "08:00 CET"), "not a time of day"),
-        (("retention", 3), "not a duration"),
+        (("retention", 3), "has no unit"),
+        (("timeOfAvailability", "9am", "CET"), "not a time of day"),
+        (("retension", "3d"), "retention"),
         (("retention", "${UNSET}"), "is not set"),
         (("endOfSupport", "05/12/2032"), "not a time such as"),
     ],
@@ -131,6 +135,8 @@ def test_each_spelling_of_active_hours_means_the_same(spellings):
     ("setting", "value", "cause"),
     [
         ("timezone", "Paris", "not a time zone"),
+        ("timezone", "localtime", "not a time zone"),
+        ("activeHours", "Mon-Fri 9:00-5:00", "afternoon or the next morning"),
         ("activeHours", "Mon-Fri 9-18", "such as Mon-Fri 09:00-18:00"),
         ("activeHours", "Mon-Fri 09:00-18:00 CET", "goes in gatekeeper.timezone"),
         ("activeHours", "09:00-18:00 Mon-Fri", "days before their hours"),
@@ -190,6 +196,58 @@ def test_a_service_level_with_fewer_hours_or_another_zone_needs_a_major():
     assert weakens("timeOfAvailability", "08:00", PARIS, {"timezone": "America/Lima"})
     assert not weakens("timeOfAvailability", "08:00Z", PARIS, {"timezone": "America/Lima"})
     assert not weakens("retention", "1d", PARIS, weekdays)
+
+
+@pytest.mark.parametrize(
+    ("name", "weaker", "stronger", "equal"),
+    [
+        ("throughput", (100, "d"), (100, "h"), ("2400 per day",)),
+        ("errorRate", ("1%",), (0.001, "ratio"), ("0.1 %",)),
+        ("timeOfAvailability", ("09:30+01:00",), ("08:00",), ("8am UTC",)),
+    ],
+)
+def test_service_levels_are_compared_by_what_is_enforced(name, weaker, stronger, equal):
+    weak, strong, same = (level(name, *each) for each in (weaker, stronger, equal))
+
+    assert WEAKENED in codes(strong, weak)
+    assert {*codes(weak, strong), *codes(strong, same)} <= {
+        "THRESHOLD_MOVED",
+        "SCHEDULE_CHANGED",
+        "DOCUMENTATION_CHANGED",
+    }
+
+
+def test_to_follow_lints_advice_weakens_nothing_and_a_schedule_may():
+    assert WEAKENED not in codes(level("errorRate", 0.5), level("errorRate", 0.5, "percent"))
+    assert WEAKENED not in codes(level("timeOfAvailability", "08:00"), level("timeOfAvailability", "08:00", **PARIS))
+    yearly = level("latency", "1h")
+    yearly["slaProperties"][0]["schedule"] = "@yearly"
+    assert WEAKENED in codes(level("latency", "1h"), yearly)
+
+
+def test_contracts_that_loaded_while_these_were_only_written_still_do():
+    sla = [
+        {"id": "rows", "property": "retention", "value": "3y"},
+        {"property": "endOfLife", "value": "9999-12-31T23:59:59-08:00"},
+        {"property": "Fre-quency", "value": 3, "unit": "shifts"},
+    ]
+    contract = document(ID, quality=[{"id": "rows", "metric": "rowCount", "mustBe": 1}], sla=sla)
+
+    assert [(name, enforcement) for name, enforcement, _ in said(contract)] == [
+        ("rows", "judged per window"),
+        ("sla.rows", "watched"),
+        ("sla.endOfLife", "watched"),
+        ("sla.Fre-quency", "only written"),
+    ]
+
+
+def test_an_element_chooses_the_topic_and_one_that_names_none_is_only_written():
+    def enforced_on(element):
+        objects = [{"name": name, "properties": [ID]} for name in "ab"]
+        contract = model(document(schema=objects, sla=[{"property": "er", "value": "1%", "element": element}]))
+        return [each.topic for each in promises(contract) if each.enforcement is Enforcement.JUDGED]
+
+    assert [enforced_on(each) for each in ("", "b", "a.id", "nope.id")] == [["a", "b"], ["b"], ["a"], []]
 
 
 def referring(to, logical_type="string", **more):

@@ -180,7 +180,8 @@ def test_references_and_service_levels_fill_their_panels_and_alert(stage, tmp_pa
         retention = {labels["retention"]: value for labels, value in found["contract", "Retention", "A"]}
         assert retention == {"promised": 3 * day, "configured": day}
         assert found["contract", "Milestones", "A"] == [({"major": "1", "milestone": "endOfLife"}, end_of_life * 1000)]
-        limits = ask("query", query=f'topic:gatekeeper_rejection_limit:ratio{{topic="{orders}"}}')["result"]
+        recorded = f'topic:gatekeeper_rejection_limit:ratio{{topic="{orders}"}}'
+        limits = stage.until(lambda: ask("query", query=recorded)["result"])
         assert [float(each["value"][1]) for each in limits] == [0.01]
 
         stage.until(

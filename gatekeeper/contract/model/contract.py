@@ -5,20 +5,15 @@ from enum import StrEnum
 
 from semver import Version
 
-from gatekeeper.contract.model.calendars import Deadline
 from gatekeeper.contract.model.fields import Field, Path
 from gatekeeper.contract.model.findings import Position
 from gatekeeper.contract.model.rules import (
-    ErrorRate,
     Key,
-    Milestone,
     OnlyWritten,
     RecordKey,
-    Retention,
     Rule,
     Test,
-    Throughput,
-    Window,
+    is_about_topic,
 )
 from gatekeeper.contract.model.service_levels import StatedLevel
 
@@ -55,14 +50,9 @@ def key_of(rule: Rule) -> Key | None:
 def _on_table(rule: Rule) -> Test:
     if key := rule.foreign_key:
         return key.written
-    match test := rule.test:
-        case RecordKey():
-            return OnlyWritten("only a Kafka record has a key")
-        case Retention() | Milestone() | Window(measure=ErrorRate() | Throughput()):
-            return OnlyWritten("it is about a topic, and not about its rows")
-        case Window() if isinstance(test.calendar.edges, Deadline):
-            return OnlyWritten("it is judged on the Kafka timestamp, which only a topic has")
-    return test
+    if isinstance(rule.test, RecordKey):
+        return OnlyWritten("only a Kafka record has a key")
+    return OnlyWritten("it is about a topic, and not about its rows") if is_about_topic(rule.test) else rule.test
 
 
 @dataclass(frozen=True)

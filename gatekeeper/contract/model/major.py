@@ -18,8 +18,9 @@ class Major:
 
     @property
     def milestones(self) -> dict[str, int]:
-        """Its dates, such as `endOfLife`, by name."""
-        return {rule.test.name: rule.test.time_ms for rule in self.topic.rules if isinstance(rule.test, Milestone)}
+        """Its dates, such as `endOfLife`, by name. Of two with one name, the earlier counts."""
+        dates = [rule.test for rule in self.topic.rules if isinstance(rule.test, Milestone)]
+        return {each.name: min(it.time_ms for it in dates if it.name == each.name) for each in dates}
 
     def under_notice(self, time_ms: int) -> bool:
         return self.effective_ms > max(time_ms, self.registered_ms)

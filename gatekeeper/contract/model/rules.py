@@ -7,7 +7,7 @@ from enum import StrEnum
 from fractions import Fraction
 from typing import Literal
 
-from gatekeeper.contract.model.calendars import Calendar
+from gatekeeper.contract.model.calendars import Calendar, Deadline
 from gatekeeper.contract.model.fields import Field, Path, Value, show_path
 from gatekeeper.contract.model.findings import Position
 from gatekeeper.contract.model.literals import show_number
@@ -369,6 +369,13 @@ class OnlyWritten:
 
 RecordTest = Check | Key | RecordKey | ForeignKey
 Test = RecordTest | Window | Retention | Milestone | OnlyWritten
+
+
+def is_about_topic(test: Test) -> bool:
+    """Whether it is a service level that no file or frame could show."""
+    if isinstance(test, Window):
+        return isinstance(test.measure, ErrorRate | Throughput) or isinstance(test.calendar.edges, Deadline)
+    return isinstance(test, Retention | Milestone)
 
 
 @dataclass(frozen=True)

@@ -60,8 +60,11 @@ class StatedLevel:
     """Whether it is about all of a topic's event types together."""
     hours: ActiveHours = ALWAYS
     """When it is promised."""
-    zone: str = ""
-    """Of its hours and its time of day. Empty if it has neither."""
+    zone: str | None = None
+    """As stated, where it has hours or a time of day. To state one for the first time weakens nothing."""
+    schedule: str = ""
+    amount: Amount | None = None
+    """Where Gatekeeper enforces it, and so knows what its value means."""
 
     @property
     def kind(self) -> str:
@@ -69,7 +72,8 @@ class StatedLevel:
 
     @property
     def shown(self) -> str:
-        return self.value + f" in {self.hours.shown}" * (self.hours != ALWAYS) + f" ({self.zone})" * bool(self.zone)
+        when = f" in {self.hours.shown}" * (self.hours != ALWAYS) + f" at {self.schedule}" * bool(self.schedule)
+        return self.value + when + f" ({self.zone})" * bool(self.zone)
 
     def succeeds(self, earlier: "StatedLevel") -> bool:
         """Whether it is about what the earlier one was."""
@@ -80,9 +84,12 @@ class StatedLevel:
         """Whether it promises at least what the earlier one did. None if there is no telling."""
         if not self.hours.covers(earlier.hours):
             return False
-        if self.zone and earlier.zone and self.zone != earlier.zone:
+        is_moved = bool(earlier.zone) and self.zone is not None and (self.zone or "UTC") != earlier.zone
+        if is_moved or self.schedule not in ("", earlier.schedule):
             return None
         before, after = _amount(earlier.value), _amount(self.value)
+        if self.amount and earlier.amount:
+            before, after = earlier.amount, self.amount
         if before == after:
             return True
         if before.scale != after.scale or self.kind not in _MORE_IS_BETTER | _LESS_IS_BETTER:

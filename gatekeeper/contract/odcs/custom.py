@@ -14,7 +14,7 @@ from gatekeeper.contract.model.literals import duration_ms, epoch_ms, flag
 from gatekeeper.contract.model.protobuf import PROTOBUF_HINTS
 from gatekeeper.contract.model.rules import LONGEST_REFERENCE_GRACE_MS, KeyFormat
 from gatekeeper.contract.odcs import vocabulary
-from gatekeeper.contract.values.calendars import active_hours, zone_name
+from gatekeeper.contract.values.calendars import active_hours, time_zone
 from gatekeeper.contract.yaml.node import Node, suggestion
 
 T = TypeVar("T")
@@ -67,7 +67,7 @@ _ANYWHERE: tuple[Level, ...] = ("contract", "object", "field", "rule")
 SETTINGS: dict[str, tuple[Callable[[str], Any], tuple[Level, ...]]] = {
     "gatekeeper.window": (_span_ms, _ANYWHERE),
     "gatekeeper.grace": (duration_ms, _ANYWHERE),
-    "gatekeeper.timezone": (zone_name, _ANYWHERE),
+    "gatekeeper.timezone": (time_zone, _ANYWHERE),
     "gatekeeper.activeHours": (active_hours, _ANYWHERE),
     "gatekeeper.referenceGrace": (_reference_grace_ms, _ANYWHERE),
     "gatekeeper.duplicateHorizon": (_span_ms, _ANYWHERE),

@@ -9,7 +9,7 @@ from gatekeeper.contract.model.contract import Envelope, SubjectStrategy, Topic
 from gatekeeper.contract.model.fields import Field
 from gatekeeper.contract.model.findings import Code, error
 from gatekeeper.contract.model.names import illegal_topic
-from gatekeeper.contract.model.rules import BUILT_IN_RULES, PASSING_SEVERITIES, OnlyWritten, Rule
+from gatekeeper.contract.model.rules import BUILT_IN_RULES, PASSING_SEVERITIES, OnlyWritten, Rule, is_about_topic
 from gatekeeper.contract.odcs.custom import read_custom
 from gatekeeper.contract.odcs.event_types import as_event_types, event_type_field, scoped
 from gatekeeper.contract.odcs.fields.personal import is_marked_personal
@@ -141,7 +141,11 @@ def _primary_key_rule(fields: list[Field], declared: Declaration) -> Iterator[Ru
 def settle_ids(rules: list[Rule], context: Context) -> tuple[Rule, ...]:
     """Rules that say the same thing count once; the others get distinct ids."""
     distinct: dict[object, Rule] = {}
-    for index, rule in enumerate(rules):
+    others = {rule.id for rule in rules if not is_about_topic(rule.test)}
+    for index, stated in enumerate(rules):
+        # Such a service level's id was once its own affair, so a registered contract may have it twice.
+        gives_way = stated.named and stated.id in others and is_about_topic(stated.test)
+        rule = replace(stated, id=f"sla.{stated.id}", named=False) if gives_way else stated
         # Whether a reference is enforced is only settled by `register`, and its id must not depend on that.
         is_own = isinstance(rule.test, OnlyWritten) or rule.foreign_key
         meaning = index if is_own else (rule.test, rule.severity in PASSING_SEVERITIES)

@@ -2,11 +2,12 @@
 
 import re
 from datetime import UTC, datetime
+from functools import cache
 from itertools import product
+from zoneinfo import available_timezones
 
 from cronsim import CronSim, CronSimError
 
-from gatekeeper.contract.model import literals
 from gatekeeper.contract.model.calendars import ALWAYS, WEEK_SECONDS, ActiveHours, Deadline, Schedule
 from gatekeeper.contract.model.literals import DAY_SECONDS
 
@@ -29,9 +30,11 @@ _MACROS = {
 _LONGEST_TEXT = 500
 
 
-def zone_name(text: str) -> str:
-    literals.zone(text.strip())
-    return text.strip()
+def time_zone(text: str) -> str:
+    """In any letter case."""
+    if not (name := _zones().get(text.strip().lower())):
+        raise ValueError(f"{text!r} is not a time zone such as Europe/Paris")
+    return "UTC" if name == "Etc/UTC" else name
 
 
 def months(text: str) -> int:
@@ -84,9 +87,17 @@ def schedule(text: str) -> Schedule:
         raise ValueError(f"{text!r} is not a cron expression of five fields, such as 0 20 * * *")
     try:
         next(CronSim(cron, datetime(2000, 1, 1, tzinfo=UTC)))
-    except (CronSimError, StopIteration) as fault:
-        raise ValueError(f"{text!r} is not a cron expression that ever comes due: {fault}".lower()) from None
+    except CronSimError as fault:
+        raise ValueError(f"{text!r} is not a cron expression: {str(fault).lower()}") from None
+    except StopIteration:
+        raise ValueError(f"{text!r} never comes due") from None
     return Schedule(cron)
+
+
+@cache
+def _zones() -> dict[str, str]:
+    """Not those that mean another zone on each machine."""
+    return {name.lower(): name for name in available_timezones() - {"localtime", "posixrules", "Factory"}}
 
 
 def _days(text: str) -> list[int]:
@@ -105,6 +116,8 @@ def _hours(text: str) -> tuple[int, int]:
     start, end = map(_second, text.split("-"))
     if start == end:
         raise ValueError(f"{text} may mean no time or all day; for the whole day, write 00:00-24:00")
+    if end < start < DAY_SECONDS * 13 // 24 and re.search(r"-\d[:.]\d\d$", text):
+        raise ValueError(f"{text} may end in the afternoon or the next morning; write it as 09:00-17:00")
     return start, end if end > start else end + DAY_SECONDS
 
 

@@ -40,4 +40,6 @@ def throughput(text: str) -> tuple[Fraction, int]:
 
 def retention_ms(text: str) -> float:
     spelled = text.strip().lower().lstrip(">=≥ ")
+    if re.fullmatch(r"[\d.]+", spelled) and spelled != "0":
+        raise ValueError(f"{text!r} has no unit; set unit, such as d")
     return math.inf if spelled.partition(" ")[0] in ENDLESS else literals.duration_ms(spelled)

@@ -3,10 +3,11 @@
 Windows leave no time out. The rest of the day after a deadline is one too, which gets no verdict.
 """
 
+from bisect import bisect_left
 from collections.abc import Callable, Iterable
 from datetime import date, datetime, timedelta, tzinfo
 from functools import lru_cache, partial
-from itertools import count, pairwise
+from itertools import chain, count, pairwise
 
 from cronsim import CronSim
 
@@ -67,6 +68,13 @@ def active_ms(calendar: Calendar, start_ms: int, end_ms: int) -> int:
     return partly + _active_in_days(calendar, range(first + 1, last))
 
 
+def active_days_ms(calendar: Calendar, start_ms: int, end_ms: int) -> int:
+    """On the wall clock, so each day has 24 hours; but one with no active time has none."""
+    start, end = (_wall_ms(each, zone(calendar.zone)) for each in (start_ms, end_ms))
+    days = (day for day in range(start // DAY_MS, end // DAY_MS + 1) if _active_spans(calendar, day))
+    return sum(min(end, (day + 1) * DAY_MS) - max(start, day * DAY_MS) for day in days)
+
+
 @lru_cache(maxsize=256)
 def _active_in_days(calendar: Calendar, days: range) -> int:
     return sum(high - low for day in days for low, high in _active_spans(calendar, day))
@@ -92,10 +100,13 @@ def _from(number: int, wall_ms: Callable[[int], int], place: tzinfo) -> Iterable
 
 
 def _scheduled(cron: str, place: tzinfo, time_ms: int) -> Iterable[int]:
-    """Only the forward direction defines the times. Going back, the library can differ where the clocks change."""
-    earlier = CronSim(cron, _moment(time_ms, place), reverse=True)
-    start = next(each for each in earlier if _epoch_ms(each) < time_ms - 1000)
-    return map(_epoch_ms, CronSim(cron, next(earlier, start)))
+    """One that names its hours goes by the wall clock. One for every hour runs on through an hour that comes twice."""
+    is_hourly = cron.split()[1] == "*"
+    now = _moment(time_ms, place)
+    instant = _epoch_ms if is_hourly else lambda wall: _instant_ms(_epoch_ms(wall), place)
+    earlier = CronSim(cron, now if is_hourly else now.replace(tzinfo=EPOCH.tzinfo), reverse=True)
+    start = next(each for each in earlier if instant(each) < time_ms)
+    return map(instant, chain([start], CronSim(cron, start)))
 
 
 def _month_ms(month: int) -> int:
@@ -115,5 +126,10 @@ def _wall_ms(time_ms: int, place: tzinfo) -> int:
 
 
 def _instant_ms(wall_ms: int, place: tzinfo) -> int:
-    """A time that comes twice is its first. One that the clocks skip comes as much later as they jump."""
-    return _epoch_ms((EPOCH + wall_ms * _MILLISECOND).replace(tzinfo=place))
+    """A time that comes twice is its first. One that the clocks skip is the moment at which they jump."""
+    wall = (EPOCH + wall_ms * _MILLISECOND).replace(tzinfo=place)
+    first, second = _epoch_ms(wall), _epoch_ms(wall.replace(fold=1))
+    if first <= second:
+        return first
+    skipped = range(second, first + 1, 1000)
+    return skipped[bisect_left(skipped, wall_ms, key=lambda each: _wall_ms(each, place))]

@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
-from gatekeeper.contract.model.calendars import DAY_MS, Deadline
+from gatekeeper.contract.model.calendars import ALWAYS, DAY_MS, Deadline
 from gatekeeper.contract.model.rules import (
     Age,
     Aggregate,
@@ -18,7 +18,7 @@ from gatekeeper.contract.model.rules import (
     Throughput,
     Window,
 )
-from gatekeeper.engine.windows.calendars import active_ms, bounds, is_judged
+from gatekeeper.engine.windows.calendars import active_days_ms, active_ms, bounds, is_judged
 from gatekeeper.engine.windows.stored import Checkpoint, EmitPosition, PartialAggregate
 from gatekeeper.engine.windows.timeline import UNKNOWN
 
@@ -159,5 +159,7 @@ def _duration_ms(window: Window, measure: Throughput, span: range) -> int:
     """A day's records are those of that day, however many of its hours there are or count."""
     if measure.per_ms < DAY_MS:
         return active_ms(window.calendar, span.start, span.stop)
-    days = round(Fraction(len(span), DAY_MS))
-    return window.length_ms or days * DAY_MS or len(span)
+    if measure.per_ms == window.length_ms:
+        return window.length_ms
+    calendar = window.calendar if measure.per_ms == DAY_MS else replace(window.calendar, hours=ALWAYS)
+    return max(0, active_days_ms(calendar, span.start, span.stop)) or len(span)

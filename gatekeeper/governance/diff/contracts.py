@@ -112,7 +112,10 @@ def _object_changes(old: Topic, new: Topic, reported: list[Change]) -> list[Chan
             add(ChangeCode.SCHEMA_ADJUSTED, "the schema's order, aliases or defaults changed")
     was, now = ((rule_labels(each.rules), each.changelog, each.is_unique_by_partition) for each in (old, new))
     if not changes and was != now:
-        add(ChangeCode.DOCUMENTATION_CHANGED, "a rule's description or labels changed, or an unenforced rule did")
+        add(
+            ChangeCode.DOCUMENTATION_CHANGED,
+            "a rule's description or labels changed, or a promise that judges no record did",
+        )
     return changes
 
 

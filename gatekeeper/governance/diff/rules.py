@@ -27,7 +27,7 @@ from gatekeeper.contract.model.rules import (
 from gatekeeper.engine.rules.violations import demand
 from gatekeeper.governance.changes import Change, ChangeCode
 from gatekeeper.governance.diff.new_fields import added_ancestor, passes_old_records
-from gatekeeper.governance.diff.watches import watch_adjustments
+from gatekeeper.governance.diff.watches import watch_adjustments, watched
 
 _Part = Condition | Key | ForeignKey
 
@@ -257,7 +257,5 @@ def _watches(rules: list[Rule]) -> dict[Hashable, list[Rule]]:
     """Warnings and window rules, by what they watch."""
     found: dict[Hashable, list[Rule]] = {}
     for rule in (each for each in rules if not each.blocks):
-        slots = _slots(rule)
-        measure = rule.test.measure if isinstance(rule.test, Window) and not slots else None
-        found.setdefault((isinstance(rule.test, Window), slots, measure), []).append(rule)
+        found.setdefault((isinstance(rule.test, Window), _slots(rule), watched(rule)), []).append(rule)
     return found

@@ -1,10 +1,16 @@
 """What changed in a warning or a window rule that both versions have."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 
 from gatekeeper.contract.model.calendars import Deadline, Schedule
-from gatekeeper.contract.model.rules import Rule, Window
+from gatekeeper.contract.model.rules import Rule, Throughput, Window
 from gatekeeper.governance.changes import Change, ChangeCode
+
+
+def watched(rule: Rule) -> Hashable:
+    """What it watches, if that is no record's test. It stays the same when a limit or a unit changes."""
+    measure = rule.test.measure if isinstance(rule.test, Window) and not rule.record_test else None
+    return Throughput if isinstance(measure, Throughput) else measure
 
 
 def watch_adjustments(was: Rule, now: Rule) -> Iterator[Change]:
@@ -28,7 +34,12 @@ def _calendar_changes(old: Window, new: Window) -> Iterator[tuple[ChangeCode, st
     if before.hours != after.hours:
         yield ChangeCode.ACTIVE_HOURS_CHANGED, "active hours", before.hours.shown, after.hours.shown
     if _times(old) != _times(new):
-        yield ChangeCode.SCHEDULE_CHANGED, "schedule", _times(old), _times(new)
+        yield (
+            ChangeCode.SCHEDULE_CHANGED,
+            "deadline" if isinstance(after.edges, Deadline) else "schedule",
+            _times(old),
+            _times(new),
+        )
 
 
 def _times(window: Window) -> str:

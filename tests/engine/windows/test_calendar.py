@@ -77,8 +77,9 @@ def test_weeks_months_and_years_follow_the_calendar_and_hours_do_not(length, sta
     assert [*map(local, bounds(window, at("2030-10-27T12:00+01:00")))] == [start, end]
 
 
-def test_a_time_zone_that_changes_nothing_keeps_the_stored_windows():
-    plain, zoned = counting(window="1h"), counting(window="1h", timezone="Asia/Tokyo")
+@pytest.mark.parametrize(("length", "zone"), [("1h", "Asia/Tokyo"), ("1d", "utc")])
+def test_a_time_zone_that_changes_nothing_keeps_the_stored_windows(length, zone):
+    plain, zoned = counting(window=length), counting(window=length, timezone=zone)
 
     assert len({signature(window_of(each), model(plain).topics[0].record) for each in (plain, zoned)}) == 1
 
@@ -167,6 +168,7 @@ CHANGES = [
     ("America/Havana", "2024-11-03T05:00Z"),
     ("America/Sao_Paulo", "2018-02-18T02:00Z"),
     ("Australia/Lord_Howe", "2030-04-06T15:00Z"),
+    ("America/Nuuk", "2030-03-31T01:00Z"),
     ("Pacific/Apia", "2011-12-30T10:00Z"),
 ]
 KINDS = [
@@ -174,11 +176,11 @@ KINDS = [
     lambda zone: counting(window="36h", timezone=zone),
     *(
         lambda zone, cron=cron: counting(cron, timezone=zone)
-        for cron in ("30 2 * * *", "*/20 * * * *", "15,45 0-3 * * *")
+        for cron in ("30 2 * * *", "*/20 * * * *", "15,45 0-3 * * *", "0 */2 * * *", "0 * * * *")
     ),
     *(
         lambda zone, time=time: promising("timeOfAvailability", time, timezone=zone)
-        for time in ("00:30", "02:30", "24:00")
+        for time in ("00:30", "02:30", "23:30", "24:00")
     ),
 ]
 
@@ -187,7 +189,7 @@ KINDS = [
 @pytest.mark.parametrize(("zone", "change"), CHANGES)
 def test_windows_leave_no_time_out_and_never_overlap(zone, change, kind):
     window = window_of(KINDS[kind](zone))
-    times = [at(change) + step * 10 * MINUTE + shift for step in range(-20, 160) for shift in (-1, 0)]
+    times = [at(change) + step * 10 * MINUTE + shift for step in range(-30, 160) for shift in (-1, 0)]
     found = {time: bounds(window, time) for time in times}
 
     assert all(start <= time < end for time, (start, end) in found.items())
@@ -234,3 +236,24 @@ def test_a_day_of_25_hours_needs_no_more_records():
     assert verdicts(contract, ["2030-10-27T00:00+02:00", "2030-10-27T23:59+01:00"], "2030-10-28T00:01+01:00") == [
         ("2030-10-27 00:00", "2030-10-28 00:00", 2, True)
     ]
+
+
+@pytest.mark.parametrize(
+    ("settings", "days"), [({"window": "1mo"}, 28), ({"window": "1w", "activeHours": "Mon-Fri"}, 5)]
+)
+def test_throughput_per_day_goes_by_the_windows_real_days(settings, days):
+    first = "2030-02-01" if days == 28 else "2030-02-04"
+    times = [f"2030-02-{int(first[-2:]) + day:02}T00:00+01:00" for day in range(days)]
+    found = verdicts(
+        promising("throughput", "1 per day", timezone="Europe/Paris", **settings), times, "2030-03-01T12:00Z"
+    )
+
+    assert found[0][::2] == (f"{first} 00:00", 1)
+
+
+def test_an_hourly_schedule_is_due_in_both_repeated_hours_and_a_daily_one_only_in_the_first():
+    hourly, daily = (window_of(counting(cron, timezone="Europe/Paris")) for cron in ("30 * * * *", "30 2 * * *"))
+    between = at("2030-10-27T01:00Z")
+
+    assert bounds(hourly, between) == (between - 30 * MINUTE, between + 30 * MINUTE)
+    assert bounds(daily, between) == (between - 30 * MINUTE, between + DAY + 30 * MINUTE)

@@ -4,6 +4,7 @@ import json
 import re
 from dataclasses import dataclass, replace
 
+from gatekeeper.contract.model import literals
 from gatekeeper.contract.model.fields import (
     CONTAINERS,
     ITEM,
@@ -27,7 +28,6 @@ from gatekeeper.contract.odcs.fields.avro_hints import with_avro_detail
 from gatekeeper.contract.odcs.fields.epoch_unit import with_epoch_unit
 from gatekeeper.contract.odcs.fields.personal import is_classified, is_marked_personal, is_public
 from gatekeeper.contract.odcs.fields.types import CONTENTS_KEYS, read_physical, read_type, without_contents
-from gatekeeper.contract.values.calendars import zone_name
 from gatekeeper.contract.values.defaults import avro_default
 from gatekeeper.contract.values.physical_types import PRIMITIVES, PhysicalType, parse_physical
 from gatekeeper.contract.yaml import tree
@@ -153,7 +153,7 @@ class FieldReader:
         is_covered = self._is_personal and len(field.path) == 1 and not is_public(node)
         is_personal = bool(field.path) and (is_covered or is_marked_personal(node))
         options = node["logicalTypeOptions"]
-        zone, has_offset = options["defaultTimezone"].parsed(zone_name), options["timezone"].prose().lower()
+        zone, has_offset = options["defaultTimezone"].parsed(_zone_name), options["timezone"].prose().lower()
         enum_notes = [entry.notes({"value"}) for entry in listed(node["enum"]) if set(entry.names()) - {"value"}]
         return replace(
             field,
@@ -275,6 +275,11 @@ def type_name(text: str) -> str:
 
 def _namespace(node: Node) -> str:
     return ".".join(legal_name(part) for part in node.text().split(".") if part)
+
+
+def _zone_name(text: str) -> str:
+    literals.zone(text.strip())
+    return text.strip()
 
 
 def _aliases(node: Node) -> tuple[str, ...]:

@@ -14,15 +14,25 @@ from gatekeeper.contract.model.rules import Age, Operator, Rule, Test, Threshold
 from gatekeeper.contract.model.service_levels import StatedLevel, level_kind
 from gatekeeper.contract.odcs import vocabulary
 from gatekeeper.contract.odcs.custom import CustomProperties, read_custom
+from gatekeeper.contract.odcs.rules.calendars import read_schedule
 from gatekeeper.contract.odcs.rules.conditions import implied_rule, only_written
 from gatekeeper.contract.odcs.rules.entries import SchemaObject, labelled, with_unit
 from gatekeeper.contract.odcs.rules.references import slashed_element
 from gatekeeper.contract.odcs.rules.thresholds import without_findings
-from gatekeeper.contract.odcs.rules.topic_levels import TOPIC_LEVELS, UNOBSERVABLE, Promise, level_test, read_promise
+from gatekeeper.contract.odcs.rules.topic_levels import (
+    TOPIC_LEVELS,
+    UNOBSERVABLE,
+    Promise,
+    level_test,
+    level_text,
+    promised_amount,
+    read_promise,
+)
 from gatekeeper.contract.values.calendars import deadline
-from gatekeeper.contract.yaml.node import Context, Node
+from gatekeeper.contract.yaml.node import Context, Node, suggestion
 
-_AGES = ("latency", "freshness", "frequency")
+_AGES = {"latency": "latency", "ly": "latency", "freshness": "freshness", "frequency": "frequency", "fy": "frequency"}
+_NAMES = "latency freshness frequency errorRate throughput timeOfAvailability retention endOfSupport endOfLife".split()
 _MEANING = frozenset({"id", "property", "value", "unit", "element"})
 _DIMENSIONS = {"errorrate": "conformity", "throughput": "coverage", "retention": "coverage"}
 _FREQUENCY_SLACK = Fraction(11, 10)
@@ -94,9 +104,10 @@ def stated_levels(root: Node, owner: SchemaObject) -> Iterator[StatedLevel]:
             each.text() or each.prose() or str(each.data() or "")
             for each in (node["value"], node["unit"], node["element"] or root["slaDefaultElement"])
         )
-        name, spelled = node["property"].prose(), with_unit(value, unit * ("%" not in value))
+        name = node["property"].prose()
+        spelled = level_text(level_kind(name), value, unit)
         with suppress(ValueError):
-            if level_kind(name) in _AGES:
+            if name.lower() in _AGES:
                 spelled = max(spelled, with_unit(node["valueExt"].prose(), unit), key=literals.duration_ms)
         for field in fields_in(owner, _elements(element)):
             shared = is_shared(owner, _elements(element), field)
@@ -107,10 +118,15 @@ def stated_levels(root: Node, owner: SchemaObject) -> Iterator[StatedLevel]:
 def _on_calendar(level: StatedLevel, custom: CustomProperties) -> StatedLevel:
     if level.kind not in (*_AGES, "errorrate", "throughput", "timeofavailability"):
         return level
-    hours, has_zone = custom.setting("activeHours", ALWAYS), False
+    hours, zone, schedule = custom.setting("activeHours", ALWAYS), custom.setting("timezone", ""), ""
+    with suppress(NotEnforceableError):
+        schedule = read_schedule(custom.owner).cron * (level.kind != "timeofavailability")
+    has_zone = hours != ALWAYS or bool(schedule)
     with suppress(ValueError):
-        has_zone = level.kind == "timeofavailability" and not deadline(level.value).zone
-    return replace(level, hours=hours, zone=custom.setting("timezone", "UTC") if has_zone or hours != ALWAYS else "")
+        if level.kind == "timeofavailability":
+            zone, has_zone = "UTC" if deadline(level.value).zone and not has_zone else zone, True
+    amount = promised_amount(level.kind, level.value)
+    return replace(level, hours=hours, zone=zone if has_zone else None, schedule=schedule, amount=amount)
 
 
 def read_service_levels(root: Node) -> tuple[list[ServiceLevel], list[Rule]]:
@@ -119,14 +135,16 @@ def read_service_levels(root: Node) -> tuple[list[ServiceLevel], list[Rule]]:
         node.unknown_keys(vocabulary.SERVICE_LEVEL)
         own = read_custom(node, "rule", None)
         name = node["property"].prose()
-        if (kind := level_kind(name)) in (*_AGES, *TOPIC_LEVELS):
+        if (kind := level_kind(name)) in TOPIC_LEVELS or name.lower() in _AGES:
             try:
                 enforced.append(_level(root, node, kind) if kind in _AGES else _topic_level(root, node, kind))
                 continue
             except NotEnforceableError as reason:
                 test = only_written(node, reason)
         else:
-            test = only_written(node, UNOBSERVABLE.get(kind, "it is no service level that ODCS lists"), expected=True)
+            meant = "" if kind in UNOBSERVABLE else suggestion(name, _NAMES)
+            why = UNOBSERVABLE.get(kind, f"it is no service level that ODCS lists; {meant}".removesuffix("; "))
+            test = only_written(node, why, expected=not meant)
         rule = implied_rule(node, (), f"sla.{name or 'unnamed'}", test, "timeliness")
         written.append(labelled(rule, node, own, _MEANING, vocabulary.SERVICE_LEVEL))
     return enforced, written
@@ -149,7 +167,7 @@ def _level(root: Node, node: Node, kind: str) -> ServiceLevel:
 
 def _topic_level(root: Node, node: Node, kind: str) -> ServiceLevel:
     quiet = without_findings(node)
-    text = with_unit(quiet["value"].text(), quiet["unit"].text())
+    text = level_text(kind, quiet["value"].text(), quiet["unit"].text())
     if unread := quiet.context.findings:
         raise NotEnforceableError(unread[0].message)
     elements = _own_elements(without_findings(root), quiet)
@@ -175,7 +193,9 @@ def service_level_rule(level: ServiceLevel, owner: SchemaObject, field: Field | 
     custom = read_custom(level.node, "rule", around)
     seconds = Fraction(level.limit_ms, 1000)
     test: Test
-    if level.promise:
+    if level.promise and not field and _is_stray(level.elements, owner):
+        test = only_written(level.node, f"its element, {level.elements[0]}, names no object of this contract")
+    elif level.promise:
         test = level_test(level.promise, owner, custom)
     elif level.kind == "frequency":
         test = owner.window(custom, Age(), (Threshold(Operator.AT_MOST, (seconds * _FREQUENCY_SLACK,)),))
@@ -188,3 +208,9 @@ def service_level_rule(level: ServiceLevel, owner: SchemaObject, field: Field | 
     name = f"sla.{level.node['property'].prose()}" if level.promise else level.kind
     rule = implied_rule(level.node, path, name, test, _DIMENSIONS.get(level.kind, "timeliness"))
     return labelled(rule, level.node, custom, _MEANING, vocabulary.SERVICE_LEVEL)
+
+
+def _is_stray(elements: tuple[str, ...], owner: SchemaObject) -> bool:
+    """Whether they could be about any of several topics."""
+    has_others = any(each.topic != owner.topic for each in owner.siblings)
+    return has_others and bool(elements) and not any(_is_named(owner, each) for each in elements)

@@ -1,17 +1,21 @@
 """The service levels that are about a topic as a whole, and not about the age of its data."""
 
+import re
+from contextlib import suppress
 from typing import NamedTuple
 
 from gatekeeper.contract.model import literals
 from gatekeeper.contract.model.calendars import Deadline
 from gatekeeper.contract.model.findings import NotEnforceableError
 from gatekeeper.contract.model.rules import ErrorRate, Milestone, Operator, Retention, Test, Threshold, Throughput
+from gatekeeper.contract.model.service_levels import Amount
 from gatekeeper.contract.odcs.custom import CustomProperties
-from gatekeeper.contract.odcs.rules.entries import SchemaObject, deadline_window
+from gatekeeper.contract.odcs.rules.entries import SchemaObject, deadline_window, with_unit
 from gatekeeper.contract.values import calendars, service_levels
 
 _MILESTONES = {name.lower(): name for name in ("generalAvailability", "endOfSupport", "endOfLife")}
 TOPIC_LEVELS = ("errorrate", "throughput", "timeofavailability", "retention", *_MILESTONES)
+_END_OF_CALENDAR_MS = literals.epoch_ms("9999-12-31T23:59:59Z")
 UNOBSERVABLE = {
     "availability": "a topic's records don't show whether its consumers could reach it",
     **dict.fromkeys(
@@ -29,6 +33,26 @@ class Limit(NamedTuple):
 Promise = Limit | Deadline | Retention | Milestone
 
 
+def level_text(kind: str, value: str, unit: str) -> str:
+    if kind == "timeofavailability" or (kind == "throughput" and not re.search(r"/|per|[rte]p[sm]", value.lower())):
+        return f"{value} {unit}".strip()
+    return with_unit(value, unit * ("%" not in value and kind not in _MILESTONES))
+
+
+def promised_amount(kind: str, text: str) -> Amount | None:
+    """What two versions are compared by. A bare error rate is taken for the weaker of its readings."""
+    for reading in (text, f"{text} ratio") if kind in TOPIC_LEVELS else ():
+        with suppress(NotEnforceableError):
+            match read_promise(kind, reading):
+                case Limit(Throughput(per_ms), threshold):
+                    return Amount(threshold.limits[0] / per_ms, kind)
+                case Limit(_, threshold):
+                    return Amount(threshold.limits[0], kind)
+                case Deadline(second, offset_seconds):
+                    return Amount(second - (offset_seconds or 0), kind)
+    return None
+
+
 def read_promise(kind: str, text: str) -> Promise:
     """Raises NotEnforceableError, and is never an error: registered contracts have these with any value."""
     try:
@@ -42,7 +66,7 @@ def read_promise(kind: str, text: str) -> Promise:
                 return calendars.deadline(text)
             case "retention":
                 return Retention(service_levels.retention_ms(text))
-        return Milestone(_MILESTONES[kind], literals.epoch_ms(text))
+        return Milestone(_MILESTONES[kind], min(max(0, literals.epoch_ms(text)), _END_OF_CALENDAR_MS))
     except ValueError as fault:
         raise NotEnforceableError(fault) from None
 
