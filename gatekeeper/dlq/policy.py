@@ -8,7 +8,7 @@ from gatekeeper.contract.model.classification import Versions
 from gatekeeper.contract.model.rules import OVERTAKEN, Key
 from gatekeeper.dlq.display import as_records
 from gatekeeper.dlq.states import LetterState, Receipts, state_of
-from gatekeeper.engine.references.orphans import ParentsByTarget
+from gatekeeper.engine.references.orphans import BEFORE_ALL, Parents, ParentsByTarget
 from gatekeeper.engine.rulebook import Rulebook
 from gatekeeper.engine.screening import screen
 from gatekeeper.engine.windows.timeline import REJECTED
@@ -63,9 +63,16 @@ class ReplayPolicy:
     def passing(
         self, letters: list[DeadLetter], writers: Writers, parents: ParentsByTarget, now_ms: int
     ) -> list[DeadLetter]:
-        """Uniqueness is left to the service, which holds the keys."""
-        outcomes = screen(self.rulebook, as_records(letters, now_ms), writers, now_ms, parents=parents).outcomes
-        return [letter for letter, outcome in zip(letters, outcomes, strict=True) if outcome != REJECTED]
+        """Uniqueness is left to the service, which holds the keys. A proven orphan needs its parent to be found."""
+        references = {rule.id for rules in self.rulebook.rules for rule in rules if rule.foreign_key}
+        strict = {each: Parents(parents.get(each, Parents()).values, BEFORE_ALL) for each in self.rulebook.targets}
+        rejected: set[int] = set()
+        for was_orphan, known in ((False, parents), (True, strict)):
+            rows = [row for row, each in enumerate(letters) if references.isdisjoint(each.rules) != was_orphan]
+            records = as_records([letters[row] for row in rows], now_ms)
+            outcomes = screen(self.rulebook, records, writers, now_ms, parents=known).outcomes
+            rejected.update(row for row, outcome in zip(rows, outcomes, strict=True) if outcome == REJECTED)
+        return [letter for row, letter in enumerate(letters) if row not in rejected]
 
     def _is_duplicate(self, letter: DeadLetter) -> bool:
         """By the version that judged it, since the rule may be gone now."""

@@ -69,7 +69,7 @@ class Preview:
         return Forecast(self._major, outcomes.count(VALID) - rejected - misfit, rejected, misfit, violations)
 
     def _apply(self, plan: Plan, result: PlanResult) -> None:
-        self._screening.orphans += result.references.orphans
+        self._screening.orphans += [each.only_counted() for each in result.references.orphans]
         for row, ((rule_id, *_), *_) in result.faults.items():
             self._broken[rule_id, ""].add(row)  # A fault's field may be a name from the record.
         for rule, positions in result.failures:

@@ -6,7 +6,7 @@ from functools import partial
 
 import polars as pl
 
-from gatekeeper.contract.model.change_events import AFTER, OPERATION, holding, moved, row_as, text_field
+from gatekeeper.contract.model.change_events import AFTER, BEFORE, OPERATION, holding, moved, row_as, text_field
 from gatekeeper.contract.model.contract import Topic
 from gatekeeper.contract.model.fields import Path, Type
 from gatekeeper.contract.model.rules import Check
@@ -71,6 +71,20 @@ class ChangeEventReader:
     def decoder(self, values: Collection[Path], presence: Collection[Path]) -> Decode:
         wanted, present = ([(AFTER, *path) for path in paths] for paths in (values, (*presence, ())))
         return partial(_rows_after, self._reader.decoder([(OPERATION,), *wanted], present))
+
+
+def before_decoder(format_: Format, topic: Topic, writer: WriterSchema, paths: Collection[Path]) -> Decode | None:
+    """Reads these columns of the row before the change. None if the schema has no such row."""
+    event = replace(topic, record=holding(topic.record, row_as(BEFORE, topic.record)), rules=(), primary_key=())
+    if format_.misfits(event, writer):
+        return None
+    decode = format_.reader(event, writer).decoder([(BEFORE, *path) for path in paths], ())
+
+    def rows_before(records: Records, rows: list[int]) -> Decoded:
+        events = decode(records, rows)
+        return events._replace(frame=events.frame[BEFORE].struct.unnest())
+
+    return rows_before
 
 
 def _rows_after(decode: Decode, records: Records, rows: list[int]) -> Decoded:

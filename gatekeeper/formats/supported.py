@@ -6,7 +6,7 @@ from importlib import import_module
 
 from gatekeeper.contract.model.contract import FORMAT_NAMES, Envelope, Topic
 from gatekeeper.contract.model.fields import Path, Type
-from gatekeeper.formats.debezium import ChangeEventReader, change_event_misfits, undeclared_columns
+from gatekeeper.formats.debezium import ChangeEventReader, before_decoder, change_event_misfits, undeclared_columns
 from gatekeeper.formats.event_types import lacks_type, named_object
 from gatekeeper.formats.protocol import Decode, Format, IsEncrypted, Reader, Writers, WriterSchema
 from gatekeeper.formats.records import UNFRAMED, SchemaRef, shifted
@@ -90,6 +90,12 @@ def removals_for(topics: Iterable[Topic], branch: WriterSchema) -> Decode | None
         return None
     bare = replace(topic, record=replace(topic.record, children=()), rules=(), rejects_unknown_fields=False)
     return None if object_misfits(bare, branch) else reader_for(bare, branch).decoder((), ())
+
+
+def rows_before(topic: Topic, branch: WriterSchema, paths: Collection[Path]) -> Decode | None:
+    """For change events: reads these columns of the row that each one changes."""
+    decode = before_decoder(format_named(topic.format), topic, branch, paths)
+    return decode and (lambda records, rows: decode(shifted(records, branch.prefix_bytes), rows))
 
 
 class _PastPrefix:

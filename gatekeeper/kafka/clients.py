@@ -112,8 +112,8 @@ class Clients:
         login = {"msk.region": self._msk_tokens.region} if self._msk_tokens else {}
         return {**_COMMON, **self._options, **login, "bootstrap.servers": self._servers}
 
-    def consumer(self, group: str) -> Consumer:
-        return self._create(Consumer, _CONSUMER, {**_FIXED_CONSUMER, "group.id": group})
+    def consumer(self, group: str, defaults: Mapping[str, Any] | None = None) -> Consumer:
+        return self._create(Consumer, {**_CONSUMER, **(defaults or {})}, {**_FIXED_CONSUMER, "group.id": group})
 
     def member(self, group: str, name: str) -> Consumer:
         """A consumer that will join the group. Its client id ends in the name, which the other members can see."""

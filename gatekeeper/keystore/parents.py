@@ -1,4 +1,4 @@
-"""One target's parents. The disk has all of them; memory has 6 bytes of each that lives, as nearly all lookups hit."""
+"""One target's parents. The disk has all of them; memory has 5 bytes of each that lives, as nearly all lookups hit."""
 
 import json
 from dataclasses import asdict, dataclass, field
@@ -6,8 +6,7 @@ from struct import Struct
 
 from rocksdict import WriteBatch
 
-from gatekeeper.engine.references.holders import Holding, LogTerms, ParentBatch, take_in
-from gatekeeper.engine.references.orphans import BEFORE_ALL
+from gatekeeper.engine.references.holders import Erasure, Holding, LogTerms, ParentBatch, RowBook
 from gatekeeper.engine.references.parent_records import NULL
 from gatekeeper.keystore.database import Database
 from gatekeeper.keystore.topic import SUMMARIES, topic_prefix
@@ -17,7 +16,7 @@ MOST_IN_MEMORY = 25_000_000
 _VALUES, _ROWS = b"v", b"r"
 _HOLDING = Struct(">qqq")
 _SHARDS = 2**18
-_SHARD_AND_TAIL = Struct(">I6x6s")
+_SHARD_AND_TAIL = Struct(">I7x5s")
 
 
 @dataclass
@@ -34,7 +33,7 @@ class ParentLog:
     """When it was last read to its end, or else when reading began."""
     gapped: list[int] = field(default_factory=list)
     """The partitions in which a gap was met since then."""
-    erased_until_ms: int = BEFORE_ALL
+    erasure: Erasure = field(default_factory=Erasure)
     truncates_ms: list[int] = field(default_factory=list)
     has_ciphertext: bool = False
     count: int = 0
@@ -48,6 +47,7 @@ class ParentKeys:
         self._database, self._prefix, self._summary_key = database, topic_prefix(name), SUMMARIES + name.encode()
         stored = json.loads(database.get(self._summary_key) or "{}")
         stored["positions"] = {int(number): offset for number, offset in stored.get("positions", {}).items()}
+        stored["erasure"] = Erasure(**stored.get("erasure", {}))
         self.log = ParentLog(**stored)
         # By a hash's first bytes, its last. To search a short string is quick, and needs no object for each.
         self._living: list[bytes] = [b""] * _SHARDS
@@ -72,11 +72,11 @@ class ParentKeys:
         """Saves `log` too, whose position must be that after the batch."""
         log, row_prefix = self.log, self._prefix + _ROWS + partition.to_bytes(4)
         before = self._found(row_prefix, {key for key in batch.keys if key})
-        guesses = batch.keys[terms.erased_from :]
-        known = self._holdings({each for each in (*batch.values, *before.values(), *guesses) if each and each != NULL})
-        rows, holdings = dict(before), dict(known)
-        log.erased_until_ms = max(log.erased_until_ms, take_in(batch, terms, rows, holdings))
-        changed = {digest: each for digest, each in sorted(holdings.items()) if each != known.get(digest)}
+        touched = {*batch.values, *batch.deleted.values(), *before.values(), *batch.keys[terms.erased_from :]}
+        known = self._holdings({each for each in touched if each and each != NULL})
+        book = RowBook(before, known, log.erasure)
+        book.take_in(batch, terms)
+        changed = {digest: each for digest, each in sorted(book.holdings.items()) if each != known.get(digest)}
         log.count += sum(
             bool(each.rows) - bool(digest in known and known[digest].rows) for digest, each in changed.items()
         )
@@ -84,7 +84,7 @@ class ParentKeys:
             log.truncates_ms = sorted({*log.truncates_ms, *truncates_ms})
             self._living, self._in_memory = [b""] * _SHARDS, 0
         writes, value_prefix = WriteBatch(raw_mode=True), self._prefix + _VALUES
-        for key, value in sorted(rows.items() - before.items()):  # RocksDB takes them in order at half the cost.
+        for key, value in sorted(book.rows.items() - before.items()):  # RocksDB takes them in order at half the cost.
             if value:
                 writes.put(row_prefix + key, value)
             else:

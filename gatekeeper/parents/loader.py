@@ -28,9 +28,9 @@ def is_outdated(log: ParentLog, topic: ParentTopic, decoder: ParentDecoder) -> b
     return not topic.is_whole and deleted > max(_LEAST_WASTE, sum(map(len, topic.logs.values())))
 
 
-def may_lack_deletions(log: ParentLog, topic: ParentTopic, now_ms: int) -> bool:
-    """Whether compaction may have erased a tombstone since the topic was last read."""
-    return topic.may_be_compacted and now_ms > log.current_ms + topic.tombstone_ms
+def may_be_stale(log: ParentLog, topic: ParentTopic, now_ms: int) -> bool:
+    """Whether, since it was last read, it may have been recreated unnoticed, or have lost a tombstone."""
+    return not topic.id or (topic.may_be_compacted and now_ms > log.current_ms + topic.tombstone_ms)
 
 
 class ParentLoader:
@@ -55,11 +55,16 @@ class ParentLoader:
         erased_from = 0 if partition in log.gapped else len(records)
         if gap is not None and is_behind and topic.may_be_compacted:
             erased_from, log.gapped = min(erased_from, gap), sorted({*log.gapped, partition})
-            log.erased_until_ms = max(log.erased_until_ms, now_ms - topic.tombstone_ms)
+            log.erasure.until_ms = max(log.erasure.until_ms, now_ms - topic.tombstone_ms)
         read = decoder.read(records, writers)
         times = [now_ms if each < 0 else each for each in records.timestamps]
         keys = [None if key is None else xxh3_128_digest(key) for key in records.keys]
         replaces = topic.is_compacted or (decoder.has_change_events and not decoder.is_row_key)
-        log.positions[partition], log.has_ciphertext = next_offset, log.has_ciphertext or read.has_ciphertext
-        terms = LogTerms(replaces, decoder.is_row_key, erased_from)
-        self.keys.add(partition, ParentBatch(keys, read.values, times), terms, [times[row] for row in read.truncates])
+        log.positions[partition], log.has_ciphertext = next_offset, log.has_ciphertext or bool(read.encrypted)
+        terms = LogTerms(replaces, decoder.is_row_key, erased_from, now_ms)
+        self.keys.add(
+            partition,
+            ParentBatch(keys, read.values, read.deleted, times),
+            terms,
+            [times[row] for row in read.truncates],
+        )

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from confluent_kafka import OFFSET_BEGINNING, KafkaError, KafkaException, TopicPartition
@@ -19,13 +19,15 @@ from gatekeeper.kafka.clients import BATCH_BYTES, Clients
 from gatekeeper.kafka.pump import PartitionBuffer, Poller
 from gatekeeper.keystore.database import Database
 from gatekeeper.keystore.parents import ParentKeys, ParentLog
-from gatekeeper.parents.loader import ParentLoader, identity, is_outdated, may_lack_deletions
+from gatekeeper.parents.loader import ParentLoader, identity, is_outdated, may_be_stale
 from gatekeeper.parents.survey import denial, stable_ends, survey
 
 _BATCH_RECORDS = 4_000
 _POLL_SECONDS = 0.1
 _SURVEY_SECONDS = 1.0
 _IDLE_SURVEY_SECONDS = 5.0
+_SMALL_FETCHES = {"max.partition.fetch.bytes": 2**17, "queued.min.messages": _BATCH_RECORDS}
+"""Parents are small, and the client takes several times their size for each that it holds."""
 _BEHIND_SECONDS = 3 * _IDLE_SURVEY_SECONDS
 
 
@@ -71,12 +73,12 @@ class ParentReader:
         self._keys = self._open(database)
         self._loader = ParentLoader(self._keys, self.decoder, source.now_ms)
         self._buffers: dict[int, PartitionBuffer] = {}
-        self._consumer = source.clients.consumer(source.settings.group)
+        self._consumer = source.clients.consumer(source.settings.group, _SMALL_FETCHES)
         self._poller = Poller(self._consumer, {self._name: self._buffers})
 
     @property
     def standing(self) -> Standing:
-        unprovable_until_ms = AFTER_ALL if self.doubt else self._keys.log.erased_until_ms
+        unprovable_until_ms = AFTER_ALL if self.doubt else self._keys.log.erasure.until_ms
         return Standing(Parents(self._keys, unprovable_until_ms), self._current_at, self._complete_at)
 
     @property
@@ -84,6 +86,8 @@ class ParentReader:
         """Why a value's absence proves nothing, if it doesn't."""
         if self._keys.log.has_ciphertext:
             return f"{self._source.target} is encrypted"
+        if self._keys.log.erasure.unprovable_until_ms == AFTER_ALL:
+            return f"compaction may have left of a parent in {self._name} only a record that doesn't have its value"
         if self._topic.is_whole:
             return ""
         policy = "isn't purely compacted" if self._topic.config else "its cleanup.policy can't be read"
@@ -133,7 +137,7 @@ class ParentReader:
     def _open(self, database: Database) -> ParentKeys:
         topic, now_ms, name = self._topic, self._source.now_ms(), store_name(self._source.target)
         keys = ParentKeys(database, name)
-        if not (is_outdated(keys.log, topic, self.decoder) or may_lack_deletions(keys.log, topic, now_ms)):
+        if not (is_outdated(keys.log, topic, self.decoder) or may_be_stale(keys.log, topic, now_ms)):
             keys.warm_up()
             return keys
         keys.erase()
@@ -168,9 +172,16 @@ class ParentReader:
                 raise OutdatedError
             if buffer.read_until > self._keys.log.positions[number]:
                 records, is_behind = buffer.records, time.monotonic() > self._current_at + _BEHIND_SECONDS
+                self._note_start(number)
                 writers = self._source.writers_for(records)
                 self._loader.load(self._topic, number, records, buffer.read_until, writers, is_behind=is_behind)
                 buffer.discard(len(records))
+
+    def _note_start(self, partition: int) -> None:
+        """Retention may have deleted unread records since the survey. The last fetch shows that, at no cost."""
+        start, _ = self._consumer.get_watermark_offsets(TopicPartition(self._name, partition), cached=True)
+        if start > (log := self._topic.logs[partition]).start:
+            self._topic = replace(self._topic, logs={**self._topic.logs, partition: range(start, log.stop)})
 
     def _reach_marks(self) -> bool:
         """True if there is new proof."""

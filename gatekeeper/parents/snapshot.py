@@ -83,7 +83,7 @@ def _read(
             progress(*reader.progress)
             if reader.progress[0] != before[0]:
                 before, moved_at = reader.progress, time.monotonic()
-            if reader.blocked and reader.standing.current_at >= due_at + REQUEST_SECONDS:
+            if reader.blocked and reader.standing.current_at >= max(due_at, moved_at) + REQUEST_SECONDS:
                 note(f"an open transaction hides the newest records of {topic}")
                 return Parents(reader.standing.parents.values)
             if time.monotonic() > moved_at + _PATIENCE_SECONDS:

@@ -5,6 +5,7 @@ from functools import cached_property
 
 from cachetools import LRUCache
 
+from gatekeeper.clock import now_ms
 from gatekeeper.config import ALL_DENIED
 from gatekeeper.contract.model.classification import Versions
 from gatekeeper.contract.model.contract import DataContract, Topic
@@ -52,7 +53,7 @@ class ContractLookup:
             return candidate
         try:
             baseline = baseline_of(candidate, self.history(candidate.id))
-            return as_registered(candidate, baseline, lambda name: live_versions(self.history(name)))
+            return as_registered(candidate, baseline, lambda name: live_versions(self.history(name), now_ms()))
         except RefusalError as refusal:
             raise UsageError(f"can't resolve the references of {candidate.id}: {refusal}") from None
 

@@ -19,7 +19,7 @@ def as_registered(contract: DataContract, baseline: Entry | None, versions: Vers
 
 def with_siblings(siblings: Sequence[DataContract], registered: Versions) -> Versions:
     """The files of a run come first, as they are about to be the newest."""
-    return lambda name: [*(each for each in siblings if each.id == name), *registered(name)]
+    return lambda name: [*[each for each in siblings if each.id == name][:1], *registered(name)]
 
 
 def unenforced_notes(stated: DataContract, settled: DataContract) -> list[str]:
@@ -32,10 +32,12 @@ def unenforced_notes(stated: DataContract, settled: DataContract) -> list[str]:
     ]
 
 
-def live_versions(history: ContractHistory) -> list[DataContract]:
-    """Newest first. Raises RefusalError if one can't be read."""
+def live_versions(history: ContractHistory, now_ms: int) -> list[DataContract]:
+    """Newest first, back to the one in effect. Raises RefusalError if one can't be read."""
     history.check_readable()
-    return [releases[-1].contract for releases in reversed(history.live_majors.values())]
+    live = [releases[-1] for releases in reversed(history.live_majors.values())]
+    in_effect = next((index for index, each in enumerate(live) if each.effective_ms <= now_ms), len(live))
+    return [each.contract for each in live[: in_effect + 1]]
 
 
 def target_versions(
@@ -55,9 +57,14 @@ def target_versions(
     if not contracts:
         state = "has no live major" if history.entries else "is not registered, or may not be read,"
         raise NotEnforceableError(f"the contract {name} {state} for the parent topic {target.topic}")
-    if not has_target(contracts[0].topic(target.topic), target):
-        raise NotEnforceableError(f"{name} {contracts[0].version} no longer has {target}, or gives it another type")
     for release in reversed(history.releases):
         with suppress(RefusalError):  # A version that no longer judges must not end the rule.
             contracts.append(release.contract)
-    return [topic for each in contracts if (topic := each.topic(target.topic)) and has_target(topic, target)]
+    topics = [each.topic(target.topic) for each in contracts]
+    # A version's only object may be the target's under another name, unless that name once stood beside it.
+    groups = ({each.event_type for each in topic.event_types} for topic in topics if topic)
+    others = {each for names in groups if target.event_type in names for each in names} - {target.event_type}
+    found = [topic for topic in topics if topic and has_target(topic, target) and topic.record.label not in others]
+    if not found or found[0] is not topics[0]:
+        raise NotEnforceableError(f"{name} {contracts[0].version} no longer has {target}, or gives it another type")
+    return found

@@ -153,7 +153,7 @@ class Registrar:
         raise RegistryError(f"another job keeps changing {history.subject}, or the registry drops writes; run again")
 
     def _live_versions(self, contract_id: str) -> list[DataContract]:
-        return live_versions(self._rehearsal.histories.get(contract_id) or self.history(contract_id))
+        return live_versions(self._rehearsal.histories.get(contract_id) or self.history(contract_id), self._clock())
 
     def _subjects(self, submission: Submission) -> dict[str, Subject]:
         return {name: self._store.subject(name, each) for name, each in subjects_to_read(submission.contract).items()}

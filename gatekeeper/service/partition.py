@@ -61,6 +61,7 @@ class OwnedPartition:
         self.children = ChildWait()
         self.child_seen_at: float | None = None
         """When the first record that waits for its parents was seen, by the monotonic clock."""
+        self._children_judged_by: Rulebook | None = None
         self._ends_ahead = deque[tuple[int, int]](maxlen=_ENDS_AHEAD)
         """Where the log ended, and when, while records waited for their parents."""
         self._contested_at = -1
@@ -98,8 +99,11 @@ class OwnedPartition:
         offsets = self.buffer.records.offsets
         return bisect_left(offsets, self._contested_at) if self._contested_at >= self._settled_until else len(offsets)
 
-    def with_parents_known(self, standings: Standings) -> int:
+    def with_parents_known(self, standings: Standings, rulebook: Rulebook) -> int:
         """How many of its records need not wait for their parents."""
+        if rulebook is not self._children_judged_by:
+            self._children_judged_by = rulebook
+            self.children.forget_orphans()
         offsets = self.buffer.records.offsets
         self.children.see(offsets[0], max(self._log.stop, self.buffer.read_until), time.monotonic())
         count = bisect_left(offsets, self.children.ready_until(standings))

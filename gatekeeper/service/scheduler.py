@@ -68,10 +68,11 @@ class Scheduler:
                         batches.append(batch)
                         taken, free_lanes = batch.counts, free_lanes - task.is_isolated
             is_wanted = bool(task and (task.may_run or task.is_committing))
+            is_tight = is_crowded or bool(task and task.is_loading_parents)
             for number, partition in owned.items():
                 # Records that a commit has failed to take still wait, or each retry would fetch more.
                 leaving = 0 if partition.tries > 1 else taken.get(number, 0)
-                is_full = partition.buffer.is_full(leaving, consumer.is_paused(partition), is_crowded)
+                is_full = partition.buffer.is_full(leaving, consumer.is_paused(partition), is_tight)
                 consumer.set_paused(partition, paused=not partition.state or not is_wanted or is_full)
         return batches
 
@@ -130,7 +131,7 @@ class Scheduler:
         """How many of its records can be judged now."""
         task, ready = batch.task, len(partition.buffer.records)
         if ready and task.rulebook.targets:
-            ready = partition.with_parents_known(batch.parents.standings)
+            ready = partition.with_parents_known(batch.parents.standings, task.rulebook)
             batch.parents.hurry()
         if ready and task.rulebook.majors:
             known, writers = self._schemas.ready(partition, task.contract)

@@ -11,6 +11,7 @@ from polars.exceptions import PanicException
 from gatekeeper.contract.model.rules import Target
 from gatekeeper.controls.stored import Hold, Pause, Waiver
 from gatekeeper.controls.wording import signed
+from gatekeeper.engine.references.waiting import LONG_AGO
 from gatekeeper.engine.rulebook import Rulebook
 from gatekeeper.engine.windows.stored import Checkpoint
 from gatekeeper.governance.retention import check_retention
@@ -89,6 +90,12 @@ class TopicTask:
     def is_topic_wide(self) -> bool:
         """Whether one worker must read all its partitions."""
         return self.rulebook.is_topic_wide and not self._is_narrowed and not self.is_beside_old_workers
+
+    @property
+    def is_loading_parents(self) -> bool:
+        """That can take minutes, so there is no use in filling memory with children."""
+        followers = map(self.parents.get, self.rulebook.targets)
+        return any(not each or each.report.standing.current_at == LONG_AGO for each in followers)
 
     def lacks_secret(self, checkpoint: Checkpoint) -> bool:
         is_plain = self.is_beside_old_workers and not checkpoint.key_epoch

@@ -134,3 +134,18 @@ def test_coverage_resolves_a_reference_among_the_files_that_it_is_given(desk):
         )
 
     assert (enforcement(customers()), enforcement(customers(prop("number")))) == ("blocked per record", "only written")
+
+
+def test_no_target_is_stored_that_a_worker_could_not_use(desk):
+    refused = customers(topic="x.valid", id="customers")
+    assert "customers is not registered" in desk.run("register", orders(), refused).out
+
+    desk.register(customers(), customers(prop("number"), version="2.0.0"))
+    assert "customers 2.0.0 has no Customer.id" in desk.register(orders(version="2.0.0"))
+
+
+def test_a_target_that_has_moved_is_a_change_in_the_next_major(desk):
+    desk.register(customers(), orders())
+    desk.register(customers(topic="clients", id="customers", version="2.0.0"))
+
+    assert changes(desk, orders(version="2.0.0"))[0] == ["RULE_ADDED"]

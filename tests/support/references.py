@@ -70,7 +70,7 @@ class Shop:
 
     def fates(self, *children, at=T0):
         """Each child alone: `passes`, `orphan` or `unverified`. A bare value stands for its customer."""
-        self.simulation.parents = {self.target: Parents(self.keys, self.keys.log.erased_until_ms)}
+        self.simulation.parents = {self.target: Parents(self.keys, self.keys.log.erasure.unprovable_until_ms)}
         found = []
         for child in children:
             (broken,) = self.simulation.broken(child if isinstance(child, dict) else {"customer": child}, at=at)

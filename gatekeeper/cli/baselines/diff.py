@@ -12,6 +12,7 @@ from gatekeeper.cli.git import Revision
 from gatekeeper.cli.render.majors import standing_notes
 from gatekeeper.cli.render.output import Located
 from gatekeeper.cli.submissions import is_given_up, submissions_of
+from gatekeeper.clock import now_ms
 from gatekeeper.contract.model.contract import DataContract
 from gatekeeper.contract.model.findings import Finding, RefusalError
 from gatekeeper.contract.yaml.variables import UNKNOWN_VALUES
@@ -108,7 +109,7 @@ def against_registry(loaded: LoadedContracts, registry: "Registry") -> DiffRepor
     given = {(each.id, each.major) for each in loaded.contracts.values()}
     registry.subjects(SUBJECT_PREFIX)  # It says best what is wrong with a URL.
     siblings = next((each.siblings for each in submissions_of(loaded.files).values()), ())
-    versions = with_siblings(siblings, lambda name: live_versions(store.history(contract_subject(name))))
+    versions = with_siblings(siblings, lambda name: live_versions(store.history(contract_subject(name)), now_ms()))
     for file, stated in loaded.contracts.items():
         history = store.history(contract_subject(stated.id))
         try:

@@ -71,7 +71,8 @@ def register(
         registrar = Registrar(registry, names=settings, check_retirement=check)
         retention_notes = RetentionNotes(settings)
         with registrar.indexing():
-            for file, submission in submissions.items():
+            for file, stated in submissions.items():
+                submission = replace(stated, siblings=[each for each in stated.siblings if each not in report.refused])
                 try:
                     result = registrar.rehearse(submission) if dry_run else registrar.register(submission)
                     is_live = submission.contract.status != "retired"

@@ -28,6 +28,7 @@ class RegisterReport:
     def __init__(self, loaded: LoadedContracts, *, dry_run: bool, as_json: bool) -> None:
         self._findings = loaded.findings
         self._majors = {(contract.id, contract.major) for contract in loaded.contracts.values()}
+        self.refused: list[DataContract] = []
         self._dry_run = dry_run
         self._as_json = as_json
         self._results: list[dict[str, object]] = []
@@ -46,6 +47,7 @@ class RegisterReport:
         if isinstance(result, Registration):
             self._record(file, contract, result.action, result.changes, self._notes(contract, result))
             return
+        self.refused.append(contract)
         self._findings.append(Located(file, result.finding))
         self._record(file, contract, "refused", result.changes if isinstance(result, VersionError) else [], [])
         if not self._as_json:

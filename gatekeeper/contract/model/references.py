@@ -20,6 +20,7 @@ from gatekeeper.contract.model.rules import ForeignKey, Offenders, OnlyWritten, 
 Versions = Callable[[str], Sequence[DataContract]]
 """Those that are known of the contract with this id, the likeliest first."""
 
+SPELLED = "text or number"
 RUN_BY_CHECK = "; `gatekeeper check` runs it on files"
 
 
@@ -38,7 +39,10 @@ def require_comparable(fields: Sequence[Field], targets: Sequence[Field] = ()) -
 
 
 def has_target(topic: Topic | None, target: Target) -> bool:
-    fields = [topic.object_named(target.event_type).record.find(path) for path in target.paths] if topic else []
+    owner = topic and topic.object_named(target.event_type)
+    if not owner or (owner.event_type_field and owner.record.label != target.event_type):
+        return False
+    fields = map(owner.record.find, target.paths)
     return tuple(field and _key_kind(field) for field in fields) == target.kinds
 
 
@@ -117,7 +121,7 @@ def _key_kind(field: Field) -> str:
     """Equal values of one kind are spelled alike as keys. It is stored with a target."""
     type_ = field.type
     if type_.kind in (TEXTS | NUMBERS) - FLOATS and not type_.is_wide:
-        return "text or number"
+        return SPELLED
     return f"{'local ' * type_.local}{type_.kind}"
 
 

@@ -43,9 +43,11 @@ class ReferenceChecks:
     ) -> ReferenceResult:
         result = ReferenceResult()
         for signature, rule, key, fields, unavailable in self._checks if parents is not None else ():
-            own = parents.get(key.target, Parents()) if parents and key.target else Parents()
+            assert key.target  # A registered reference without one is only written.
+            own = (parents or {}).get(key.target, Parents())
             orphans, unverified = unmatched(key_values(frame, fields, unavailable), own, rows, timestamps)
-            result.orphans += [Orphan(rows[position], key, digest) for position, digest in orphans.items()]
+            found = (Orphan(rows[position], key.target, key.grace_ms, digest) for position, digest in orphans.items())
+            result.orphans += map(Orphan.only_counted, found) if rule.is_waived else found
             result.unverified[rule.id] += len(unverified)
             if signature:
                 result.contributions[signature] = dict.fromkeys(orphans, 1) | dict.fromkeys(unverified, math.nan)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Protocol
 
-from gatekeeper.contract.model.rules import ForeignKey, Target
+from gatekeeper.contract.model.rules import DEFAULT_REFERENCE_GRACE_MS, Target
 from gatekeeper.engine.references.values import KeyValues
 
 BEFORE_ALL = -2
@@ -37,8 +37,13 @@ ParentsByTarget = Mapping[Target, Parents]
 
 class Orphan(NamedTuple):
     row: int
-    key: ForeignKey
+    target: Target
+    grace_ms: int
     digest: bytes
+
+    def only_counted(self) -> "Orphan":
+        """For a waived rule or a forecast, which is not worth holding up records for long."""
+        return self._replace(grace_ms=min(self.grace_ms, DEFAULT_REFERENCE_GRACE_MS))
 
 
 class Unmatched(NamedTuple):

@@ -44,6 +44,10 @@ class ChildWait:
         while len(ends) > 1 and (ends[0][0] <= first_offset or ends[1][1] < forgotten):
             ends.popleft()
 
+    def forget_orphans(self) -> None:
+        """They were found by other rules."""
+        self._orphans.clear()
+
     def seen_at(self, offset: int) -> float:
         return self._ends[bisect_right(self._ends, offset, key=itemgetter(0))][1]
 
@@ -69,7 +73,5 @@ class ChildWait:
         return bool(early)
 
     def _awaited(self, offset: int, orphan: Orphan, standings: Standings) -> Standing | None:
-        standing = standings.get(orphan.key.target) if orphan.key.target else None
-        return (
-            standing if standing and standing.complete_at < self.seen_at(offset) + orphan.key.grace_ms / 1000 else None
-        )
+        standing = standings.get(orphan.target)
+        return standing if standing and standing.complete_at < self.seen_at(offset) + orphan.grace_ms / 1000 else None

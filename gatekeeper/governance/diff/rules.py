@@ -213,6 +213,8 @@ def _adjustments(was: _Demand, now: _Demand, *, is_open: bool) -> Iterator[tuple
         if removed := was.condition.values - now.condition.values:
             yield ChangeCode.VALUES_REMOVED, f"{now.rule.field_name} no longer allows {_shown(removed)}"
     elif isinstance(was.condition, ForeignKey) and isinstance(now.condition, ForeignKey):
+        if len({str(each.target) for each in (was.condition, now.condition) if each.target}) > 1:
+            yield ChangeCode.RULE_ADDED, f"{now}, which is now {now.condition.target}; before, {was.condition.target}"
         if (before := was.condition.grace_ms) != (after := now.condition.grace_ms):
             code = ChangeCode.REFERENCE_GRACE_SHORTENED if after < before else ChangeCode.REFERENCE_GRACE_EXTENDED
             yield code, f"the grace of {now.rule.id} went from {show_duration(before)} to {show_duration(after)}"

@@ -1,5 +1,6 @@
 """Keeps one target's parents up to date, on a thread of its own, so that loading them holds up no other topic."""
 
+import ctypes
 import logging
 import threading
 import time
@@ -123,6 +124,7 @@ class ParentFollower:
                     and not self.report.problem
                 ):
                     log.info("%s: %s known", target, counted(reader.count, "parent"))
+                    _give_back_memory()
                 # A denial takes a moment to come again.
                 problem = self.report.problem * (now < opened_at + _RETRY_SECONDS)
                 self.report = ParentReport(reader.standing, reader.count, reader.doubt, obstacle, problem)
@@ -158,3 +160,9 @@ class ParentFollower:
             self._writers.update({each: answer for each, answer in answers.items() if answer})
             writers |= {each: answer or missing_schema(each) for each, answer in answers.items()}
         return writers
+
+
+def _give_back_memory() -> None:
+    """A long load leaves tens of megabytes free in this thread's arena, which glibc lends to no other thread."""
+    with suppress(AttributeError):  # Other C libraries have no such call.
+        ctypes.CDLL(None).malloc_trim(0)

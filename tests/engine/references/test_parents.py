@@ -6,8 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from gatekeeper.contract.model.change_events import UNAVAILABLE
 from gatekeeper.keystore import parents
-from tests.engine.test_change_events import Table
+from tests.engine.test_change_events import Table, each_converter
 from tests.support import protobuf
 from tests.support.contracts import JSON_SERVERS, document, prop
 from tests.support.references import ID, Shop, customers, orders
@@ -56,6 +57,21 @@ def test_a_parent_that_its_own_contract_rejects_counts():
     assert shop.fates("a", "b", "c") == [PASSES, ORPHAN, ORPHAN]
 
 
+@pytest.mark.parametrize(("logical_type", "sent"), [("string", 12), ("integer", "12"), ("integer", 2**40)])
+def test_a_parent_whose_key_has_the_wrong_type_counts(logical_type, sent):
+    shop = Shop(customers(prop("id", logical_type), servers=JSON_SERVERS))
+    shop.put(("k", {"id": sent}))
+
+    assert shop.fates(str(sent)) == [PASSES]
+
+
+def test_an_update_that_lacks_the_rows_key_deletes_no_parent():
+    shop = Shop(customers(servers=JSON_SERVERS), cleanup_policy="compact")
+    shop.put(("a", {"id": "a"}, T0 - 9), ("a", {"ID": "a"}, T0 - 5))
+
+    assert shop.fates("a") == [PASSES]
+
+
 @pytest.mark.parametrize("servers", [[], JSON_SERVERS])
 def test_records_of_a_version_with_another_type_are_parents_too(servers):
     older = customers(prop("id", "integer"), servers=servers)
@@ -68,28 +84,64 @@ def test_records_of_a_version_with_another_type_are_parents_too(servers):
 def test_only_the_targets_event_type_is_a_parent():
     fields = [prop("type", required=True), prop("id")]
     types = [{"name": name, "physicalName": "customers", "properties": fields} for name in ("Visitor", "Customer")]
-    shop = Shop(document(topic="customers", schema=types, servers=JSON_SERVERS, settings={"eventTypeField": "type"}))
-    shop.put(("a", {"type": "Customer", "id": "a"}), ("b", {"type": "Visitor", "id": "b"}))
+    shop = Shop(
+        document(topic="customers", schema=types, servers=JSON_SERVERS, settings={"eventTypeField": "type"}),
+        older=[customers(servers=JSON_SERVERS)],
+    )
+    shop.put(("a", {"type": "Customer", "id": "a"}), ("b", {"type": "Visitor", "id": "b"}), ("c", {"id": "c"}))
 
-    assert shop.fates("a", "b") == [PASSES, ORPHAN]
+    assert shop.fates("a", "b", "c") == [PASSES, ORPHAN, PASSES]
 
 
-def test_a_protobuf_parent_is_read_by_its_fields_number():
+@pytest.mark.parametrize(("written", "body"), [("string", b"\x3a\x011"), ("int64", b"\x38\x01")])
+def test_a_protobuf_parent_is_read_by_its_fields_number(written, body):
     parent = customers(protobuf.field(1, "name"), protobuf.field(7, "id"), servers=protobuf.SERVERS)
     shop = Shop(parent)
-    text = 'syntax = "proto3"; message Customer { string name = 1; string id = 7; }'
+    text = protobuf.proto3(f"message Customer {{ string name = 1; {written} id = 7; }}")
     shop.writers[5] = protobuf.writer_schema(5, "PROTOBUF", text)
-    shop.put(("k", b"\0\0\0\0\5\0" + b"\x0a\x01b" + b"\x3a\x01a"))
+    shop.put(("k", b"\0\0\0\0\5\0" + b"\x0a\x01b" + body))
 
-    assert shop.fates("a", "b") == [PASSES, ORPHAN]
+    assert shop.fates("1", "b") == [PASSES, ORPHAN]
 
 
-@pytest.mark.parametrize("converter", ["avro", "wrapped", "bare"])
-def test_change_events_delete_and_truncate(converter):
+def changelog(converter, child=None, **config):
     table = Table(converter, topic="customers")
     table.contract["schema"][0]["name"] = "Customer"
-    shop = Shop(table.contract)
+    shop = Shop(table.contract, child, **config)
     shop.writers = table.simulation.writers
+    return table, shop
+
+
+@each_converter
+@pytest.mark.parametrize(("key", "partition"), [(None, 0), ("tenant", 0), ("tenant", 1)])
+def test_a_delete_goes_by_its_row_where_the_kafka_key_is_absent_shared_or_in_another_partition(
+    converter, key, partition
+):
+    table, shop = changelog(converter)
+    shop.put(*((key, table.event("c", {"id": each, "email": None}), T0 - 9) for each in (1, 2)))
+    shop.put((key, table.event("d", before={"id": 1, "email": None}), T0 - 8), (key, None, T0 - 8), partition=partition)
+
+    assert shop.fates("1", "2") == [ORPHAN, PASSES]
+
+
+def test_an_update_that_leaves_the_target_out_ends_no_value():
+    table, shop = changelog("bare", document(prop("customer", relationships=[{"to": "customers#Customer.email"}])))
+    shop.put(*(("1", table.event("u", {"id": 1, "email": each}), T0 - 9) for each in ("old", "new", UNAVAILABLE)))
+
+    assert shop.fates("old", "new") == [ORPHAN, PASSES]
+
+
+def test_change_events_are_still_parents_once_the_contract_has_no_envelope():
+    table, _ = changelog("wrapped")
+    shop = Shop(customers(prop("id", "integer"), servers=JSON_SERVERS, version="2.0.0"), older=[table.contract])
+    shop.put(("1", table.event("c", {"id": 1, "email": None})), ("2", {"id": 2}))
+
+    assert shop.fates("1", "2", "3") == [PASSES, PASSES, ORPHAN]
+
+
+@each_converter
+def test_change_events_delete_and_truncate(converter):
+    table, shop = changelog(converter)
 
     def created(number, time):
         return str(number), table.event("c", {"id": number, "email": None}), time
@@ -131,11 +183,19 @@ def test_behind_a_gap_a_row_may_have_had_another_value():
     assert [shop.fates("old", at=T0 - each)[0] for each in (5, 4)] == [UNVERIFIED, ORPHAN]
 
 
-def test_behind_a_gap_an_unreadable_update_still_stands_for_its_key():
+@pytest.mark.parametrize(("key", "stranger"), [("b", ORPHAN), ("row-2", UNVERIFIED)])
+def test_behind_a_gap_an_unreadable_record_stands_for_its_key_if_keys_are_values(key, stranger):
     shop = Shop(cleanup_policy="compact")
-    shop.put(("a", b"garbage"), skipped=1)
+    shop.put(("a", b"garbage"), (key, {"id": "b"}), skipped=1)
 
-    assert shop.fates("a") == [PASSES]
+    assert shop.fates("a", "c") == [PASSES, stranger]
+
+
+def test_a_parent_that_is_dated_ahead_does_not_turn_the_rule_off():
+    shop = Shop(*BY_EMAIL, cleanup_policy="compact")
+    shop.put(("1", {"number": "1", "id": "a"}, T0 + 900 * DAY), skipped=1)
+
+    assert shop.fates("b", at=T0 + 1) == [ORPHAN]
 
 
 @pytest.mark.parametrize(("policy", "is_behind"), [("delete", True), ("compact", False)])

@@ -1,6 +1,6 @@
 """How long a child waits. Times are seconds, and the grace is 5."""
 
-from gatekeeper.engine.references.orphans import Orphan, Parents
+from gatekeeper.engine.references.orphans import Parents
 from gatekeeper.engine.references.waiting import ChildWait, Standing
 from tests.support.references import Shop
 
@@ -15,7 +15,7 @@ class Partition:
         return {self.shop.target: Standing(Parents(self.shop.keys), current_at or complete_at, complete_at)}
 
     def defers(self, offsets, complete_at):
-        return self.wait.defers([(each, Orphan(*self.orphan)) for each in offsets], self.standings(complete_at))
+        return self.wait.defers([(each, self.orphan) for each in offsets], self.standings(complete_at))
 
 
 def test_no_child_is_judged_before_the_parents_are_read_as_far_as_when_it_was_seen():

@@ -89,6 +89,10 @@ def test_a_child_waits_in_order_for_its_parent_and_no_other_partition_does(stage
     shop.add("late", partition=1)
     assert (shop.keys("valid", 4)[2:], shop.keys("dlq")) == (["late", "ann"], [])
 
+    shop.order("nobody")
+    assert stage.command("waive", shop.children, f"--rule={RULE}", "--for=1h", "--reason=too slow").returncode == 0
+    assert shop.keys("valid", 5)[4:] == ["nobody"]
+
 
 def test_an_open_transaction_or_a_missing_parent_topic_blames_nobody(stage):
     shop = Shop(stage)
@@ -134,6 +138,7 @@ def test_absence_proves_nothing_once_records_are_deleted_or_the_target_is_retire
     retired.order("nobody")
     assert retired.keys("valid", 1) == ["nobody"]
     stage.until(lambda: retired.metric(service, "unverified_records_total") == 1)
+    assert json.loads(stage.command("dlq", "replay", retired.children, "--format=json").stdout)["still_invalid"] == 1
 
 
 def test_a_stream_of_orphans_keeps_up_and_its_windows_close_with_the_same_verdicts(stage):
