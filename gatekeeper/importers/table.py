@@ -115,7 +115,7 @@ class TableDraft:
         rule = stated(metric=metric, arguments=arguments) | {"mustBe": 0} | stated(severity=warning and "warning")
         owner.setdefault("quality", []).append(rule)
 
-    def foreign_key(self, names: list[str], table: str, targets: list[str]) -> None:
+    def foreign_key(self, names: list[str], table: str, targets: list[str], *, warning: bool = False) -> None:
         what, place = f"the foreign key to {table}", ", ".join(names)
         if len(names) != len(targets):
             self.leave_out(f"{what}, because the columns that it refers to are not known", place)
@@ -124,11 +124,12 @@ class TableDraft:
             self.leave_out(f"{what}, because it ignores letter case, and a relationship doesn't", place)
             return
         to = [reference(table, each) for each in targets]
+        severity = stated(customProperties=warning and [{"property": "gatekeeper.severity", "value": "warning"}])
         if len(names) == 1:
-            self.column(names[0]).setdefault("relationships", []).append({"to": to[0]})
+            self.column(names[0]).setdefault("relationships", []).append({"to": to[0]} | severity)
         else:
             sources = [reference(self.name, wire_name(self.column(name))) for name in names]
-            self.element.setdefault("relationships", []).append({"from": sources, "to": to})
+            self.element.setdefault("relationships", []).append({"from": sources, "to": to} | severity)
 
     def default(self, column: Element, expression: Any, name: str) -> None:
         plain = sql_checks.simplified(expression)

@@ -1,7 +1,7 @@
 """The parents as they are now, for a command that judges records once."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from typing import NamedTuple
 
@@ -54,44 +54,34 @@ def read_parents(
                 continue
             own = lookup.of_topic(target.topic)
             source = ParentSource(reader.clients, reader.settings, target, versions, own.value_writers, now_ms)
-            grace_ms = max(key.grace_ms for key in keys if key.target == target) * blames
+            grace_ms = max(key.grace_ms for key in keys if key.target == target) if blames else None
             with bar(target.topic) as progress:
-                snapshot.parents[target] = _read(
-                    source, store.database, seen_at, grace_ms, blames, progress, snapshot.notes.append
-                )
+                snapshot.parents[target], note = _read(source, store.database, seen_at, grace_ms, progress)
+            snapshot.notes.extend(filter(None, [note]))
         yield snapshot
 
 
 def _read(
-    source: ParentSource,
-    database: Database,
-    seen_at: float,
-    grace_ms: int,
-    blames: bool,
-    progress: Progress,
-    note: Callable[[str], None],
-) -> Parents:
-    """A long grace is not waited out. The children whose grace has yet to end are unverified instead."""
-    topic, waited_ms = source.target.topic, min(grace_ms, DEFAULT_REFERENCE_GRACE_MS)
-    due_at, before, moved_at = seen_at + waited_ms / 1000, (0, 0), time.monotonic()
+    source: ParentSource, database: Database, seen_at: float, grace_ms: int | None, progress: Progress
+) -> tuple[Parents, str]:
+    """With why some children can't be verified. A long grace is not waited out. With none, no proof is needed."""
+    topic, waited_ms = source.target.topic, min(grace_ms or 0, DEFAULT_REFERENCE_GRACE_MS)
+    due_at, offsets_read, moved_at = seen_at + waited_ms / 1000, 0, time.monotonic()
     with reporting_faults(topic), closing(ParentReader(source, database)) as reader:
-        while (reader.standing.complete_at if blames else reader.standing.current_at) < due_at:
+        while (reader.standing.current_at if grace_ms is None else reader.standing.complete_at) < due_at:
             try:
                 reader.step(is_awaited=True)
             except OutdatedError:
                 raise UnavailableError(f"{topic} was truncated or recreated while it was read; try again") from None
             progress(*reader.progress)
-            if reader.progress[0] != before[0]:
-                before, moved_at = reader.progress, time.monotonic()
+            if reader.progress[0] != offsets_read:
+                offsets_read, moved_at = reader.progress[0], time.monotonic()
             if reader.blocked and reader.standing.current_at >= max(due_at, moved_at) + REQUEST_SECONDS:
-                note(f"an open transaction hides the newest records of {topic}")
-                return Parents(reader.standing.parents.values)
+                return Parents(reader.standing.parents.values), f"an open transaction hides the end of {topic}"
             if time.monotonic() > moved_at + _PATIENCE_SECONDS:
                 raise UnavailableError(f"Kafka sent no record of {topic} for {_PATIENCE_SECONDS} s")
-        if reader.doubt:
-            note(reader.doubt)
-        parents = reader.standing.parents
-    if grace_ms == waited_ms:
-        return parents
-    note(f"the newest children may still be within their grace for {source.target}")
-    return parents._replace(unprovable_from_ms=now_ms() - grace_ms)
+        parents, doubt = reader.standing.parents, reader.doubt
+    if doubt or not grace_ms or grace_ms == waited_ms:
+        return parents, doubt
+    unripe = f"the newest children may still be within their grace for {source.target}"
+    return parents._replace(unprovable_from_ms=now_ms() - grace_ms), unripe

@@ -49,6 +49,8 @@ def survey(admin: AdminClient, topic: str, *, reads_configs: bool) -> ParentTopi
     admin.poll(0)
     if found.error and found.error.code() == KafkaError.TOPIC_AUTHORIZATION_FAILED:
         raise denial(topic)
+    if found.error and found.error.code() != KafkaError.UNKNOWN_TOPIC_OR_PART:
+        raise KafkaException(found.error)
     if not found.partitions:
         raise ParentTopicError(f"the parent topic {topic} doesn't exist")
     places = [(topic, number) for number in found.partitions]

@@ -3,6 +3,7 @@
 import statistics
 import time
 import uuid
+from copy import copy
 from dataclasses import replace
 from functools import cache
 
@@ -11,6 +12,7 @@ from tests.bench.rig import LiveWorker
 from tests.support.references import customers
 
 CPU_TARGET, MEMORY_TARGET_MB = 1.5, 500
+_RATE = 20_000
 _SCATTER = 0x9E3779B97F4A7C15F39CC0605CEDC835
 
 
@@ -75,4 +77,22 @@ def loading_parents(rig, size):
         yield "Another topic meanwhile", f"p50 {statistics.median(delays):.0f} ms, at most {max(delays)} ms"
         with rig.reader([valid_children], children.partitions) as own:
             delays = [delay(children, own) for _ in range(max(3, size // 20_000))][1:]
-        yield "A child with a parent", f"p50 {statistics.median(delays):.0f} ms, at most {max(delays)} ms"
+            yield "A child with a parent", f"p50 {statistics.median(delays):.0f} ms, at most {max(delays)} ms"
+            yield _with_orphans(rig, children, own, count, size // 2)
+
+
+def _with_orphans(rig, children, reader, parents, count):
+    """The last child has a parent, and comes out when all before it in its partition are judged."""
+    orders = copy(children.records)
+    orders.draw_id = lambda random: _id(random.randrange(parents * 10 // 9))
+    began, topic = time.monotonic(), children.topics[0]
+    for number in range(count):
+        if number % 100 == 0:
+            time.sleep(max(0, began + number / _RATE - time.monotonic()))
+        orders.send(rig.producer, topic, now_ms())
+    children.records.send(rig.producer, topic, last_ms := now_ms() + 1_000)
+    ended = time.monotonic()
+    while last_ms not in [each.timestamp()[1] for each in reader.consume(10_000, 0.05) if not each.error()]:
+        pass
+    title = f"{count:,} children at {count / (ended - began):,.0f} a second, of which a tenth are orphans"
+    return title, f"the last came out {time.monotonic() - ended:.1f} s after it was sent"

@@ -82,7 +82,7 @@ class Orders:
     """Encoding a million records is slow, so each is one of a thousand, with an id and a time of its own."""
 
     def __init__(self, encoders, *, violating=0.01, undecodable=0.0, extra=None, draw_id=None):
-        self._draw_id = draw_id or (lambda random: random.getrandbits(128))
+        self.draw_id = draw_id or (lambda random: random.getrandbits(128))
         self._random, self._templates = Random(1), []
         self._stamp = _json_stamp if encoders == [as_json] else _avro_stamp
         for number in range(_TEMPLATES):
@@ -95,7 +95,7 @@ class Orders:
 
     def send(self, producer, topic, timestamp, partitions=PARTITIONS):
         head, tail, is_bad = self._templates[self.sent % _TEMPLATES]
-        key = str(uuid.UUID(int=self._draw_id(self._random), version=4)).encode()
+        key = str(uuid.UUID(int=self.draw_id(self._random), version=4)).encode()
         value = b"".join((head, self._stamp(key, timestamp), tail))
         while True:
             try:

@@ -143,13 +143,18 @@ def test_a_wrong_shape_has_a_line():
         "dbt_utils.accepted_range: {min_value: 1, only_if: kind = 1}",
         "accepted_values: {values: [1], config: {fail_calc: sum(kind)}}",
         "accepted_values: {values: [kind], quote: false}",
-        "relationships: {to: ref('fees'), field: fee, severity: warn}",
     ],
 )
 def test_a_test_that_may_not_hold_for_every_row_is_left_out_whole(test):
     result = drafted(f"models:\n- name: t\n  columns:\n  - name: fee\n    data_type: int\n    tests:\n    - {test}")
     assert (result.topic.rules, len(result.draft.left_out)) == ((), 1)
     assert result.left_out.startswith("t.fee: the test ")
+
+
+def test_a_relationship_that_only_warns_stays_a_warning():
+    test = "relationships: {to: ref('t'), field: fee, severity: warn}"
+    result = drafted(f"models:\n- name: t\n  columns:\n  - name: fee\n    data_type: int\n    tests:\n    - {test}")
+    assert [(rule.foreign_key.to, rule.blocks) for rule in result.topic.rules] == [("t.fee", False)]
 
 
 def test_what_cant_be_read_costs_no_other_column():

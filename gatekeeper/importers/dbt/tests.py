@@ -120,10 +120,8 @@ def _add(table: TableDraft, kind: str, settings: SourceEntry, column: str, warni
         table.unique([column], warning=warning)
     elif kind == "accepted_values":
         return _accepted_values(table, settings, column, warning)
-    elif kind == "relationships" and warning:
-        table.leave_out("the test relationships, because it only warns, and a relationship can't", column)
     elif kind == "relationships":
-        table.foreign_key([column], _model_name(settings["to"].needed()), [settings["field"].needed()])
+        table.foreign_key([column], _model_name(settings["to"].needed()), [settings["field"].needed()], warning=warning)
     elif kind == "accepted_range":
         equal = "=" * (settings["inclusive"].flag() is not False)
         for key, sign in (("min_value", ">"), ("max_value", "<")):

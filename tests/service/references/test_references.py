@@ -119,6 +119,19 @@ def test_an_open_transaction_or_a_missing_parent_topic_blames_nobody(stage):
     assert (shop.keys("valid", 4)[3:], shop.keys("dlq", 2)[1:]) == (["bob"], ["ann"])
 
 
+def test_a_backtest_blames_no_child_whose_grace_is_running_and_a_flood_of_orphans_is_held(stage):
+    shop = Shop(stage)
+    shop.order(*["nobody"] * 150, timestamp=now_ms() - 3_600_000)
+    shop.order("fresh")
+    patient = orders(shop.parents, topic=shop.children, grace="10min", version="1.0.1")
+    (stage.folder / "orders.odcs.yaml").write_text(json.dumps(patient))
+    service = stage.start(GATEKEEPER_HOLD_ABOVE="50%")
+
+    assert "150 rejected, 1 unverified" in stage.command("backtest", "orders.odcs.yaml").stdout
+    stage.until(lambda: service.metric("gatekeeper_topic_held", topic=shop.children, rule=RULE) == 1)
+    assert len(shop.keys("dlq")) <= 10
+
+
 def test_absence_proves_nothing_once_records_are_deleted_or_the_target_is_retired(stage):
     trimmed, retired = Shop(stage, "-a"), Shop(stage, "-b")
     trimmed.add("deleted", "ann")
