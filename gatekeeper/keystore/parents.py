@@ -63,7 +63,8 @@ class ParentKeys:
 
     def absent(self, digests: list[bytes]) -> dict[int, int]:
         living, hashes = self._living, _SHARD_AND_TAIL.iter_unpack(b"".join(digests))
-        doubted = [at for at, (number, tail) in enumerate(hashes) if tail not in living[number % _SHARDS]]
+        # `in` would first try each tail as a number, and raise an error within.
+        doubted = [at for at, (number, tail) in enumerate(hashes) if living[number % _SHARDS].find(tail) < 0]
         holdings, unheld = self._holdings({digests[at] for at in doubted}) if doubted else {}, Holding()
         ends = ((at, holdings.get(digests[at], unheld).ended_ms(self.log.truncates_ms)) for at in doubted)
         return {at: ended_ms for at, ended_ms in ends if ended_ms is not None}

@@ -62,7 +62,7 @@ def found(contract):
         ("re", [("Forever",), (-1,)], "the topic's settings must keep records for ever"),
         (
             "endOfLife",
-            [("2042-05-12",), ("2042-05-11T16:00:00-08:00",)],
+            [("2042-05-12",), ("2042/05/12",), ("May 12, 2042",), ("12-may-2042",), ("2042-05-11T16:00:00-08:00",)],
             "2042-05-12T00:00:00.000Z; an alert warns of it from 30 days before",
         ),
     ],
@@ -93,7 +93,8 @@ def test_each_spelling_of_a_service_level_means_the_same(name, spellings, detail
         (("timeOfAvailability", "9am", "CET"), "not a time of day"),
         (("retension", "3d"), "retention"),
         (("retention", "${UNSET}"), "is not set"),
-        (("endOfSupport", "05/12/2032"), "not a time such as"),
+        (("endOfSupport", "05/12/2032"), "the day or the month first"),
+        (("endOfSupport", "soon"), "not a time such as"),
     ],
 )
 def test_a_value_that_cannot_be_read_is_only_written_with_its_cause_and_is_no_error(stated, cause):
@@ -202,6 +203,7 @@ def test_a_service_level_with_fewer_hours_or_another_zone_needs_a_major():
     ("name", "weaker", "stronger", "equal"),
     [
         ("throughput", (100, "d"), (100, "h"), ("2400 per day",)),
+        ("endOfLife", ("2031-06-29",), ("30.06.2031",), ("2031-06-30",)),
         ("errorRate", ("1%",), (0.001, "ratio"), ("0.1 %",)),
         ("timeOfAvailability", ("09:30+01:00",), ("08:00",), ("8am UTC",)),
     ],

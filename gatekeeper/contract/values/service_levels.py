@@ -3,6 +3,7 @@
 import math
 import re
 from contextlib import suppress
+from datetime import UTC, datetime
 from fractions import Fraction
 
 from gatekeeper.contract.model import literals
@@ -11,6 +12,7 @@ from gatekeeper.contract.model.service_levels import ENDLESS
 _PERCENT = {**dict.fromkeys(("%", "percent", "percentage", "pct"), 1), "ratio": 100, "fraction": 100}
 _RECORDS = r"(?:(?:record|rec|message|msg|event|row)s?)?"
 _THROUGHPUT = re.compile(rf"(?P<amount>\S+?)(?P<times>k?) ?{_RECORDS}(?: ?/ ?| ?\bper\b | )(?P<period>[\w .]+)")
+_DATE_SPELLINGS = ("%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
 _SHORT_RATES = {"rps": "per second", "tps": "per second", "eps": "per second", "rpm": "per minute"}
 
 
@@ -43,3 +45,16 @@ def retention_ms(text: str) -> float:
     if re.fullmatch(r"[\d.]+", spelled) and spelled != "0":
         raise ValueError(f"{text!r} has no unit; set unit, such as d")
     return math.inf if spelled.partition(" ")[0] in ENDLESS else literals.duration_ms(spelled)
+
+
+def date_ms(text: str) -> int:
+    """Also a day that is spelled in another way than ISO's, if that can mean only one."""
+    with suppress(ValueError):
+        return literals.epoch_ms(text)
+    words, days = " ".join(re.findall(r"\w+", text)), set()
+    for spelling in _DATE_SPELLINGS:
+        with suppress(ValueError):
+            days.add(datetime.strptime(words, spelling).replace(tzinfo=UTC))
+    if len(days) > 1:
+        raise ValueError(f"{text!r} may have the day or the month first; write it as {min(days):%Y-%m-%d}")
+    return literals.epoch_ms(days.pop().isoformat() if days else text)

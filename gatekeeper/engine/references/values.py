@@ -6,7 +6,7 @@ from typing import NamedTuple
 import polars as pl
 from xxhash import xxh3_128_digest
 
-from gatekeeper.contract.model.fields import REPEATED_STEPS, Field, Kind, Path, innermost_list
+from gatekeeper.contract.model.fields import REPEATED_STEPS, Field, Kind, Path, innermost_list, is_repeated
 from gatekeeper.engine.duplicates.keys import joined, key_text
 from gatekeeper.engine.rules.columns import integer, over_values
 
@@ -29,7 +29,10 @@ def key_values(frame: pl.DataFrame, fields: Sequence[Field], unless: pl.Expr | N
     found = tuples(frame.lazy(), [each.path for each in fields], position.alias(_POSITION))
     value = joined([_spelled(pl.col(str(index)), field) for index, field in enumerate(fields)])
     positions, values = found.select(_POSITION, value.alias("value")).collect().get_columns()
-    return KeyValues(positions.to_list(), [*map(xxh3_128_digest, values.to_list())])
+    is_one_each = len(positions) == frame.height and not any(is_repeated(each.path) for each in fields)
+    return KeyValues(
+        range(frame.height) if is_one_each else positions.to_list(), [*map(xxh3_128_digest, values.to_list())]
+    )
 
 
 def tuples(frame: pl.LazyFrame, paths: Sequence[Path], row: pl.Expr) -> pl.LazyFrame:

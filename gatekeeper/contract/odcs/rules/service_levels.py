@@ -112,10 +112,11 @@ def stated_levels(root: Node, owner: SchemaObject) -> Iterator[StatedLevel]:
         for field in fields_in(owner, _elements(element)):
             shared = is_shared(owner, _elements(element), field)
             level = StatedLevel(name, field.path if field else (), spelled, node["value"].position, shared)
-            yield _on_calendar(level, read_custom(node, "rule", owner.custom.parent if shared else owner.custom))
+            yield _as_enforced(level, read_custom(node, "rule", owner.custom.parent if shared else owner.custom))
 
 
-def _on_calendar(level: StatedLevel, custom: CustomProperties) -> StatedLevel:
+def _as_enforced(level: StatedLevel, custom: CustomProperties) -> StatedLevel:
+    level = replace(level, amount=promised_amount(level.kind, level.value))
     if level.kind not in (*_AGES, "errorrate", "throughput", "timeofavailability"):
         return level
     hours, zone, schedule = custom.setting("activeHours", ALWAYS), custom.setting("timezone", ""), ""
@@ -125,8 +126,7 @@ def _on_calendar(level: StatedLevel, custom: CustomProperties) -> StatedLevel:
     with suppress(ValueError):
         if level.kind == "timeofavailability":
             zone, has_zone = "UTC" if deadline(level.value).zone and not has_zone else zone, True
-    amount = promised_amount(level.kind, level.value)
-    return replace(level, hours=hours, zone=zone if has_zone else None, schedule=schedule, amount=amount)
+    return replace(level, hours=hours, zone=zone if has_zone else None, schedule=schedule)
 
 
 def read_service_levels(root: Node) -> tuple[list[ServiceLevel], list[Rule]]:

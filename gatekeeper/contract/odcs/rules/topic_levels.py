@@ -48,6 +48,8 @@ def promised_amount(kind: str, text: str) -> Amount | None:
                     return Amount(threshold.limits[0] / per_ms, kind)
                 case Limit(_, threshold):
                     return Amount(threshold.limits[0], kind)
+                case Milestone(_, time_ms):
+                    return Amount(time_ms, kind)
                 case Deadline(second, offset_seconds):
                     return Amount(second - (offset_seconds or 0), kind)
     return None
@@ -66,7 +68,7 @@ def read_promise(kind: str, text: str) -> Promise:
                 return calendars.deadline(text)
             case "retention":
                 return Retention(service_levels.retention_ms(text))
-        return Milestone(_MILESTONES[kind], min(max(0, literals.epoch_ms(text)), _END_OF_CALENDAR_MS))
+        return Milestone(_MILESTONES[kind], min(max(0, service_levels.date_ms(text)), _END_OF_CALENDAR_MS))
     except ValueError as fault:
         raise NotEnforceableError(fault) from None
 
