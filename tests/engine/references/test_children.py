@@ -90,8 +90,9 @@ def test_a_record_may_be_its_own_parent():
     assert shop.fates({"id": "a", "customer": "a"}, {"id": "b", "customer": "c"}) == ["passes", "orphan"]
 
 
-def test_a_warning_counts_an_orphan_and_lets_it_pass():
-    mild = [TO[0] | {"customProperties": custom(severity="warning")}]
+@pytest.mark.parametrize("severity", [{"customProperties": custom(severity="warning")}, {"severity": "Warning"}])
+def test_a_warning_counts_an_orphan_and_lets_it_pass(severity):
+    mild = [TO[0] | severity]
     shop = Shop(child=document(prop("customer", relationships=mild)))
 
     assert shop.fates("a") == ["passes"]

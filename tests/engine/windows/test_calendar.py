@@ -160,6 +160,16 @@ def test_the_nearest_setting_wins():
     assert (calendar.zone, calendar.hours.shown) == ("Asia/Tokyo", "always")
 
 
+def test_a_service_level_takes_the_calendar_of_its_field():
+    field = prop("at", "timestamp", customProperties=custom(**OFFICE))
+    contract = document(
+        field, sla=[{"property": "latency", "value": "1h", "element": "at"}], settings={"timezone": "UTC"}
+    )
+    calendar = window_of(contract).calendar
+
+    assert (calendar.zone, calendar.hours.shown) == (OFFICE["timezone"], OFFICE["activeHours"])
+
+
 # Each changes its clocks in another way: at 02:00, at midnight, by half an hour, and by a whole day.
 CHANGES = [
     ("Europe/Paris", "2030-03-31T01:00Z"),

@@ -37,7 +37,7 @@ def relationship(node: Node, owner: SchemaObject, field: Field) -> Rule:
     entry = without_findings(node) if node.context.is_registered else node
     custom = read_custom(entry, "rule", owner.declarations[field.path].custom)
     rule = implied_rule(node, field.path, "relationship", _test(node, owner, custom, read), "consistency")
-    return replace(rule, severity=custom["gatekeeper.severity"].word() or rule.severity)
+    return replace(rule, severity=(entry["severity"] or custom["gatekeeper.severity"]).word() or rule.severity)
 
 
 def integrity(node: Node, owner: SchemaObject, field: Field, custom: CustomProperties) -> Test:

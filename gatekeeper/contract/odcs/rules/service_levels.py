@@ -112,7 +112,7 @@ def stated_levels(root: Node, owner: SchemaObject) -> Iterator[StatedLevel]:
         for field in fields_in(owner, _elements(element)):
             shared = is_shared(owner, _elements(element), field)
             level = StatedLevel(name, field.path if field else (), spelled, node["value"].position, shared)
-            yield _as_enforced(level, read_custom(node, "rule", owner.custom.parent if shared else owner.custom))
+            yield _as_enforced(level, read_custom(node, "rule", _settings_around(owner, field, shared=shared)))
 
 
 def _as_enforced(level: StatedLevel, custom: CustomProperties) -> StatedLevel:
@@ -186,9 +186,9 @@ def _elements(text: str) -> tuple[str, ...]:
 
 
 def service_level_rule(level: ServiceLevel, owner: SchemaObject, field: Field | None) -> Rule:
-    around: CustomProperties | None = owner.custom
-    if is_shared(owner, level.elements, field):  # It must come out the same for each type.
-        around = owner.custom.parent
+    shared = is_shared(owner, level.elements, field)
+    around = _settings_around(owner, field, shared=shared)
+    if shared:
         owner = replace(owner, frequency_ms=level.limit_ms if level.kind == "frequency" else None)
     custom = read_custom(level.node, "rule", around)
     seconds = Fraction(level.limit_ms, 1000)
@@ -208,6 +208,15 @@ def service_level_rule(level: ServiceLevel, owner: SchemaObject, field: Field | 
     name = f"sla.{level.node['property'].prose()}" if level.promise else level.kind
     rule = implied_rule(level.node, path, name, test, _DIMENSIONS.get(level.kind, "timeliness"))
     return labelled(rule, level.node, custom, _MEANING, vocabulary.SERVICE_LEVEL)
+
+
+def _settings_around(owner: SchemaObject, field: Field | None, *, shared: bool) -> CustomProperties | None:
+    """One that is shared must come out the same for each type. Its field gives it a calendar, but no window."""
+    if shared:
+        return owner.custom.parent
+    stated = owner.declarations[field.path].custom if field and field.path in owner.declarations else owner.custom
+    own = {name: node for name in ("gatekeeper.timezone", "gatekeeper.activeHours") if (node := stated.nearest(name))}
+    return CustomProperties(stated.owner, own, owner.custom)
 
 
 def _is_stray(elements: tuple[str, ...], owner: SchemaObject) -> bool:
