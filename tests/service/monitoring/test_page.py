@@ -47,8 +47,8 @@ def test_the_coverage_matrix_counts_each_kind_of_promise_and_marks_gaps():
     )
 
     assert "blocked per record counted per record judged per window watched only written" in text
-    assert "accuracy gap · · · · completeness 1 · · ·" in text
-    assert "coverage · · 1 ·" in text
+    assert "accuracy gap · · · · · completeness 1 · · · ·" in text
+    assert "coverage · · 1 · ·" in text
 
 
 def test_trouble_ends_after_a_quiet_spell_and_a_new_run_has_its_own_start():

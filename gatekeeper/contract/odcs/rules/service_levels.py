@@ -142,7 +142,8 @@ def read_service_levels(root: Node) -> tuple[list[ServiceLevel], list[Rule]]:
             except NotEnforceableError as reason:
                 test = only_written(node, reason)
         else:
-            meant = "" if kind in UNOBSERVABLE else suggestion(name, _NAMES)
+            # A longer name, such as the frequencyNote of a draft, is no slip.
+            meant = "" if kind in UNOBSERVABLE or name.startswith(tuple(_NAMES)) else suggestion(name, _NAMES)
             why = UNOBSERVABLE.get(kind, f"it is no service level that ODCS lists; {meant}".removesuffix("; "))
             test = only_written(node, why, expected=not meant)
         rule = implied_rule(node, (), f"sla.{name or 'unnamed'}", test, "timeliness")
