@@ -1,21 +1,17 @@
 """Finding and loading the contracts that a command is given."""
 
-import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path, PurePath
+from pathlib import Path
 
 import typer
 
 from gatekeeper.cli.render.output import EXIT_FINDINGS, Located, remark, say_findings
 from gatekeeper.contract.model.contract import DataContract
-from gatekeeper.contract.model.findings import Code, Position, error
-from gatekeeper.contract.yaml.source import MAX_FILE_BYTES
 from gatekeeper.environment import contract_variables
 from gatekeeper.errors import UsageError
-from gatekeeper.governance.lint.linter import LintResult, lint
-
-_SUFFIXES = (".yaml", ".yml", ".json")
+from gatekeeper.governance.lint.linter import LintResult
+from gatekeeper.workspace.folder import files_in, is_other_file, load_file
 
 
 @dataclass(frozen=True)
@@ -57,7 +53,7 @@ def load(paths: list[Path], values: Mapping[str, str]) -> LoadedContracts:
             continue
         for found in files_in(path):
             linted = load_file(found, values)
-            if ".odcs." not in found.name and linted.is_other_format:
+            if is_other_file(found, linted):
                 remark(f"skipped {found}: {linted.findings[0].message}")
             else:
                 files[str(found)] = linted
@@ -75,24 +71,3 @@ def load_one(path: Path, values: Mapping[str, str]) -> DataContract:
         say_findings(loaded.errors, err=True)
         raise typer.Exit(EXIT_FINDINGS)
     return loaded.contracts[str(path)]
-
-
-def load_file(path: Path, values: Mapping[str, str]) -> LintResult:
-    try:
-        with path.open("rb") as file:
-            return lint(file.read(MAX_FILE_BYTES + 1), values)
-    except FileNotFoundError:
-        raise UsageError(f"{path} doesn't exist") from None
-    except OSError as fault:
-        return LintResult([error(Position(), Code.FILE_UNREADABLE, f"the file can't be read: {fault.strerror}")])
-
-
-def may_be_contract(relative: PurePath) -> bool:
-    hidden = any(part.startswith(".") for part in relative.parts)
-    return relative.suffix.lower() in _SUFFIXES and relative.name != "gatekeeper.yaml" and not hidden
-
-
-def files_in(folder: Path) -> Iterator[Path]:
-    for directory, folders, names in os.walk(folder):
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        yield from (Path(directory, name) for name in sorted(names) if may_be_contract(PurePath(name)))

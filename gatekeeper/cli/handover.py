@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from gatekeeper.cli.render.output import remark
-from gatekeeper.cli.settings import Settings
 from gatekeeper.contract.model.literals import first_few
 from gatekeeper.contract.model.names import TOPIC_NAME
 from gatekeeper.errors import UsageError
 from gatekeeper.kafka.reader import reporting_faults
 from gatekeeper.service.claims.takeover import TakeoverAdmin
+from gatekeeper.settings import Settings
 
 
 @contextmanager

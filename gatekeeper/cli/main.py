@@ -9,6 +9,7 @@ from gatekeeper.cli.commands import dlq, edit
 from gatekeeper.cli.commands.backtest import backtest
 from gatekeeper.cli.commands.check import check
 from gatekeeper.cli.commands.compile import compile_
+from gatekeeper.cli.commands.console import console
 from gatekeeper.cli.commands.controls import pause, resume, waive
 from gatekeeper.cli.commands.coverage import coverage
 from gatekeeper.cli.commands.demo import demo
@@ -37,7 +38,7 @@ COMMANDS: dict[str, list[Any]] = {
     "Try it on data": [backtest, check, drift],
     "Release it": [diff, register, versions, pull, retire],
     "Enforce it": [run, dlq.app, mode, take_over],
-    "Watch and steer it": [status, pause, resume, waive, routes],
+    "Watch and steer it": [console, status, pause, resume, waive, routes],
     "Try it without servers": [demo, sandbox],
 }
 

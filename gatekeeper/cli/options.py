@@ -1,8 +1,5 @@
 """Arguments that several commands share."""
 
-import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Literal
@@ -10,11 +7,9 @@ from typing import Annotated, Literal
 import typer
 
 from gatekeeper.clock import now_ms
-from gatekeeper.contract.model.literals import duration_ms, epoch_ms
+from gatekeeper.contract.model.literals import REASON_CHARACTERS, point_in_time
 from gatekeeper.contract.model.names import TOPIC_NAME
 from gatekeeper.errors import UsageError
-
-_REASON_CHARACTERS = 500
 
 
 class OutputFormat(StrEnum):
@@ -64,8 +59,8 @@ ConfigFile = Annotated[
 
 
 def _reason(text: str | None) -> str | None:
-    if text is not None and not 0 < len(text.strip()) <= _REASON_CHARACTERS:
-        raise UsageError(f"--reason must say why, in at most {_REASON_CHARACTERS} characters")
+    if text is not None and not 0 < len(text.strip()) <= REASON_CHARACTERS:
+        raise UsageError(f"--reason must say why, in at most {REASON_CHARACTERS} characters")
     # Bytes that are not UTF-8 arrive as halves of surrogate pairs, which JSON can't store.
     return text and text.strip().encode(errors="replace").decode()
 
@@ -87,23 +82,12 @@ def time_ms(flag: str, text: str | None) -> int | None:
     if text is None:
         return None
     try:
-        return epoch_ms(text) if re.match(r"\d{4}-", text) else now_ms() - duration_ms(text)
-    except ValueError:
-        raise UsageError(
-            f"{flag}: {text!r} is neither a time such as 2030-01-31T09:00:00Z nor a duration such as 2h"
-        ) from None
+        return point_in_time(text, now_ms())
+    except ValueError as fault:
+        raise UsageError(f"{flag}: {fault}") from None
 
 
 def past_time_ms(flag: str, text: str | None) -> int | None:
     if (found := time_ms(flag, text)) is not None and found > now_ms():
         raise UsageError(f"{flag}: {text} is in the future; a time without an offset is in UTC")
     return found
-
-
-@contextmanager
-def file_errors(verb: Literal["read", "write"], path: Path) -> Iterator[None]:
-    """A file that an argument names, and that can't be read or written, is a usage error."""
-    try:
-        yield
-    except OSError as error:
-        raise UsageError(f"can't {verb} {path}: {error.strerror}") from None

@@ -4,14 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from gatekeeper.cli.contract_files import files_in
-from gatekeeper.cli.options import file_errors
 from gatekeeper.cli.render.output import Located
 from gatekeeper.contract.model.findings import Code
 from gatekeeper.contract.model.product import Product
 from gatekeeper.contract.odps import read_product
 from gatekeeper.contract.yaml.source import MAX_FILE_BYTES
-from gatekeeper.errors import UsageError
+from gatekeeper.errors import UsageError, file_errors
+from gatekeeper.workspace.folder import files_in
 
 
 @dataclass

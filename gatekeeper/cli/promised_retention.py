@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from gatekeeper.cli.settings import Settings
 from gatekeeper.contract.model.contract import DataContract
 from gatekeeper.contract.model.rules import Retention
 from gatekeeper.errors import UnavailableError
 from gatekeeper.governance.retention import check_retention
+from gatekeeper.settings import Settings
 
 if TYPE_CHECKING:
     from gatekeeper.kafka.reader import TopicReader

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from gatekeeper.cli.product_files import LoadedProducts
 from gatekeeper.cli.render.output import remark
 from gatekeeper.cli.render.progress import progress_bar
-from gatekeeper.cli.settings import Settings
 from gatekeeper.clock import now_ms
 from gatekeeper.contract.model.findings import Code, Position, RefusalError
 from gatekeeper.contract.model.literals import first_few, rfc3339
@@ -16,6 +15,7 @@ from gatekeeper.kafka.consumer_groups import reading_groups
 from gatekeeper.registry.entries import ContractHistory, Entry
 from gatekeeper.registry.majors import live_majors
 from gatekeeper.registry.notice import forcing
+from gatekeeper.settings import Settings
 
 RECENT_MS = 3_600_000
 MOST_RECORDS = 1_000_000

@@ -31,6 +31,21 @@ class ReplayResult(StrEnum):
     REFUSED = "refused"
 
 
+NOT_SENT = {
+    ReplayResult.SENT_BEFORE: "already sent by an earlier replay",
+    ReplayResult.DISMISSED: "skipped as dismissed (--include-dismissed)",
+    ReplayResult.STILL_INVALID: "still invalid",
+    ReplayResult.DUPLICATE: "skipped as duplicates (--include-duplicates)",
+    ReplayResult.AUDIT_COPY: "skipped as audit copies, which consumers already received (--include-audit)",
+    ReplayResult.CHANGELOG: "skipped, as a newer record in the changelog has the same key",
+    ReplayResult.NO_KEY: "skipped, as without a Kafka key nothing shows whether the changelog has a newer record",
+    ReplayResult.UNCHECKED_REPLAY: "skipped, as an earlier replay to the changelog did not look for newer records",
+    ReplayResult.REJECTED_AGAIN: "skipped as replays that were rejected again (--include-replayed)",
+    ReplayResult.EXPIRED: "skipped, as the source topic no longer holds the record",
+    ReplayResult.REFUSED: "refused by the source topic: too large, lacking a key, or for a partition that is gone",
+}
+
+
 @dataclass(frozen=True)
 class ReplayPolicy:
     rulebook: Rulebook

@@ -1,5 +1,6 @@
-"""How many of a topic's dead letters are open, for `status`."""
+"""How many of a topic's dead letters are open, and when they came."""
 
+from collections import Counter
 from typing import NamedTuple
 
 from gatekeeper.dlq.reader import DeadLetterReader, rare_collections
@@ -27,3 +28,12 @@ def letter_counts(reader: DeadLetterReader, progress: Progress) -> LetterCounts 
     with rare_collections():
         total, _ = by_rule(reader.outlines(Filter(), progress), receipts)
     return LetterCounts(total[LetterState.OPEN], total[LetterState.REPLAYED], total[LetterState.DISMISSED])
+
+
+def letters_over_time(reader: DeadLetterReader, starts: range, progress: Progress) -> list[int] | None:
+    """How many were rejected in each span, which `starts` begins. None if there is no dead-letter topic."""
+    if not reader.partitions(reader.dlq):
+        return None
+    batches = reader.outlines(Filter(since_ms=starts.start, until_ms=starts.stop), progress)
+    found = Counter((each.rejected_ms - starts.start) // starts.step for letters in batches for each in letters)
+    return [found[index] for index in range(len(starts))]

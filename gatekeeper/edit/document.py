@@ -73,6 +73,26 @@ class Document:
         owner[key] = present[:place] + entries + present[place:] if isinstance(entries, list) else present | entries
         return self._verified(text, expected, (*path, key) if ancestors[-1].child(key) else path)
 
+    def with_value(self, path: TreePath, key: str, value: Data) -> "Document":
+        """With a key of a mapping set, whether or not it was there."""
+        expected = tree.plain(self.tree)
+        _at(expected, path)[key] = value
+        return self._verified(splice.put(self.layout, self._spans(path), key, value), expected, path)
+
+    def without(self, path: TreePath) -> "Document":
+        """Less one entry of a list or a mapping, and less that too if nothing else is in it."""
+        expected, (*_, parent) = tree.plain(self.tree), self._spans(path[:-1])
+        if len(siblings := _at(expected, path[:-1])) == 1:
+            return self.without(path[:-1])
+        if (span := parent.child(path[-1])) is None:
+            raise self._inherited(path[-1], parent)
+        del siblings[path[-1]]
+        return self._verified(splice.remove(self.layout, parent, parent.values.index(span)), expected, path[:-1])
+
+    def at(self, path: TreePath) -> Any:
+        """As plain data."""
+        return _at(tree.plain(self.tree), path)
+
     def replaced(self, path: TreePath, old: str, new: str) -> "Document":
         """With part of a scalar replaced, in the same quotes."""
         span, expected, text = self._spans(path)[-1], tree.plain(self.tree), self.layout.text
@@ -98,10 +118,7 @@ class Document:
         spans = [self.layout.root]
         for step in path:
             if (span := spans[-1].child(step)) is None:
-                raise EditError(
-                    f"{step} is inherited through the merge key on line {self._line(spans[-1].child('<<'))}, "
-                    "and a key of its own would hide what it inherits; write it out there first"
-                )
+                raise self._inherited(step, spans[-1])
             if span.kind == "alias":
                 raise EditError(
                     f"the alias *{span.text} on line {self._line(span)} shares its text with another place, "
@@ -109,6 +126,12 @@ class Document:
                 )
             spans.append(span)
         return spans
+
+    def _inherited(self, key: str | int, owner: Span) -> EditError:
+        return EditError(
+            f"{key} is inherited through the merge key on line {self._line(owner.child('<<'))}, "
+            "and a key of its own would hide what it inherits; write it out there first"
+        )
 
     def _verified(self, text: str, expected: Data, path: TreePath) -> "Document":
         with suppress(RefusalError):

@@ -6,14 +6,19 @@ from decimal import Decimal
 from itertools import product
 from typing import Literal
 
-from gatekeeper.contract.model.fields import INSTANTS, NUMBERS, Field, is_repeated
+from gatekeeper.contract.model.fields import INSTANTS, NUMBERS, TEXTS, Field, is_repeated
 from gatekeeper.contract.model.rules import Operator
 from gatekeeper.edit.splice import Entries
 from gatekeeper.edit.style import Bare, Data
-from gatekeeper.edit.words import ARGUMENTS, BOUNDS, LABELS, OPTIONS, RULE_SETTINGS, number, typed
+from gatekeeper.edit.words import ARGUMENTS, BOUNDS, LABELS, NUMBER, OPTIONS, RULE_SETTINGS, number, typed
 from gatekeeper.errors import UsageError
 
-_BREAKS_BOUND = dict(zip(BOUNDS, ("<", "<=", ">", ">="), strict=True))
+_BREAKS_BOUND = {
+    **{key: f"{{}} {sign}" for key, sign in zip(BOUNDS, ("<", "<=", ">", ">="), strict=True)},
+    "minLength": "LENGTH({}) <",
+    "maxLength": "LENGTH({}) >",
+}
+_LOWER_BOUNDS = (*BOUNDS[:2], "minLength")
 _ANY_RULE = ("id", "type", "unit", *LABELS, *RULE_SETTINGS)
 _KEYS_BY_TYPE = {
     "library": (*_ANY_RULE, "metric", *ARGUMENTS, *Operator),
@@ -26,7 +31,7 @@ _NEEDS = {"library": ("metric",), "sql": ("query",), "custom": ("engine", "imple
 
 @dataclass(frozen=True)
 class RuleEntries:
-    key: Literal["quality", "logicalTypeOptions", "slaProperties"]
+    key: Literal["quality", "logicalTypeOptions", "slaProperties", "relationships"]
     entries: Entries
 
 
@@ -34,6 +39,8 @@ def rule_entries(words: dict[str, str], field: Field, element: str, *, odcs_3_0:
     """`element` is what a service level calls the field. Raises UsageError for words that don't go together."""
     if "freshness" in words:
         return RuleEntries("slaProperties", [_freshness(words, field, element)])
+    if "to" in words:
+        return RuleEntries("relationships", [_relationship(words, field)])
     if options := [key for key in words if key in OPTIONS]:
         _need_field(field, options[0])
         if len(options) == len(words):
@@ -86,25 +93,43 @@ def _options(words: dict[str, str], field: Field, *, odcs_3_0: bool) -> dict[str
 
 def _range_as_query(words: dict[str, str], field: Field, *, odcs_3_0: bool) -> dict[str, str]:
     """An option can't have a severity, an id or a tolerance, but a SQL rule can."""
-    rest = {key: text for key, text in words.items() if key not in BOUNDS}
+    rest = {key: text for key, text in words.items() if key not in _BREAKS_BOUND}
     other = next(key for key in words if key not in OPTIONS)
     if option := next((key for key in rest if key in OPTIONS), None):
         raise UsageError(f"{option} always blocks, and can't take {other}; drop {other}, or write the rule with query=")
     _allow_only(rest, (*_ANY_RULE, *Operator), "a range")
-    if field.type.kind not in NUMBERS or is_repeated(field.path):
+    limits = {key: typed(key, words[key], field.type.kind) for key in _BREAKS_BOUND if key in words}
+    if any(field.type.kind not in (NUMBERS if key in BOUNDS else TEXTS) for key in limits) or is_repeated(field.path):
+        what = "a range" if limits.keys() & BOUNDS else "a length"
         raise UsageError(
-            f"a range takes {other} only on a number outside arrays and maps, as it is then written in SQL"
+            f"{what} takes {other} only on {'a number' if what == 'a range' else 'text'} outside arrays and maps, "
+            "as it is then written in SQL"
         )
-    table, column = ("${object}", "${property}") if odcs_3_0 else ("{object}", "{property}")
-    limits = {key: typed(key, words[key], field.type.kind) for key in BOUNDS if key in words}
     _check_order({key: Decimal(words[key]) for key in limits})
-    outside = " OR ".join(f"{column} {_BREAKS_BOUND[key]} {limit}" for key, limit in limits.items())
-    return {"dimension": "accuracy", **rest, "query": f"SELECT COUNT(*) FROM {table} WHERE {outside}"}
+    table, column = placeholders(odcs_3_0=odcs_3_0)
+    outside = " OR ".join(f"{_BREAKS_BOUND[key].format(column)} {limit}" for key, limit in limits.items())
+    dimension = "accuracy" if limits.keys() & BOUNDS else "conformity"
+    return {"dimension": dimension, **rest, "query": f"SELECT COUNT(*) FROM {table} WHERE {outside}"}
+
+
+def range_in(query: str, *, odcs_3_0: bool) -> dict[str, str]:
+    """The bounds of a range that was written as SQL. Empty for any other query."""
+    table, column = placeholders(odcs_3_0=odcs_3_0)
+    keys = {test.format(column): key for key, test in _BREAKS_BOUND.items()}
+    parts = [each.rpartition(" ") for each in query.removeprefix(f"SELECT COUNT(*) FROM {table} WHERE ").split(" OR ")]
+    found = {keys[test]: limit for test, _, limit in parts if test in keys and NUMBER.fullmatch(limit)}
+    return found if len(found) == len(parts) else {}
+
+
+def placeholders(*, odcs_3_0: bool) -> tuple[str, str]:
+    """What a query calls its object and its field."""
+    return ("${object}", "${property}") if odcs_3_0 else ("{object}", "{property}")
 
 
 def _check_order(limits: dict[str, Decimal]) -> None:
-    for low, high in product(limits.keys() & BOUNDS[:2], limits.keys() & BOUNDS[2:]):
-        if limits[low] > limits[high] or (limits[low] == limits[high] and (low, high) != ("minimum", "maximum")):
+    for low, high in product(limits.keys() & _LOWER_BOUNDS, limits.keys() - set(_LOWER_BOUNDS)):
+        is_exclusive = low.startswith("exclusive") or high.startswith("exclusive")
+        if limits[low] > limits[high] or (limits[low] == limits[high] and is_exclusive):
             raise UsageError(f"no value lies between {low}={limits[low]} and {high}={limits[high]}")
 
 
@@ -117,6 +142,15 @@ def _freshness(words: dict[str, str], field: Field, element: str) -> Data:
     level: dict[str, Data] = {"id": words.get("id"), "property": "freshness"}
     level |= {"value": number("freshness", duration[1]), "unit": duration[2], "element": element}
     return {key: value for key, value in (level | {"description": words.get("description")}).items() if value}
+
+
+def _relationship(words: dict[str, str], field: Field) -> Data:
+    """ODCS gives a relationship no severity, so that is a setting."""
+    _allow_only(words, ("to", "severity", "gatekeeper.referenceGrace"), "a reference")
+    _need_field(field, "to")
+    names = {"severity": "gatekeeper.severity"}
+    settings: Data = [{"property": names.get(key, key), "value": text} for key, text in words.items() if key != "to"]
+    return {"to": words["to"], "customProperties": settings} if settings else {"to": words["to"]}
 
 
 def _allow_only(words: dict[str, str], keys: tuple[str, ...], what: str) -> None:

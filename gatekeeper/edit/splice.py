@@ -1,4 +1,4 @@
-"""Adding entries to a YAML or JSON text, without rewriting what is there."""
+"""Adding, changing and removing entries of a YAML or JSON text, without rewriting the rest."""
 
 import re
 from dataclasses import replace
@@ -14,6 +14,8 @@ Entries = list[Data] | dict[str, Data]
 _CONTENTS = ("properties", "items", "map")
 _COMMENT_LINE = re.compile(r"(?:(?:\r\n|\r(?!\n)|\n)[ \t]*)+#[^\r\n]*")
 _COMMA = re.compile(r"(?:\s|#[^\r\n]*[\r\n])*,")
+_GAP = re.compile(r"(?:\s|#[^\r\n]*)*")
+_REST_OF_LINE = re.compile(r"[ \t]*(#[^\r\n]*)?(?=[\r\n]|\Z)")
 _BLOCK_SCALAR = re.compile(r"([&!]\S*\s+)*[|>](?![0-9]?-)")
 
 
@@ -37,6 +39,50 @@ def extend(layout: Layout, ancestors: list[Span], key: str, entries: Entries) ->
     return _add_to_block(layout, style, collection, entries)
 
 
+def put(layout: Layout, ancestors: list[Span], key: str, value: Data) -> str:
+    """Sets `key` in the last of `ancestors`. A value that is there is replaced by one on a single line."""
+    owner, style, text = ancestors[-1], style_of(layout, ancestors), layout.text
+    if (old := owner.child(key)) is not None:
+        written = style.flow(value) if owner.flow or isinstance(value, list | dict) else style.scalar(value)
+        return text[: old.start] + " " * (old.start == old.end) + written + text[old.end :]
+    if owner.flow:
+        return _add_to_flow(layout, style, owner, {key: value}, _flow_unit(layout, ancestors))
+    return _add_to_block(layout, style, owner, {key: value}).text
+
+
+def remove(layout: Layout, collection: Span, index: int) -> str:
+    """Takes out one entry of several. Comments go with it only if they are within it, or end its last line."""
+    text, start, end = layout.text, (collection.keys or collection.values)[index].start, collection.values[index].end
+    is_last = index == len(collection.values) - 1
+    if collection.flow and (comma := _COMMA.match(text, end)):
+        text = text[: comma.end() - 1] + text[comma.end() :]
+    elif collection.kind == "list" and not collection.flow:
+        start = _past_gap(text, collection.values[index - 1].end) if index else collection.opening
+    if layout.starts_line(start) and (rest := _REST_OF_LINE.match(text, end)):
+        start, end = _previous_line_end(layout, start), rest.end()
+    elif collection.flow and is_last:
+        start = len(text[:start].rstrip(" \t"))
+    elif "#" not in text[end : _past_gap(text, end)]:
+        end = _past_gap(text, end)
+    text = text[:start] + text[end:]
+    if collection.flow and is_last and index and not _COMMA.match(layout.text, collection.values[index].end):
+        comma = _COMMA.match(text, collection.values[index - 1].end)
+        assert comma
+        return text[: comma.end() - 1] + text[comma.end() :]
+    return text
+
+
+def _past_gap(text: str, index: int) -> int:
+    gap = _GAP.match(text, index)
+    assert gap
+    return gap.end()
+
+
+def _previous_line_end(layout: Layout, index: int) -> int:
+    start = layout.line_start(index)
+    return max(0, start - (2 if layout.text.endswith("\r\n", 0, start) else 1))
+
+
 def _add_to_block(layout: Layout, style: Style, collection: Span, entries: Entries) -> Spliced:
     place, column = len(collection.values), layout.column(collection.opening)
     if isinstance(entries, dict):
@@ -50,8 +96,7 @@ def _add_to_block(layout: Layout, style: Style, collection: Span, entries: Entri
     if place:
         end = _past_comments(layout, collection.values[place - 1].end, column)
     else:
-        end = layout.line_start(collection.opening)
-        end -= 2 if layout.text.endswith("\r\n", 0, end) else 1
+        end = _previous_line_end(layout, collection.opening)
     return Spliced(layout.text[:end] + _lines(layout, end, column, lines) + layout.text[end:], place)
 
 

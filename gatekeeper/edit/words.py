@@ -20,13 +20,13 @@ ARGUMENTS = {
 }
 """Each with the metric that it belongs to."""
 BOUNDS = ("minimum", "exclusiveMinimum", "maximum", "exclusiveMaximum")
-_SIZES = ("minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties")
-OPTIONS = (*BOUNDS, *_SIZES, "multipleOf", "format", "uniqueItems")
+SIZES = ("minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties")
+OPTIONS = (*BOUNDS, *SIZES, "multipleOf", "format", "uniqueItems")
 RULE_SETTINGS = tuple(name for name, (_, levels) in SETTINGS.items() if "rule" in levels)
 LABELS = tuple("severity dimension name description businessImpact method tags schedule scheduler".split())
 
 _KEYS = (
-    *("id", "type", "metric", "query", "engine", "implementation", "unit", "freshness"),
+    *("id", "type", "metric", "query", "engine", "implementation", "unit", "freshness", "to"),
     *(*ARGUMENTS, *map(str, Operator), *LABELS, *OPTIONS, *RULE_SETTINGS),
 )
 _CHOICES = {
@@ -43,11 +43,12 @@ _COMMON_GUESSES = {
     **dict.fromkeys(("between", "range", "min", "max"), "minimum=1 maximum=9"),
     **dict.fromkeys(("freshness", "latency"), "freshness=5min"),
     **dict.fromkeys(("regex", "pattern"), "pattern=^a+$"),
+    **dict.fromkeys(("references", "foreignkey", "relationship"), "to=customers.id"),
     "rule": "metric=nullValues",
     "sql": "query='SELECT COUNT(*) FROM {object} WHERE ...'",
     "window": "gatekeeper.window=5min",
 }
-_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?")
+NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?")
 
 
 def read_words(words: list[str]) -> dict[str, str]:
@@ -87,7 +88,7 @@ def typed(key: str, text: str, kind: Kind) -> Data:
     """A word's value, in the type that the standard gives the key on a field of this kind."""
     if key in (Operator.BETWEEN, Operator.NOT_BETWEEN):
         return [number(key, each or "null") for each in _listed(key, text)]
-    if key in (*Operator, *_SIZES, "multipleOf") or (key in BOUNDS and kind in NUMBERS):
+    if key in (*Operator, *SIZES, "multipleOf") or (key in BOUNDS and kind in NUMBERS):
         return number(key, text)
     if key in ("validValues", "missingValues"):
         return [each and _value(each, kind) for each in _listed(key, text)]
@@ -97,14 +98,14 @@ def typed(key: str, text: str, kind: Kind) -> Data:
 
 
 def number(key: str, text: str) -> Bare:
-    if not _NUMBER.fullmatch(text):
+    if not NUMBER.fullmatch(text):
         hint = "; for a percentage, add unit=percent" if text.endswith("%") else ""
         raise UsageError(f"{key} takes a number such as 1200 or 0.5, not {text!r}{hint}")
     return Bare(text)
 
 
 def _value(text: str, kind: Kind) -> str:
-    is_bare = text in ("true", "false") if kind is Kind.BOOLEAN else kind in NUMBERS and _NUMBER.fullmatch(text)
+    is_bare = text in ("true", "false") if kind is Kind.BOOLEAN else kind in NUMBERS and NUMBER.fullmatch(text)
     return Bare(text) if is_bare else text
 
 

@@ -1,5 +1,6 @@
 """A partition's counts, which are committed with its records. A stored format: see docs/reference/stored-formats.md."""
 
+import json
 from collections import Counter
 from collections.abc import Mapping
 from itertools import accumulate
@@ -12,6 +13,7 @@ PERIOD_MS = 5 * 60_000
 
 _RULES_BYTES = 1_200
 """For one period, as a broker takes at most 4,096 bytes with an offset."""
+_SINCE_BYTES = 800
 
 
 class Period(BaseModel):
@@ -36,10 +38,17 @@ class Totals(BaseModel):
     drifted_ms: int = UNKNOWN
     """When a record last had a field that the contract lacks."""
     periods: list[Period] = []
+    broken_since: dict[str, int] = {}
+    """For the rules of `periods` that are broken most, the first violation after a whole period with none."""
 
     def recent(self, now_ms: int) -> list[Period]:
         """They cover the last 5 to 10 minutes."""
         return [each for each in self.periods if now_ms < each.start_ms + 2 * PERIOD_MS][-2:]
+
+    def broken_lately(self, now_ms: int) -> dict[str, int]:
+        """Since when each rule has been broken. Where that was not stored, it is the start of its first period."""
+        starts = {rule: each.start_ms for each in reversed(self.recent(now_ms)) for rule in each.rules}
+        return {rule: self.broken_since.get(rule, start_ms) for rule, start_ms in starts.items()}
 
     def plus(
         self, outcomes: list[int], violations: Mapping[str, int], drifted: int, mode: str, now_ms: int
@@ -55,6 +64,8 @@ class Totals(BaseModel):
             rejected=last.rejected + rejected,
             rules=_most_broken(Counter(last.rules) + Counter(violations)) if violations else last.rules,
         )
+        periods, since = [*periods[-1:], period], self.broken_lately(now_ms)
+        broken = {rule: since.get(rule, now_ms) for each in reversed(periods) for rule in each.rules}
         return Totals(
             since_ms=self.since_ms,
             mode=mode,
@@ -63,11 +74,15 @@ class Totals(BaseModel):
             tombstones=self.tombstones + tombstones,
             drifted=self.drifted + drifted,
             drifted_ms=now_ms if drifted else self.drifted_ms,
-            periods=[*periods[-1:], period],
+            periods=periods,
+            broken_since=_first_that_fit([*broken.items()], _SINCE_BYTES),
         )
 
 
 def _most_broken(counts: Counter[str]) -> dict[str, int]:
-    ranked = counts.most_common()
-    sizes = accumulate(len(ascii(each)) for each in ranked)  # No less than it takes as JSON, but for control codes.
-    return dict(each for each, size in zip(ranked, sizes, strict=True) if size <= _RULES_BYTES)
+    return _first_that_fit(counts.most_common(), _RULES_BYTES)
+
+
+def _first_that_fit(ranked: list[tuple[str, int]], most_bytes: int) -> dict[str, int]:
+    sizes = accumulate(len(json.dumps(each)) for each in ranked)  # No less than it takes as it is stored.
+    return dict(each for each, size in zip(ranked, sizes, strict=True) if size <= most_bytes)

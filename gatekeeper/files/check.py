@@ -28,6 +28,7 @@ from gatekeeper.files.sql.queries import run_queries
 from gatekeeper.files.table import ROW, WHOLE_FILE, place
 from gatekeeper.files.topic_data import DataByTopic, TopicData
 from gatekeeper.files.verdicts import FileVerdict, window_verdict
+from gatekeeper.formats.widening import widened
 from gatekeeper.governance.coverage import measured
 
 _SKIPPED = "it is left out by --skip"
@@ -81,6 +82,11 @@ class CheckReport:
     @property
     def passed(self) -> bool:
         return not any(outcome.blocks for outcome in self.outcomes)
+
+
+def as_tables(contract: DataContract) -> DataContract:
+    """With a topic for each object, as files hold it."""
+    return replace(contract, topics=tuple(widened(each.as_table()) for each in contract.objects))
 
 
 def report(

@@ -132,7 +132,7 @@ def _promise(topic: Topic, rule: Rule) -> Promise:
     else:
         limits = " and ".join(map(str, test.thresholds))
         enforcement = Enforcement.JUDGED
-        detail = f"{measured(test.measure)} {limits}, {_when(test)}"
+        detail = f"{measured(test.measure)} {limits}, {when_judged(test)}"
     if reference := rule.foreign_key:
         detail += f", after a grace of {show_duration(reference.grace_ms)} (gatekeeper.referenceGrace)"
     if key := key_of(rule):
@@ -161,7 +161,7 @@ def kept_for(length_ms: float) -> str:
     return "for ever" if math.isinf(length_ms) else f"for {show_duration(int(length_ms))}"
 
 
-def _when(window: Window) -> str:
+def when_judged(window: Window) -> str:
     calendar, when = window.calendar, f"every {show_duration(window.length_ms)}"
     match calendar.edges:
         case Schedule(cron):
@@ -214,3 +214,7 @@ def measured(measure: Measure) -> str:
             return "percent of records that are rejected"
         case Throughput():
             return f"valid records per {show_duration(measure.per_ms)}"
+
+
+def caveats(contract: DataContract) -> list[str]:
+    return [*(caveat for topic in contract.topics for caveat in update_caveats(topic)), *reference_caveats(contract)]

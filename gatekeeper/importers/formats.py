@@ -35,7 +35,7 @@ _KNOWN = (
 _DOCUMENT = re.compile(r"(\s*(#.*|---|%YAML.*)\n)*\s*(\{(?![{%#])|\[|[\w\"']+:(\s|$))")
 
 
-def file_draft(text: str, name: PurePath, *, dialect: str | None = None) -> Draft:
+def file_draft(text: str, name: PurePath, *, dialect: str | None = None, is_on_disk: bool = True) -> Draft:
     """Raises UsageError, or RefusalError for a fault with a place."""
     dialect = None if dialect is None else named_dialect(dialect)
     stem = name.name.partition(".")[0] or name.name
@@ -46,7 +46,7 @@ def file_draft(text: str, name: PurePath, *, dialect: str | None = None) -> Draf
     if struct := _connect_schema(document):
         return _after_file(connect_draft(struct, topic=wire_name(named_object(stem))))
     if is_proto(text, name):
-        draft = protobuf_draft(with_imports(text, Path(name)))
+        draft = protobuf_draft(with_imports(text, Path(name)) if is_on_disk else text)
         draft.assumed.append(AboutTopic(f"The topic is {draft.name}; pass --topic to change it."))
         return draft
     if _is_avro(text, name):

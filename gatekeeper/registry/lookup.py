@@ -31,17 +31,15 @@ _MAX_CACHED_WRITERS = 10_000
 class ContractLookup:
     """For one run of a command: it reads the contracts once, and doesn't see later registrations."""
 
-    def __init__(self, registry: Registry, topic: str) -> None:
+    def __init__(self, registry: Registry, topic: str, histories: list[ContractHistory] | None = None) -> None:
         self._topic = topic
         self._store = ContractStore(registry)
-        self._known_histories: list[ContractHistory] | None = None
+        self._known_histories = histories
         self._resolver = SchemaResolver(registry, topic)
         self._writers = LRUCache[SchemaRef, WriterSchema](_MAX_CACHED_WRITERS)  # Garbage can name any id.
 
     def of_topic(self, topic: str) -> "ContractLookup":
-        other = ContractLookup(self._store.registry, topic)
-        other._known_histories = self._histories()
-        return other
+        return ContractLookup(self._store.registry, topic, self._histories())
 
     def history(self, contract_id: str) -> ContractHistory:
         subject = contract_subject(contract_id)

@@ -25,7 +25,7 @@ from gatekeeper.errors import UnavailableError
 from gatekeeper.sandbox.servers import Sandbox, running_sandbox
 from gatekeeper.sandbox.traffic import TOPIC, Traffic
 
-_FILE = "payments.odcs.yaml"
+_FILE, _DRAFT = "payments.odcs.yaml", "refunds.odcs.yaml"
 _VALID, _DLQ, _VERDICTS = f"{TOPIC}.valid", f"{TOPIC}.dlq", "gatekeeper.verdicts"
 _TRAFFIC_SECONDS = 6
 _FLOOD = 300
@@ -72,11 +72,11 @@ class _Demo:
             self._report(sent)
             self._hold_and_recover(contract, traffic, reader)
             if keep:
-                with suppress(KeyboardInterrupt):
-                    self._say_where_to_look()
+                with suppress(KeyboardInterrupt), self._web_console(contract) as announcement:
+                    self._say_where_to_look(announcement)
                     self._keep_sending(traffic, service)
             else:
-                self._console.print("Next: `gatekeeper demo --keep` leaves all this running, with its status page.")
+                self._console.print("Next: `gatekeeper demo --keep` leaves all this running, with a web console.")
 
     def _failure(self, what: str) -> UnavailableError:
         return UnavailableError(f"{what}; the service's log ends with: {self._log.read_text()[-1000:]}")
@@ -108,13 +108,31 @@ class _Demo:
     def _service(self) -> Iterator[subprocess.Popen[bytes]]:
         self._console.print("$ gatekeeper run", style="cyan")
         with (
-            self._log.open("w") as log,
+            self._log.open("a") as log,
             subprocess.Popen(**self._command("run", "--listen", "127.0.0.1:0"), stderr=log) as service,
         ):
             try:
                 yield service
             finally:
                 service.terminate()
+
+    @contextmanager
+    def _web_console(self, contract: str) -> Iterator[str]:
+        """Yields the line with its link. Its folder has the version that is live, and a draft."""
+        (folder := self._folder / "contracts").mkdir()
+        (folder / _FILE).write_text(contract)
+        (folder / _DRAFT).write_text(files(__package__).joinpath(_DRAFT).read_text())
+        command = self._command("console", folder.name, "--listen", "127.0.0.1:0")
+        with (
+            self._log.open("a") as log,
+            subprocess.Popen(**command, stdout=subprocess.PIPE, stderr=log, text=True) as console,
+        ):
+            try:
+                if not (announcement := console.stdout and console.stdout.readline().strip()):
+                    raise self._failure("the console didn't start")
+                yield announcement
+            finally:
+                console.terminate()
 
     def _reader(self) -> Consumer:
         config = {"bootstrap.servers": self._sandbox.bootstrap_servers, "group.id": "demo", "log_level": 0}
@@ -190,10 +208,11 @@ class _Demo:
         valid, letters = len(self._read[_VALID]) - valid, len(self._read[_DLQ]) - letters
         self._console.print(f"Of the {_FLOOD} payments, {valid} reached {_VALID} and {letters} went to {_DLQ}.\n")
 
-    def _say_where_to_look(self) -> None:
+    def _say_where_to_look(self, announcement: str) -> None:
         if not (page := re.search(r"status page at (\S+)", self._log.read_text())):
             raise self._failure("the service didn't log the address of its status page")
         self._heading("7. Look around")
+        self._console.print(announcement, style="bold", soft_wrap=True)
         self._console.print(f"The status page is at {page[1]}")
         self._console.print(
             "Payments keep coming, with a few bad ones and a silence now and then. In another terminal:"

@@ -1,6 +1,6 @@
 """All that `status` knows, as it stands in Kafka and the registry. No worker is asked."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 
@@ -15,9 +15,7 @@ from gatekeeper.errors import UnavailableError
 from gatekeeper.executor import in_background
 from gatekeeper.kafka.clients import REQUEST_SECONDS, Clients, describe
 from gatekeeper.kafka.positions import GroupPosition, group_positions
-from gatekeeper.registry.client import Registry
 from gatekeeper.registry.entries import ContractHistory
-from gatekeeper.registry.store import ContractStore
 
 
 @dataclass(frozen=True)
@@ -34,9 +32,11 @@ class Fleet:
     """By topic, oldest first."""
 
 
-def read_fleet(clients: Clients, registry: Registry, settings: ServiceSettings) -> Fleet:
+def read_fleet(
+    clients: Clients, read_histories: Callable[[], Iterable[ContractHistory]], settings: ServiceSettings
+) -> Fleet:
     """Raises UnavailableError."""
-    reading = in_background("registry", lambda: list(ContractStore(registry).histories()))
+    reading = in_background("registry", lambda: list(read_histories()))
     admin, controls, reports = clients.admin(), ControlLog(clients, settings), ReportLog(clients, settings)
     asked = controls.topic
     with closing(controls), closing(reports):

@@ -52,8 +52,8 @@ def _summary(fleet: Fleet, status: TopicStatus) -> Report:
         "failing_rules": [
             {"rule": rule, "violations": count, "waived": rule in waivers} for rule, count in failing.items()
         ],
-        "hold": hold and _control(hold) | {"used": status.hold_used, "ways_out": ways},
-        "waivers": [_control(each) for each in waivers.values()],
+        "hold": hold and control_report(hold) | {"used": status.hold_used, "ways_out": ways},
+        "waivers": [control_report(each) for each in waivers.values()],
         "notes": status.notes,
     }
 
@@ -69,7 +69,7 @@ def _details(fleet: Fleet, status: TopicStatus) -> Report:
             {"major": major, "name": name, "time": rfc3339(time_ms)}
             for major, name, time_ms in milestones(fleet, status.topic)
         ],
-        "controls": [_control(each) for each in status.controls.history],
+        "controls": [control_report(each) for each in status.controls.history],
         "verdicts": [
             {"rule": each.rule, "window_end": rfc3339(each.end_ms), "value": each.value, "passed": each.passed}
             for each in recent_verdicts(fleet, status.topic)
@@ -77,7 +77,7 @@ def _details(fleet: Fleet, status: TopicStatus) -> Report:
     }
 
 
-def _control(control: Control) -> Report:
+def control_report(control: Control) -> Report:
     match control:
         case Pause(is_paused=is_paused):
             own: Report = {"action": "paused" if is_paused else "resumed"}

@@ -29,6 +29,8 @@ class TopicStatus:
     rejection_rate: float | None
     """Of the last 5 to 10 minutes, as `violations` are."""
     violations: Counter[str]
+    broken_since: dict[str, int]
+    """For each rule of `violations`."""
     failing_windows: list[str]
     hold: Hold | None
     hold_used: float | None
@@ -61,6 +63,7 @@ def topic_status(fleet: Fleet, history: ContractHistory, topic: str) -> TopicSta
         sum(each.lag for each in positions.values()) if len(positions) == partitions > 0 else None,
         sum(each.rejected for each in periods) / records if records else None,
         sum((Counter(each.rules) for each in periods), Counter()),
+        dict(sorted((pair for each in totals for pair in each.broken_lately(fleet.now_ms).items()), reverse=True)),
         _failing_windows(fleet, history, topic),
         hold,
         max((each.hold_used for each in reports), default=None),

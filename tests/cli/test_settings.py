@@ -7,10 +7,10 @@ from unittest import mock
 
 import pytest
 
-from gatekeeper.cli.settings import Settings, load_settings
 from gatekeeper.config import TopicNames
 from gatekeeper.errors import UsageError
 from gatekeeper.kafka.clients import Clients
+from gatekeeper.settings import Settings, load_settings
 from tests.support.cli import environment, spawn
 from tests.support.tools import ROOT
 

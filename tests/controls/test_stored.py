@@ -59,9 +59,20 @@ def test_totals_are_stored_as_pinned_and_only_their_last_two_periods_are_recent(
     assert totals.model_dump_json() == (
         '{"since_ms":1,"mode":"enforce","valid":6,"rejected":3,"tombstones":3,"drifted":1,"drifted_ms":300007,'
         '"periods":[{"start_ms":300000,"records":4,"rejected":1,"rules":{"r":1}},'
-        '{"start_ms":600000,"records":4,"rejected":1,"rules":{"r":1}}]}'
+        '{"start_ms":600000,"records":4,"rejected":1,"rules":{"r":1}}],"broken_since":{"r":7}}'
     )
     assert [len(totals.recent(periods * PERIOD_MS)) for periods in (2, 3, 4)] == [2, 1, 0]
+
+
+def test_a_rule_is_broken_since_its_first_violation_after_a_quiet_period():
+    totals = Totals(since_ms=1)
+    for period, violations in enumerate([{"old": 1, "on": 1}, {"on": 1}, {"on": 1}, {"old": 1, "on": 1}]):
+        totals = totals.plus([1], violations, 0, "enforce", period * PERIOD_MS + 7)
+    assert totals.broken_lately(3 * PERIOD_MS) == {"on": 7, "old": 3 * PERIOD_MS + 7}
+    assert totals.broken_lately(5 * PERIOD_MS) == {}
+
+    stored_without = Totals.model_validate_json(totals.model_dump_json(exclude={"broken_since"}))
+    assert stored_without.broken_lately(3 * PERIOD_MS) == {"on": 2 * PERIOD_MS, "old": 3 * PERIOD_MS}
 
 
 @pytest.mark.parametrize("letter", ["a", "\x01", "\U0001f4e6", '"'])

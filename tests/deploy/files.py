@@ -9,7 +9,7 @@ from ruamel.yaml import YAML
 from typer.main import get_command
 
 from gatekeeper.cli.main import app
-from gatekeeper.cli.settings import Settings, load_settings
+from gatekeeper.settings import Settings, load_settings
 from tests.support.cli import environment
 from tests.support.tools import ROOT
 

@@ -7,9 +7,9 @@ import pytest
 
 from gatekeeper import __version__
 from gatekeeper.cli.commands.run import _SHUTDOWN_SECONDS
-from gatekeeper.cli.settings import load_settings
 from gatekeeper.kafka.clients import Clients
 from gatekeeper.registry.client import Registry
+from gatekeeper.settings import load_settings
 from tests.deploy.files import IMAGE, KUBERNETES, parse_command, read_yaml, settings_in_container
 
 pytestmark = pytest.mark.slow

@@ -4,11 +4,11 @@ import json
 
 import pytest
 
-from gatekeeper.cli.settings import Settings
 from gatekeeper.dlq.producer import ReplayProducer
 from gatekeeper.dlq.reader import DeadLetterReader
 from gatekeeper.dlq.summary import LetterCounts, letter_counts
 from gatekeeper.errors import UnavailableError
+from gatekeeper.settings import Settings
 from tests.dlq.letters import stamps
 from tests.support.contracts import document, prop
 

@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gatekeeper.cli.baselines.registrable import refusals
-from gatekeeper.cli.contract_files import LoadedContracts, load, load_file
-from gatekeeper.cli.git import Revision
+from gatekeeper.cli.contract_files import LoadedContracts, load
 from gatekeeper.cli.render.majors import standing_notes
 from gatekeeper.cli.render.output import Located
 from gatekeeper.cli.submissions import is_given_up, submissions_of
@@ -26,6 +25,8 @@ from gatekeeper.registry.notice import retire_command
 from gatekeeper.registry.planning import baseline_of, registered_version_error
 from gatekeeper.registry.references import as_registered, live_versions, unenforced_notes, with_siblings
 from gatekeeper.registry.stages import check_stage
+from gatekeeper.workspace.folder import load_file
+from gatekeeper.workspace.git import Revision
 
 if TYPE_CHECKING:
     from gatekeeper.kafka.consumer_groups import ReadingGroup

@@ -25,8 +25,8 @@ def add_groups(report: DiffReport, config: Path | None, bootstrap_servers: str |
     """Only if a cluster is set. One that can't be asked fails no pull request."""
     if not any(map(_broken_topics, report.comparisons)):
         return
-    from gatekeeper.cli.settings import load_settings
     from gatekeeper.kafka.consumer_groups import reading_groups
+    from gatekeeper.settings import load_settings
 
     settings = load_settings(config, bootstrap_servers=bootstrap_servers)
     if not settings.bootstrap_servers:

@@ -5,7 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from gatekeeper.cli.contract_files import LoadedContracts
-from gatekeeper.cli.git import Revision
 from gatekeeper.cli.render.output import Located
 from gatekeeper.cli.submissions import is_given_up, rival_files, submissions_of
 from gatekeeper.clock import now_ms
@@ -13,6 +12,7 @@ from gatekeeper.contract.model.findings import Code, RefusalError
 from gatekeeper.governance.lint.linter import LintResult
 from gatekeeper.registry.notice import retire_command
 from gatekeeper.registry.rehearsal import Rehearsal
+from gatekeeper.workspace.git import Revision
 
 _LONG_AGO_MS = 0
 """Git doesn't know when a version was registered. This way, no notice is still running."""

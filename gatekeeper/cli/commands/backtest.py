@@ -1,6 +1,5 @@
 """`gatekeeper backtest`."""
 
-from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -18,13 +17,10 @@ from gatekeeper.cli.options import (
     past_time_ms,
 )
 from gatekeeper.cli.render import output
-from gatekeeper.clock import now_ms
 from gatekeeper.errors import UsageError
 
 if TYPE_CHECKING:
     from gatekeeper.backtest.report import Report
-    from gatekeeper.cli.settings import Settings
-    from gatekeeper.contract.model.contract import DataContract
 
 DEFAULT_LIMIT = 100_000
 
@@ -52,10 +48,12 @@ def backtest(
 
     It checks records as the service does, but writes no record and commits no offset. Drafts can be tried too.
     """
+    from gatekeeper.backtest.topics import topic_reports
     from gatekeeper.cli import contract_files
     from gatekeeper.cli.render.backtest import say_topic
-    from gatekeeper.cli.settings import load_settings
+    from gatekeeper.cli.render.progress import progress_bar
     from gatekeeper.contract.model.literals import shown_time
+    from gatekeeper.settings import load_settings
 
     allowance, since_ms = _allowance(max_rejected), past_time_ms("--since", since)
     contract = contract_files.load_one(path, contract_files.variables(var))
@@ -66,7 +64,7 @@ def backtest(
     scope += f" since {start}" if start else "" if limit else " (--limit and --since change that)"
     reports: list[Report] = []
     objections = []
-    for report in _reports(contract, settings, since_ms, count):
+    for report in topic_reports(contract, contract.topics, settings, progress_bar, since_ms=since_ms, limit=count):
         if output_format is OutputFormat.TEXT:
             if reports:
                 output.say()
@@ -89,42 +87,3 @@ def _allowance(text: str | None) -> Allowance | None:
         return None if text is None else Allowance.parse(text)
     except ValueError as fault:
         raise UsageError(f"--max-rejected: {fault}") from None
-
-
-def _reports(
-    contract: "DataContract", settings: "Settings", since_ms: int | None, limit: int | None
-) -> Iterator["Report"]:
-    from gatekeeper.backtest.comparison import Comparison
-    from gatekeeper.backtest.report import topic_report
-    from gatekeeper.cli.render.progress import progress_bar
-    from gatekeeper.kafka.sample import Sampler
-    from gatekeeper.keystore.store import temporary_store
-    from gatekeeper.parents.snapshot import read_parents
-    from gatekeeper.registry.lookup import ContractLookup
-    from gatekeeper.registry.majors import with_candidate
-
-    registry = settings.connect_registry()
-    sampler = Sampler(settings.connect_kafka(), settings)
-    for topic in contract.topics:
-        sampler.existing_partitions(topic.name)  # Fails on a missing topic before the others are read.
-    contracts = ContractLookup(registry, contract.topics[0].name)
-    contract = contracts.as_registered(contract)
-    for topic in contract.topics:
-        lookup = contracts.of_topic(topic.name)
-        live, versions = lookup.live_majors(), lookup.versions(contract)
-        candidate = with_candidate(live, contract, topic, lookup.schema_ids(topic) if live else ())
-        sample = sampler.find(topic.name, since_ms=since_ms, limit=limit)
-        rules = (rule for major in (*candidate, *live) for rule in major.topic.rules)
-        with (
-            read_parents(sampler, lookup, rules, progress_bar, candidate=contract) as parents,
-            progress_bar(topic.name) as progress,
-            temporary_store(settings.max_remembered_keys) as store,
-        ):
-            is_wide = topic.name not in settings.unique_by_partition
-            sides = contract, candidate, live, versions
-            comparison = Comparison(sample, *sides, store, parents, may_be_topic_wide=is_wide)
-            for batch in sampler.read(sample, progress):
-                writers = lookup.writers_for((piece.records for piece in batch), [topic])
-                comparison.add(batch, writers, now_ms())
-            comparison.finish()
-        yield topic_report(comparison)

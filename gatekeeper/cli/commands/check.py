@@ -1,18 +1,17 @@
 """`gatekeeper check`."""
 
 from collections import defaultdict
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from gatekeeper.cli.options import ContractFile, Variables, file_errors
+from gatekeeper.cli.options import ContractFile, Variables
 from gatekeeper.cli.render import output
 from gatekeeper.cli.render.output import EXIT_FINDINGS, remark
 from gatekeeper.clock import now_ms
 from gatekeeper.contract.model.literals import counted
-from gatekeeper.errors import UsageError
+from gatekeeper.errors import UsageError, file_errors
 
 if TYPE_CHECKING:
     from gatekeeper.contract.model.contract import DataContract, Topic
@@ -67,18 +66,12 @@ def check(
     """
     from gatekeeper.cli import contract_files
     from gatekeeper.cli.render.check import report_json, report_junit, say_report
-    from gatekeeper.files.check import report
+    from gatekeeper.files.check import as_tables, report
     from gatekeeper.files.not_run import require_skippable
     from gatekeeper.files.readers.csv.conventions import TextOptions
-    from gatekeeper.formats.widening import widened
 
-    contract = contract_files.load_one(contract_file, contract_files.variables(var))
-    contract = replace(contract, topics=tuple(widened(each.as_table()) for each in contract.objects))
-    stated = TextOptions(
-        _known_encoding(encoding),
-        None if decimal_mark is None else decimal_mark == "comma",
-        None if date_order is None else date_order == "dmy",
-    )
+    contract = as_tables(contract_files.load_one(contract_file, contract_files.variables(var)))
+    stated = TextOptions.stated(encoding, decimal_mark, date_order)
     topic = _chosen(contract, object_name)
     require_skippable(skip or [], topic, contract.rules)
     others = {
@@ -101,14 +94,6 @@ def check(
         say_report(contract, topic, result)
     if not result.passed:
         raise typer.Exit(EXIT_FINDINGS)
-
-
-def _known_encoding(name: str | None) -> str | None:
-    try:
-        b"a".decode(name or "utf-8", errors="replace")
-    except (LookupError, ValueError):
-        raise UsageError(f"--encoding: {name!r} is not an encoding such as cp1252") from None
-    return name
 
 
 def _chosen(contract: "DataContract", name: str | None) -> "Topic":

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from gatekeeper.cli.options import Paths, Variables, file_errors
+from gatekeeper.cli.options import Paths, Variables
 from gatekeeper.cli.render import output
 from gatekeeper.cli.render.output import EXIT_FINDINGS, remark
-from gatekeeper.errors import UsageError
+from gatekeeper.errors import UsageError, file_errors
 
 if TYPE_CHECKING:
     from gatekeeper.contract.model.contract import DataContract, Topic

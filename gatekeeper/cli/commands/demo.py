@@ -8,7 +8,7 @@ import typer
 
 def demo(
     keep: Annotated[
-        bool, typer.Option("--keep", help="Keep it running, with traffic and the status page, until Ctrl-C.")
+        bool, typer.Option("--keep", help="Keep it running, with traffic and the console, until Ctrl-C.")
     ] = False,
 ) -> None:
     """Watch a contract being registered and enforced. It needs no Docker and no Java, and ends by itself."""

@@ -44,7 +44,7 @@ def diff(
             raise UsageError("give two files, OLD and NEW, or pass --against registry or --against git:REF")
         report = between_files(*paths, values=values)
     elif against == "registry":
-        from gatekeeper.cli.settings import load_settings
+        from gatekeeper.settings import load_settings
 
         registry = load_settings(config, registry_url=registry_url).connect_registry()
         report = against_registry(contract_files.load(paths, values), registry)

@@ -1,7 +1,7 @@
 """`gatekeeper dlq list`, `dlq show`, `dlq replay` and `dlq dismiss`."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -28,10 +28,10 @@ from gatekeeper.contract.model.literals import counted
 from gatekeeper.errors import UnavailableError, UsageError
 
 if TYPE_CHECKING:
-    from gatekeeper.cli.settings import Settings
     from gatekeeper.dlq.reader import DeadLetterReader
     from gatekeeper.dlq.selection import Filter
     from gatekeeper.dlq.states import Receipts
+    from gatekeeper.settings import Settings
 
 app = typer.Typer(
     name="dlq",
@@ -85,17 +85,18 @@ def list_(
     """Count dead letters by rule and state, with the first and last time of each."""
     from gatekeeper.cli.render.dlq import say_groups
     from gatekeeper.cli.render.progress import scan_progress
-    from gatekeeper.cli.settings import load_settings
+    from gatekeeper.dlq.context import known_receipts, waived_rules
     from gatekeeper.dlq.selection import by_rule
+    from gatekeeper.settings import load_settings
 
     wanted = _filter(rule, since, until, partition, offset)
     with _dead_letter_reader(load_settings(config, group=group, bootstrap_servers=bootstrap_servers), topic) as reader:
         reader.require_dlq()
-        receipts = _receipts(reader, are_needed=bool(state))
+        receipts = known_receipts(reader, scan_progress, remark, are_needed=bool(state))
         with scan_progress(reader.dlq) as progress:
             total, groups = by_rule(reader.outlines(_in_state(wanted, state, receipts), progress), receipts or {})
         say_groups(topic, total, groups, output, knows_states=receipts is not None)
-        _waived_rules(reader)
+        waived_rules(reader, remark)
 
 
 @app.command(cls=Command)
@@ -128,12 +129,13 @@ def show(
     """Show the newest dead letters, decoded, with the rules that each one broke."""
     from gatekeeper.cli.render.dlq import say_letters
     from gatekeeper.cli.render.progress import scan_progress
-    from gatekeeper.cli.settings import load_settings
+    from gatekeeper.dlq.context import known_receipts, waived_rules
     from gatekeeper.dlq.display import displayed, displayed_state, schemas_to_show
     from gatekeeper.dlq.privacy import Privacy
     from gatekeeper.dlq.search import SHORT_WAITS, SMALL_FETCHES, NewestSearch
     from gatekeeper.dlq.source import judged_from_source
     from gatekeeper.registry.lookup import ContractLookup
+    from gatekeeper.settings import load_settings
 
     wanted = _filter(rule, since, until, partition, offset)
     if from_source and (partition is None or offset is None or rule or since or until or state):
@@ -148,16 +150,16 @@ def show(
         versions = []
     privacy = Privacy(versions, reveal=reveal)
     receipts = None
-    with _dead_letter_reader(_tuned(settings, SHORT_WAITS), topic) as reader:
-        waived = _waived_rules(reader)
+    with _dead_letter_reader(settings.with_kafka_defaults(SHORT_WAITS), topic) as reader:
+        waived = waived_rules(reader, remark)
         if from_source and partition is not None and wanted.offsets:
             letters = judged_from_source(reader, lookup, partition, wanted.offsets, limit, waived)
         else:
             reader.require_dlq()
-            receipts = _receipts(reader, are_needed=bool(state))
+            receipts = known_receipts(reader, scan_progress, remark, are_needed=bool(state))
             with scan_progress(reader.dlq) as progress:
                 search = NewestSearch(reader, _in_state(wanted, state, receipts), limit, progress)
-                newest = search.run(None if thorough else _tuned(settings, SMALL_FETCHES).connect_kafka())
+                newest = search.run(None if thorough else settings.with_kafka_defaults(SMALL_FETCHES).connect_kafka())
             letters = [reader.fetched(letter) for letter in newest]
     writers = lookup.writers(schemas_to_show(letters, privacy))
     shown = [displayed(letter, writers, privacy) | displayed_state(letter, receipts) for letter in letters]
@@ -197,10 +199,11 @@ def replay(
     """Send the dead letters that now pass their contract back to the source topic, each only once."""
     from gatekeeper.cli.render.dlq import say_replay
     from gatekeeper.cli.render.progress import progress_bar
-    from gatekeeper.cli.settings import load_settings
+    from gatekeeper.dlq.context import waived_rules
     from gatekeeper.dlq.policy import ReplayResult
     from gatekeeper.dlq.replay import Replay
     from gatekeeper.registry.lookup import ContractLookup
+    from gatekeeper.settings import load_settings
 
     wanted = _filter(rule, since, until, partition, offset)
     settings = load_settings(
@@ -215,7 +218,7 @@ def replay(
     lookup = ContractLookup(settings.connect_registry(), topic)
     with _dead_letter_reader(settings, topic) as reader:
         wanted_too = [reason for reason, is_included in included.items() if is_included]
-        work = Replay(reader, lookup, wanted_too, _waived_rules(reader), dry_run=dry_run)
+        work = Replay(reader, lookup, wanted_too, waived_rules(reader, remark), dry_run=dry_run)
         try:
             work.run(wanted, partial(progress_bar, stays=True))
         except BaseException:
@@ -249,9 +252,9 @@ def dismiss(
     """Close the open dead letters that are not to be replayed. They stay in their topic."""
     from gatekeeper.cli.render.dlq import say_dismissal
     from gatekeeper.cli.render.progress import scan_progress
-    from gatekeeper.cli.settings import load_settings
     from gatekeeper.dlq.dismiss import Dismisser
     from gatekeeper.dlq.states import Dismissal, LetterState
+    from gatekeeper.settings import load_settings
 
     wanted = _filter(rule, since, until, partition, offset)
     settings = load_settings(config, group=group, guarantee=guarantee, bootstrap_servers=bootstrap_servers)
@@ -276,46 +279,6 @@ def _dead_letter_reader(settings: "Settings", topic: str) -> Iterator["DeadLette
         yield (reader := DeadLetterReader(settings.connect_kafka(), settings, topic))
     if reader.strays:
         remark(f"Ignored {counted(reader.strays, 'record')} without dead-letter headers in {reader.dlq}.")
-
-
-def _tuned(settings: "Settings", defaults: Mapping[str, int]) -> "Settings":
-    return settings.model_copy(update={"kafka": {**defaults, **settings.kafka}})
-
-
-def _receipts(reader: "DeadLetterReader", *, are_needed: bool) -> "Receipts | None":
-    """None if they can't be read, as by a login that may read only the letters."""
-    from confluent_kafka import KafkaException
-
-    from gatekeeper.cli.render.progress import scan_progress
-    from gatekeeper.dlq.receipts import read_receipts, receipts_topic
-    from gatekeeper.kafka.clients import describe
-
-    name = receipts_topic(reader)
-    try:
-        with scan_progress(name) as progress:
-            return read_receipts(reader, progress)
-    except (KafkaException, UnavailableError, UsageError) as fault:
-        why = f"can't read {name}: {describe(fault)}" if isinstance(fault, KafkaException) else str(fault)
-        if are_needed:
-            raise UnavailableError(f"--state needs the receipts: {why}") from None
-        remark(f"It is unknown which letters are replayed or dismissed: {why}")
-        return None
-
-
-def _waived_rules(reader: "DeadLetterReader") -> set[str]:
-    """It names each. If the controls can't be read, every rule blocks, so a replay sends too few at worst."""
-    from confluent_kafka import KafkaException
-
-    from gatekeeper.controls.log import read_controls
-    from gatekeeper.controls.wording import waived
-
-    try:
-        waivers = read_controls(reader.clients, reader.settings).of(reader.topic).waivers(now_ms())
-    except (KafkaException, UnavailableError):
-        return set()
-    for waiver in waivers.values():
-        remark(f"note: {waived(waiver)}")
-    return set(waivers)
 
 
 def _in_state(wanted: "Filter", state: str | None, receipts: "Receipts | None") -> "Filter":

@@ -39,9 +39,9 @@ def drift(
     from gatekeeper.backtest.drift import Drift
     from gatekeeper.cli.render.drift import drift_report, say_drift
     from gatekeeper.cli.render.progress import progress_bar
-    from gatekeeper.cli.settings import load_settings
     from gatekeeper.kafka.sample import Sampler
     from gatekeeper.registry.lookup import ContractLookup
+    from gatekeeper.settings import load_settings
 
     since_ms = past_time_ms("--since", since)
     settings = load_settings(config, bootstrap_servers=bootstrap_servers, registry_url=registry_url)

@@ -12,8 +12,8 @@ from gatekeeper.contract.model.literals import counted
 from gatekeeper.errors import UsageError
 
 if TYPE_CHECKING:
-    from gatekeeper.cli.baselines.bump import BumpPlan
     from gatekeeper.edit.document import Document
+    from gatekeeper.workspace.bump import BumpPlan
 
 app = typer.Typer(
     name="edit",
@@ -51,6 +51,7 @@ def add_rule(
     --field coupon     pattern='^[A-Z]+$' id=coupon_shape
     --field total      minimum=0 maximum=500
     --field placed_at  freshness=5min
+    --field buyer_id   to=customers#customers.id
     metric=rowCount mustBeGreaterThan=0 gatekeeper.window=5min
     query='SELECT COUNT(*) FROM {object} WHERE discount > total'
     ```
@@ -128,13 +129,13 @@ def _plan_bump(
     document: "Document", path: Path, against: str | None, registry_url: str | None, config: Path | None
 ) -> tuple["BumpPlan", str]:
     """Also says where the baseline was looked for."""
-    from gatekeeper.cli.baselines.bump import against_file, against_git, against_registry
-    from gatekeeper.cli.settings import load_settings
+    from gatekeeper.settings import load_settings
+    from gatekeeper.workspace.bump import against_file, against_git, against_registry
 
     if against is None or against == "registry":
         settings = load_settings(config, registry_url=registry_url)
         if against or settings.registry_url:
-            return against_registry(document, settings.connect_registry()), "in the registry"
+            return against_registry(document, settings.connect_registry(), remark), "in the registry"
         try:
             return against_git(document, path, "HEAD"), "at git:HEAD"
         except UsageError as fault:

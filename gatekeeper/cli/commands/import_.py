@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from gatekeeper.cli.options import BootstrapServers, ConfigFile, RegistryUrl, file_errors
+from gatekeeper.cli.options import BootstrapServers, ConfigFile, RegistryUrl
 from gatekeeper.cli.render.output import EXIT_FINDINGS, Located, remark, say_findings
 from gatekeeper.contract.model.literals import counted, first_few
-from gatekeeper.errors import UsageError
+from gatekeeper.errors import UsageError, file_errors
 
 if TYPE_CHECKING:
-    from gatekeeper.cli.settings import Settings
     from gatekeeper.importers.draft import Draft
+    from gatekeeper.settings import Settings
 
 
 def import_(
@@ -51,10 +51,11 @@ def import_(
 
     What the draft leaves out or assumes is listed on standard error, and in a comment at its top.
     """
-    from gatekeeper.cli.settings import load_settings
     from gatekeeper.contract.model.names import TOPIC_NAME
     from gatekeeper.governance.lint.linter import lint
     from gatekeeper.importers.render import caveats, render
+    from gatekeeper.importers.source import rename
+    from gatekeeper.settings import load_settings
 
     kind, colon, name = source.partition(":")
     kind = kind if colon and kind in ("subject", "topic", "table") else "file"
@@ -80,7 +81,7 @@ def import_(
             draft = subject_draft(settings.connect_registry(), name)
         else:
             draft = _from_topic(settings, name, limit)
-    _rename(draft, contract_id, topic)
+    rename(draft, contract_id, topic)
     data = render(draft).encode()
     linted = lint(data, {})
     _write(data, out)
@@ -102,26 +103,17 @@ def import_(
 
 
 def _from_file(path: Path, dialect: str | None) -> "Draft":
-    from gatekeeper.contract.model.findings import Code, RefusalError
-    from gatekeeper.contract.yaml.source import MAX_FILE_BYTES, decode
-    from gatekeeper.importers.formats import file_draft
+    from gatekeeper.contract.yaml.source import MAX_FILE_BYTES
+    from gatekeeper.importers.source import source_draft
 
     try:
         with path.open("rb") as file:
-            text = decode(file.read(MAX_FILE_BYTES + 1)).text
-        return file_draft(text, path, dialect=dialect)
+            data = file.read(MAX_FILE_BYTES + 1)
     except FileNotFoundError:
         raise UsageError(f"{path} doesn't exist; SOURCE is a file, subject:NAME, topic:NAME or table:NAME") from None
     except OSError as fault:
         raise UsageError(f"can't read {path}: {fault.strerror}") from None
-    except RefusalError as refusal:
-        if refusal.finding.code is Code.FILE_TOO_LARGE:
-            raise UsageError(f"{path}: {refusal.finding.message}; import the definitions without data") from None
-        raise UsageError("{}:{}:{}: {}".format(path, *refusal.finding.position, refusal)) from None
-    except RecursionError:
-        raise UsageError(f"{path}: the file nests too deeply to be imported") from None
-    except UsageError as fault:
-        raise UsageError(f"{path}: {fault}") from None
+    return source_draft(data, path, dialect)
 
 
 def _from_topic(settings: "Settings", topic: str, limit: int | None) -> "Draft":
@@ -131,25 +123,6 @@ def _from_topic(settings: "Settings", topic: str, limit: int | None) -> "Draft":
     clients, registry = settings.connect_kafka(), settings.connect_registry()
     with progress_bar(topic) as progress:
         return topic_draft(clients, settings, registry, topic, limit=limit, progress=progress)
-
-
-def _rename(draft: "Draft", contract_id: str | None, topic: str | None) -> None:
-    from gatekeeper.contract.model.names import TOPIC_NAME
-    from gatekeeper.importers.draft import AboutTopic, wire_name
-
-    if topic is not None:
-        if not TOPIC_NAME.fullmatch(topic):
-            raise UsageError(f"--topic: {topic!r} is not a topic name")
-        if len(topics := {*map(wire_name, draft.objects)}) > 1:
-            raise UsageError(f"--topic names one topic, but the source describes {len(topics)}")
-        draft.assumed = [each for each in draft.assumed if not isinstance(each, AboutTopic)]
-        for each in draft.objects:
-            rest = {key: each.pop(key) for key in list(each) if key != "name"}
-            each.update({"physicalName": topic} | rest | {"physicalName": topic})
-    if contract_id is not None:
-        if not contract_id.strip():
-            raise UsageError("--id is empty")
-        draft.name = contract_id
 
 
 def _write(data: bytes, out: Path | None) -> None:

@@ -22,8 +22,8 @@ def mode(
     Workers in the old mode let go of the topics at once, and their records wait for workers in the new one.
     """
     from gatekeeper.cli.handover import handover
-    from gatekeeper.cli.settings import load_settings
     from gatekeeper.config import Mode
+    from gatekeeper.settings import load_settings
 
     settings = load_settings(config, group=group, bootstrap_servers=bootstrap_servers)
     with handover(settings, topics) as act:

@@ -18,8 +18,8 @@ def pull(
     config: ConfigFile = None,
 ) -> None:
     """Write a registered contract to standard output, byte for byte."""
-    from gatekeeper.cli.settings import load_settings
     from gatekeeper.registry.registrar import Registrar
+    from gatekeeper.settings import load_settings
 
     history = Registrar(load_settings(config, registry_url=registry_url).connect_registry()).history(contract_id)
     release = history.release(contract_id, version)

@@ -50,10 +50,10 @@ def register(
     from gatekeeper.cli.promised_retention import RetentionNotes
     from gatekeeper.cli.render.register import RegisterReport
     from gatekeeper.cli.retirement_check import RetirementChecker
-    from gatekeeper.cli.settings import load_settings
     from gatekeeper.cli.submissions import rival_files, submissions_of
     from gatekeeper.registry.client import RegistryError
     from gatekeeper.registry.registrar import Registrar
+    from gatekeeper.settings import load_settings
 
     settings = load_settings(config, bootstrap_servers=bootstrap_servers, registry_url=registry_url)
     registry, values = settings.connect_registry(), contract_files.variables(var)

@@ -43,8 +43,8 @@ def retire(
     from gatekeeper.cli.product_files import load_products
     from gatekeeper.cli.render.register import pickup
     from gatekeeper.cli.retirement_check import RetirementChecker
-    from gatekeeper.cli.settings import load_settings
     from gatekeeper.registry.registrar import Registrar
+    from gatekeeper.settings import load_settings
 
     settings = load_settings(config, bootstrap_servers=bootstrap_servers, registry_url=registry_url)
     check = RetirementChecker(settings, load_products(products, variables(var)), past_time_ms("--since", since))

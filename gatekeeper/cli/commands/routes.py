@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from gatekeeper.cli.options import ConfigFile, RegistryUrl, file_errors
+from gatekeeper.cli.options import ConfigFile, RegistryUrl
 from gatekeeper.cli.render.output import remark
 from gatekeeper.contract.model.findings import Code, RefusalError
-from gatekeeper.errors import UsageError
+from gatekeeper.errors import UsageError, file_errors
 
 if TYPE_CHECKING:
     from gatekeeper.governance.alert_routes import Routing
@@ -36,12 +36,12 @@ def routes(
     config: ConfigFile = None,
 ) -> None:
     """Write an Alertmanager configuration that sends each contract's alerts to its owner."""
-    from gatekeeper.cli.atomic_file import replace_file
-    from gatekeeper.cli.settings import load_settings
     from gatekeeper.contract.yaml.emit import emit
     from gatekeeper.governance.alert_routes import routing_warnings, with_routes
     from gatekeeper.registry.owners import contracts_by_owner
     from gatekeeper.registry.store import ContractStore
+    from gatekeeper.settings import load_settings
+    from gatekeeper.workspace.atomic_file import replace_file
 
     routing = _read(file)
     if output:

@@ -74,13 +74,13 @@ def run(
     # Batches are small for polars, and its threads would cost more than they save. Scale with workers.
     os.environ.setdefault("POLARS_MAX_THREADS", "1")
     from gatekeeper.cli.logs import start_logging, without_exception_text
-    from gatekeeper.cli.settings import load_settings
     from gatekeeper.clock import now_ms
     from gatekeeper.service.monitoring.board import StatusBoard
     from gatekeeper.service.monitoring.metrics import Metrics
     from gatekeeper.service.monitoring.server import Health, serving
     from gatekeeper.service.monitoring.show_command import show_command
     from gatekeeper.service.worker import Worker
+    from gatekeeper.settings import load_settings
 
     settings = load_settings(
         config,

@@ -9,7 +9,7 @@ from gatekeeper.cli.render.output import say_json
 from gatekeeper.errors import UnavailableError, UsageError
 
 if TYPE_CHECKING:
-    from gatekeeper.cli.settings import Settings
+    from gatekeeper.settings import Settings
     from gatekeeper.status.report import Report
 
 
@@ -25,15 +25,16 @@ def status(
 ) -> None:
     """Show every registered contract, and how its topics are doing. It needs no running worker."""
     from gatekeeper.cli.render.status import say_details, say_overview
-    from gatekeeper.cli.render.versions import version_rows
-    from gatekeeper.cli.settings import load_settings
     from gatekeeper.contract.yaml.node import suggestion
+    from gatekeeper.registry.store import ContractStore
+    from gatekeeper.registry.version_states import version_rows
+    from gatekeeper.settings import load_settings
     from gatekeeper.status.contracts import contract_statuses
     from gatekeeper.status.fleet import read_fleet
     from gatekeeper.status.report import fleet_report
 
     settings = load_settings(config, group=group, bootstrap_servers=bootstrap_servers, registry_url=registry_url)
-    fleet = read_fleet(settings.connect_kafka(), settings.connect_registry(), settings)
+    fleet = read_fleet(settings.connect_kafka(), ContractStore(settings.connect_registry()).histories, settings)
     contracts = contract_statuses(fleet, name)
     if name is not None and not contracts:
         known = sorted({each for it in fleet.histories for entry in it.releases for each in (entry.id, *it.topics)})

@@ -22,7 +22,7 @@ def take_over(
     The offsets, open windows and remembered keys move with each topic. Both groups may be running.
     """
     from gatekeeper.cli.handover import handover
-    from gatekeeper.cli.settings import load_settings
+    from gatekeeper.settings import load_settings
 
     settings = load_settings(config, group=group, bootstrap_servers=bootstrap_servers)
     other = from_group and load_settings(config, group=from_group).group

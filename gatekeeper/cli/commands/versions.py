@@ -12,12 +12,13 @@ def versions(
     config: ConfigFile = None,
 ) -> None:
     """List a contract's versions, with when each was registered, takes effect or was retired."""
-    from gatekeeper.cli.render.versions import say_versions, version_rows
-    from gatekeeper.cli.settings import load_settings
+    from gatekeeper.cli.render.versions import say_versions
     from gatekeeper.registry.catalog import topic_contracts
     from gatekeeper.registry.publication import overdue_major
     from gatekeeper.registry.registrar import Registrar
     from gatekeeper.registry.store import ContractStore
+    from gatekeeper.registry.version_states import version_rows
+    from gatekeeper.settings import load_settings
 
     registry, now = load_settings(config, registry_url=registry_url).connect_registry(), now_ms()
     history = Registrar(registry).history(contract_id)

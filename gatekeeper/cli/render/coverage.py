@@ -9,7 +9,13 @@ from rich.text import Text
 
 from gatekeeper.cli.render.output import printable
 from gatekeeper.contract.model.contract import DataContract
-from gatekeeper.governance.coverage import Enforcement, gaps, matrix, promises, reference_caveats, update_caveats
+from gatekeeper.governance.coverage import (
+    Enforcement,
+    caveats,
+    gaps,
+    matrix,
+    promises,
+)
 
 _STYLES = {
     Enforcement.BLOCKED: "green",
@@ -41,7 +47,7 @@ def coverage_json(file: str, contract: DataContract) -> dict[str, object]:
         ],
         "matrix": matrix(found),
         "gaps": gaps(found),
-        "notes": _notes(contract),
+        "notes": caveats(contract),
     }
 
 
@@ -73,10 +79,6 @@ def say_coverage(contract: DataContract) -> None:
     console.print(table)
     if missing := gaps(found):
         console.print(f"Gaps: nothing is enforced for {', '.join(missing)}.")
-    for note in _notes(contract):
+    for note in caveats(contract):
         console.print(printable(f"Note: {note}."))
     console.print()
-
-
-def _notes(contract: DataContract) -> list[str]:
-    return [*(caveat for topic in contract.topics for caveat in update_caveats(topic)), *reference_caveats(contract)]

@@ -7,23 +7,9 @@ from typing import Any
 from gatekeeper.cli.options import OutputFormat
 from gatekeeper.cli.render.output import say, say_json, violation_text
 from gatekeeper.contract.model.literals import counted, shown_time
-from gatekeeper.dlq.policy import ReplayResult
+from gatekeeper.dlq.policy import NOT_SENT, ReplayResult
 from gatekeeper.dlq.selection import Group
 from gatekeeper.dlq.states import LetterState
-
-_NOT_SENT = {
-    ReplayResult.SENT_BEFORE: "already sent by an earlier replay",
-    ReplayResult.DISMISSED: "skipped as dismissed (--include-dismissed)",
-    ReplayResult.STILL_INVALID: "still invalid",
-    ReplayResult.DUPLICATE: "skipped as duplicates (--include-duplicates)",
-    ReplayResult.AUDIT_COPY: "skipped as audit copies, which consumers already received (--include-audit)",
-    ReplayResult.CHANGELOG: "skipped, as a newer record in the changelog has the same key",
-    ReplayResult.NO_KEY: "skipped, as without a Kafka key nothing shows whether the changelog has a newer record",
-    ReplayResult.UNCHECKED_REPLAY: "skipped, as an earlier replay to the changelog did not look for newer records",
-    ReplayResult.REJECTED_AGAIN: "skipped as replays that were rejected again (--include-replayed)",
-    ReplayResult.EXPIRED: "skipped, as the source topic no longer holds the record",
-    ReplayResult.REFUSED: "refused by the source topic: too large, lacking a key, or for a partition that is gone",
-}
 
 
 def say_groups(
@@ -107,7 +93,7 @@ def say_replay(
         return
     sent = f"{'would send' if dry_run else 'sent'} {results[ReplayResult.SENT]}"
     say(f"{topic}: {sent} of {counted(results.total(), 'dead letter')}")
-    for result, reason in _NOT_SENT.items():
+    for result, reason in NOT_SENT.items():
         if results[result]:
             say(f"  {results[result]} {reason}")
     behind = f"{'would' if dry_run else 'will'} arrive behind a newer record with the same key"

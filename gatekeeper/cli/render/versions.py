@@ -3,32 +3,7 @@
 from typing import Any
 
 from gatekeeper.cli.render.output import remark, say_table
-from gatekeeper.contract.model.literals import rfc3339
-from gatekeeper.registry.entries import ContractHistory, Entry, TopicSubject
-from gatekeeper.registry.majors import takes_over, timing
-
-
-def version_rows(history: ContractHistory, now_ms: int) -> list[dict[str, Any]]:
-    rows = []
-    for release in history.releases:
-        retirement, start_ms = history.retirements.get(release.major), history.start_ms(release.major)
-        never_started = retirement and retirement.time_ms < start_ms
-        rows.append(
-            {
-                "version": release.version,
-                "major": release.major,
-                "state": _state(history, release, now_ms),
-                "registered": rfc3339(release.time_ms),
-                "effective": None if never_started else rfc3339(max(start_ms, release.time_ms)),
-                "retired": rfc3339(retirement.time_ms) if retirement else None,
-                "schema_ids": release.schema_ids,
-                "subjects": {
-                    topic: {subject.name: each for subject, each in release.ids_on(topic).items()}
-                    for topic in release.schema_ids
-                },
-            }
-        )
-    return rows
+from gatekeeper.registry.entries import TopicSubject
 
 
 def say_versions(rows: list[dict[str, Any]], notes: list[str]) -> None:
@@ -45,17 +20,3 @@ def _ids(subjects: dict[str, dict[str, int]]) -> str:
     ids = {TopicSubject(topic, name): each for topic, named in subjects.items() for name, each in named.items()}
     labels = {each: each.topic * (len(subjects) > 1) if each.is_whole_topic else each.name for each in ids}
     return ", ".join(f"{label}: {ids[each]}" if label else str(ids[each]) for each, label in labels.items())
-
-
-def _state(history: ContractHistory, release: Entry, now_ms: int) -> str:
-    if release.major in history.retirements:
-        return "rolled back" if release.major in history.rolled_back else "retired"
-    if release is not history.majors[release.major][-1]:
-        return "superseded"
-    if history.start_ms(release.major) > now_ms:
-        return "under notice"
-    for topic in release.schema_ids:
-        successors = [each for each in timing(history, topic, now_ms).in_effect if each.semver > release.semver]
-        if not (successors and takes_over(history, successors[0], topic)):
-            return "in effect"
-    return "taken over"

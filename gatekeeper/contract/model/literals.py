@@ -12,6 +12,8 @@ EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 DAY_SECONDS = 86_400
 TRUE_WORDS = ("true", "yes", "on")
 FALSE_WORDS = ("false", "no", "off")
+REASON_CHARACTERS = 500
+"""Of the reason that an operator gives for a control or a dismissal."""
 
 _NUMBER = re.compile(r"[-+]?(\d[\d_]{0,400}\.?\d{0,400}|\.\d{1,400})([eE][-+]?\d{1,3})?", re.ASCII)
 _UNIT_MS = {
@@ -124,6 +126,14 @@ def epoch_seconds(text: str, zone_name: str = "UTC", *, local: bool = False) -> 
 
 def epoch_ms(text: str) -> int:
     return int(epoch_seconds(text) * 1000)
+
+
+def point_in_time(text: str, now_ms: int) -> int:
+    """A time, or a duration ago."""
+    try:
+        return epoch_ms(text) if re.match(r"\d{4}-", text) else now_ms - duration_ms(text)
+    except ValueError:
+        raise ValueError(f"{text!r} is neither a time such as 2030-01-31T09:00:00Z nor a duration such as 2h") from None
 
 
 def rfc3339(epoch_milliseconds: int) -> str:

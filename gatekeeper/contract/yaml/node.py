@@ -168,6 +168,10 @@ class Node:
         """Text for people, in which ${...} is not a variable."""
         return self.tree.text.strip() if self and isinstance(self.tree, Scalar) else ""
 
+    def verbatim(self) -> str | None:
+        """A single value with its spaces, and its variables as they are written."""
+        return self.tree.text if self and isinstance(self.tree, Scalar) else None
+
     def exact_text(self, placeholders: Collection[str] = ()) -> str | None:
         if not self:
             return None

@@ -114,7 +114,7 @@ def test_bars_stand_against_the_limit():
     desk.send(GOOD)
     desk.idle(T0 + 32 * SECOND)
 
-    (four, one, none), _, (limit,) = chart(desk.verdicts)
+    (four, one, none), _, (limit,) = chart([each.value for each in desk.verdicts], desk.verdicts[-1].rule)
 
     assert 0 < four.y < one.y == limit < none.y < HEIGHT
     assert four.height == 4 * one.height

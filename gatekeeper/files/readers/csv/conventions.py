@@ -24,6 +24,16 @@ class TextOptions:
     decimal_comma: bool | None = None
     day_first: bool | None = None
 
+    @classmethod
+    def stated(cls, encoding: str | None, decimal_mark: str | None, date_order: str | None) -> "TextOptions":
+        """From the values of `check`'s flags. Raises UsageError."""
+        try:
+            b"a".decode(encoding or "utf-8", errors="replace")
+        except (LookupError, ValueError):
+            raise UsageError(f"--encoding: {encoding!r} is not an encoding such as cp1252") from None
+        comma = None if decimal_mark is None else decimal_mark == "comma"
+        return cls(encoding, comma, None if date_order is None else date_order == "dmy")
+
 
 class Ambiguity(NamedTuple):
     yes: str

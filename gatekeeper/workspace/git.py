@@ -9,11 +9,11 @@ from pathlib import Path, PurePosixPath
 
 from semver import Version
 
-from gatekeeper.cli.contract_files import may_be_contract
 from gatekeeper.contract.model.contract import DataContract, major_of
 from gatekeeper.contract.yaml.variables import UNKNOWN_VALUES
 from gatekeeper.errors import UsageError
 from gatekeeper.governance.lint.linter import LintResult, lint
+from gatekeeper.workspace.folder import may_be_contract
 
 _CONTRACT_FILES = (":(icase)*.yaml", ":(icase)*.yml", ":(icase)*.json")
 _MOST_COMMITS = 200

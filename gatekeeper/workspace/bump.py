@@ -1,13 +1,11 @@
 """The earlier version that `edit bump` compares with, chosen as `diff` does, and the next version after it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from semver import Version
 
-from gatekeeper.cli.contract_files import load_file
-from gatekeeper.cli.git import Revision
-from gatekeeper.cli.render.output import remark
 from gatekeeper.contract.model.contract import DataContract, major_of
 from gatekeeper.contract.model.findings import Code, RefusalError
 from gatekeeper.edit.document import Document, EditError
@@ -16,6 +14,8 @@ from gatekeeper.governance.lint.linter import LintResult
 from gatekeeper.registry.client import Registry
 from gatekeeper.registry.planning import Submission, baseline_of
 from gatekeeper.registry.registrar import Registrar
+from gatekeeper.workspace.folder import load_file
+from gatekeeper.workspace.git import Revision
 
 # A retired major, an older major's schema, and a schema that doesn't suit those of an adopted subject.
 _FIXED_BY_A_NEW_MAJOR = (Code.VERSION_BEHIND, Code.OLD_MAJOR_SCHEMA, Code.INCOMPATIBLE_SCHEMA)
@@ -40,7 +40,7 @@ def _valid_contract(document: Document) -> DataContract:
     raise EditError(f"its changes can't be worked out until it passes lint. Line {first.position.line}: {first}")
 
 
-def against_registry(document: Document, registry: Registry) -> BumpPlan:
+def against_registry(document: Document, registry: Registry, remark: Callable[[str], None]) -> BumpPlan:
     contract, registrar = _identified(document), Registrar(registry)
     history = registrar.history(contract.id)
     history.check_readable()

@@ -3,6 +3,7 @@
 import getpass
 import re
 import socket
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -16,13 +17,12 @@ from pydantic_settings import (
     SettingsError,
 )
 
-from gatekeeper.cli.options import file_errors
 from gatekeeper.config import SECRET, Options, ServiceSettings, as_list
 from gatekeeper.contract.model.findings import RefusalError
 from gatekeeper.contract.yaml import tree
 from gatekeeper.contract.yaml.node import suggestion
 from gatekeeper.contract.yaml.source import decode
-from gatekeeper.errors import UsageError
+from gatekeeper.errors import UsageError, file_errors
 from gatekeeper.kafka.clients import Clients
 from gatekeeper.registry.client import Registry
 
@@ -48,6 +48,7 @@ class Settings(BaseSettings, ServiceSettings):
     bootstrap_servers: str = ""
     registry_url: str = Field(default="", repr=False)
     database_url: str = Field(default="", repr=False)
+    console_token: str = Field(default="", repr=False)
     listen: str = "127.0.0.1:9464"
     log_format: Literal["text", "json"] = "text"
     contracts: Annotated[list[str], NoDecode, BeforeValidator(as_list)] = []
@@ -77,6 +78,9 @@ class Settings(BaseSettings, ServiceSettings):
         """Who runs this command, by their own account. Only Kafka's ACLs and its audit log can vouch for it."""
         login = self.kafka.get("sasl.username")
         return f"{getpass.getuser()}@{socket.gethostname()}" + f" as {login}" * bool(login)
+
+    def with_kafka_defaults(self, defaults: Mapping[str, int]) -> "Settings":
+        return self.model_copy(update={"kafka": {**defaults, **self.kafka}})
 
     def connect_kafka(self) -> Clients:
         return Clients(self._required("bootstrap_servers"), self.kafka)

@@ -1,0 +1,1 @@
+"""`gatekeeper console`: contracts, their health and a rule builder, in a browser."""

@@ -1,0 +1,1 @@
+"""Contracts where their authors keep them: in a folder, and in git."""
