@@ -41,6 +41,14 @@ class Statement:
         content = [self.key, *([node.key, node.data()] for node in self.nodes)]
         return hashlib.sha256(json.dumps(content).encode()).hexdigest()[:12]
 
+    def part_at(self, position: Position) -> "Statement":
+        """Of a range, the one bound that stands there, with the flag that ODCS v3.0 puts beside it."""
+        stem = next(node.key for node in self.nodes if node.position == position).lower().removeprefix("exclusive")
+        kept = [(node, steps) for node, steps in zip(self.nodes, self.steps, strict=True) if stem in node.key.lower()]
+        if not any(node.prose() in ("true", "false") for node, _ in kept):
+            kept = [(node, steps) for node, steps in kept if node.position == position]
+        return replace(self, nodes=tuple(node for node, _ in kept), steps=tuple(steps for _, steps in kept))
+
     def paths(self, subject: RuleSubject) -> list[TreePath]:
         start = () if self.key == "slaProperties" else subject.path_to(subject.node)
         return [(*start, *steps) for steps in self.steps]

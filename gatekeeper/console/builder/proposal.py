@@ -35,8 +35,11 @@ class Proposal:
         return surplus(self._promises[0], self._promises[1], _meaning)
 
     @property
-    def warnings(self) -> list[Finding]:
-        return [each for each in self.after.new_findings(self.before) if each.code is not Code.NOT_ENFORCED]
+    def warnings(self) -> list[str]:
+        found = [str(each) for each in self.after.new_findings(self.before) if each.code is not Code.NOT_ENFORCED]
+        keys = (key for each in self.added if (key := each.rule.foreign_key) and not key.target)
+        unknown = "no contract {} is known here; unless the registry has one, this rule will not be enforced"
+        return [*found, *(unknown.format(key.reference.contract_id) for key in keys)]
 
     @cached_property
     def _promises(self) -> list[list[Promise]]:

@@ -92,7 +92,10 @@ def _choose_kind(name: str, subject: RuleSubject) -> str:
 
 def _draft(name: str, subject: RuleSubject) -> _Draft:
     wanted = request.args.get("rule") or request.args.get("remove")
-    statement = next((each for each in statements(subject) if each.name == wanted), None)
+    stated = [*statements(subject)]
+    if "remove" in request.args:
+        stated = [each.part_at(position) for each in stated for position in each.positions]
+    statement = next((each for each in stated if each.name == wanted), None)
     draft = _Draft(name, subject, _form(subject, statement))
     if form := draft.form:
         is_filled = "preview" in request.args

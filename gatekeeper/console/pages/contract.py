@@ -123,7 +123,9 @@ def _versions(entry: CatalogueEntry, edition: Edition) -> dict[str, Any]:
     rows = version_rows(entry.history, now_ms()) if entry.history else []
     keys = [*(row["version"] for row in rows), *(f"file:{name}" for name in reversed(entry.files))]
     later = request.args.get("to", edition.key)
-    earlier = request.args.get("from") or keys[max(0, keys.index(later) - 1) if later in keys else 0]
+    baseline = entry.history.baseline(edition.contract.version) if entry.history and edition.file else None
+    previous = baseline.version if baseline else keys[max(0, keys.index(edition.key) - 1)]
+    earlier = request.args.get("from", previous)
     values: dict[str, Any] = {"rows": rows[::-1], "keys": keys, "earlier": earlier, "later": later, "advice": None}
     old, new = _edition(entry, earlier), _edition(entry, later)
     if not old or not new:

@@ -6,7 +6,8 @@ let timer, newest = 0;
 
 function schedule(seconds) {
   clearTimeout(timer);
-  if (seconds > 0) timer = setTimeout(() => (document.hidden ? waitUntilSeen() : refresh()), seconds * 1000);
+  if (!(seconds > 0 && main.querySelector("[data-live]"))) return;
+  timer = setTimeout(() => (document.hidden ? waitUntilSeen() : refresh()), seconds * 1000);
 }
 
 function waitUntilSeen() {
@@ -31,7 +32,10 @@ async function refresh() {
   main.classList.toggle("stale", !fresh);
   if (!fresh) return schedule(5);
   const parts = [...main.querySelectorAll("[data-live]")].map((part) => [part, fresh.getElementById(part.id)]);
-  if (!isOk || parts.some(([, next]) => !next)) return location.assign(location.href.split("#")[0]);
+  if (!isOk || parts.some(([, next]) => !next)) {
+    // It has become another page. What is being typed matters more.
+    return main.classList.contains("edited") || location.replace(location.href.split("#")[0]);
+  }
   for (const [part, next] of parts) swap(part, next);
   schedule(Number(fresh.querySelector("main").dataset.reload));
 }
