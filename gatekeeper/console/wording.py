@@ -4,6 +4,7 @@ import json
 import re
 from contextlib import suppress
 
+from gatekeeper.console.sql_wording import forbidden
 from gatekeeper.contract.model.contract import DataContract
 from gatekeeper.contract.model.fields import show_path
 from gatekeeper.contract.model.literals import counted, show_duration, show_number
@@ -145,7 +146,7 @@ def percent(share: float) -> str:
 
 def _demand(test: RecordTest, name: str) -> str:
     if isinstance(test, Check) and isinstance(first := test.conditions[0], Never):
-        return f"No record may have {first.shown}"
+        return forbidden(first.shown)
     name = test.fields if isinstance(test, RecordKey | ForeignKey) else name
     together = not isinstance(test, Check) and len(test.reads) > 1
     return f"{name.replace(',', ' + ') if together else name} {demand(test)}".strip()

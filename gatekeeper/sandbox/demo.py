@@ -72,7 +72,7 @@ class _Demo:
             self._report(sent)
             self._hold_and_recover(contract, traffic, reader)
             if keep:
-                with suppress(KeyboardInterrupt), self._web_console(contract) as announcement:
+                with self._web_console(contract) as announcement, suppress(KeyboardInterrupt):
                     self._say_where_to_look(announcement)
                     self._keep_sending(traffic, service)
             else:

@@ -1,4 +1,4 @@
-"""`gatekeeper demo --keep`: the real service feeds the page."""
+"""`gatekeeper demo --keep`: the real service feeds the page and the console."""
 
 import os
 import re
@@ -14,6 +14,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from tests.service.monitoring.browser import Page, browse
+from tests.support.browser import browser_tab
 from tests.support.cli import command, environment
 from tests.support.tools import eventually
 
@@ -37,10 +38,19 @@ def test_the_kept_demo_serves_its_page_and_traffic_until_ctrl_c(cli):
             guided = rejected(address[1])
             eventually(lambda: rejected(address[1]) > guided)
             page = browse(address[1])
+            link = re.search(r"The console is at (\S+)", said)[1]
+            with browser_tab() as tab:
+                tab.goto(link)
+                tab.get_by_text("1.0.0 live").wait_for()
+                assert tab.locator("tbody .name").all_inner_texts() == ["payments", "refunds"]
+                tab.goto(link.replace("?", "health/payments?"))
+                tab.get_by_text("amount.exclusiveMinimum").first.wait_for()
+                eventually(lambda: tab.locator("svg:has(.accent), svg:has(.bad), svg:has(line)").count() == 4)
             os.killpg(demo.pid, signal.SIGINT)  # As a terminal does it.
             assert (demo.wait(60), demo.stdout.read()) == (0, "")
-            with pytest.raises(ConnectionRefusedError):
-                socket.create_connection(("127.0.0.1", urlsplit(address[1]).port))
+            for url in (address[1], link):
+                with pytest.raises(ConnectionRefusedError):
+                    socket.create_connection(("127.0.0.1", urlsplit(url).port))
         finally:
             with suppress(ProcessLookupError):
                 os.killpg(demo.pid, signal.SIGKILL)

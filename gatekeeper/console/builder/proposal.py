@@ -7,7 +7,7 @@ from functools import cached_property
 from gatekeeper.console.builder.form import LABELS_ONLY, RuleForm, Typed
 from gatekeeper.console.catalogue import Catalogue
 from gatekeeper.contract.model.contract import DataContract
-from gatekeeper.contract.model.findings import Code, Finding
+from gatekeeper.contract.model.findings import Code
 from gatekeeper.edit.add_rule import add_rule
 from gatekeeper.edit.change_rule import change_rule, label_rule
 from gatekeeper.edit.document import Document, EditError, surplus
@@ -29,6 +29,10 @@ class Proposal:
     @property
     def added(self) -> list[Promise]:
         return surplus(self._promises[1], self._promises[0], _meaning)
+
+    @property
+    def rule_ids(self) -> set[str]:
+        return {each.rule.id for each in self.added}
 
     @property
     def removed(self) -> list[Promise]:

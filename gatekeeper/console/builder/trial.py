@@ -10,15 +10,16 @@ from dataclasses import dataclass, field, replace
 from gatekeeper.backtest.report import Report
 from gatekeeper.backtest.topics import topic_reports
 from gatekeeper.clock import now_ms
+from gatekeeper.console.builder.proposal import Proposal, contract_of
 from gatekeeper.contract.model.classification import classified, versions_of
 from gatekeeper.contract.model.contract import DataContract, Topic
+from gatekeeper.contract.model.fields import show_path
 from gatekeeper.contract.model.literals import counted
 from gatekeeper.errors import UsageError
 from gatekeeper.files.check import CheckReport, RuleResult, Status, as_tables, report
-from gatekeeper.files.not_run import BUILT_IN
+from gatekeeper.files.not_run import BUILT_IN, has_values
 from gatekeeper.files.readers.any_file import read_table
 from gatekeeper.files.readers.csv.conventions import TextOptions
-from gatekeeper.files.table import combined
 from gatekeeper.files.topic_data import TopicData
 from gatekeeper.kafka.scan import ProgressBar
 from gatekeeper.settings import Settings
@@ -92,26 +93,35 @@ class SampleFile:
     data: bytes
     options: TextOptions
 
-    def checked(self, contract: DataContract, table: str, registered: Sequence[DataContract]) -> CheckReport:
+    def checked(
+        self, contract: DataContract, table: str, registered: Sequence[DataContract]
+    ) -> tuple[TopicData, CheckReport]:
         """As `check` does it, and it hides what any registered version classifies. Raises UsageError."""
         versions = [*registered, contract]
         topics = (classified(each, versions_of(each.name, versions)) for each in contract.topics)
         contract = as_tables(replace(contract, topics=tuple(topics)))
         topic = contract.topic(table)
         assert topic
-        own = TopicData(topic, combined([read_table(self.name, self.data, topic, self.options)]))
-        return report(contract, own, {}, [self.name], now_ms(), _EXAMPLES, ())
+        own = TopicData(topic, read_table(self.name, self.data, topic, self.options))
+        return own, report(contract, own, {}, [self.name], now_ms(), _EXAMPLES, ())
 
 
-def on_file(sample: SampleFile, before: CheckReport, after: CheckReport, rule_ids: Collection[str]) -> SampleTrial:
-    """A file that can't be read shows as such, since no rule is then tested on all of it."""
-    unread = (each for each in after.outcomes if each.rule in BUILT_IN and each.status is Status.FAILED)
-    own = (each for each in after.outcomes if each.rule in rule_ids)
-    rules = [_on_rows(each, after.rows) for each in (*own, *unread)]
-    comparison = f"Without this change, it rejects {before.rejected:,}."
-    return SampleTrial(
-        f"the {counted(after.rows, 'row')} of {sample.name}", after.rows, after.rejected, rules, comparison
+def on_file(sample: SampleFile, proposal: Proposal, table: str, registered: Sequence[DataContract]) -> SampleTrial:
+    """Raises UsageError. What can't be read of the file is shown too, as no rule is tested on that."""
+    (_, before), (data, after) = (
+        sample.checked(contract_of(each), table, registered) for each in (proposal.before, proposal.after)
     )
+    tests, rules = {rule.id: rule.test for rule in data.topic.rules}, []
+    for outcome in (each for each in after.outcomes if each.rule in proposal.rule_ids):
+        fields = map(data.topic.record.at, tests[outcome.rule].reads if outcome.rule in tests else ())
+        empty = [show_path(each.path) for each in fields if not has_values(each, data.table.frame)]
+        if empty and outcome.status is Status.PASSED:
+            rules.append(RuleTrial(outcome.rule, None, f"Not tested: the file has no value for {empty[0]}."))
+        else:
+            rules.append(_on_rows(outcome, after.rows))
+    rules += [_on_rows(it, after.rows) for it in after.outcomes if it.rule in BUILT_IN and it.status is Status.FAILED]
+    rows, comparison = f"the {counted(after.rows, 'row')}", f"Without this change, it rejects {before.rejected:,}."
+    return SampleTrial(f"{rows} of {sample.name}", after.rows, after.rejected, rules, comparison, [*data.table.notes])
 
 
 def _on_rows(outcome: RuleResult, rows: int) -> RuleTrial:

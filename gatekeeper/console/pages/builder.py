@@ -24,7 +24,7 @@ from gatekeeper.edit.subject import RuleSubject
 from gatekeeper.edit.version import set_version
 from gatekeeper.errors import UsageError
 from gatekeeper.files.readers.csv.conventions import TextOptions
-from gatekeeper.governance.coverage import Promise, promises
+from gatekeeper.governance.coverage import promises
 from gatekeeper.workspace.saving import changed_lines
 
 pages = Blueprint("builder", __name__)
@@ -151,7 +151,7 @@ def _show(draft: _Draft, **more: Any) -> str:
         values["lines"] = [*changed_lines(proposal.before.source, after.source, name)]
         values["seen"] = fingerprint(proposal.before)
         values["advice"] = known.ask(("advice", name, edited), lambda _: version_advice(known, name, after))
-        contract, ids = contract_of(after), _rule_ids(proposal.added)
+        contract, ids = contract_of(after), proposal.rule_ids
         if known.is_live and (topic := contract.topic(draft.subject.object.topic)):
             values["on_topic"] = known.ask(
                 ("trial", topic.name, edited, values["seen"]),
@@ -174,13 +174,15 @@ def _try_file(draft: _Draft, proposal: Proposal) -> ResponseReturnValue:
             raise UsageError(f"it has over {UPLOAD_BYTES // 2**20} MiB; take a part of it")
         trial.require_small_when_unpacked(data, UPLOAD_BYTES)
         options = TextOptions.stated(*(form.get(each) or None for each in ("encoding", "decimal_mark", "date_order")))
-        sample, entry = trial.SampleFile(upload.filename, data, options), proposal.catalogue.entries
-        contracts = contract_of(proposal.before), contract_of(proposal.after)
-        registered = entry[contracts[0].id].registered_versions() if contracts[0].id in entry else []
-        before, after = (sample.checked(each, draft.subject.object.table, registered) for each in contracts)
+        entry = proposal.catalogue.entries.get(contract_of(proposal.before).id)
+        sample, registered = (
+            trial.SampleFile(upload.filename, data, options),
+            entry.registered_versions() if entry else [],
+        )
+        result = trial.on_file(sample, proposal, draft.subject.object.table, registered)
     except UsageError as fault:
         return _show(draft, file_problem=str(fault)), 400
-    return _show(draft, on_file=trial.on_file(sample, before, after, _rule_ids(proposal.added)))
+    return _show(draft, on_file=result)
 
 
 def _save(draft: _Draft, proposal: Proposal) -> ResponseReturnValue:
@@ -201,7 +203,3 @@ def _write(name: str, before: Document, after: Document, tab: str) -> ResponseRe
     sources().folder.save(name, before, after)
     announce(f"Saved {name}{f' as version {version}' if version else ''}. It takes effect once it is registered")
     return redirect(url_for("contract.show", contract_id=contract_of(after).id, tab=tab, file=name), 303)
-
-
-def _rule_ids(found: list[Promise]) -> set[str]:
-    return {each.rule.id for each in found}
