@@ -47,6 +47,7 @@ class ContractFolder:
         changed = [name for name, stamp in stamps.items() if self._known.get(name, [()])[0] != stamp]
         if changed and self._reading.acquire(timeout=min(seconds, threading.TIMEOUT_MAX)):
             try:
+                self._known = {name: each for name, each in self._known.items() if name in stamps}
                 for name in changed:
                     if self._known.get(name, [()])[0] != stamps[name]:
                         self._known[name] = stamps[name], self._lint(name)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
-from gatekeeper.contract.model.classification import classified
+from gatekeeper.contract.model.classification import Versions, classified
 from gatekeeper.contract.model.rules import Rule, Window, reveals_hidden
 from gatekeeper.registry.catalog import listing_of, registered_versions
 from gatekeeper.status.contracts import ContractStatus, contract_statuses
@@ -80,13 +80,13 @@ def live_rules(fleet: Fleet, topic: str) -> dict[str, Rule]:
     return {rule.id: rule for major in (listing.majors if listing else ()) for rule in major.topic.rules}
 
 
-def window_charts(fleet: Fleet, topic: str, runs: Runs) -> list[WindowChart]:
+def window_charts(fleet: Fleet, topic: str, runs: Runs, unregistered: Versions) -> list[WindowChart]:
     """A verdict may be older than its field's classification, or than its rule. Raises RefusalError."""
     versions = registered_versions(topic, fleet.histories)
     hidden = {
         rule.id
         for _, version in versions
-        for each in classified(version, versions).objects
+        for each in classified(version, [*versions, *unregistered]).objects
         for rule in each.rules
         if isinstance(rule.test, Window) and reveals_hidden(rule.test.measure, each.record)
     }

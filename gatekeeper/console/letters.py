@@ -83,7 +83,8 @@ def summarise(known: Sources, topic: str, wanted: Filter, progress: Progress) ->
 def show_letter(known: Sources, topic: str, wanted: Filter, progress: Progress) -> list[ShownLetter]:
     """As `dlq show` does. Empty if there is none."""
     lookup = ContractLookup(known.settings.connect_registry(), topic, known.histories())
-    privacy, reader = Privacy(lookup.versions(), reveal=False), _reader(known, topic)
+    registered, reader = lookup.versions(), _reader(known, topic)
+    privacy = Privacy(registered and [*registered, *known.classified_in_files(topic)], reveal=False)
     receipts = known_receipts(reader, as_bar(progress), lambda _: None, are_needed=False)
     spot_clients = known.settings.with_kafka_defaults(SMALL_FETCHES).connect_kafka()
     letters = [*map(reader.fetched, NewestSearch(reader, wanted, 1, progress).run(spot_clients))]

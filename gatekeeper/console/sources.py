@@ -1,5 +1,6 @@
 """What the pages read from: the folder, and the registry and the cluster where they are set."""
 
+import math
 import time
 from collections.abc import Callable, Hashable
 from contextlib import AbstractContextManager, nullcontext, suppress
@@ -10,6 +11,7 @@ from flask import current_app, g
 from gatekeeper.console.background import BackgroundReads, Outcome
 from gatekeeper.console.catalogue import Catalogue, current_release
 from gatekeeper.console.folder import ContractFolder
+from gatekeeper.contract.model.classification import Versions, only_classified
 from gatekeeper.contract.model.findings import RefusalError
 from gatekeeper.errors import UnavailableError
 from gatekeeper.kafka.scan import Progress, ProgressBar
@@ -41,6 +43,7 @@ class Sources:
         """Raises UsageError for a registry's settings that are wrong. It connects to nothing."""
         self.folder, self.settings = folder, settings
         self.reads = BackgroundReads()
+        self._histories = BackgroundReads()  # Other reads wait for it, so it must never wait for a place among them.
         self._store = ContractStore(settings.connect_registry()) if settings.registry_url else None
 
     @property
@@ -71,10 +74,16 @@ class Sources:
         store = self._store
         assert store
         age = _REGISTRY_FRESH_SECONDS
-        found = self.reads.ask("histories", lambda _: [*store.histories()], fresh=age, usable=age, patience=None)
+        found = self._histories.ask("histories", lambda _: [*store.histories()], fresh=age, usable=age, patience=None)
         if found.value is None:
             raise UnavailableError(found.problem)
         return found.value
+
+    def classified_in_files(self, topic: str) -> Versions:
+        """A file can hide a field before it is registered, and can reveal none. It blocks until the folder is read."""
+        contracts = (each.contract for each in self.folder.contents(math.inf).files.values())
+        found = (contract.topic(topic) for contract in contracts if contract)
+        return [("", only_classified(each)) for each in found if each]
 
     def _registered(self, progress: Progress) -> list[ContractHistory]:
         """Each contract is parsed here, and once, so that no request has to."""

@@ -3,6 +3,7 @@
 import json
 import re
 from contextlib import suppress
+from fractions import Fraction
 
 from gatekeeper.console.sql_wording import forbidden
 from gatekeeper.contract.model.contract import DataContract
@@ -19,6 +20,7 @@ from gatekeeper.contract.model.rules import (
     Offenders,
     OnlyWritten,
     Operator,
+    Present,
     RecordKey,
     RecordTest,
     RowCount,
@@ -66,7 +68,7 @@ _SETTING = re.compile(r" \(gatekeeper\.\w+\)")
 def plain(promise: Promise) -> str:
     rule, test = promise.rule, promise.rule.test
     if isinstance(test, OnlyWritten):
-        return description(rule) or test.text or rule.id
+        return description(rule) or f"{rule.id}: {_as_written(test.text)}".removesuffix(": ")
     if isinstance(test, Window):
         return window_demand(test)
     if isinstance(test, Milestone):
@@ -97,6 +99,12 @@ def _described(notes: str) -> str:
     return ""
 
 
+def _as_written(text: str) -> str:
+    with suppress(ValueError, AttributeError):
+        return ", ".join(f"{key} {value}" for key, value in json.loads(text).items())
+    return text
+
+
 def window_demand(window: Window) -> str:
     measure, unit = window.measure, ""
     match measure:
@@ -106,10 +114,13 @@ def window_demand(window: Window) -> str:
             return f"{what} must be {limits} old, judged {_spelled_out(when_judged(window))}"
         case Offenders(of=of, percent=is_share):
             name = show_path(of.path) if isinstance(of, Check) else of.fields
-            what = f"The {'share' if is_share else 'number'} of records that break “{_demand(of, name)}”"
+            broken = _demand(of, name)
+            which = f"break “{broken}”".replace("break “No record may have ", "have “")
+            what = f"The {'share' if is_share else 'number'} of records that {which}"
             unit = "%" * is_share
         case Aggregate():
             fields = ", ".join(map(show_path, measure.argument.reads))
+            fields = fields if measure.argument.operation == "column" else f"an expression in {fields}"
             what = f"The {AGGREGATES.get(measure.function, measure.function)} of {fields}"
             what += ", among the records that its query selects," * bool(measure.where)
         case RowCount():
@@ -147,6 +158,9 @@ def percent(share: float) -> str:
 def _demand(test: RecordTest, name: str) -> str:
     if isinstance(test, Check) and isinstance(first := test.conditions[0], Never):
         return forbidden(first.shown)
+    if isinstance(test, Check) and isinstance(first := test.conditions[0], Present) and first.missing:
+        shown = sorted(show_number(each) if isinstance(each, Fraction) else f"“{each}”" for each in first.missing)
+        return f"{name} must not be null, nor {' or '.join(shown)}"
     name = test.fields if isinstance(test, RecordKey | ForeignKey) else name
     together = not isinstance(test, Check) and len(test.reads) > 1
     return f"{name.replace(',', ' + ') if together else name} {demand(test)}".strip()

@@ -2,17 +2,18 @@
 
 from typing import Any
 
+from gatekeeper.contract.model.rules import Operator
 from gatekeeper.edit.add_rule import add_rule, check_id, check_rules, new_rules
-from gatekeeper.edit.document import Document, TreePath
+from gatekeeper.edit.document import Document, EditError, TreePath
 from gatekeeper.edit.statements import Statement
 from gatekeeper.edit.style import Data
 from gatekeeper.edit.subject import RuleSubject
-from gatekeeper.edit.words import typed
+from gatekeeper.edit.words import BOUNDS, typed
 
 
 def remove_rule(subject: RuleSubject, statement: Statement) -> Document:
     """Raises EditError if this contract can't do without it."""
-    edited = _without(subject, statement)
+    edited = _without(subject, statement, keeps_comments=False)
     edited.check_against(subject.document)
     return edited
 
@@ -43,28 +44,29 @@ def change_rule(subject: RuleSubject, statement: Statement, words: dict[str, str
         edited = document.with_value(path[:-1], "pattern", words["pattern"])
     elif statement.key == new.key == (old := subject.entries(statement.words)).key:
         if isinstance(old.entries, list) and isinstance(new.entries, list):
-            edited = _patched(document, path, _as_written(old.entries[0], statement), new.entries[0])
+            written = _as_written(old.entries[0], statement) if "freshness" in changed else old.entries[0]
+            edited = _patched(document, path, written, new.entries[0])
         else:
             edited = _patched(document, path[:-1], old.entries, new.entries)
     else:  # A flag or an option has no severity and no tolerance, so the rule moves under `quality`.
-        edited = add_rule(_without(subject, statement), words, *subject.names).document
+        if statement.key == "enum" and any(set(each.names()) - {"value"} for each in statement.nodes[0].items()):
+            raise EditError("the labels or descriptions of its values would be lost, as only `enum` can hold those")
+        edited = add_rule(_without(subject, statement, keeps_comments=True), words, *subject.names).document
     edited.check_against(document)
     after = subject.within(edited).alone()
     check_rules(new_rules(after, before), after, new, words)
     return edited
 
 
-def _without(subject: RuleSubject, statement: Statement) -> Document:
+def _without(subject: RuleSubject, statement: Statement, *, keeps_comments: bool) -> Document:
     document = subject.document
     for path in statement.paths(subject):
-        document = document.without(path)
+        document = document.without(path, keeps_comments=keeps_comments)
     return document
 
 
 def _as_written(entry: Any, statement: Statement) -> Any:
     """A service level may have its unit inside its value, and words don't tell."""
-    if statement.key != "slaProperties":
-        return entry
     return entry | {key: statement.nodes[0][key].prose() for key in ("value", "unit")}
 
 
@@ -77,6 +79,11 @@ def _with_values(subject: RuleSubject, path: TreePath, old: dict[str, str], new:
 
 def _patched(document: Document, path: TreePath, old: Any, new: Any) -> Document:
     """Adds before it removes, so that the mapping is never empty."""
+    gone, come = old.keys() - new.keys(), new.keys() - old.keys()
+    for alike in (set(Operator), set(BOUNDS[:2]), set(BOUNDS[2:])):
+        for before, after in zip(gone & alike, (come & alike) - document.at(path).keys(), strict=False):
+            document = document.renamed(path, before, after)
+            old = {after if key == before else key: value for key, value in old.items()}
     for key in dict.fromkeys([*new, *old]):
         before, after, written = old.get(key), new.get(key), document.at(path).get(key)
         if before == after:
@@ -88,7 +95,7 @@ def _patched(document: Document, path: TreePath, old: Any, new: Any) -> Document
         elif after is not None:
             document = document.with_value(path, key, after)
         elif written is not None:
-            document = document.without((*path, key))
+            document = document.without((*path, key), keeps_comments=True)
     return document
 
 

@@ -79,15 +79,24 @@ class Document:
         _at(expected, path)[key] = value
         return self._verified(splice.put(self.layout, self._spans(path), key, value), expected, path)
 
-    def without(self, path: TreePath) -> "Document":
+    def without(self, path: TreePath, *, keeps_comments: bool = False) -> "Document":
         """Less one entry of a list or a mapping, and less that too if nothing else is in it."""
         expected, (*_, parent) = tree.plain(self.tree), self._spans(path[:-1])
         if len(siblings := _at(expected, path[:-1])) == 1:
-            return self.without(path[:-1])
+            return self.without(path[:-1], keeps_comments=keeps_comments)
         if (span := parent.child(path[-1])) is None:
             raise self._inherited(path[-1], parent)
         del siblings[path[-1]]
-        return self._verified(splice.remove(self.layout, parent, parent.values.index(span)), expected, path[:-1])
+        text = splice.remove(self.layout, parent, parent.values.index(span), keeps_comments=keeps_comments)
+        return self._verified(text, expected, path)
+
+    def renamed(self, path: TreePath, old: str, new: str) -> "Document":
+        """With another name for a key of a mapping."""
+        expected, (*_, owner), text = tree.plain(self.tree), self._spans(path), self.layout.text
+        if not (key := next((each for each in owner.keys if each.text == old), None)):
+            raise self._inherited(old, owner)
+        _at(expected, path)[new] = _at(expected, path).pop(old)
+        return self._verified(text[: key.start] + text[key.start :].replace(old, new, 1), expected, path)
 
     def at(self, path: TreePath) -> Any:
         """As plain data."""

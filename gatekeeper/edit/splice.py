@@ -14,6 +14,7 @@ Entries = list[Data] | dict[str, Data]
 _CONTENTS = ("properties", "items", "map")
 _COMMENT_LINE = re.compile(r"(?:(?:\r\n|\r(?!\n)|\n)[ \t]*)+#[^\r\n]*")
 _COMMA = re.compile(r"(?:\s|#[^\r\n]*[\r\n])*,")
+_COMMENT = re.compile(r"#[^\r\n]*")
 _GAP = re.compile(r"(?:\s|#[^\r\n]*)*")
 _REST_OF_LINE = re.compile(r"[ \t]*(#[^\r\n]*)?(?=[\r\n]|\Z)")
 _BLOCK_SCALAR = re.compile(r"([&!]\S*\s+)*[|>](?![0-9]?-)")
@@ -44,32 +45,46 @@ def put(layout: Layout, ancestors: list[Span], key: str, value: Data) -> str:
     owner, style, text = ancestors[-1], style_of(layout, ancestors), layout.text
     if (old := owner.child(key)) is not None:
         written = style.flow(value) if owner.flow or isinstance(value, list | dict) else style.scalar(value)
-        return text[: old.start] + " " * (old.start == old.end) + written + text[old.end :]
+        kept = "".join(f"  {each}" for each in _comments(layout, old, old.start, old.end)[:1])
+        return text[: old.start] + " " * (old.start == old.end) + written + kept + text[old.end :]
     if owner.flow:
         return _add_to_flow(layout, style, owner, {key: value}, _flow_unit(layout, ancestors))
     return _add_to_block(layout, style, owner, {key: value}).text
 
 
-def remove(layout: Layout, collection: Span, index: int) -> str:
-    """Takes out one entry of several. Comments go with it only if they are within it, or end its last line."""
+def remove(layout: Layout, collection: Span, index: int, *, keeps_comments: bool) -> str:
+    """Takes out one entry of several. The comments within it or at its end go too, or stay as lines of their own."""
     text, start, end = layout.text, (collection.keys or collection.values)[index].start, collection.values[index].end
-    is_last = index == len(collection.values) - 1
+    is_last, kept = index == len(collection.values) - 1, ""
     if collection.flow and (comma := _COMMA.match(text, end)):
         text = text[: comma.end() - 1] + text[comma.end() :]
     elif collection.kind == "list" and not collection.flow:
         start = _past_gap(text, collection.values[index - 1].end) if index else collection.opening
     if layout.starts_line(start) and (rest := _REST_OF_LINE.match(text, end)):
+        comments = _comments(layout, collection, start, layout.line_end(end)) if keeps_comments else []
+        kept = _lines(layout, start, layout.column(start), comments)
         start, end = _previous_line_end(layout, start), rest.end()
     elif collection.flow and is_last:
         start = len(text[:start].rstrip(" \t"))
     elif "#" not in text[end : _past_gap(text, end)]:
         end = _past_gap(text, end)
-    text = text[:start] + text[end:]
+    text = text[:start] + kept + text[end:]
     if collection.flow and is_last and index and not _COMMA.match(layout.text, collection.values[index].end):
         comma = _COMMA.match(text, collection.values[index - 1].end)
         assert comma
         return text[: comma.end() - 1] + text[comma.end() :]
     return text
+
+
+def _comments(layout: Layout, within: Span, start: int, end: int) -> list[str]:
+    """A `#` in a scalar starts none, except on the first line of a block scalar."""
+    text, found = layout.text, []
+    scalars = (it for each in within.walk() for it in (each, *each.keys) if it.kind == "scalar")
+    for scalar in sorted((each for each in scalars if start <= each.start < end), key=lambda each: each.start):
+        opening = layout.line_end(scalar.start) if text[scalar.start] in "|>" else scalar.start
+        found += _COMMENT.findall(text, start, opening)
+        start = scalar.end
+    return found + _COMMENT.findall(text, start, end)
 
 
 def _past_gap(text: str, index: int) -> int:

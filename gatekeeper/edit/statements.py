@@ -2,17 +2,20 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
+from gatekeeper.contract.model.fields import NUMBERS
 from gatekeeper.contract.model.findings import Position
 from gatekeeper.contract.model.rules import Operator
+from gatekeeper.contract.odcs.rules.entries import with_unit
 from gatekeeper.contract.odcs.vocabulary import RULE_MEANING
 from gatekeeper.contract.yaml.node import Node
 from gatekeeper.edit.document import TreePath
 from gatekeeper.edit.rule_entries import range_in
 from gatekeeper.edit.subject import RuleSubject
-from gatekeeper.edit.words import ARGUMENTS, BOUNDS, METRICS, OPTIONS, SIZES
+from gatekeeper.edit.words import ARGUMENTS, BOUNDS, METRICS, OPTIONS, SIZES, duration_word, number_word
 
 _FLAGS = {"required": "nullValues", "unique": "duplicateValues"}
 _TOGETHER = (BOUNDS, SIZES[:2], SIZES[2:4], SIZES[4:])
@@ -64,7 +67,7 @@ def statements(subject: RuleSubject) -> Iterator[Statement]:
         values = _listed(enum, "value")
         words = {"metric": "invalidValues", "validValues": values} if values else {}
         yield Statement("enum", (enum,), (("enum",),), words)
-    yield from _options(node["logicalTypeOptions"])
+    yield from _options(node["logicalTypeOptions"], is_number=subject.field.type.kind in NUMBERS)
     for entry in _entries(node["quality"]):
         yield replace(entry, words=_quality(entry.nodes[0], odcs_3_0=subject.is_odcs_3_0))
     for entry in _entries(node["relationships"]):
@@ -78,7 +81,7 @@ def _entries(listed: Node) -> Iterator[Statement]:
         yield Statement(listed.key, (item,), ((listed.key, index),), {})
 
 
-def _options(options: Node) -> Iterator[Statement]:
+def _options(options: Node, *, is_number: bool) -> Iterator[Statement]:
     groups = (next((group for group in _TOGETHER if name in group), (name,)) for name in options.names())
     for group in dict.fromkeys(groups):
         words = {name: options[name].verbatim() or "" for name in group if options[name]}
@@ -91,7 +94,15 @@ def _options(options: Node) -> Iterator[Statement]:
                 words[flag] = words.pop(bound)
         if group == ("pattern",):
             words |= {"metric": "invalidValues"}
-        yield Statement(options.key, nodes, steps, words if group[0] in (*OPTIONS, "pattern") else {})
+        if group[0] not in (*OPTIONS, "pattern"):
+            words = {}
+        elif group[0] not in ("format", "pattern") and (is_number or group != BOUNDS):
+            words = {name: _if_readable(number_word, text) for name, text in words.items()}
+        if any(words.keys() >= {*side} for side in (BOUNDS[:2], BOUNDS[2:])):  # No range has two bounds on one side.
+            for node, step in zip(nodes, steps, strict=True):
+                yield Statement(options.key, (node,), (step,), {node.key: words[node.key]} if node.key in words else {})
+        else:
+            yield Statement(options.key, nodes, steps, words)
 
 
 def _quality(entry: Node, *, odcs_3_0: bool) -> dict[str, str]:
@@ -106,6 +117,7 @@ def _quality(entry: Node, *, odcs_3_0: bool) -> dict[str, str]:
     is_known &= ("query" in words) != (words.get("metric") in METRICS) and not entry["validValues"]
     if not is_known or len(words.keys() & set(Operator)) != 1 or entry["type"].prose() in ("text", "custom"):
         return labels
+    words |= {key: _if_readable(number_word, words[key]) for key in words.keys() & set(Operator)}
     if bounds := range_in(words.get("query", ""), odcs_3_0=odcs_3_0):
         words = bounds | {key: text for key, text in words.items() if key != "query"}
     return words | labels | _filled({key: settings.get(key, "") for key in _SETTINGS})
@@ -121,7 +133,14 @@ def _freshness(entry: Node) -> dict[str, str]:
     if entry["property"].prose() != "freshness" or entry["valueExt"]:
         return {}
     labels = {key: entry[key].prose() for key in ("id", "description")}
-    return _filled({"freshness": entry["value"].prose() + entry["unit"].prose(), **labels})
+    age = with_unit(entry["value"].prose(), entry["unit"].prose())
+    return _filled({"freshness": _if_readable(duration_word, age), **labels})
+
+
+def _if_readable(spell: Callable[[str], str], text: str) -> str:
+    with suppress(ValueError):
+        return spell(text)
+    return text
 
 
 def _settings(entry: Node) -> dict[str, str]:

@@ -2,6 +2,7 @@
 
 import re
 
+from gatekeeper.contract.model import literals
 from gatekeeper.contract.model.fields import NUMBERS, Kind
 from gatekeeper.contract.model.findings import RefusalError
 from gatekeeper.contract.model.rules import DIMENSIONS, PASSING_SEVERITIES, Operator
@@ -102,6 +103,17 @@ def number(key: str, text: str) -> Bare:
         hint = "; for a percentage, add unit=percent" if text.endswith("%") else ""
         raise UsageError(f"{key} takes a number such as 1200 or 0.5, not {text!r}{hint}")
     return Bare(text)
+
+
+def number_word(text: str) -> str:
+    """Any number that a contract may hold, in a spelling that words take. Raises ValueError."""
+    return text if NUMBER.fullmatch(text) else literals.show_number(literals.number(text))
+
+
+def duration_word(text: str) -> str:
+    """Likewise for a duration."""
+    length_ms = literals.duration_ms(text)
+    return text if re.fullmatch(r"[0-9]+ ?[a-z]+", text) else literals.show_duration(length_ms)
 
 
 def _value(text: str, kind: Kind) -> str:

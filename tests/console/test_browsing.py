@@ -179,7 +179,9 @@ def test_a_contract_is_drafted_from_a_file_as_the_command_drafts_it(visitor, cli
     assert "the draft has errors" in visitor.press("Save the contract", text="id: [").problem("text")
     visitor.open("/new")
     visitor.press("Draft it", file=(io.BytesIO(schema.encode()), "parcel.avsc"), id="parcels", topic="depot.parcels")
-    assert "Saved parcels.odcs.yaml" in visitor.press("Save the contract").text
+    assert visitor.screen.forms[0]["values"]["name"] == "parcels.odcs.yaml"
+    assert "Saved parcels.odcs.yaml" in visitor.press("Save the contract", name="./parcels").text
+    assert visitor.screen.status == 200
 
     drafted = cli("import", "parcel.avsc", "--id=parcels", "--topic=depot.parcels").raw
     assert (visitor.folder / "parcels.odcs.yaml").read_bytes() == drafted

@@ -3,7 +3,9 @@
 import difflib
 import gzip
 import io
+import re
 import subprocess
+from textwrap import dedent, indent
 
 import pytest
 
@@ -15,7 +17,7 @@ from gatekeeper.console.pages.common import UPLOAD_BYTES
 from gatekeeper.console.wording import plain
 from gatekeeper.edit.statements import statements
 from gatekeeper.edit.subject import RuleSubject
-from tests.edit.support import ORDERS, only_gained_lines, opened
+from tests.edit.support import HEAD, ORDERS, only_gained_lines, opened
 from tests.support.contracts import document, prop
 
 FILE = "orders.odcs.yaml"
@@ -31,7 +33,7 @@ RULES = [
         {"operator": "mustBeLessThan", "limit": "5", "gatekeeper.window": "1h"},
         "below 5%, judged every hour",
     ),
-    ("coupon", "filled", {"missingValues": 'N/A\n""'}, "coupon must not be missing"),
+    ("coupon", "filled", {"missingValues": 'N/A\n""'}, "coupon must not be null, nor “N/A” or “”"),
     ("coupon", "listed", {"validValues": 'NO\n 007 \n\n"a, b"'} | WARNING, "coupon must be one of NO, 007, a, b"),
     ("customer.id", "listed", {"validValues": "1\n+2"}, "customer.id must be one of 1, 2"),
     ("status", "pattern", {"pattern": r"^\w+ ?: #$", "id": "shape", "description": "Two\nlines"}, r"match ^\w+ ?: #$"),
@@ -240,6 +242,78 @@ def test_an_edit_or_a_removal_changes_only_its_own_lines(visitor, field, link, t
     assert sorted(changed(ORDERS, saved(visitor))) == sorted(lines)
 
 
+def edited(visitor, lines, link="Edit", **typed):
+    """The field's lines after an edit of its first rule."""
+    start = HEAD + "schema:\n- name: orders\n  properties:\n  - name: a\n"
+    visitor.write(FILE, start + indent(lines, "    "))
+    rules_of(visitor, "a")
+    visitor.click(link)
+    preview = visitor.press("Preview", **typed)
+    if "Save," in preview.text:
+        visitor.press("Save,")
+    return dedent(saved(visitor).removeprefix(start)), preview
+
+
+TEXT, NUMBER = "logicalType: string\n", "logicalType: integer\n"
+
+
+@pytest.mark.parametrize(
+    ("lines", "typed", "old", "new"),
+    [
+        (NUMBER + "logicalTypeOptions: {minimum: 1e1, maximum: 1_000}", {"maximum": "99"}, "1_000", "99"),
+        (NUMBER + "logicalTypeOptions: {minimum: 1, maximum: 9}", {"exclusiveMinimum": "on"}, "min", "exclusiveMin"),
+        (NUMBER + "logicalTypeOptions: {minimum: 1, exclusiveMinimum: 0}", {"minimum": "2"}, "1", "2"),
+        (
+            NUMBER + "quality:\n- metric: nullValues\n  mustBe: 0  # strict\n  unit: rows",
+            {"operator": "mustBeLessThan", "limit": "5"},
+            "mustBe: 0",
+            "mustBeLessThan: 5",
+        ),
+        (
+            TEXT + "quality:\n- metric: nullValues\n  description: >  # keep\n    # old\n  mustBe: 0",
+            {"description": "New"},
+            ">  # keep\n    # old",
+            "New  # keep",
+        ),
+        *(
+            (f"{kind}quality:\n- {{mustBe: 0, severity: error, {rule}}}", WARNING, "error", "warning")
+            for kind, rule in [
+                (TEXT, r'metric: invalidValues, arguments: {pattern: "^[^\r\n]+$"}'),
+                (TEXT, "metric: nullValues, id: a.not_null, description: \u202bx\u202c"),
+                (NUMBER, "metric: invalidValues, arguments: {validValues: [1e1, 007, +3]}"),
+            ]
+        ),
+    ],
+)
+def test_what_is_left_alone_stays_as_it_is_written(visitor, lines, typed, old, new):
+    assert edited(visitor, lines, **typed)[0] == lines.replace(old, new, 1)
+
+
+def test_a_rule_that_moves_under_quality_leaves_its_comments_and_loses_no_label(visitor):
+    lines, _ = edited(visitor, NUMBER + "logicalTypeOptions:\n  # from finance\n  minimum: 0 # no refunds\n", **WARNING)
+    assert ("# from finance\n# no refunds\n" in lines, "severity: warning" in lines) == (True, True)
+
+    labelled = TEXT + "enum: [{value: A, label: First}]\n"
+    lines, preview = edited(visitor, labelled, **WARNING)
+    assert (lines, "would be lost" in preview.problem("validValues")) == (labelled, True)
+
+
+def test_a_preview_tells_what_else_follows_from_a_lower_severity(visitor):
+    preview = edited(visitor, TEXT + "required: true\n", **WARNING)[1]
+    assert ("The schema changes too: a became optional" in preview.text, "Why it matters" in preview.text) == (
+        True,
+        False,
+    )
+
+    preview = edited(visitor, TEXT + "required: true\nprimaryKey: true\n", **WARNING)[1]
+    assert ("is still rejected, as a.required demands" in preview.text, "still passes" in preview.text) == (True, False)
+
+
+@pytest.mark.parametrize("query", ["remove=", "rule=", "rule=0&kind=present"])
+def test_a_link_to_no_rule_says_so(visitor, query):
+    assert "changed or removed" in visitor.open(f"/edit/{FILE}?object=orders&field=coupon&{query}").text
+
+
 def test_a_file_that_changed_meanwhile_is_not_written_and_the_rule_is_kept(visitor):
     rules_of(visitor, "coupon")
     visitor.click("Is one of a list")
@@ -305,16 +379,16 @@ def test_a_sample_file_shows_what_would_have_been_rejected(parcels):
 def test_a_sample_that_tests_nothing_is_not_shown_as_passing(parcels):
     for content, name in ((b"grams,to,sent\n", "a.csv"), (b"not parquet", "a.parquet"), (b"to\nAnn\n", "a.csv")):
         screen = tried(parcels, "grams", "range", {"maximum": "100"}, content, name)
-        assert "It holds for" not in screen.text
+        assert "none breaks it" not in screen.text
         assert 'class="trial good"' not in screen.html
 
 
 def test_an_ambiguous_sample_names_the_cause_and_takes_the_answer(parcels):
     arguments = "sent", "range", {"maximum": "2030-01-31"}, b"grams,to,sent\n1,a,01/02/2030\n"
 
-    assert "with the day first" in tried(parcels, *arguments).problem("sample")
+    assert re.search("with the day first.*set the date order below", tried(parcels, *arguments).problem("sample"))
     assert "It would have rejected 1 of 1 row" in tried(parcels, *arguments, date_order="dmy").text
-    assert "It holds for 1 row" in tried(parcels, *arguments, date_order="mdy").text
+    assert "Of 1 row, none breaks it" in tried(parcels, *arguments, date_order="mdy").text
 
 
 def test_the_limit_of_a_sample_holds_for_what_it_unpacks_to(parcels):

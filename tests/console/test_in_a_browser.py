@@ -76,6 +76,10 @@ def test_a_rule_is_built_tried_and_saved_with_the_keyboard_alone(visitor):
         tab.get_by_label("Lowest", exact=True).fill("1")
         expect(tab.get_by_role("button", name="Save")).to_have_count(0)
         enter(tab)
+        tab.get_by_label("Lowest", exact=True).fill("2")
+        enter(tab)
+        tab.go_back()
+        expect(tab.get_by_label("Lowest", exact=True)).to_have_value("1")  # As it was previewed, and will be saved.
         expect(tab.locator("main .loading")).to_have_count(0)
         enter(tab, "Save as version 2.0.0")
         expect(tab.get_by_text("grams must be at most 100")).to_be_visible()

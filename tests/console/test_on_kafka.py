@@ -181,6 +181,20 @@ def test_no_page_shows_a_value_that_any_version_classifies(stage):
     assert [found for each in screens for found in re.findall("Hunter|77,?177|154,?354", each.html)] == []
 
 
+def test_a_file_can_hide_a_value_before_it_is_registered_and_can_reveal_none(stage):
+    topic, visitor = stage.topic(), Visitor.on(stage)
+    name, secret = prop("name", logicalTypeOptions={"maxLength": 3}), prop("pin", classification="restricted")
+    stage.register(document(name, secret, prop("desk"), topic=topic, servers=JSON_SERVERS))
+    stage.send(topic, b'{"name": "Hunter", "desk": "open plan", "undeclared": "Hunter"}')
+    stage.catch_up()
+    fields = name | {"classification": "confidential"}, prop("undeclared"), prop("desk")
+    visitor.write("c.yaml", document(*fields, topic=topic, servers=JSON_SERVERS))
+
+    screen = visitor.open(f"/dead-letters/{topic}/0/0")
+
+    assert ('name hidden breaks a rule desk "open plan"' in screen.text, "Hunter" in screen.html) == (True, False)
+
+
 def test_a_rule_is_tried_on_the_topic_and_a_contract_is_drafted_from_one(stage, cli):
     parcels, visitor = Parcels(stage, cli, partitions=1), Visitor.on(stage)
     parcels.send(GOOD, 900, LIGHT, BAD)

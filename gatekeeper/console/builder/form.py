@@ -13,12 +13,15 @@ from gatekeeper.contract.model.rules import PASSING_SEVERITIES, Operator
 from gatekeeper.edit.rule_entries import placeholders
 from gatekeeper.edit.statements import Statement
 from gatekeeper.edit.subject import RuleSubject
+from gatekeeper.errors import UsageError
+from gatekeeper.service.monitoring.page_text import visible
 
 Typed = dict[str, str]
 """By input."""
 
 LABELS_ONLY = RuleKind("labels", "", "Severity and description", "What it demands can be changed only in the YAML.")
 
+_LABELLED = ("quality", "slaProperties")
 _WINDOW = "gatekeeper.window"
 _EXCLUSIVE = {"exclusiveMinimum": "minimum", "exclusiveMaximum": "maximum"}
 _ID = FormInput("id", "Name", parse=as_name, hint="Alerts and dead letters call the rule by it.")
@@ -38,7 +41,9 @@ class RuleForm:
         self.main = [*kind.inputs, *(_window_limit() if kind.scope == "window" else ())]
         self.severity = [] if kind.scope in ("option", "freshness") else [self._severity()]
         self.tolerance = _tolerance() if kind.scope == "record" and kind is not LABELS_ONLY else []
-        self.labels = [] if kind.scope in ("option", "reference") else [_ID, _DESCRIPTION]
+        # A flag or an option has no room for them, and to move it for their sake could change the schema.
+        has_labels = kind.scope not in ("option", "reference") and (not statement or statement.key in _LABELLED)
+        self.labels = [_ID, _DESCRIPTION] if has_labels else []
         self.inputs = [*self.main, *self.severity, *self.tolerance, *self.labels]
 
     @classmethod
@@ -46,8 +51,10 @@ class RuleForm:
         """The first that can hold all that the statement says."""
         kinds = [*kinds_for(subject.field, subject.object.record), *[LABELS_ONLY] * (statement.key == "quality")]
         for form in (cls(kind, subject, statement) for kind in kinds if statement.words or kind is LABELS_ONLY):
-            with suppress(ValueError, FormError):
-                form.words(form.first_values())
+            with suppress(ValueError, FormError, UsageError):
+                words = form.words(form.first_values())
+                if form.kind is not LABELS_ONLY:
+                    subject.entries(words)
                 return form
         return None
 
@@ -55,6 +62,11 @@ class RuleForm:
         """Raises ValueError if the rule that it edits is not of this kind."""
         if not self.statement:
             return {each.name: each.default for each in self.inputs}
+        stated = self._stated()
+        return {each.name: each.shown(stated[each.name]) for each in self.inputs}
+
+    def _stated(self) -> dict[str, str]:
+        """The old words, by input."""
         words = dict(self._old)
         if any(words.pop(key, None) != text for key, text in self.kind.fixed.items()):
             raise ValueError(self.kind.name)
@@ -70,14 +82,17 @@ class RuleForm:
         if words.keys() - {each.name for each in self.inputs} and self.kind is not LABELS_ONLY:
             raise ValueError(self.kind.name)
         unstated = {"severity": "error", "unit": "rows"}
-        return {each.name: each.shown(words.get(each.name) or unstated.get(each.name, "")) for each in self.inputs}
+        return {each.name: words.get(each.name) or unstated.get(each.name, "") for each in self.inputs}
 
     def words(self, typed: Typed) -> dict[str, str]:
         """Raises FormError."""
-        found, problems = {}, {}
+        found, problems, stated = {}, {}, self._stated() if self.statement else {}
         for each in self.inputs:
+            text, old = typed.get(each.name, ""), stated.get(each.name)
             try:
-                found[each.name] = each.read(typed.get(each.name, ""), self.subject.field)
+                # What was left alone stays as it is written, even where the page had to show it otherwise.
+                is_untouched = old and visible(text) == visible(each.shown(old))
+                found[each.name] = old if old and is_untouched else each.read(text, self.subject.field)
             except ValueError as fault:
                 problems[each.name] = str(fault)
         if problems := problems or self._lacks(found):
@@ -102,6 +117,7 @@ class RuleForm:
     def blaming(self, message: str) -> FormError:
         """For a fault that only the edit itself finds: beside the input that it names, or else the first."""
         message = re.sub(r"^the edit would cause the error \w+: ", "", message)
+        message = message.replace("add-rule only adds, so change it there", "go back, and edit that rule")
         named = (each.name for each in self.inputs if re.search(rf"\b{each.name}=|^{each.name}\b", message))
         is_about_id = re.match(r"the rule \S+ already exists", message)
         first = "id" if is_about_id else self.main[0].name if self.main else ""

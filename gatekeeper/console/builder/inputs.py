@@ -9,7 +9,7 @@ from typing import Literal
 from gatekeeper.contract.model import literals
 from gatekeeper.contract.model.fields import NUMBERS, TEXTS, Field, Kind
 from gatekeeper.contract.values.parse import read_value
-from gatekeeper.edit.words import NUMBER
+from gatekeeper.edit.words import duration_word, number_word
 
 Parser = Callable[[str, Field], str]
 """Raises ValueError with words for the person who typed it."""
@@ -50,6 +50,8 @@ class FormInput:
             word = "\n".join(map(_line if self.control == "lines" else str, values))
         if word and self.choices and not set(word.split("\n")) <= self.choices.keys():
             raise ValueError(word)
+        if self.control in ("text", "code") and not word.isprintable():
+            raise ValueError(word)
         return word
 
 
@@ -59,10 +61,8 @@ def as_typed(text: str, _: Field) -> str:
 
 
 def as_number(text: str, _: Field) -> str:
-    if NUMBER.fullmatch(text := text.strip()):
-        return text
     try:
-        return literals.show_number(literals.number(text))
+        return number_word(text := text.strip())
     except ValueError:
         raise ValueError(f"{text!r} is not a number such as 1200 or 0.5. Leave out units and separators.") from None
 
@@ -72,10 +72,9 @@ def as_count(text: str, about: Field) -> str:
 
 
 def as_duration(text: str, _: Field) -> str:
-    length_ms = literals.duration_ms(text)
-    if length_ms < 1000:
+    if literals.duration_ms(text) < 1000:
         raise ValueError("It must be a second or more.")
-    return text.strip() if re.fullmatch(r"[0-9]+ ?[a-z]+", text.strip()) else literals.show_duration(length_ms)
+    return duration_word(text.strip())
 
 
 def as_name(text: str, _: Field) -> str:

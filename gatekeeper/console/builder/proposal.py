@@ -12,7 +12,11 @@ from gatekeeper.edit.add_rule import add_rule
 from gatekeeper.edit.change_rule import change_rule, label_rule
 from gatekeeper.edit.document import Document, EditError, surplus
 from gatekeeper.errors import UsageError
+from gatekeeper.governance.changes import ChangeCode
 from gatekeeper.governance.coverage import Enforcement, Promise, promises
+from gatekeeper.governance.diff.contracts import diff
+
+_OF_THE_SCHEMA = (ChangeCode.FIELD_MADE_OPTIONAL, ChangeCode.TYPE_CHANGED)
 
 
 @dataclass(frozen=True)
@@ -43,7 +47,18 @@ class Proposal:
         found = [str(each) for each in self.after.new_findings(self.before) if each.code is not Code.NOT_ENFORCED]
         keys = (key for each in self.added if (key := each.rule.foreign_key) and not key.target)
         unknown = "no contract {} is known here; unless the registry has one, this rule will not be enforced"
+        twins = (twin for each in self.added if (twin := self.still_blocking(each)))
+        found += [f"a record that breaks it is still rejected, as {each.rule.id} demands the same" for each in twins]
+        changes = diff(contract_of(self.before), contract_of(self.after))
+        found += [f"the schema changes too: {each.message}" for each in changes if each.code in _OF_THE_SCHEMA]
         return [*found, *(unknown.format(key.reference.contract_id) for key in keys)]
+
+    def still_blocking(self, promise: Promise) -> Promise | None:
+        """Another that rejects what this one lets pass."""
+        test = None if promise.rule.blocks else promise.rule.record_test
+        blocking = (each for each in self._promises[1] if each.enforcement is Enforcement.BLOCKED)
+        siblings = (each for each in blocking if (each.topic, each.rule.path) == (promise.topic, promise.rule.path))
+        return next((each for each in siblings if each.rule.test == test), None)
 
     @cached_property
     def _promises(self) -> list[list[Promise]]:

@@ -55,7 +55,10 @@ def on_topic(
     """As `backtest` does it. Raises UsageError or UnavailableError."""
     (found,) = topic_reports(contract, [topic], settings, bar, limit=SAMPLED_RECORDS)
     tested = found["candidate"]["judged_by"].get(str(contract.version), 0) and found["records"] - found["tombstones"]
-    rules = [_on_records(each, tested) for each in found["candidate"]["rules"] if each["rule"] in rule_ids]
+    unread = sum(each["violations"] for each in found["candidate"]["rules"] if each["rule"] == "malformed")
+    rules = [
+        _on_records(each, max(0, tested - unread)) for each in found["candidate"]["rules"] if each["rule"] in rule_ids
+    ]
     comparison = found["registered"] and (
         f"Compared with the registered {', '.join(found['registered']['versions'])}, "
         f"{found['newly_rejected']:,} are newly rejected and {found['newly_accepted']:,} newly accepted."
@@ -144,7 +147,7 @@ def _on_rows(outcome: RuleResult, rows: int) -> RuleTrial:
 
 def _broken_by(count: int, total: int, noun: str, *, blocks: bool) -> str:
     if not count:
-        return f"It holds for {'all ' * (total > 1)}{counted(total, noun)}."
+        return f"Of {counted(total, noun)}, none breaks it."
     return f"It would have {'rejected' if blocks else 'warned of'} {count:,} of {counted(total, noun)}."
 
 

@@ -1,5 +1,6 @@
 """The rule builder. All that is chosen and typed is in the address, so a draft can be shared and nothing is lost."""
 
+import re
 from dataclasses import dataclass, field
 from threading import Lock
 from typing import Any
@@ -31,9 +32,10 @@ pages = Blueprint("builder", __name__)
 
 _CHANGED = "The file changed on disk after this page was made, so nothing was saved."
 _TRIAL_SECONDS = 120
+_FLAG = re.compile(r"(?:pass|name the file's encoding with) --(decimal-mark|date-order|encoding)(?: \w+ or \w+)?")
 
 # A page asks again each second until its trial is done, and to edit a large contract takes about as long.
-_proposals, _proposals_lock = LRUCache[tuple[str, str, bytes], Proposal](16), Lock()
+_proposals, _proposals_lock = LRUCache[tuple[object, ...], Proposal](16), Lock()
 
 
 @dataclass
@@ -101,7 +103,7 @@ def _draft(name: str, subject: RuleSubject) -> _Draft:
         is_filled = "preview" in request.args
         asked = {each.name: typed_text("\n".join(request.args.getlist(each.name))) for each in form.inputs}
         draft.typed = asked if is_filled else form.first_values()
-    if wanted and not statement:
+    if request.args.keys() & {"rule", "remove"} and not statement:
         draft.problems[""] = "That rule has been changed or removed in the file since this page was made."
         draft.problems[""] += " What you typed is below, and would be added as a new rule." * bool(form)
     elif not form or is_filled:
@@ -128,7 +130,7 @@ def _form(subject: RuleSubject, statement: Statement | None) -> RuleForm | None:
 
 def _proposal(draft: _Draft, statement: Statement | None) -> Proposal:
     document, view = draft.subject.document, sources().catalogue()
-    key = draft.name, fingerprint(document), request.query_string
+    key = sources().folder, draft.name, fingerprint(document), request.query_string
     with _proposals_lock:
         known = _proposals.get(key)
     if known:
@@ -181,7 +183,8 @@ def _try_file(draft: _Draft, proposal: Proposal) -> ResponseReturnValue:
         )
         result = trial.on_file(sample, proposal, draft.subject.object.table, registered)
     except UsageError as fault:
-        return _show(draft, file_problem=str(fault)), 400
+        problem = _FLAG.sub(lambda found: f"set the {found[1].replace('-', ' ')} below", str(fault))
+        return _show(draft, file_problem=problem), 400
     return _show(draft, on_file=result)
 
 

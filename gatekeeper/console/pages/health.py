@@ -61,7 +61,11 @@ def show(topic: str) -> str:
     if fleet := reading.value:
         healths = (each for each in topic_healths(fleet, runs.value or {}, topic) if each.status.topic == topic)
         health = next(healths, None) or abort(404, f"{topic} is not the topic of a registered contract.")
-        values |= {"health": health, "windows": window_charts(fleet, topic, runs.value or {})}
+        in_files = known.ask(
+            ("classified", topic), lambda _: known.classified_in_files(topic), fresh=2, usable=15
+        ).value
+        windows = [] if in_files is None else window_charts(fleet, topic, runs.value or {}, in_files)
+        values |= {"health": health, "windows": windows}
         values["history"] = [(each, control_report(each)) for each in reversed(health.status.controls.history)]
     return page("topic.html", topic=topic, reading=reading, runs=runs, period=period, ranges=RANGES, **values)
 

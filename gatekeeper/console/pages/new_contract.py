@@ -54,7 +54,11 @@ def start() -> ResponseReturnValue:
 
 @pages.post("/new/save")
 def save() -> ResponseReturnValue:
-    known, text, name = sources(), typed_text(request.form["text"]), request.form["name"].strip()
+    known, text, name = (
+        sources(),
+        typed_text(request.form["text"]),
+        PurePosixPath(request.form["name"].strip()).as_posix(),
+    )
     if not (contract := lint(text.encode(), known.folder.variables).contract):
         return _review(text, name, text_problem="Nothing was saved, as the draft has errors."), 400
     entry = known.catalogue().catalogue.entries.get(contract.id)

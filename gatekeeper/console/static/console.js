@@ -2,7 +2,7 @@
 "use strict";
 
 const main = document.querySelector("main");
-let timer, newest = 0;
+let timer, newest = 0, isTyping = false;
 
 function schedule(seconds) {
   clearTimeout(timer);
@@ -34,7 +34,7 @@ async function refresh() {
   const parts = [...main.querySelectorAll("[data-live]")].map((part) => [part, fresh.getElementById(part.id)]);
   if (!isOk || parts.some(([, next]) => !next)) {
     // It has become another page. What is being typed matters more.
-    return main.classList.contains("edited") || location.replace(location.href.split("#")[0]);
+    return isTyping || location.replace(location.href.split("#")[0]);
   }
   for (const [part, next] of parts) swap(part, next);
   schedule(Number(fresh.querySelector("main").dataset.reload));
@@ -78,6 +78,8 @@ for (const picker of document.querySelectorAll("[data-most-bytes]")) {
     picker.reportValidity();
   });
 }
+
+document.addEventListener("input", (event) => (isTyping ||= event.target.type !== "search"));
 
 // What is saved is what was previewed, so a form that has changed since can't be saved.
 document.getElementById("rule")?.addEventListener("input", () => main.classList.add("edited"));

@@ -91,6 +91,15 @@ def classified(topic: Topic, versions: Versions) -> Topic:
     return replace(topic, record=_classified(topic.record, place)) if place.is_guarded else topic
 
 
+def only_classified(topic: Topic) -> Topic:
+    """Less its public fields. Among other versions it adds its classifications, and describes nothing."""
+
+    def pruned(field: Field) -> Field:
+        return replace(field, children=tuple(pruned(each) for each in field.children if _holds_hidden(each)))
+
+    return replace(topic, record=pruned(topic.record), event_types=tuple(map(only_classified, topic.event_types)))
+
+
 def _unwrapped(record: Field) -> Field:
     """The row, in a version that describes the envelope as fields of its own."""
     value = (
