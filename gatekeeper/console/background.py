@@ -6,7 +6,7 @@ import time
 import traceback
 from collections.abc import Callable, Hashable
 from concurrent.futures import CancelledError
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Generic, TypeVar
 
 from cachetools import LRUCache
@@ -37,6 +37,7 @@ class Outcome(Generic[T]):
     value: T | None = None
     problem: str = ""
     progress: float | None = None
+    is_being_renewed: bool = False
 
     @property
     def is_loading(self) -> bool:
@@ -74,7 +75,8 @@ class BackgroundReads:
             thread.join(patience)
             if thread.is_alive():
                 return Outcome(progress=known.progress)
-        return known.outcome
+            return known.outcome
+        return replace(known.outcome, is_being_renewed=thread is not None)
 
     def forget(self) -> None:
         """After a write, which anything that was read may now belie."""

@@ -54,6 +54,7 @@ class Sources:
         """Within a request. A page that meets an outcome which is still loading asks the browser to come again."""
         outcome = self.reads.ask(key, read, fresh=fresh, usable=usable, patience=_patience())
         g.is_loading = g.get("is_loading") or outcome.is_loading
+        g.is_being_renewed = g.get("is_being_renewed") or (outcome.is_being_renewed and not outcome.problem)
         return outcome
 
     def catalogue(self) -> CatalogueView:

@@ -9,6 +9,7 @@ from gatekeeper.console.sql_wording import forbidden
 from gatekeeper.contract.model.contract import DataContract
 from gatekeeper.contract.model.fields import show_path
 from gatekeeper.contract.model.literals import counted, show_duration, show_number
+from gatekeeper.contract.model.references import RUN_BY_CHECK
 from gatekeeper.contract.model.rules import (
     Age,
     Aggregate,
@@ -60,6 +61,14 @@ COMPARISONS = {
 }
 AGGREGATES = {"sum": "total", "avg": "average", "min": "lowest", "max": "highest"}
 
+_ON_A_PAGE = {
+    r"pass --(decimal|date)-(mark|order) \w+ or \w+": r"set the \1 \2 below",
+    r"(pass|name the file's encoding with) --encoding": "set the encoding below",
+    r"until you run: gatekeeper resume .*": "until it is resumed",
+    r"run this command again": "resume it again",
+    r"add-rule only adds, so change it there": "change that rule instead",
+    re.escape(RUN_BY_CHECK): "",
+}
 _UNITS = {"d": "day", "h": "hour", "min": "minute", "s": "second", "ms": "millisecond"}
 _DURATION = re.compile(r"\b(every|within|of|for|per) (\d+)(d|h|min|s|ms)\b")
 _SETTING = re.compile(r" \(gatekeeper\.\w+\)")
@@ -145,9 +154,14 @@ def window_unit(window: Window) -> str:
 
 
 def sentence(text: str) -> str:
-    """A command's message, which starts in lower case. A name at its start stays as it is spelled."""
-    text = str(text).strip()
-    is_word = re.match(r"(the|there|this|that|its?|no|none|an?|can't|another|nothing|each|at|in|only)\b(?![._-])", text)
+    """A command's message, as a page says it. A name at its start stays as it is spelled."""
+    text = str(text).strip().removeprefix("warning: ").removeprefix("note: ")
+    for of_command, of_page in _ON_A_PAGE.items():
+        text = re.sub(of_command, of_page, text)
+    is_word = re.match(
+        r"(the|give|choose|unpacked|there|this|that|its?|no|none|an?|can't|another|nothing|each|at|in|only)\b(?![._-])",
+        text,
+    )
     return (text[0].upper() + text[1:] if is_word else text) + "." * (not text.endswith((".", "?")))
 
 

@@ -173,7 +173,14 @@ def test_a_contract_is_drafted_from_a_file_as_the_command_drafts_it(visitor, cli
     visitor.click("New contract")
 
     assert "the file is empty" in visitor.press("Draft it", file=(io.BytesIO(), "parcel.avsc"), id="parcels").text
-    visitor.press("Draft it", file=(io.BytesIO(schema.encode()), "parcel.avsc"), topic="depot.parcels")
+    assert "has the id orders" in visitor.press(
+        "Draft it", file=(io.BytesIO(schema.encode()), "a.avsc"), id="orders"
+    ).problem("id")
+    draft = visitor.press(
+        "Draft it", file=(io.BytesIO(schema.encode()), "parcel.avsc"), id="parcels", owner="depot: north"
+    )
+    assert "grams must not be null" in draft.text
+    assert model(draft.forms[0]["values"]["text"]).owner == "depot: north"
     assert "orders.odcs.yaml already exists" in visitor.press("Save the contract", name="orders").problem("name")
     assert "already has the id orders" in visitor.press("Save the contract", name="copy", text=ORDERS).problem("text")
     assert "the draft has errors" in visitor.press("Save the contract", text="id: [").problem("text")

@@ -30,7 +30,7 @@ RULES = [
     (
         "coupon",
         "present",
-        {"operator": "mustBeLessThan", "limit": "5", "gatekeeper.window": "1h"},
+        {"operator": "mustBeLessThan", "limit": "5 %", "gatekeeper.window": "1h"},
         "below 5%, judged every hour",
     ),
     ("coupon", "filled", {"missingValues": 'N/A\n""'}, "coupon must not be null, nor “N/A” or “”"),
@@ -132,6 +132,8 @@ def test_only_the_kinds_that_fit_a_field_are_offered(field, offered):
         ("coupon", "listed", {"validValues": "a, b"}, "validValues", "Put each value on a line of its own"),
         ("customer.id", "listed", {"validValues": "1\r\nmany"}, "validValues", "'many' is not a number"),
         ("coupon", "pattern", {"pattern": "(a"}, "pattern", "pattern"),
+        ("coupon", "present", {"operator": "mustBeLessThan", "limit": "150%"}, "limit", "could never fail"),
+        ("total", "range", {"minimum": "5"}, "minimum", "change that rule instead"),
         ("coupon", "present", {"limit": "5"}, "operator", "Choose how the limit applies"),
         ("coupon", "present", {"id": "discount_within_total"}, "id", "already exists"),
         ("placed_at", "fresh", {"freshness": "5"}, "freshness", "is not a duration such as 90s"),
@@ -163,6 +165,15 @@ def test_a_preview_shows_words_lines_and_version_and_one_click_saves_just_that(v
     assert "coupon must not be null" in visitor.press("Save as version 2.0.0").text
     assert only_gained_lines(old.replace("1.0.0", "2.0.0"), saved(visitor))
     assert changed(old, saved(visitor))[2:] == ["+- metric: nullValues", "+mustBe: 0"]
+
+
+def test_a_kind_that_the_field_has_opens_that_rule_and_a_second_one_comes_with_a_warning(visitor):
+    rules_of(visitor, "status")
+    assert visitor.click("Is one of a list").forms[0]["values"]["validValues"] == "placed\r\npaid\r\ncancelled"
+
+    assert "replaces none: status must be one of placed, paid, cancelled" in visitor.click("add a second one").text
+    assert visitor.screen.forms[0]["values"]["validValues"] == ""
+    assert visitor.click("Change this one").forms[0]["values"]["validValues"].startswith("placed")
 
 
 def test_in_git_a_second_rule_needs_no_second_bump(visitor):
@@ -342,8 +353,7 @@ def test_no_other_rule_is_changed_in_place_of_one_that_is_gone(visitor):
 
 
 def test_a_rule_outlasts_a_file_that_is_broken_for_a_while(visitor):
-    rules_of(visitor, "coupon")
-    visitor.click("Matches a pattern")
+    visitor.open(f"/edit/{FILE}", object="orders", field="coupon", kind="pattern")
     visitor.press("Preview", pattern="^mine$")
     visitor.write(FILE, "<<<<<<< ours\n" + ORDERS)
 

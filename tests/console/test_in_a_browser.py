@@ -13,6 +13,9 @@ from tests.support.contracts import JSON_SERVERS, document, prop
 pytestmark = pytest.mark.slow
 
 LONG = "a_very_long_name_" * 7
+# Text may break anywhere, so a column that is too narrow doesn't overflow: it stands one letter to a line.
+_SQUEEZED = """[...document.querySelectorAll("td > *, dd, p")].map((it) => [it.innerText, it.getBoundingClientRect()])
+    .filter(([, box]) => box.width < 40 && box.height > 50).map(([text]) => text)"""
 
 expect.set_options(timeout=90_000)
 
@@ -23,7 +26,7 @@ def inspect(tab):
     for size, scheme in ((PHONE, "dark"), (LAPTOP, "light")):
         tab.set_viewport_size(size)
         tab.emulate_media(color_scheme=scheme)
-        assert (overflow(tab), accessibility_faults(tab)) == (0, []), tab.url
+        assert (overflow(tab), tab.evaluate(_SQUEEZED), accessibility_faults(tab)) == (0, [], []), tab.url
 
 
 def follow(tab, name, role="link"):
@@ -70,7 +73,8 @@ def test_a_rule_is_built_tried_and_saved_with_the_keyboard_alone(visitor):
         tab.get_by_label("A sample file").set_input_files(
             {"name": "a.csv", "mimeType": "", "buffer": b"grams\n5\n900\n"}
         )
-        enter(tab, "Try the file")
+        tab_to(tab, "Try the file")
+        tab.keyboard.press("Enter")
         expect(tab.get_by_text("It would have rejected 1 of 2 rows.")).to_be_visible()
         inspect(tab)
         tab.get_by_label("Lowest", exact=True).fill("1")

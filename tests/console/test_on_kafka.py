@@ -121,11 +121,13 @@ def test_dead_letters_are_counted_read_and_after_a_dry_run_replayed_or_dismissed
     visitor.open("/dead-letters")
     assert re.search(rf"{RULE} 3 3 0 0 .* malformed 1 1 0 0", visitor.click(parcels.topic).text)
     assert "No dead letter matches" in visitor.press("Filter", until="1h").text
+    assert "Dismiss" not in visitor.screen.text.replace("Dismissed", "")
     assert "is neither a time" in visitor.press("Filter", until="yesterday").text
     assert 'id "3" grams -50 breaks a rule' in visitor.open(f"{url}/0/3").text
     assert "<img src=x>" in visitor.open(f"{url}/0/4").text
     assert "There is no such dead letter" in visitor.open(f"{url}/0/0").text
 
+    assert "There is nothing to replay" in visitor.open(f"{url}/replay", since="1h").text
     parcels.register("1.0.1", least=-10)
     visitor.open(url, rule=RULE)
     assert "2 of 3 dead letters would be sent back" in visitor.click("Replay these").text

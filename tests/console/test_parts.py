@@ -30,7 +30,7 @@ def test_a_slow_read_shows_its_progress_runs_once_and_is_not_shown_when_too_old(
     assert ask(600, 600) == Outcome(progress=0.25)
     gate.release()
     assert (ask(600, 600, None), ask(600, 600)) == (Outcome(1), Outcome(1))
-    assert ask(0, 600) == Outcome(1)
+    assert ask(0, 600) == Outcome(1, is_being_renewed=True)
     assert ask(0, 0).is_loading
     gate.release()
     assert ask(600, 0, None) == Outcome(2)

@@ -89,6 +89,7 @@ class RuleForm:
         found, problems, stated = {}, {}, self._stated() if self.statement else {}
         for each in self.inputs:
             text, old = typed.get(each.name, ""), stated.get(each.name)
+            text = text.strip().removesuffix("%") if each.name == "limit" and typed.get("unit") == "percent" else text
             try:
                 # What was left alone stays as it is written, even where the page had to show it otherwise.
                 is_untouched = old and visible(text) == visible(each.shown(old))
@@ -117,7 +118,6 @@ class RuleForm:
     def blaming(self, message: str) -> FormError:
         """For a fault that only the edit itself finds: beside the input that it names, or else the first."""
         message = re.sub(r"^the edit would cause the error \w+: ", "", message)
-        message = message.replace("add-rule only adds, so change it there", "go back, and edit that rule")
         named = (each.name for each in self.inputs if re.search(rf"\b{each.name}=|^{each.name}\b", message))
         is_about_id = re.match(r"the rule \S+ already exists", message)
         first = "id" if is_about_id else self.main[0].name if self.main else ""
@@ -130,6 +130,8 @@ class RuleForm:
         for flag, bound in _EXCLUSIVE.items():
             if found.get(flag) and not found[bound]:
                 return {bound: "Give the value that is not allowed, or clear the box below."}
+        if found.get("limit") and found.get("unit") == "percent" and not 0 <= float(found["limit"]) < 100:
+            return {"limit": "A share must be from 0 to under 100 percent, or the rule could never fail."}
         if bool(found.get("operator")) != bool(found.get("limit")):
             return {"limit": "Fill this in."} if found["operator"] else {"operator": "Choose how the limit applies."}
         return {}

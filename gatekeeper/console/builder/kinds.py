@@ -87,7 +87,7 @@ def _of_field(about: Field, record: Field) -> Iterator[RuleKind]:
     if in_sql and about.type.comparable and (comparison := _comparison(about, record)):
         yield comparison
     if not about.children and kind not in UNREADABLE | FLOATS | {Kind.BOOLEAN} and not about.type.is_wide:
-        hint = "As contract#topic.field, or topic.field within this contract."
+        hint = "Type a part of its name, and choose from the list. It reads contract#topic.field."
         target = FormInput("to", "The field that it must be in", "target", hint=hint, is_required=True)
         example = "Every order names a known customer."
         yield RuleKind("reference", "consistency", "Exists in another topic", example, [target], scope="reference")
@@ -102,7 +102,7 @@ def _shapes(about: Field) -> Iterator[RuleKind]:
         values = FormInput("validValues", "Allowed values", "lines", as_values, "One to a line.", is_required=True)
         yield RuleKind("listed", "conformity", "Is one of a list", "Only known values occur.", [values], invalid)
     if kind in TEXTS:
-        hint = "A regular expression. Put ^ first and $ last to match the whole value."
+        hint = r"A regular expression, such as ^[A-Z]{3}$ for three capitals, or \.com$ for text that ends in .com."
         pattern = FormInput("pattern", "Pattern", "code", as_typed, hint, is_required=True)
         yield RuleKind("pattern", "conformity", "Matches a pattern", "Such as ABC-1234.", [pattern], invalid)
     if kind is Kind.STRING:
@@ -161,7 +161,10 @@ def _comparison(about: Field, record: Field) -> RuleKind | None:
         FormInput("breaks", "It must be", "select", choices=signs, is_required=True),
         FormInput("other", "The other field", "select", choices=others, is_required=True),
     ]
-    title, example = "Agrees with another field", "A discount is at most the total."
+    title, example = (
+        "Agrees with another field",
+        "Such as a discount and its total." if len(signs) > 2 else "The two are equal, or differ.",
+    )
     found = RuleKind("compare", "consistency", title, example, inputs, query=_COUNT + "$column $breaks $other")
     return found if others else None
 
@@ -173,7 +176,7 @@ def _of_object(record: Field) -> Iterator[RuleKind]:
         )
         title, example = "A combination never repeats", "No two records share all these values."
         yield RuleKind("key", "uniqueness", title, example, [fields, _HORIZON], {"metric": "duplicateValues"})
-    hint = "In SQL, such as: status = 'paid' AND total IS NULL"
+    hint = "In SQL, with text in plain single quotes: status = 'paid' AND total IS NULL"
     condition = FormInput("condition", "No record may have", "textarea", hint=hint, is_required=True)
     title, example = "A condition never holds", "Any combination of fields, in SQL."
     yield RuleKind("condition", "consistency", title, example, [condition], query=_COUNT + "$condition")

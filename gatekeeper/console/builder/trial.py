@@ -139,6 +139,9 @@ def _on_rows(outcome: RuleResult, rows: int) -> RuleTrial:
     examples = [("the file" if it.row is None else f"row {it.row}", it.field, it.message) for it in outcome.examples]
     if outcome.whole_files:
         return RuleTrial(outcome.rule, True, "The file doesn't fit the contract.", examples)
+    if outcome.rule in BUILT_IN:
+        result = f"Whatever the rule, {outcome.violations:,} of {counted(rows, 'row')} can't be read."
+        return RuleTrial(outcome.rule, True, result, examples)
     if not rows:
         return RuleTrial(outcome.rule, None, "The file has no row to test.")
     result = _broken_by(outcome.violations, rows, "row", blocks=outcome.status is Status.FAILED)

@@ -51,7 +51,7 @@ def control(topic: str, action: str) -> ResponseReturnValue:
             known.reads.forget()
     # It reads no contract unless it must, as an incident can't wait for the registry.
     controls = known.ask(
-        ("controls", topic), lambda _: read_controls(settings.connect_kafka(), settings).of(topic), fresh=2, usable=5
+        ("controls", topic), lambda _: read_controls(settings.connect_kafka(), settings).of(topic), fresh=5, usable=5
     )
     fleet = known.fleet() if action == "waive" else None
     rules = live_rules(fleet.value, topic) if fleet and fleet.value else {}

@@ -1,6 +1,5 @@
 """The rule builder. All that is chosen and typed is in the address, so a draft can be shared and nothing is lost."""
 
-import re
 from dataclasses import dataclass, field
 from threading import Lock
 from typing import Any
@@ -14,6 +13,7 @@ from gatekeeper.console.builder import trial
 from gatekeeper.console.builder.advice import version_advice
 from gatekeeper.console.builder.form import FormError, RuleForm, Typed
 from gatekeeper.console.builder.kinds import kinds_for
+from gatekeeper.console.builder.present import PresentRule, present_rules
 from gatekeeper.console.builder.proposal import Proposal, contract_of, fingerprint, propose
 from gatekeeper.console.pages.common import UPLOAD_BYTES, announce, page, typed_text
 from gatekeeper.console.sources import as_bar, sources
@@ -25,14 +25,12 @@ from gatekeeper.edit.subject import RuleSubject
 from gatekeeper.edit.version import set_version
 from gatekeeper.errors import UsageError
 from gatekeeper.files.readers.csv.conventions import TextOptions
-from gatekeeper.governance.coverage import promises
 from gatekeeper.workspace.saving import changed_lines
 
 pages = Blueprint("builder", __name__)
 
 _CHANGED = "The file changed on disk after this page was made, so nothing was saved."
 _TRIAL_SECONDS = 120
-_FLAG = re.compile(r"(?:pass|name the file's encoding with) --(decimal-mark|date-order|encoding)(?: \w+ or \w+)?")
 
 # A page asks again each second until its trial is done, and to edit a large contract takes about as long.
 _proposals, _proposals_lock = LRUCache[tuple[object, ...], Proposal](16), Lock()
@@ -81,15 +79,13 @@ def raise_version(name: str) -> ResponseReturnValue:
 
 
 def _choose_kind(name: str, subject: RuleSubject) -> str:
-    contract = sources().catalogue().catalogue.with_references(contract_of(subject.document))
-    stated, rules = [*statements(subject)], []
-    ids = {rule.id for rule in subject.alone().rules if rule.path == subject.field.path}
-    for promise in (each for each in promises(contract) if each.topic in ("", subject.object.topic)):
-        if promise.rule.id in ids:
-            statement = next((each for each in stated if promise.rule.position in each.positions), None)
-            rules.append((promise, statement, statement and RuleForm.editing(subject, statement)))
-    kinds = kinds_for(subject.field, subject.object.record)
+    kinds, rules = kinds_for(subject.field, subject.object.record), _present_rules(subject)
+    contract = contract_of(subject.document)
     return page("builder/kinds.html", name=name, contract=contract, subject=subject, rules=rules, kinds=kinds)
+
+
+def _present_rules(subject: RuleSubject) -> list[PresentRule]:
+    return present_rules(subject, sources().catalogue().catalogue.with_references(contract_of(subject.document)))
 
 
 def _draft(name: str, subject: RuleSubject) -> _Draft:
@@ -104,7 +100,9 @@ def _draft(name: str, subject: RuleSubject) -> _Draft:
         asked = {each.name: typed_text("\n".join(request.args.getlist(each.name))) for each in form.inputs}
         draft.typed = asked if is_filled else form.first_values()
     if request.args.keys() & {"rule", "remove"} and not statement:
-        draft.problems[""] = "That rule has been changed or removed in the file since this page was made."
+        draft.problems[""] = (
+            "That rule has been changed or removed in the file since this page was made, perhaps by you."
+        )
         draft.problems[""] += " What you typed is below, and would be added as a new rule." * bool(form)
     elif not form or is_filled:
         try:
@@ -148,6 +146,7 @@ def _proposal(draft: _Draft, statement: Statement | None) -> Proposal:
 def _show(draft: _Draft, **more: Any) -> str:
     known, name, proposal = sources(), draft.name, draft.proposal
     values: dict[str, Any] = {"advice": None, "on_topic": None, "on_file": None, "file_problem": "", "refusal": ""}
+    values["alike"] = []
     if proposal and proposal.is_a_change:
         after, edited = proposal.after, fingerprint(proposal.after)
         values["lines"] = [*changed_lines(proposal.before.source, after.source, name)]
@@ -161,6 +160,8 @@ def _show(draft: _Draft, **more: Any) -> str:
                 fresh=_TRIAL_SECONDS,
                 usable=_TRIAL_SECONDS,
             )
+    if draft.form and not draft.form.statement:
+        values["alike"] = [each for each in _present_rules(draft.subject) if each.kind == draft.form.kind.name]
     if draft.form and draft.form.kind.scope == "reference":
         values["targets"] = known.catalogue().catalogue.unique_fields()
     contract = contract_of(draft.subject.document)
@@ -183,8 +184,7 @@ def _try_file(draft: _Draft, proposal: Proposal) -> ResponseReturnValue:
         )
         result = trial.on_file(sample, proposal, draft.subject.object.table, registered)
     except UsageError as fault:
-        problem = _FLAG.sub(lambda found: f"set the {found[1].replace('-', ' ')} below", str(fault))
-        return _show(draft, file_problem=problem), 400
+        return _show(draft, file_problem=str(fault)), 400
     return _show(draft, on_file=result)
 
 

@@ -54,7 +54,7 @@ def announce(text: str) -> None:
 
 
 def warn(text: str) -> None:
-    flash(sentence(text.removeprefix("warning: ").removeprefix("note: ")[:_FLASHED_CHARACTERS]), "warning")
+    flash(sentence(text[:_FLASHED_CHARACTERS]), "warning")
 
 
 def typed_text(text: str) -> str:

@@ -1,12 +1,14 @@
 """Dead letters: by topic, by rule and time, and one by one."""
 
+import re
+
 from flask import Blueprint, request
 
 from gatekeeper.clock import now_ms
 from gatekeeper.console.letters import MOST_LINES, show_letter, summarise
 from gatekeeper.console.pages.common import page, paged, require_live
 from gatekeeper.console.sources import sources
-from gatekeeper.contract.model.literals import point_in_time
+from gatekeeper.contract.model.literals import point_in_time, rfc3339
 from gatekeeper.dlq.selection import Filter
 from gatekeeper.dlq.states import LetterState
 from gatekeeper.errors import UsageError
@@ -62,10 +64,16 @@ def selection(*names: str) -> dict[str, str]:
 def chosen_filter(chosen: dict[str, str]) -> Filter:
     """Raises UsageError."""
     try:
-        since, until = (point_in_time(chosen[it], now_ms()) if it in chosen else None for it in ("since", "until"))
+        since, until = (_time_ms(chosen[it]) if it in chosen else None for it in ("since", "until"))
         partition, offset = (int(chosen[it]) if it in chosen else None for it in ("partition", "offset"))
         state = LetterState(chosen["state"]) if "state" in chosen else None
     except ValueError as fault:
         raise UsageError(str(fault)) from None
     offsets = None if offset is None else range(offset, offset + 1)
     return Filter([chosen["rule"]] if "rule" in chosen else (), since, until, partition, offsets, state)
+
+
+def _time_ms(text: str) -> int:
+    """The pages show today's times without their date, so they are taken so too."""
+    today = rfc3339(now_ms()).partition("T")[0]
+    return point_in_time(f"{today}T{text}" if re.fullmatch(r"\d\d:\d\d(:\d\d)?", text) else text, now_ms())

@@ -13,6 +13,7 @@ from gatekeeper.contract.model.names import TOPIC_NAME
 from gatekeeper.contract.yaml.source import MAX_FILE_BYTES
 from gatekeeper.edit.document import EditError
 from gatekeeper.errors import UsageError
+from gatekeeper.governance.coverage import promises
 from gatekeeper.governance.lint.linter import lint
 from gatekeeper.importers.draft import Draft
 from gatekeeper.importers.live.topic import topic_draft
@@ -34,7 +35,7 @@ def _require_folder() -> None:
 
 @pages.route("/new", methods=["GET", "POST"])
 def start() -> ResponseReturnValue:
-    known, problem = sources(), ""
+    known = sources()
     source = request.args.get("from") or ("topic" if known.is_live else "file")
     if source not in _SOURCES:
         abort(404)
@@ -42,14 +43,25 @@ def start() -> ResponseReturnValue:
         try:
             draft = _draft(known, source)
             rename(draft, request.form.get("id", "").strip() or None, request.form.get("topic", "").strip() or None)
+            if owner := request.form.get("owner", "").strip():
+                draft.header["team"] = {"name": owner}
+            if taken := _taken(draft.name, "1"):
+                return _ask_for_source(source, id_problem=taken)
             name = re.sub(r"[^\w.-]+", "-", draft.name).strip(".-") or "contract"
             return _review(render(draft), f"{name}.odcs.yaml")
         except EXPECTED_FAULTS as fault:
-            problem = explained(fault)
+            return _ask_for_source(source, problem=explained(fault))
+    return _ask_for_source(source)
+
+
+def _ask_for_source(source: str, *, problem: str = "", id_problem: str = "") -> ResponseReturnValue:
+    known = sources()
     is_possible = {"topic": known.is_live, "subject": bool(known.settings.registry_url), "file": True}[source]
     names = known.ask(("names", source), lambda _: _names(known, source)) if is_possible and source != "file" else None
     values = {"source": source, "is_possible": is_possible, "names": names, "most_bytes": MAX_FILE_BYTES}
-    return page("new_contract.html", problem=problem, **values), 400 if problem else 200
+    return page(
+        "new_contract.html", problem=problem, id_problem=id_problem, **values
+    ), 400 if problem or id_problem else 200
 
 
 @pages.post("/new/save")
@@ -61,10 +73,8 @@ def save() -> ResponseReturnValue:
     )
     if not (contract := lint(text.encode(), known.folder.variables).contract):
         return _review(text, name, text_problem="Nothing was saved, as the draft has errors."), 400
-    entry = known.catalogue().catalogue.entries.get(contract.id)
-    for other, linted in entry.files.items() if entry else ():
-        if linted.contract and linted.contract.major == contract.major:
-            return _review(text, name, text_problem=f"{other} already has the id {contract.id}; choose another."), 409
+    if taken := _taken(contract.id, contract.major):
+        return _review(text, name, text_problem=taken), 409
     if PurePosixPath(name).suffix.lower() not in (".yaml", ".yml"):
         name += ".odcs.yaml"
     try:
@@ -75,12 +85,24 @@ def save() -> ResponseReturnValue:
     return redirect(url_for("contract.show", contract_id=contract.id, file=name), 303)
 
 
+def _taken(contract_id: str, major: str) -> str:
+    """Each major of a contract has one file."""
+    entry = sources().catalogue().catalogue.entries.get(contract_id)
+    files = [name for name, it in entry.files.items() if it.contract and it.contract.major == major] if entry else []
+    return f"{files[0]} already has the id {contract_id}; choose another." if files else ""
+
+
 def _draft(known: Sources, source: str) -> Draft:
     settings, name = known.settings, request.form.get("name", "").strip()
     if source == "file":
         if not (upload := request.files.get("file")) or not upload.filename:
             raise UsageError("choose a file first")
-        return source_draft(upload.read(MAX_FILE_BYTES + 1), PurePosixPath(upload.filename), None, is_on_disk=False)
+        return source_draft(
+            upload.read(MAX_FILE_BYTES + 1),
+            PurePosixPath(upload.filename),
+            request.form.get("dialect", "").strip() or None,
+            is_on_disk=False,
+        )
     if not name or (source == "topic" and not TOPIC_NAME.fullmatch(name)):
         raise UsageError(f"{name!r} is not the name of a {source}")
     if source == "subject":
@@ -99,4 +121,13 @@ def _names(known: Sources, source: str) -> list[str]:
 
 def _review(text: str, name: str, *, text_problem: str = "", name_problem: str = "") -> str:
     linted = lint(text.encode(), sources().folder.variables)
-    return page("draft.html", text=text, name=name, linted=linted, text_problem=text_problem, name_problem=name_problem)
+    found = promises(linted.contract) if linted.contract else []
+    return page(
+        "draft.html",
+        found=found,
+        text=text,
+        name=name,
+        linted=linted,
+        text_problem=text_problem,
+        name_problem=name_problem,
+    )

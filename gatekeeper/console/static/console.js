@@ -93,7 +93,22 @@ document.addEventListener("submit", (event) => {
   const note = Object.assign(document.createElement("p"), { className: "loading busy", role: "status" });
   note.append(Object.assign(document.createElement("span"), { className: "spinner" }), form.dataset.busy);
   form.append(note);
+  if (form.id === "sample") tryFile(event);
 });
+
+// In place, so that the file stays chosen for another try, and Back asks to send nothing again.
+async function tryFile(event) {
+  event.preventDefault();
+  const form = event.target;
+  const answer = await fetch(form.action, { method: "POST", body: new FormData(form) }).then((it) => it.text(), () => "");
+  const fresh = new DOMParser().parseFromString(answer, "text/html");
+  if (!fresh.getElementById("on-file")) return form.submit();
+  for (const id of ["on-file", "about-sample"]) {
+    document.getElementById(id).replaceChildren(...fresh.getElementById(id).childNodes);
+  }
+  document.getElementById("two-ways").open ||= fresh.getElementById("two-ways").open;
+  settle();
+}
 
 // After Back, the page is as it was left.
 function settle() {
@@ -111,8 +126,8 @@ document.addEventListener("keydown", (event) => {
   }
 });
 
-const invalid = document.querySelector("[aria-invalid]");
-if (invalid) addEventListener("load", () => invalid.focus());
-else if (document.querySelector("#rule + #preview section") && !location.hash && matchMedia("(width < 900px)").matches) {
-  document.getElementById("preview").scrollIntoView();
-}
+const preview = document.querySelector("#preview:has(section)");
+if (preview) history.replaceState(null, "", location.href); // A refused save is then not sent again by Back.
+const isInView = innerWidth >= 900 || main.querySelector("[role=alert]:not([hidden])");
+preview?.focus({ preventScroll: Boolean(isInView) });
+document.querySelector("[aria-invalid]")?.focus();
