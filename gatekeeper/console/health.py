@@ -16,7 +16,7 @@ from gatekeeper.status.verdict_runs import VerdictRun, verdict_runs
 Runs = Mapping[tuple[str, str], VerdictRun]
 
 
-class Standing(StrEnum):
+class HealthState(StrEnum):
     """Worst first."""
 
     STOPPED = "stopped"
@@ -41,19 +41,19 @@ class TopicHealth:
     troubles: list[Trouble]
 
     @property
-    def standing(self) -> Standing:
+    def standing(self) -> HealthState:
         status = self.status
         if status.state not in ("flowing", UNKNOWN_STATE):
-            return Standing.STOPPED
+            return HealthState.STOPPED
         if status.state == UNKNOWN_STATE:
-            return Standing.UNKNOWN
+            return HealthState.UNKNOWN
         if status.violations or status.failing_windows:
-            return Standing.BREAKING
-        return Standing.ATTENTION if self.troubles else Standing.HEALTHY
+            return HealthState.BREAKING
+        return HealthState.ATTENTION if self.troubles else HealthState.HEALTHY
 
     @property
     def label(self) -> str:
-        return self.status.state if self.standing is Standing.STOPPED else self.standing
+        return self.status.state if self.standing is HealthState.STOPPED else self.standing
 
 
 class WindowChart(NamedTuple):
@@ -68,7 +68,7 @@ def topic_healths(fleet: Fleet, runs: Runs, name: str | None = None) -> list[Top
         for contract in contract_statuses(fleet, name)
         for status in contract.topics
     ]
-    return sorted(found, key=lambda each: ([*Standing].index(each.standing), each.status.topic))
+    return sorted(found, key=lambda each: ([*HealthState].index(each.standing), each.status.topic))
 
 
 def failing_topics(fleet: Fleet) -> frozenset[str]:

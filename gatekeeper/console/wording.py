@@ -30,7 +30,7 @@ from gatekeeper.contract.model.rules import (
     Throughput,
     Window,
 )
-from gatekeeper.engine.rules.violations import demand
+from gatekeeper.engine.rules.violations import demand, violation_text
 from gatekeeper.governance.coverage import Enforcement, Promise, when_judged
 
 CONSEQUENCES = {
@@ -87,6 +87,13 @@ def plain(promise: Promise) -> str:
     said = _demand(test, rule.field_name)
     more = "" if promise.enforcement is Enforcement.WRITTEN else promise.detail.partition(demand(test))[2]
     return said + _spelled_out(more)
+
+
+def violation(field: str, message: str) -> str:
+    """As a dead letter has it, but with simple SQL in plain words."""
+    if sql := re.fullmatch(r"must not satisfy (.*?)(, found .*)?", message, re.DOTALL):
+        return forbidden(sql[1]) + (sql[2] or "")
+    return violation_text(field, message)
 
 
 def description(rule: Rule) -> str:

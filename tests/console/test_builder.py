@@ -382,6 +382,10 @@ def test_a_sample_file_shows_what_would_have_been_rejected(parcels):
     assert "It would have rejected 1 of 3 rows. grams.maximum row 3 grams must be at most 100, found 900" in text
     assert "The whole contract would reject 2 of 3. Without this change, it rejects 1." in text
 
+    text = tried(parcels, "grams", "range", {"maximum": "100"} | WARNING, sample).text
+    assert "row 3 grams must be at most 100, found 900" in text
+
+    assert "Bob" not in tried(parcels, "to", "length", {"maxLength": "2"} | WARNING, sample).html
     screen = tried(parcels, "to", "pattern", {"pattern": "^A"} | WARNING, sample)
     assert ("It would have warned of 2 of 3 rows" in screen.text, "Bob" in screen.html) == (True, False)
 

@@ -6,8 +6,9 @@ from rich.filesize import decimal
 
 from gatekeeper.backtest.report import Report
 from gatekeeper.backtest.score import EXAMPLES
-from gatekeeper.cli.render.output import aligned, say, violation_text
+from gatekeeper.cli.render.output import aligned, say
 from gatekeeper.contract.model.literals import counted, show_duration
+from gatekeeper.engine.rules.violations import violation_text
 from gatekeeper.governance.coverage import NOT_ON_DATA, Enforcement
 
 _MAX_NAME_WIDTH = 40

@@ -5,11 +5,12 @@ from collections import Counter
 from typing import Any
 
 from gatekeeper.cli.options import OutputFormat
-from gatekeeper.cli.render.output import say, say_json, violation_text
+from gatekeeper.cli.render.output import say, say_json
 from gatekeeper.contract.model.literals import counted, shown_time
 from gatekeeper.dlq.policy import NOT_SENT, ReplayResult
 from gatekeeper.dlq.selection import Group
 from gatekeeper.dlq.states import LetterState
+from gatekeeper.engine.rules.violations import violation_text
 
 
 def say_groups(

@@ -75,11 +75,6 @@ def findings_json(findings: Iterable[Located]) -> list[dict[str, object]]:
     ]
 
 
-def violation_text(field: str, message: str) -> str:
-    """A demand has the field as its subject. Any other message stands by itself."""
-    return (" " if message.startswith("must ") else ": ").join(filter(None, (field, message)))
-
-
 def annotate(file: str, position: Position, level: str, title: str, message: object) -> None:
     """A GitHub Actions workflow command."""
 

@@ -7,7 +7,7 @@ from flask import Blueprint, abort, request
 
 from gatekeeper.clock import now_ms
 from gatekeeper.console.background import Outcome
-from gatekeeper.console.health import Runs, Standing, failing_topics, topic_healths, window_charts
+from gatekeeper.console.health import HealthState, Runs, failing_topics, topic_healths, window_charts
 from gatekeeper.console.pages.common import page, paged, require_live
 from gatekeeper.console.sources import Sources, sources
 from gatekeeper.contract.model.literals import duration_ms
@@ -42,7 +42,7 @@ def index() -> str:
             and search.strip().casefold() in f"{each.status.topic} {each.contract.id} {each.contract.owner}".casefold()
         ]
         counts = Counter(each.standing for each in healths)
-        values = {"found": paged(shown), "counts": {each: counts[each] for each in Standing}}
+        values = {"found": paged(shown), "counts": {each: counts[each] for each in HealthState}}
         values["report"] = fleet_report(fleet, [], is_detailed=False)
     return page("health.html", reading=reading, search=search, standing=standing, **values)
 

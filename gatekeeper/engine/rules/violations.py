@@ -52,15 +52,14 @@ class Explainer:
         self._rule_id = rule_id
         self._name = show_path(check.path)
         self._demand = demand(check)
-        self._is_sql = isinstance(check.conditions[0], Never)
         self._repeated_steps = [step for step in check.path if step in REPEATED_STEPS]
         # The path's text around those steps: "stops" and ".minutes".
         marked = "".join("\0" if step in REPEATED_STEPS else f".{step}" for step in check.path)
         self._pieces = marked[1:].split("\0")
         field = record.at(check.path)
         self.evidence = (
-            pl.repeat("", pl.len())
-            if self._is_sql
+            _sql_evidence(check, first, record)
+            if isinstance(first := check.conditions[0], Never)
             else over_values(
                 check.path,
                 lambda value: pl.when(fails(check, field, value)).then(_shown(check, field, value)),
@@ -82,6 +81,19 @@ class Explainer:
                 if inner is not None
             ]
         return [RuleViolation(self._rule_id, place, self._demand + words) for place, words in found[:_SHOWN_ITEMS]]
+
+
+def _sql_evidence(check: Check, never: Never, record: Field) -> pl.Expr:
+    """The field's value, where the query reads no other. A time is spelled in Python, too slowly for every row."""
+    field = record.at(check.path)
+    if (
+        set(never.predicate.reads) != {check.path}
+        or field.type.kind in TIMES
+        or field.hidden
+        or not field.type.comparable
+    ):
+        return pl.repeat("", pl.len())
+    return over_values(check.path, partial(_shown, check, field), lambda found: found)
 
 
 def _shown(check: Check, field: Field, value: pl.Expr) -> pl.Expr:
@@ -146,3 +158,8 @@ def _demand(condition: Condition) -> str:
             return f"must not satisfy {condition.shown[:200]}"
         case _:
             assert_never(condition)
+
+
+def violation_text(field: str, message: str) -> str:
+    """A demand has the field as its subject. Any other message stands by itself."""
+    return (" " if message.startswith("must ") else ": ").join(filter(None, (field, message)))
