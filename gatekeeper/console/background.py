@@ -26,6 +26,7 @@ _KEPT_READS = 200
 _MOST_RUNNING = 16
 _ABANDONED_SECONDS = 60
 _RETRY_SECONDS = 5
+_PROBLEM_SECONDS = 60
 
 log = logging.getLogger(__name__)
 
@@ -62,7 +63,10 @@ class BackgroundReads:
     def ask(
         self, key: Hashable, read: Callable[[Progress], T], *, fresh: float, usable: float, patience: float | None
     ) -> Outcome[T]:
-        """An outcome is read again after `fresh` seconds, and stands in meanwhile until it is `usable` seconds old."""
+        """An outcome is read again after `fresh` seconds, and stands in meanwhile until it is `usable` seconds old.
+
+        A problem stands in for longer, or a page would swing between it and its loading state all through an outage.
+        """
         with self._lock:
             known = self._reads.setdefault(key, _Read())
             known.asked_at = time.monotonic()
@@ -71,6 +75,8 @@ class BackgroundReads:
                 known.thread = threading.Thread(target=self._run, args=(known, read), name="console-read", daemon=True)
                 known.thread.start()
             thread = known.thread
+        if known.outcome.problem and patience is not None:
+            usable = max(usable, _PROBLEM_SECONDS)
         if thread and age > usable:
             thread.join(patience)
             if thread.is_alive():

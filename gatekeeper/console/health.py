@@ -6,6 +6,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from gatekeeper.contract.model.classification import Versions, classified
+from gatekeeper.contract.model.literals import counted
 from gatekeeper.contract.model.rules import Rule, Window, reveals_hidden
 from gatekeeper.registry.catalog import listing_of, registered_versions
 from gatekeeper.status.contracts import ContractStatus, contract_statuses
@@ -32,6 +33,7 @@ class Trouble(NamedTuple):
     what: str
     since_ms: int | None = None
     may_be_earlier: bool = False
+    waived_until_ms: int | None = None
 
 
 @dataclass(frozen=True)
@@ -103,7 +105,7 @@ def _troubles(fleet: Fleet, contract: ContractStatus, status: TopicStatus, runs:
     if status.cause and not (pause or hold):
         yield Trouble("", status.cause)
     for rule, count in status.violations.most_common():
-        yield Trouble(rule, f"{count:,} violation{'s' * (count != 1)} lately", status.broken_since.get(rule))
+        yield Trouble(rule, f"{counted(count, 'violation')} lately", status.broken_since.get(rule))
     reported = verdict_runs(fleet.verdicts.get(status.topic, ())) if status.failing_windows else {}
     for rule in status.failing_windows:
         run, longer = reported[status.topic, rule], runs.get((status.topic, rule))
@@ -111,7 +113,7 @@ def _troubles(fleet: Fleet, contract: ContractStatus, status: TopicStatus, runs:
             run = longer
         yield Trouble(rule, "its last window failed", run.failing_since_ms, run.may_be_earlier)
     for waiver in status.controls.waivers(fleet.now_ms).values():
-        yield Trouble(waiver.rule, f"waived by {waiver.by}: {waiver.reason}", waiver.time_ms)
+        yield Trouble(waiver.rule, f"waived by {waiver.by}: {waiver.reason}", waiver.time_ms, False, waiver.until_ms)
     if status.topic not in contract.history.live_topics:
         yield Trouble("", "no version is live, so its records pass unchecked")
     yield from (Trouble("", note) for note in status.notes if note != status.cause)

@@ -226,7 +226,7 @@ class _Demo:
         while service.poll() is None:
             if second % _CYCLE_SECONDS < _CYCLE_SECONDS - _SILENT_SECONDS:
                 for _ in range(random.randint(10, 30)):
-                    traffic.send_good()
+                    traffic.send_varied()
                 if second % _BAD_EVERY_SECONDS == 0:
                     traffic.send_bad()
                 traffic.flush()

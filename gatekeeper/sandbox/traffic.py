@@ -1,5 +1,6 @@
 """An ordinary producer for the demo's topic: confluent-kafka's own serializer, with the compiled schema."""
 
+import random
 import uuid
 from datetime import UTC, datetime
 from decimal import Decimal
@@ -24,6 +25,11 @@ class Traffic:
 
     def send_good(self) -> None:
         self._send(*self._payment())
+
+    def send_varied(self) -> None:
+        """A good one, such as a new rule could be tried on."""
+        amount, currency = max(1, round(random.lognormvariate(8.5, 1))), random.choice(["EUR", "EUR", "GBP", "USD"])
+        self._send(*self._payment(amount=Decimal(amount).scaleb(-2), currency=currency))
 
     def send_bad(self) -> None:
         """One record for each way of going wrong, and the original of the duplicate."""

@@ -5,6 +5,8 @@ import statistics
 import time
 import uuid
 from contextlib import closing
+from urllib.parse import urljoin
+from urllib.request import HTTPCookieProcessor, build_opener
 
 from confluent_kafka.admin import NewTopic
 
@@ -14,6 +16,7 @@ from gatekeeper.registry.registrar import Registrar
 from gatekeeper.sandbox.servers import running_registry
 from tests.bench.rig import cpu_seconds
 from tests.bench.workload import orders
+from tests.console.visitor import running_console
 from tests.support.contracts import linted
 from tests.support.stage import Stage
 
@@ -51,9 +54,31 @@ def fleet(rig, size):
 
         stage.until(lambda: states() == {"flowing"}, seconds=600)
         yield f"`status` of {count} contracts", f"{statistics.median(timed('status')[0] for _ in range(3)):.1f} s"
+        yield from _console(stage, topics)
         seconds, said = timed("pause", topics[0], "--reason=a benchmark")
         assert "Applied by 1 worker" in said
         yield "`pause`, until their one worker has applied it", f"{seconds:.1f} s"
         idle, before = max(1, count // 25), cpu_seconds(worker.process)
         time.sleep(idle)
         yield "That worker, with no records", f"{(cpu_seconds(worker.process) - before) / idle:.0%} of a core"
+
+
+def _console(stage, topics):
+    (folder := stage.folder / "contracts").mkdir()
+    for topic in topics:
+        (folder / f"{topic}.odcs.json").write_text(json.dumps(orders(topic), indent=1))
+    browser, began = build_opener(HTTPCookieProcessor()), time.monotonic()
+    with running_console(folder, **stage.variables) as (_, link):
+
+        def timed(path, text):
+            stage.until(lambda: text in browser.open(urljoin(link, path)).read().decode())
+            asked = time.monotonic()
+            browser.open(urljoin(link, path)).read()
+            return time.monotonic() - asked
+
+        stage.until(lambda: b"Reading the" not in browser.open(link).read())
+        yield "`console`, until it has read their files and the registry", f"{time.monotonic() - began:.0f} s"
+        whole = f"{len(topics)} "
+        pages = {"/": f"{whole}contracts", "/?q=total": f"{whole}contracts", "/health": f"{whole}topics"}
+        times = (1000 * statistics.median(timed(*page) for _ in range(9)) for page in pages.items())
+        yield "Its catalogue, a search and Health, the medians of nine", "{:.0f}, {:.0f} and {:.0f} ms".format(*times)

@@ -140,6 +140,7 @@ def test_dead_letters_are_counted_read_and_after_a_dry_run_replayed_or_dismissed
     stage.send(parcels.topic, b"after the dry run")
     stage.until(lambda: any(each.value() == b"after the dry run" for each in stage.read(f"{parcels.topic}.dlq")))
     assert "Say why" in visitor.press("Dismiss").problem("reason")
+    visitor.open(visitor.screen.url)
     assert "Dismissed 1 of 1 dead letter" in visitor.press("Dismiss", reason="a test message").text
     assert "malformed 2 1 0 1" in visitor.open(url).text
     assert "a test message" in visitor.open(f"{url}/0/4").text

@@ -59,9 +59,8 @@ def console(
 
     def announce(link: str) -> None:
         # A token that was set is a lasting secret, and this line may end in a log.
-        say(
-            f"The console is at {link.partition('?')[0] + '?token=<console_token>' if settings.console_token else link}"
-        )
+        shown = f"{link.partition('?')[0]}?token=<console_token>" if settings.console_token else link
+        say(f"The console is at {shown}")
         if not is_loopback(host) and not public_url:
             remark("warning: other machines can reach it, and nothing is encrypted; put it behind a proxy with TLS")
         if not sources.is_live:

@@ -130,8 +130,8 @@ class RuleForm:
         for flag, bound in _EXCLUSIVE.items():
             if found.get(flag) and not found[bound]:
                 return {bound: "Give the value that is not allowed, or clear the box below."}
-        if found.get("limit") and found.get("unit") == "percent" and not 0 <= float(found["limit"]) < 100:
-            return {"limit": "A share must be from 0 to under 100 percent, or the rule could never fail."}
+        if found.get("limit") and found.get("unit") == "percent" and _can_never_fail(found):
+            return {"limit": "No share is above 100 percent, so this rule could never fail."}
         if bool(found.get("operator")) != bool(found.get("limit")):
             return {"limit": "Fill this in."} if found["operator"] else {"operator": "Choose how the limit applies."}
         return {}
@@ -158,6 +158,11 @@ class RuleForm:
         if not (found := re.fullmatch(pattern, query, re.DOTALL)):
             raise ValueError(query)
         return found.groupdict()
+
+
+def _can_never_fail(share: Typed) -> bool:
+    limit = float(share["limit"])
+    return limit >= 100 if share["operator"] == Operator.AT_MOST else limit > 100
 
 
 def _window_limit() -> list[FormInput]:

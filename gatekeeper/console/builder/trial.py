@@ -54,19 +54,17 @@ def on_topic(
 ) -> SampleTrial:
     """As `backtest` does it. Raises UsageError or UnavailableError."""
     (found,) = topic_reports(contract, [topic], settings, bar, limit=SAMPLED_RECORDS)
-    tested = found["candidate"]["judged_by"].get(str(contract.version), 0) and found["records"] - found["tombstones"]
-    unread = sum(each["violations"] for each in found["candidate"]["rules"] if each["rule"] == "malformed")
-    rules = [
-        _on_records(each, max(0, tested - unread)) for each in found["candidate"]["rules"] if each["rule"] in rule_ids
-    ]
+    candidate, notes = found["candidate"], found["notes"]
+    if unread := sum(each["violations"] for each in candidate["rules"] if each["rule"] == "malformed"):
+        notes = [f"no rule is tested on the {counted(unread, 'malformed record')}", *notes]
+    tested = min(candidate["judged_by"].get(str(contract.version), 0), found["records"] - found["tombstones"] - unread)
+    rules = [_on_records(each, tested) for each in candidate["rules"] if each["rule"] in rule_ids]
     comparison = found["registered"] and (
         f"Compared with the registered {', '.join(found['registered']['versions'])}, "
         f"{found['newly_rejected']:,} are newly rejected and {found['newly_accepted']:,} newly accepted."
     )
     sample = f"the newest {counted(found['records'], 'record')} of {topic.name}"
-    return SampleTrial(
-        sample, found["records"], found["candidate"]["rejected"], rules, comparison or "", found["notes"]
-    )
+    return SampleTrial(sample, found["records"], candidate["rejected"], rules, comparison or "", notes)
 
 
 def _on_records(rule: Report, tested: int) -> RuleTrial:
@@ -133,9 +131,8 @@ def _on_rows(outcome: RuleResult, rows: int) -> RuleTrial:
     is_broken = outcome.status is not Status.PASSED
     if outcome.verdict:
         found = "" if outcome.verdict.value is None else f", with the value {outcome.verdict.value:g}"
-        return RuleTrial(
-            outcome.rule, is_broken, f"As one window, the file {'fails' if is_broken else 'passes'}{found}."
-        )
+        verdict = "fails" if is_broken else "passes"
+        return RuleTrial(outcome.rule, is_broken, f"As one window, the file {verdict}{found}.")
     examples = [("the file" if it.row is None else f"row {it.row}", it.field, it.message) for it in outcome.examples]
     if outcome.whole_files:
         return RuleTrial(outcome.rule, True, "The file doesn't fit the contract.", examples)

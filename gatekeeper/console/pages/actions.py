@@ -72,16 +72,13 @@ def letters(topic: str, action: str) -> ResponseReturnValue:
     if request.method == "POST" and not (problems := _reason_problems() if action == "dismiss" else {}):
         try:
             work = _work(known, topic, action, wanted, as_bar(), _reason(), dry_run=False)
-            announce(
-                f"{'Sent' if action == 'replay' else 'Dismissed'} {work.done:,} of {counted(work.total, 'dead letter')}"
-            )
+            verb = "Sent" if action == "replay" else "Dismissed"
+            announce(f"{verb} {work.done:,} of {counted(work.total, 'dead letter')}")
             for note in work.notes[:3]:
                 warn(note)
             return redirect(url_for("dead_letters.show", topic=topic, rule=chosen.get("rule")), 303)
         except EXPECTED_FAULTS as fault:
-            problems[""] = (
-                f"it stopped, perhaps partway; to go on is safe, as no letter counts twice: {explained(fault)}"
-            )
+            problems[""] = f"it stopped, perhaps partway, and is safe to repeat: {explained(fault)}"
         finally:
             known.reads.forget()
     dry_run = known.ask(
@@ -105,9 +102,9 @@ def _reason_problems() -> dict[str, str]:
 def _waiver_problems(action: str) -> dict[str, str]:
     if action in ("waive", "withdraw") and not request.form.get("rule", "").strip():
         return {"rule": "Choose the rule."}
-    return (
-        {"length": "Choose how long."} if action == "waive" and request.form.get("length") not in WAIVER_LENGTHS else {}
-    )
+    if action == "waive" and request.form.get("length") not in WAIVER_LENGTHS:
+        return {"length": "Choose how long."}
+    return {}
 
 
 def _give(operations: ControlOperations, action: str) -> None:

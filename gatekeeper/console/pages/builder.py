@@ -30,6 +30,7 @@ from gatekeeper.workspace.saving import changed_lines
 pages = Blueprint("builder", __name__)
 
 _CHANGED = "The file changed on disk after this page was made, so nothing was saved."
+_GONE = "That rule has been changed or removed in the file since this page was made, perhaps by you."
 _TRIAL_SECONDS = 120
 
 # A page asks again each second until its trial is done, and to edit a large contract takes about as long.
@@ -56,7 +57,8 @@ def edit(name: str) -> ResponseReturnValue:
     try:
         document = sources().folder.open(name)
         if not document.linted.contract:
-            raise EditError("it has errors, which `gatekeeper lint` lists; mend those first")
+            first = next(each for each in document.linted.findings if each.severity == "error")
+            raise EditError(f"it has an error on line {first.position.line}: {first}")
         if "object" not in request.args:
             return page("builder/fields.html", name=name, contract=contract_of(document))
         subject = RuleSubject(document, request.args["object"], request.args.get("field") or None)
@@ -100,10 +102,7 @@ def _draft(name: str, subject: RuleSubject) -> _Draft:
         asked = {each.name: typed_text("\n".join(request.args.getlist(each.name))) for each in form.inputs}
         draft.typed = asked if is_filled else form.first_values()
     if request.args.keys() & {"rule", "remove"} and not statement:
-        draft.problems[""] = (
-            "That rule has been changed or removed in the file since this page was made, perhaps by you."
-        )
-        draft.problems[""] += " What you typed is below, and would be added as a new rule." * bool(form)
+        draft.problems[""] = _GONE + " What you typed is below, and would be added as a new rule." * bool(form)
     elif not form or is_filled:
         try:
             draft.proposal = _proposal(draft, statement)
@@ -178,10 +177,8 @@ def _try_file(draft: _Draft, proposal: Proposal) -> ResponseReturnValue:
         trial.require_small_when_unpacked(data, UPLOAD_BYTES)
         options = TextOptions.stated(*(form.get(each) or None for each in ("encoding", "decimal_mark", "date_order")))
         entry = proposal.catalogue.entries.get(contract_of(proposal.before).id)
-        sample, registered = (
-            trial.SampleFile(upload.filename, data, options),
-            entry.registered_versions() if entry else [],
-        )
+        registered = entry.registered_versions() if entry else []
+        sample = trial.SampleFile(upload.filename, data, options)
         result = trial.on_file(sample, proposal, draft.subject.object.table, registered)
     except UsageError as fault:
         return _show(draft, file_problem=str(fault)), 400

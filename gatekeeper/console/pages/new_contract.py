@@ -59,18 +59,14 @@ def _ask_for_source(source: str, *, problem: str = "", id_problem: str = "") -> 
     is_possible = {"topic": known.is_live, "subject": bool(known.settings.registry_url), "file": True}[source]
     names = known.ask(("names", source), lambda _: _names(known, source)) if is_possible and source != "file" else None
     values = {"source": source, "is_possible": is_possible, "names": names, "most_bytes": MAX_FILE_BYTES}
-    return page(
-        "new_contract.html", problem=problem, id_problem=id_problem, **values
-    ), 400 if problem or id_problem else 200
+    status = 400 if problem or id_problem else 200
+    return page("new_contract.html", problem=problem, id_problem=id_problem, **values), status
 
 
 @pages.post("/new/save")
 def save() -> ResponseReturnValue:
-    known, text, name = (
-        sources(),
-        typed_text(request.form["text"]),
-        PurePosixPath(request.form["name"].strip()).as_posix(),
-    )
+    known, text = sources(), typed_text(request.form["text"])
+    name = PurePosixPath(request.form["name"].strip()).as_posix()
     if not (contract := lint(text.encode(), known.folder.variables).contract):
         return _review(text, name, text_problem="Nothing was saved, as the draft has errors."), 400
     if taken := _taken(contract.id, contract.major):
