@@ -17,15 +17,22 @@ _OPPOSITES: dict[type[exp.Expr], str] = {
 def forbidden(condition: str) -> str:
     try:
         tree = sqlglot.parse_one(condition)
-    except sqlglot.errors.SqlglotError:
+    except (sqlglot.errors.SqlglotError, RecursionError):
         tree = exp.Null()
     demands: dict[str, list[str]] = {}
-    for part in tree.flatten() if isinstance(tree, exp.Or) else [tree]:
+    for part in _alternatives(tree):
         words = _OPPOSITES.get(type(part))
         if not (words and (subject := _subject(part.this)) and (limit := _operand(part.expression))):
             return f"No record may have {condition}"
         demands.setdefault(subject, []).append(f"{words} {limit}")
     return ", and ".join(f"{subject} {' and '.join(limits)}" for subject, limits in demands.items())
+
+
+def _alternatives(tree: exp.Expr) -> list[exp.Expr]:
+    """A range that `import` proposes is NOT BETWEEN."""
+    if isinstance(tree, exp.Not) and isinstance(inside := tree.this, exp.Between) and not inside.args.get("symmetric"):
+        return [inside.this < inside.args["low"], inside.this > inside.args["high"]]
+    return [*tree.flatten()] if isinstance(tree, exp.Or) else [tree]
 
 
 def _subject(node: exp.Expr) -> str:

@@ -116,7 +116,9 @@ def range_in(query: str, *, odcs_3_0: bool) -> dict[str, str]:
     """The bounds of a range that was written as SQL. Empty for any other query."""
     table, column = placeholders(odcs_3_0=odcs_3_0)
     keys = {test.format(column): key for key, test in _BREAKS_BOUND.items()}
-    parts = [each.rpartition(" ") for each in query.removeprefix(f"SELECT COUNT(*) FROM {table} WHERE ").split(" OR ")]
+    where = query.removeprefix(f"SELECT COUNT(*) FROM {table} WHERE ")
+    where = re.sub(r"^(\S+) NOT BETWEEN (\S+) AND (\S+)$", r"\1 < \2 OR \1 > \3", where)  # As `import` proposes one.
+    parts = [each.rpartition(" ") for each in where.split(" OR ")]
     found = {keys[test]: limit for test, _, limit in parts if test in keys and NUMBER.fullmatch(limit)}
     return found if len(found) == len(parts) else {}
 

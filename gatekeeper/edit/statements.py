@@ -61,7 +61,7 @@ def statements(subject: RuleSubject) -> Iterator[Statement]:
     """With all of the contract's service levels. What a field's type or its primary key implies has none."""
     node = subject.node
     for key, metric in _FLAGS.items():
-        if node[key]:
+        if node[key].flag():
             yield Statement(key, (node[key],), ((key,),), {"metric": metric})
     if enum := node["enum"]:
         values = _listed(enum, "value")

@@ -1,7 +1,7 @@
 """How one topic is doing, for the whole group."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -63,7 +63,7 @@ def topic_status(fleet: Fleet, history: ContractHistory, topic: str) -> TopicSta
         sum(each.lag for each in positions.values()) if len(positions) == partitions > 0 else None,
         sum(each.rejected for each in periods) / records if records else None,
         sum((Counter(each.rules) for each in periods), Counter()),
-        dict(sorted((pair for each in totals for pair in each.broken_lately(fleet.now_ms).items()), reverse=True)),
+        _earliest(each.broken_lately(fleet.now_ms) for each in totals),
         _failing_windows(fleet, history, topic),
         hold,
         max((each.hold_used for each in reports), default=None),
@@ -94,6 +94,13 @@ def recent_verdicts(fleet: Fleet, topic: str) -> list[VerdictReport]:
         for each in fleet.verdicts.get(topic, ())
         if each.rule in rules
     ]
+
+
+def _earliest(partitions: Iterable[dict[str, int]]) -> dict[str, int]:
+    found: dict[str, int] = {}
+    for times in partitions:
+        found |= {rule: min(time_ms, found.get(rule, time_ms)) for rule, time_ms in times.items()}
+    return found
 
 
 def _totals(texts: Sequence[str]) -> Iterator[Totals]:

@@ -300,6 +300,16 @@ def test_what_is_left_alone_stays_as_it_is_written(visitor, lines, typed, old, n
     assert edited(visitor, lines, **typed)[0] == lines.replace(old, new, 1)
 
 
+def test_a_range_that_import_proposed_is_read_promoted_and_changed_as_a_range(visitor):
+    query = "SELECT COUNT(*) FROM {object} WHERE {property} NOT BETWEEN -20 AND 1000"
+    old = NUMBER + f"quality:\n- type: sql\n  query: {query}\n  mustBe: 0\n  severity: warning\n"
+
+    lines, preview = edited(visitor, old, severity="error")
+    assert lines == old.replace("warning", "error")
+    assert "After a must be at least -20 and at most 1000 blocked per record" in preview.text
+    assert "After a must be at least 0 and at most 1000 counted" in edited(visitor, old, minimum="0")[1].text
+
+
 def test_a_rule_that_moves_under_quality_leaves_its_comments_and_loses_no_label(visitor):
     lines, _ = edited(visitor, NUMBER + "logicalTypeOptions:\n  # from finance\n  minimum: 0 # no refunds\n", **WARNING)
     assert ("# from finance\n# no refunds\n" in lines, "severity: warning" in lines) == (True, True)

@@ -104,6 +104,11 @@ def test_a_rule_that_an_anchor_shares_is_neither_changed_nor_removed():
         change_rule(subject, statement, statement.words | {"severity": "warning"})
 
 
+def test_a_flag_that_is_false_states_no_rule():
+    subject = RuleSubject(opened(FIELD + "    primaryKey: true\n    required: false\n    unique: true\n"), None, "a")
+    assert [each.key for each in statements(subject)] == ["unique"]
+
+
 def test_one_bound_of_odcs_3_0_goes_with_its_flag():
     old = FIELD.replace("v3.2.0", "v3.0.2").replace("string", "integer") + "    logicalTypeOptions: "
     subject, statement = stated(old + "{minimum: 0, exclusiveMinimum: true, maximum: 9}\n")
