@@ -3,7 +3,7 @@
 import secrets
 from urllib.parse import quote, unquote
 
-from flask import Flask, Response, g, render_template, request
+from flask import Flask, Response, g, request
 from jinja2 import StrictUndefined
 from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
 from werkzeug.routing import BaseConverter
@@ -14,10 +14,10 @@ from gatekeeper.console import wording
 from gatekeeper.console.access import HEADERS, Access
 from gatekeeper.console.background import EXPECTED_FAULTS, explained
 from gatekeeper.console.pages import actions, builder, catalogue, contract, dead_letters, health, new_contract
-from gatekeeper.console.pages.common import UPLOAD_BYTES, url_with
+from gatekeeper.console.pages.common import UPLOAD_BYTES, page, url_with
 from gatekeeper.console.sources import Sources
 from gatekeeper.contract.model.fields import show_path
-from gatekeeper.contract.model.literals import counted, first_few
+from gatekeeper.contract.model.literals import counted, first_few, show_percent
 from gatekeeper.contract.model.names import TOPIC_NAME
 from gatekeeper.service.monitoring import chart, page_text
 
@@ -65,7 +65,7 @@ def create_app(sources: Sources, access: Access) -> Flask:
         "first_few": first_few,
         "path": show_path,
         "sentence": wording.sentence,
-        "percent": wording.percent,
+        "percent": show_percent,
     }
     app.jinja_env.globals |= {
         "release": __version__,
@@ -80,8 +80,8 @@ def create_app(sources: Sources, access: Access) -> Flask:
     app.before_request(access.check)
     app.after_request(_finished)
     app.register_error_handler(Exception, _error_page)
-    for page in (catalogue, contract, health, dead_letters, actions, builder, new_contract):
-        app.register_blueprint(page.pages)
+    for module in (catalogue, contract, health, dead_letters, actions, builder, new_contract):
+        app.register_blueprint(module.pages)
     return app
 
 
@@ -101,4 +101,4 @@ def _error_page(fault: Exception) -> tuple[str, int]:
     else:
         status, title = (400, "That can't be done") if isinstance(fault, EXPECTED_FAULTS) else (500, "Something broke")
         message = wording.sentence(explained(fault))
-    return page_text.visible(render_template("error.html", title=title, message=message, status=status)), status
+    return page("error.html", title=title, message=message, status=status), status

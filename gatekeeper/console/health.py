@@ -73,6 +73,10 @@ def topic_healths(fleet: Fleet, runs: Runs, name: str | None = None) -> list[Top
     return sorted(found, key=lambda each: ([*HealthState].index(each.standing), each.status.topic))
 
 
+def is_found_by(search: str, contract: ContractStatus, status: TopicStatus) -> bool:
+    return search.strip().casefold() in f"{status.topic} {contract.id} {contract.owner}".casefold()
+
+
 def failing_topics(fleet: Fleet) -> frozenset[str]:
     return frozenset(topic for topic, verdicts in fleet.verdicts.items() if not all(it.passed for it in verdicts))
 

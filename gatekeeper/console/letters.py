@@ -9,6 +9,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from gatekeeper.clock import now_ms
+from gatekeeper.console.bars import BARS, bar_starts
 from gatekeeper.console.sources import Sources, as_bar
 from gatekeeper.contract.model.contract import Topic
 from gatekeeper.contract.model.fields import show_path
@@ -27,7 +28,6 @@ from gatekeeper.registry.lookup import ContractLookup
 
 LISTED = 25
 MOST_LINES = 2_000
-_BARS = 60
 _STEPS_MS = (1_000, 5_000, 15_000, 60_000, 300_000, 900_000, 3_600_000, 21_600_000, 86_400_000, 604_800_000)
 
 
@@ -73,9 +73,9 @@ def summarise(known: Sources, topic: str, wanted: Filter, progress: Progress) ->
     states: Receipts = receipts or {}
     total, groups = by_rule(noted(reader.outlines(replace(wanted, receipts=states), progress)), states)
     starts = _starts(wanted.since_ms or min(seconds, default=0) * 1000, min(wanted.until_ms or now_ms(), now_ms()))
-    counts = [0] * _BARS
+    counts = [0] * BARS
     for second, count in seconds.items():
-        counts[min(max((second * 1000 - starts.start) // starts.step, 0), _BARS - 1)] += count
+        counts[min(max((second * 1000 - starts.start) // starts.step, 0), BARS - 1)] += count
     listed = [(each, state_of(each, states)) for each in newest]
     return LetterSummary(total, groups, starts, counts, listed, receipts is not None, notes)
 
@@ -136,7 +136,5 @@ def _reader(known: Sources, topic: str) -> DeadLetterReader:
 
 
 def _starts(first_ms: int, last_ms: int) -> range:
-    needed = (last_ms - first_ms) // (_BARS - 1) + 1
-    step = next((each for each in _STEPS_MS if each >= needed), needed)
-    end = last_ms // step * step + step
-    return range(end - _BARS * step, end, step)
+    needed = (last_ms - first_ms) // (BARS - 1) + 1
+    return bar_starts(last_ms, next((each for each in _STEPS_MS if each >= needed), needed))

@@ -172,10 +172,6 @@ def sentence(text: str) -> str:
     return (text[0].upper() + text[1:] if is_word else text) + "." * (not text.endswith((".", "?")))
 
 
-def percent(share: float) -> str:
-    return "<0.1%" if 0 < share < 0.001 else f"{share:.1%}".replace(".0%", "%")
-
-
 def _demand(test: RecordTest, name: str) -> str:
     if isinstance(test, Check) and isinstance(first := test.conditions[0], Never):
         return forbidden(first.shown)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from gatekeeper.cli.render.output import aligned, printable, say, say_table
 from gatekeeper.cli.render.versions import say_versions
-from gatekeeper.contract.model.literals import counted, first_few
+from gatekeeper.contract.model.literals import counted, first_few, show_percent
 from gatekeeper.controls.wording import DEFAULT_GROUP, command
 from gatekeeper.status.report import Report
 
@@ -124,7 +124,7 @@ def _number(value: float | None) -> str:
 
 
 def _percent(share: float | None) -> str:
-    return "-" if share is None else "<0.1%" if 0 < share < 0.001 else f"{share:.1%}".replace(".0%", "%")
+    return "-" if share is None else show_percent(share)
 
 
 def _time(text: str | None) -> str:

@@ -5,6 +5,7 @@ import re
 from flask import Blueprint, request
 
 from gatekeeper.clock import now_ms
+from gatekeeper.console.health import is_found_by
 from gatekeeper.console.letters import MOST_LINES, show_letter, summarise
 from gatekeeper.console.pages.common import page, paged, require_live
 from gatekeeper.console.sources import sources
@@ -28,7 +29,7 @@ def index() -> str:
         (contract, status, sum(each.rejected for each in status.totals) if status.totals else None)
         for contract in (contract_statuses(reading.value) if reading.value else ())
         for status in contract.topics
-        if search.strip().casefold() in f"{status.topic} {contract.id} {contract.owner}".casefold()
+        if is_found_by(search, contract, status)
     ]
     rows.sort(key=lambda row: (-(row[2] or 0), row[1].topic))
     return page("dead_letter_topics.html", reading=reading, search=search, found=paged(rows))

@@ -7,7 +7,8 @@ from flask import Blueprint, abort, request
 
 from gatekeeper.clock import now_ms
 from gatekeeper.console.background import Outcome
-from gatekeeper.console.health import HealthState, Runs, failing_topics, topic_healths, window_charts
+from gatekeeper.console.bars import BARS, bar_starts
+from gatekeeper.console.health import HealthState, Runs, failing_topics, is_found_by, topic_healths, window_charts
 from gatekeeper.console.pages.common import page, paged, require_live
 from gatekeeper.console.sources import Sources, sources
 from gatekeeper.contract.model.literals import duration_ms
@@ -22,7 +23,6 @@ from gatekeeper.status.verdict_runs import read_verdicts, verdict_runs
 pages = Blueprint("health", __name__)
 
 RANGES = {"15min": "15 minutes", "1h": "hour", "6h": "6 hours", "24h": "24 hours"}
-_BARS = 60
 
 
 @pages.get("/health")
@@ -38,8 +38,7 @@ def index() -> str:
         shown = [
             each
             for each in healths
-            if standing in ("", each.standing.name.lower())
-            and search.strip().casefold() in f"{each.status.topic} {each.contract.id} {each.contract.owner}".casefold()
+            if standing in ("", each.standing.name.lower()) and is_found_by(search, each.contract, each.status)
         ]
         counts = Counter(each.standing for each in healths)
         values = {"found": paged(shown), "counts": {each: counts[each] for each in HealthState}}
@@ -80,10 +79,7 @@ def _runs(known: Sources, topics: frozenset[str]) -> Outcome[Runs]:
 
 
 def _starts(period: str) -> range:
-    """The last bar holds now. Bars keep their edges, so that the chart doesn't shift at each reading."""
-    step = duration_ms(period) // _BARS
-    end = now_ms() // step * step + step
-    return range(end - _BARS * step, end, step)
+    return bar_starts(now_ms(), duration_ms(period) // BARS)
 
 
 def _traffic(known: Sources, topic: str, period: str, progress: Progress) -> tuple[range, Arrivals]:

@@ -64,6 +64,10 @@ def show_number(value: Fraction) -> str:
     return f"{Context(prec=80).divide(Decimal(value.numerator), value.denominator):f}"
 
 
+def show_percent(share: float) -> str:
+    return "<0.1%" if 0 < share < 0.001 else f"{share:.1%}".replace(".0%", "%")
+
+
 def counted(amount: int, noun: str) -> str:
     """Such as "1 record" and "1,200 records"."""
     return f"{amount:,} {noun}{'s' * (amount != 1)}"
