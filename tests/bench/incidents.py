@@ -1,24 +1,4 @@
-"""What watching for floods costs, and how long `status` and `pause` take in a large fleet."""
-
-import json
-import statistics
-import time
-import uuid
-from contextlib import closing
-from urllib.parse import urljoin
-from urllib.request import HTTPCookieProcessor, build_opener
-
-from confluent_kafka.admin import NewTopic
-
-from gatekeeper.registry.client import Registry
-from gatekeeper.registry.planning import Submission
-from gatekeeper.registry.registrar import Registrar
-from gatekeeper.sandbox.servers import running_registry
-from tests.bench.rig import cpu_seconds
-from tests.bench.workload import orders
-from tests.console.visitor import running_console
-from tests.support.contracts import linted
-from tests.support.stage import Stage
+"""What watching for floods costs."""
 
 
 def flood_watch(rig, size):
@@ -29,56 +9,3 @@ def flood_watch(rig, size):
             f"{violating:.0%} rejected, with hold_above at 20%",
             f"{watched.rate / plain.rate:.2f} of the usual rate, at {watched.cpu_us / plain.cpu_us:.2f} of the CPU",
         )
-
-
-def fleet(rig, size):
-    """With a registry of its own, which holds nothing else."""
-    count, folder = max(2, size // 2_000), rig.stage.folder / uuid.uuid4().hex
-    folder.mkdir()
-    with running_registry() as url, closing(Stage(rig.stage.kafka, url, folder)) as stage:
-        topics, registrar = [f"{stage.name}-{number}" for number in range(count)], Registrar(Registry(url, {}))
-        for created in stage.admin.create_topics([NewTopic(each, 1, 1) for each in topics]).values():
-            created.result()
-        with registrar.indexing():
-            for read in (linted(orders(each)) for each in topics):
-                registrar.register(Submission(read.contract, read.source, {}))
-        worker = stage.start()
-
-        def timed(*arguments):
-            began, done = time.monotonic(), stage.command(*arguments)
-            assert done.returncode == 0, done.stderr
-            return time.monotonic() - began, done.stdout
-
-        def states():
-            return {each["topics"][0]["state"] for each in json.loads(timed("status", "--format=json")[1])["contracts"]}
-
-        stage.until(lambda: states() == {"flowing"}, seconds=600)
-        yield f"`status` of {count} contracts", f"{statistics.median(timed('status')[0] for _ in range(3)):.1f} s"
-        yield from _console(stage, topics)
-        seconds, said = timed("pause", topics[0], "--reason=a benchmark")
-        assert "Applied by 1 worker" in said
-        yield "`pause`, until their one worker has applied it", f"{seconds:.1f} s"
-        idle, before = max(1, count // 25), cpu_seconds(worker.process)
-        time.sleep(idle)
-        yield "That worker, with no records", f"{(cpu_seconds(worker.process) - before) / idle:.0%} of a core"
-
-
-def _console(stage, topics):
-    (folder := stage.folder / "contracts").mkdir()
-    for topic in topics:
-        (folder / f"{topic}.odcs.json").write_text(json.dumps(orders(topic), indent=1))
-    browser, began = build_opener(HTTPCookieProcessor()), time.monotonic()
-    with running_console(folder, **stage.variables) as (_, link):
-
-        def timed(path, text):
-            stage.until(lambda: text in browser.open(urljoin(link, path)).read().decode())
-            asked = time.monotonic()
-            browser.open(urljoin(link, path)).read()
-            return time.monotonic() - asked
-
-        stage.until(lambda: b"Reading the" not in browser.open(link).read())
-        yield "`console`, until it has read their files and the registry", f"{time.monotonic() - began:.0f} s"
-        whole = f"{len(topics)} "
-        pages = {"/": f"{whole}contracts", "/?q=total": f"{whole}contracts", "/health": f"{whole}topics"}
-        times = (1000 * statistics.median(timed(*page) for _ in range(9)) for page in pages.items())
-        yield "Its catalogue, a search and Health, the medians of nine", "{:.0f}, {:.0f} and {:.0f} ms".format(*times)

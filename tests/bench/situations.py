@@ -8,9 +8,11 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 from gatekeeper.clock import now_ms
+from tests.bench.api import api
 from tests.bench.dead_letters import dead_letters
-from tests.bench.incidents import fleet, flood_watch
-from tests.bench.offline import api, check, lint
+from tests.bench.files import check
+from tests.bench.fleets import fleet, lint
+from tests.bench.incidents import flood_watch
 from tests.bench.race import FLOOR, TARGETS
 from tests.bench.references import loading_parents, references
 from tests.bench.rig import LiveWorker, cpu_seconds

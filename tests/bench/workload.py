@@ -2,6 +2,7 @@
 
 import json
 import uuid
+from datetime import UTC, datetime
 from decimal import Decimal
 from random import Random
 
@@ -12,6 +13,7 @@ from tests.support.contracts import document, prop
 
 PARTITIONS = 4
 KEYS_IN_HORIZON = 1_000_000
+DISTINCT, VIOLATING = 1_000, 10
 _STEP_MS = 3
 _TEMPLATES = 1_000
 _ID, _AT = "00000000-0000-4000-8000-000000000000", 1_700_000_000_123
@@ -64,6 +66,14 @@ def order(random, *, violating=False):
         {"items": [{"sku": "SKU-0001", "qty": 0}, *record["items"][1:]]},
     ]
     return record | random.choice(faults) if violating else record
+
+
+def as_python(folder):
+    """A contract, its file, and orders of which the first few break a rule."""
+    contract, random, file = orders("offline", unique=True), Random(1), folder / "offline.odcs.yaml"
+    file.write_text(json.dumps(contract))
+    now = {"placed_at": datetime.now(UTC)}
+    return contract, file, [order(random, violating=number < VIOLATING) | now for number in range(DISTINCT)]
 
 
 def as_json(record):
