@@ -37,7 +37,7 @@ _WITHIN: dict[tuple[str, bool], Callable[[pl.Expr, pl.Expr | float], pl.Expr]] =
     ("upper", False): operator.lt,
 }
 # 0.3 is meant as a multiple of 0.1, though neither is exact in binary.
-_MULTIPLE_TOLERANCE = {Kind.FLOAT: 2.0**-22, Kind.DOUBLE: 2.0**-50}
+MULTIPLE_TOLERANCE = {Kind.FLOAT: 2.0**-22, Kind.DOUBLE: 2.0**-50}
 
 
 def violated(check: Check, record: Field) -> pl.Expr:
@@ -158,4 +158,4 @@ def _is_multiple(value: pl.Expr, type_: Type, step: Fraction) -> pl.Expr:
     if type_.kind not in FLOATS:
         return value.to_physical() % integer((step * ticks_per_unit(type_)).numerator) == 0
     quotient = value.cast(pl.Float64) / float(step)
-    return value.is_finite() & ((quotient - quotient.round()).abs() <= quotient.abs() * _MULTIPLE_TOLERANCE[type_.kind])
+    return value.is_finite() & ((quotient - quotient.round()).abs() <= quotient.abs() * MULTIPLE_TOLERANCE[type_.kind])
