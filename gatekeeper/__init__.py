@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 __version__ = "0.1.0"
 __all__ = [
     "Contract",
+    "ContractDeserializer",
     "ContractError",
     "ContractSerializer",
     "Violation",
@@ -15,7 +16,15 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from gatekeeper.api import Contract, ContractError, ContractSerializer, Violation, ViolationError, load_contract
+    from gatekeeper.api import (
+        Contract,
+        ContractDeserializer,
+        ContractError,
+        ContractSerializer,
+        Violation,
+        ViolationError,
+        load_contract,
+    )
 else:
 
     def __getattr__(name: str) -> object:

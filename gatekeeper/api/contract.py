@@ -5,7 +5,8 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from gatekeeper.api.validator import Validator, Violation
+from gatekeeper.api.validator import Validator
+from gatekeeper.api.violations import Violation
 from gatekeeper.contract.model.contract import DataContract, Envelope, SubjectStrategy, Topic
 from gatekeeper.contract.yaml.source import MAX_FILE_BYTES
 from gatekeeper.environment import contract_variables

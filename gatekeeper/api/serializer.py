@@ -9,24 +9,13 @@ from confluent_kafka.serialization import MessageField, SerializationContext, Se
 
 from gatekeeper.api.contract import Contract, ContractError
 from gatekeeper.api.protobuf_framing import ProtobufFraming
-from gatekeeper.api.validator import Violation
+from gatekeeper.api.violations import refuse_if_blocked
 from gatekeeper.contract.model.contract import Envelope, SubjectStrategy
 from gatekeeper.contract.model.fields import show_path
 from gatekeeper.formats.avro.encoder import WRITER_FAULTS
 from gatekeeper.formats.avro.python_values import for_avro
 from gatekeeper.formats.languages import compiled_schemas
 from gatekeeper.formats.supported import format_named
-
-
-class ViolationError(SerializationError):
-    """The record breaks a blocking rule, and was not serialized."""
-
-    def __init__(self, message: str, violations: list[Violation]) -> None:
-        super().__init__(message, violations)  # Both, so that it survives pickling.
-        self.violations = violations
-
-    def __str__(self) -> str:
-        return str(self.args[0])
 
 
 class ContractSerializer(Serializer):
@@ -78,13 +67,16 @@ class ContractSerializer(Serializer):
         """None is a tombstone, and passes. Raises ViolationError."""
         if obj is None:
             return None
-        violations = self._validator.validate([obj])
-        if blocking := [each for each in violations if each.blocks]:
-            raise ViolationError(f"the record breaks {self._title}: {'; '.join(map(str, blocking))}", violations)
+        if sure := self._validator.sendable(obj):
+            written = sure.written
+        else:
+            refuse_if_blocked(self._validator.validate([obj]), self._title)
+            written = for_avro(self._record, obj) if self._avro else self._validator.encode(obj)
         try:
             if self._avro:
-                return self._as_avro(self._avro, obj, ctx or SerializationContext(self._topic, MessageField.VALUE))
-            return (self._protobuf.prefix if self._protobuf else b"") + self._validator.encode(obj)
+                return self._as_avro(self._avro, written, ctx or SerializationContext(self._topic, MessageField.VALUE))
+            body: bytes = written
+            return self._protobuf.prefix + body if self._protobuf else body
         except SchemaRegistryError as fault:
             if fault.http_status_code != 404:
                 raise
@@ -93,8 +85,7 @@ class ContractSerializer(Serializer):
                 "for an adopted subject, pass conf={'use.latest.version': True}"
             ) from fault
 
-    def _as_avro(self, serialize: AvroSerializer, obj: Any, ctx: SerializationContext) -> bytes | None:
-        record = for_avro(self._record, obj)
+    def _as_avro(self, serialize: AvroSerializer, record: Any, ctx: SerializationContext) -> bytes | None:
         try:
             # Left to itself, fastavro takes the first branch whose fields fit.
             value: bytes | None = serialize((self._record.full_type_name, record) if self._is_union else record, ctx)

@@ -4,14 +4,18 @@ import json
 import threading
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
+from gatekeeper.api.quick_writer import QuickWriter, SureRecord
+from gatekeeper.api.violations import Violation, violations_of
 from gatekeeper.clock import now_ms
 from gatekeeper.contract.model.change_events import AFTER, BEFORE, OPERATION, PAYLOAD
 from gatekeeper.contract.model.contract import Envelope, Topic, key_of
+from gatekeeper.contract.model.rules import Key
 from gatekeeper.engine.duplicates.detect import KeyTable, Positions
 from gatekeeper.engine.plan import Plan
+from gatekeeper.engine.quick.checks import may_repeat
 from gatekeeper.engine.rules.violations import RuleViolation
 from gatekeeper.engine.screening import Screening
 from gatekeeper.formats.debezium import DELETE, TRUNCATE, UNKNOWN_OPERATION, WRITES
@@ -22,29 +26,31 @@ from gatekeeper.formats.records import unframed
 from gatekeeper.formats.supported import NO_FRAMING, format_named, reader_for
 
 
-@dataclass(frozen=True)
-class Violation:
-    row: int
-    """The record's position among those given, from 0."""
-    rule: str
-    field: str
-    message: str
-    blocks: bool = True
-    """False for a warning, which lets the record pass."""
-
-    def __str__(self) -> str:
-        return f"{self.field or 'the record'}: {self.message} ({self.rule})"
-
-
 class _ObjectWriter:
     """Takes bare rows, and the envelopes that the contract says they come in."""
 
     def __init__(self, topic: Topic) -> None:
         self._topic, self._table = topic, topic.as_table()
+        self.event_type = topic.event_type
         self.encoder = format_named(topic.format).encoder(self._table)
         self._rows = self._plan(self.encoder.reader)
         is_in_json = topic.envelope is not Envelope.NONE and topic.format == "json"
         self._documents = self._plan(reader_for(topic, NO_FRAMING)) if is_in_json else None
+
+    @cached_property
+    def blocking(self) -> QuickWriter:
+        return QuickWriter(self._table, self.encoder, [rule for rule in self._table.rules if rule.blocks])
+
+    @cached_property
+    def _thorough(self) -> QuickWriter:
+        return QuickWriter(self._table, self.encoder, self._table.active_rules(compacted=False))
+
+    def faultless(self, record: Any, now_ms: int) -> SureRecord | None:
+        """None unless it is a bare row that surely breaks no rule by itself, not even a warning."""
+        return None if self._is_envelope(record) else self._thorough.sure(record, now_ms)
+
+    def written(self, sure: SureRecord) -> tuple[Plan, bytes]:
+        return self._rows, sure.written if isinstance(sure.written, bytes) else self.encoder.encode(sure.written)
 
     def write(self, record: Any) -> tuple[Plan, bytes] | None:
         """None for a delete or a truncate. Raises UnwritableError."""
@@ -85,48 +91,74 @@ class Validator:
     def __init__(self, topic: Topic) -> None:
         self._topic = topic
         self._writers = {each.event_type: _ObjectWriter(each) for each in topic.objects}
-        self._rules = topic.active_rules(compacted=False)
-        self._warnings = {rule.id for rule in self._rules if not rule.blocks}
+        rules = topic.active_rules(compacted=False)
+        self._keys = [key for rule in rules if (key := key_of(rule))]
+        self._warnings = {rule.id for rule in rules if not rule.blocks}
         self._lock = threading.Lock()  # A reader may hold the record that it is working on.
 
     def encode(self, record: Mapping[str, Any]) -> bytes:
         """Without framing. The record must be valid."""
         return self._writer(record).encoder.encode(record)
 
+    def sendable(self, record: object) -> SureRecord | None:
+        """None unless it surely breaks no blocking rule by itself."""
+        try:
+            return self._writer(record).blocking.sure(record, now_ms())
+        except UnwritableError:
+            return None
+
     def validate(self, records: Iterable[Mapping[str, Any]]) -> list[Violation]:
-        bodies: list[bytes | None] = []
+        written: list[tuple[Plan, bytes] | None] = []
+        sure: dict[int, tuple[_ObjectWriter, SureRecord]] = {}
         refusals: dict[int, list[RuleViolation]] = {}
-        by_plan: dict[Plan, list[int]] = defaultdict(list)
         changes: list[tuple[object, bytes | None]] = []
+        now = now_ms()
         for row, record in enumerate(records):
-            bodies.append(None)
+            written.append(None)
             changes.append((None, None))
             try:
                 writer = self._writer(record)
                 changes[row] = writer.change(record)
-                if written := writer.write(record):
-                    plan, bodies[row] = written
-                    by_plan[plan].append(row)
+                if found := writer.faultless(record, now):
+                    sure[row] = writer, found
+                else:
+                    written[row] = writer.write(record)
             except UnwritableError as refusal:
                 refusals[row] = [RuleViolation("schema", *fault) for fault in refusal.faults]
-        screening, rows = Screening(unframed(bodies), now_ms(), self._warnings), list(range(len(bodies)))
+        if len(sure) == len(written) and not any(self._may_repeat(key, sure.values()) for key in self._keys):
+            return []
+        for row, (writer, each) in sure.items() if self._keys else ():  # Another record may repeat their keys.
+            written[row] = writer.written(each)
+        return self._judged(written, refusals, changes, now)
+
+    def _may_repeat(self, key: Key, sure: Iterable[tuple[_ObjectWriter, SureRecord]]) -> bool:
+        record = self._topic.object_named(key.scope).record
+        return may_repeat(key, record, [each.row for writer, each in sure if key.scope in ("", writer.event_type)])
+
+    def _judged(
+        self,
+        written: list[tuple[Plan, bytes] | None],
+        refusals: Mapping[int, list[RuleViolation]],
+        changes: list[tuple[object, bytes | None]],
+        now: int,
+    ) -> list[Violation]:
+        by_plan: dict[Plan, list[int]] = defaultdict(list)
+        for row, each in enumerate(written):
+            if each:
+                by_plan[each[0]].append(row)
+        screening = Screening(unframed([each and each[1] for each in written]), now, self._warnings)
         for row, violations in refusals.items():
             screening.reject(row, violations)
         with self._lock:
             for plan, chosen in by_plan.items():
                 screening.apply(plan, chosen)
         screening.explain()  # Each violation is worded whatever the record's outcome, so duplicates can come last.
-        keys = [key for rule in self._rules if (key := key_of(rule))]
-        held = keys if self._topic.is_changelog(compacted=False) else []
-        positions = Positions.at_once(rows)
+        held = self._keys if self._topic.is_changelog(compacted=False) else []
+        positions = Positions.at_once(list(range(len(written))))
         positions.keys = [key for _, key in changes]
         screening.truncates.update(row for row, (operation, _) in enumerate(changes) if operation == TRUNCATE)
-        screening.find_duplicates(positions, {key.name: KeyTable() for key in keys}, held, "row {}")
-        return [
-            Violation(row, *each, blocks=each.rule not in self._warnings)
-            for row, violations, _ in screening.violations_in(slice(0, len(rows)))
-            for each in violations
-        ]
+        screening.find_duplicates(positions, {key.name: KeyTable() for key in self._keys}, held, "row {}")
+        return violations_of(screening, self._warnings)
 
     def _writer(self, record: object) -> _ObjectWriter:
         if not self._topic.event_type_field:

@@ -38,10 +38,10 @@ def load(tmp_path):
 
 
 def test_the_public_names_are_these_and_cost_nothing_until_used():
-    names = ["Contract", "ContractError", "ContractSerializer", "Violation", "ViolationError", "load_contract"]
+    names = "Contract ContractDeserializer ContractError ContractSerializer Violation ViolationError load_contract"
     imported = "import gatekeeper, sys; sys.exit('polars' in sys.modules)"
 
-    assert sorted(gatekeeper.__all__) == sorted([*names, "__version__"])
+    assert sorted(gatekeeper.__all__) == sorted([*names.split(), "__version__"])
     assert not hasattr(gatekeeper, "Validator")
     assert subprocess.run([sys.executable, "-c", imported], check=False).returncode == 0
 

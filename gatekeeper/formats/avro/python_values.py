@@ -15,6 +15,7 @@ from gatekeeper.contract.values.defaults import decimal_default, written_time
 from gatekeeper.formats.json.documents import MAX_DEPTH
 from gatekeeper.formats.json.encoder import exact_ticks, spelled
 from gatekeeper.formats.protocol import UnwritableError
+from gatekeeper.formats.rows import filled
 
 # Most values need no change, and one lookup spares them every other test.
 _EXACT = frozenset({(Kind.STRING, str), (Kind.ENUM, str), (Kind.INT, int), (Kind.LONG, int), (Kind.DOUBLE, float)})
@@ -69,21 +70,13 @@ def _record(record: Field, given: Mapping[Any, Any], depth: int) -> dict[Any, An
                 del members[alias]
             members[name] = for_avro(child, given[alias], depth)
         elif child.default_json is not None and child.type.kind is not Kind.OPAQUE:
-            members[name] = _default(child, json.loads(child.default_json))
+            members[name] = filled(child, json.loads(child.default_json), _default)
     return members
 
 
 def _default(field: Field, value: Any) -> Any:
     """Avro spells a default's bytes as text, which fastavro can't write."""
     kind = field.type.kind
-    if value is None or kind is Kind.OPAQUE:
-        return value
-    if kind is Kind.RECORD:
-        return {child.name: _default(child, value.get(child.name)) for child in field.children}
-    if kind is Kind.ARRAY:
-        return [_default(field.children[0], each) for each in value]
-    if kind is Kind.MAP:
-        return {key: _default(field.children[1], each) for key, each in value.items()}
     if kind is Kind.DECIMAL:
         return _scalar(field, decimal_default(field, value))
     if kind in TIMES:

@@ -1,7 +1,8 @@
 """A Python record to a message's bytes. A value that can't be written is named by its place."""
 
+from collections import defaultdict
 from collections.abc import Mapping
-from datetime import date
+from datetime import date, datetime
 from decimal import Decimal
 from typing import Any
 
@@ -11,16 +12,18 @@ from google.protobuf.message import DecodeError, Message
 from google.protobuf.message_factory import GetMessageClass
 
 from gatekeeper.contract.model.contract import Topic
-from gatekeeper.contract.model.fields import MAP_KEY, TIMES, Field, Kind
+from gatekeeper.contract.model.fields import INTEGERS, MAP_KEY, TIMES, Field, Kind, Type
 from gatekeeper.contract.model.protobuf import DATE, DECIMAL, INTEGER_RANGES, TIMESTAMP, WRAPPERS
 from gatekeeper.contract.values import decimals
 from gatekeeper.formats.avro.python_values import Unfit, for_avro
-from gatekeeper.formats.protobuf.fit import counterpart, parts
+from gatekeeper.formats.json.encoder import exact_ticks
+from gatekeeper.formats.protobuf.fit import counterpart, paired_records, parts
 from gatekeeper.formats.protobuf.reader import ProtobufReader
 from gatekeeper.formats.protobuf.schema.types import oneof_of, written_type
 from gatekeeper.formats.protobuf.values import EPOCH_ORDINAL, TIMESTAMP_SECONDS
 from gatekeeper.formats.protobuf.writer import own_message
 from gatekeeper.formats.protocol import UNKNOWN_FIELD, UnwritableError
+from gatekeeper.formats.rows import DOUBTS, Read, RowBuilder, doubt, exactly, integer, text
 
 _PYTHON_TYPES: dict[str, type | tuple[type, ...]] = {
     "string": str,
@@ -41,13 +44,17 @@ class ProtobufEncoder:
         self._topic, own = topic, own_message(topic)
         self._descriptor = own.descriptor
         self.reader = ProtobufReader(topic, own)
+        self._class = GetMessageClass(own.descriptor)
+        self._arguments = _Arguments(topic, own.descriptor).reader(topic.record)
 
     def encode(self, record: object) -> bytes:
         faults: _Faults = []
-        if isinstance(record, Mapping):
-            record = self._message(
-                self._topic.record, self._descriptor, for_avro(self._topic.record, record), "", faults
-            )
+        if not isinstance(record, Message) and isinstance(record, Mapping):
+            try:
+                record = self._class(**self._arguments(record))
+            except (*DOUBTS, TypeError):  # The long way takes more, and names each fault's place.
+                members = for_avro(self._topic.record, record)
+                record = self._message(self._topic.record, self._descriptor, members, "", faults)
         if faults or not isinstance(record, Message):
             raise UnwritableError(faults or [("", f"must be a mapping or a message, found {type(record).__name__}")])
         # Its bytes don't name it, so the serializer would send it as this type.
@@ -100,6 +107,59 @@ class ProtobufEncoder:
         except ValueError as fault:
             faults.append((place, str(fault)))
             return None
+
+
+class _Arguments(RowBuilder):
+    """The usual records as arguments for their class, with each field's conversion chosen only once."""
+
+    def __init__(self, topic: Topic, descriptor: Descriptor) -> None:
+        super().__init__(rejects_unknown_fields=True)  # The class takes no others.
+        self._written = {
+            part.path: inner
+            for record, message in paired_records(topic.record, descriptor)
+            for child in record.children
+            if (written := counterpart(child, message))
+            for part, inner in [(child, written), *parts(child, written)]
+        }
+
+    def record(self, field: Field) -> Read:
+        if any(each.path not in self._written or self._written[each.path].name != each.name for each in field.children):
+            return doubt
+        read, oneofs = super().record(field), defaultdict(list)
+        for child in field.children:
+            oneofs[oneof_of(self._written[child.path])].append(child.name)
+        groups = [names for oneof, names in oneofs.items() if oneof]
+
+        def read_exclusive(given: Any) -> Any:
+            row = read(given)
+            return doubt() if any(sum(row.get(name) is not None for name in each) > 1 for each in groups) else row
+
+        return read_exclusive if groups else read
+
+    def default(self, field: Field) -> Any:
+        return doubt() if field.default_json else None
+
+    def null_item(self) -> Any:
+        return doubt()
+
+    def scalar(self, field: Field) -> Read:
+        written = self._written[field.path]
+        name, kind = written_type(written), field.type.kind
+
+        def converted(value: Any) -> Any:
+            return _written_value(field, written, for_avro(field, value))
+
+        if name == "string":
+            return text(Type(Kind.STRING), converted)
+        if name in INTEGER_RANGES and kind in INTEGERS:
+            return integer(INTEGER_RANGES[name], converted)
+        if name == TIMESTAMP:
+            return lambda it: (
+                _time_members(field, name, exact_ticks(field, it)) if type(it) is datetime else converted(it)
+            )
+        if name == DECIMAL and not field.type.is_variable:
+            return lambda value: decimals.with_own_scale(exactly(Decimal, for_avro(field, value)))
+        return converted
 
 
 def _demand(field: Field, value: object) -> str:

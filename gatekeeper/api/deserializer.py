@@ -1,0 +1,138 @@
+"""A value deserializer for confluent-kafka's consumers."""
+
+import threading
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from confluent_kafka.schema_registry import SchemaRegistryClient
+from confluent_kafka.serialization import Deserializer, SerializationContext
+
+from gatekeeper.api.contract import Contract, ContractError
+from gatekeeper.api.decoders import Deserialize, decoder
+from gatekeeper.api.schemas import WriterLookup
+from gatekeeper.api.violations import refuse_if_blocked, violations_of
+from gatekeeper.clock import now_ms
+from gatekeeper.contract.model.contract import Topic
+from gatekeeper.contract.model.major import Major
+from gatekeeper.engine.quick.checks import is_about_one_value
+from gatekeeper.engine.quick.records import QuickTest, for_bodies
+from gatekeeper.engine.rulebook import Rulebook
+from gatekeeper.engine.screening import screen
+from gatekeeper.formats.protocol import WriterSchema
+from gatekeeper.formats.records import SCHEMA_HEADER, UNFRAMED, Headers, Records, SchemaRef
+from gatekeeper.formats.routing import Variant, fitted, variants
+from gatekeeper.formats.supported import NO_FRAMING, format_named, readable_as
+
+_PREFIX_BYTES = 6
+"""A schema id, and one byte that may choose a type."""
+_MOST_READINGS = 4_096
+_FRAMING_HEADERS = (SCHEMA_HEADER, "apicurio.")
+
+
+class _Reading(NamedTuple):
+    """For the records of one type in one schema, framed in one way."""
+
+    schema: SchemaRef
+    writer: WriterSchema
+    branch: WriterSchema
+    start: int
+    """Of the framing's end."""
+    test: QuickTest | None
+    """None where the schema doesn't fit."""
+    decode: list[Deserialize]
+    """Made when a record first passes."""
+
+
+class ContractDeserializer(Deserializer):
+    """Refuses a record that the service would reject for its value alone, and decodes any other.
+
+    An Avro or a Protobuf topic needs `registry`. If `deserializer` is given, it decodes the records that pass.
+    """
+
+    def __init__(
+        self,
+        contract: Contract,
+        registry: SchemaRegistryClient | None = None,
+        *,
+        topic: str | None = None,
+        deserializer: Callable[[bytes | None, SerializationContext | None], Any] | None = None,
+    ) -> None:
+        stated = contract._topic(topic)
+        if registry is None and (format_ := format_named(stated.format)).needs_framing:
+            raise ContractError(f"{stated.name} is in {format_.title}, so its deserializer needs a registry client")
+        self._topic, self._title = _by_value_alone(stated), f"{contract.id} {contract.version}"
+        self._registry, self._deserializer = registry, deserializer
+        self._lookup = None if registry is None else WriterLookup(registry, stated)
+        self._rulebook = Rulebook([Major(contract._read, self._topic)], compacted=False)
+        self._warnings = {rule.id for rule in self._topic.rules if not rule.blocks}
+        self._readings: dict[Hashable, _Reading] = {}
+        self._lock = threading.Lock()  # The engine's readers may hold the record that they are working on.
+
+    def __call__(self, value: bytes | None, ctx: SerializationContext | None = None) -> Any:
+        """None is a tombstone, and passes. Raises ViolationError, and other errors where the record is not to blame."""
+        if value is None:
+            return self._deserializer(None, ctx) if self._deserializer else None
+        data = value if type(value) is bytes else bytes(memoryview(value))
+        headers = _framing_headers(ctx.headers) if ctx and ctx.headers else None
+        reading = (None if headers else self._readings.get(data[:_PREFIX_BYTES])) or self._reading(data, headers)
+        schema, writer, branch, start, test, decode = reading
+        if not test or test.valid_row(data[start + branch.prefix_bytes :], now_ms()) is None:
+            self._judge(_one_record(data, headers), {schema: writer})
+        if not decode:
+            decode.append(self._deserializer or decoder(self._topic, self._registry, writer, branch, start))
+        return decode[0](data, ctx)
+
+    def set_cluster_id_resolver(self, resolver: Callable[[], Any]) -> None:
+        if isinstance(self._deserializer, Deserializer):
+            self._deserializer.set_cluster_id_resolver(resolver)
+
+    def _judge(self, records: Records, writers: Mapping[SchemaRef, WriterSchema]) -> None:
+        with self._lock:
+            screening = screen(self._rulebook, records, writers, now_ms())
+            screening.explain()
+        refuse_if_blocked(violations_of(screening, self._warnings), self._title)
+
+    def _reading(self, data: bytes, headers: Headers | None) -> _Reading:
+        records = _one_record(data, headers)
+        schema, start = records.schemas[0], records.body_starts[0]
+        assert schema is not None
+        is_looked_up = self._lookup and schema != UNFRAMED
+        writer = self._lookup.writer(schema) if self._lookup and is_looked_up else NO_FRAMING
+        if not readable_as(writer, [self._topic.format]):
+            return _Reading(schema, writer, writer, start, None, [])
+        ((variant, _),) = variants([self._topic], writer, records, [0])
+        # A reading keeps its branch, so no other gets that one's id.
+        key = schema, id(variant.writer), variant.stated, start
+        reading = self._readings.get(key) or _Reading(schema, writer, variant.writer, start, self._test(variant), [])
+        if len(self._readings) >= _MOST_READINGS:
+            self._readings = {}
+        if reading.test:
+            self._readings[key] = reading
+            is_lasting = not (headers or variant.stated or (is_looked_up and not writer.source))
+            if is_lasting and (start + variant.writer.prefix_bytes <= _PREFIX_BYTES if start else data[:1] == b"{"):
+                self._readings[data[:_PREFIX_BYTES]] = reading
+        return reading
+
+    def _test(self, variant: Variant) -> QuickTest | None:
+        found, misfits = fitted(self._topic, variant)
+        if not found or misfits:
+            return None
+        return for_bodies(found, variant.writer, [rule for rule in found.rules if rule.blocks])
+
+
+def _by_value_alone(topic: Topic) -> Topic:
+    rules = tuple(filter(is_about_one_value, topic.rules))
+    return replace(topic, rules=rules, event_types=tuple(map(_by_value_alone, topic.event_types)))
+
+
+def _framing_headers(headers: Any) -> Headers:
+    pairs = headers.items() if isinstance(headers, dict) else headers
+    found = ((name, content) for name, content in pairs if name.startswith(_FRAMING_HEADERS))
+    return [(name, content.encode() if isinstance(content, str) else content) for name, content in found]
+
+
+def _one_record(data: bytes, headers: Headers | None) -> Records:
+    records = Records()
+    records.append(0, -1, None, data, headers)
+    return records
