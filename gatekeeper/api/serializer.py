@@ -4,15 +4,14 @@ from collections.abc import Mapping
 from typing import Any
 
 from confluent_kafka.schema_registry import SchemaRegistryClient, SchemaRegistryError
-from confluent_kafka.schema_registry.avro import AvroSerializer
-from confluent_kafka.serialization import MessageField, SerializationContext, SerializationError, Serializer
+from confluent_kafka.serialization import SerializationContext, Serializer
 
+from gatekeeper.api.avro_writer import FramedAvroWriter
 from gatekeeper.api.contract import Contract, ContractError
 from gatekeeper.api.protobuf_framing import ProtobufFraming
 from gatekeeper.api.violations import refuse_if_blocked
-from gatekeeper.contract.model.contract import Envelope, SubjectStrategy
+from gatekeeper.contract.model.contract import Envelope
 from gatekeeper.contract.model.fields import show_path
-from gatekeeper.formats.avro.encoder import WRITER_FAULTS
 from gatekeeper.formats.avro.python_values import for_avro
 from gatekeeper.formats.languages import compiled_schemas
 from gatekeeper.formats.supported import format_named
@@ -40,8 +39,8 @@ class ContractSerializer(Serializer):
                 f"Kafka Connect writes the records of {shared.name}, in its own envelope, so they have no serializer; "
                 "to check a row, use validate()"
             )
-        self._topic, self._title = shared.name, f"{contract.id} {contract.version}"
-        self._avro: AvroSerializer | None = None
+        self._title = f"{contract.id} {contract.version}"
+        self._avro: FramedAvroWriter | None = None
         self._protobuf: ProtobufFraming | None = None
         if shared.format == "json":
             if event_type is not None and shared.event_type_field:
@@ -52,29 +51,26 @@ class ContractSerializer(Serializer):
         self._validator, chosen = contract._validator(topic, event_type), contract._object(topic, event_type)
         if registry is None:
             title = format_named(shared.format).title
-            raise ContractError(f"{self._topic} is in {title}, so its serializer needs a registry client")
+            raise ContractError(f"{shared.name} is in {title}, so its serializer needs a registry client")
         (schema,) = (each for each in compiled_schemas(shared) if any(it is chosen for it in each.topic.objects))
-        self._record, self._is_union = chosen.record, bool(schema.topic.event_types)
+        self._record = chosen.record
         if shared.format == "protobuf":
             self._protobuf = ProtobufFraming(registry, schema, chosen, conf or {})
             return
-        settings: dict[str, Any] = {"auto.register.schemas": False}
-        if shared.subject_strategy is not SubjectStrategy.TOPIC:
-            settings["subject.name.strategy"] = lambda _context, _name: schema.subject
-        self._avro = AvroSerializer(registry, schema.text, conf=settings | dict(conf or {}))
+        self._avro = FramedAvroWriter(registry, schema, chosen, conf or {})
 
     def __call__(self, obj: Any, ctx: SerializationContext | None = None) -> bytes | None:
         """None is a tombstone, and passes. Raises ViolationError."""
         if obj is None:
             return None
         if sure := self._validator.sendable(obj):
-            written = sure.written
+            _, written = sure
         else:
             refuse_if_blocked(self._validator.validate([obj]), self._title)
             written = for_avro(self._record, obj) if self._avro else self._validator.encode(obj)
         try:
             if self._avro:
-                return self._as_avro(self._avro, written, ctx or SerializationContext(self._topic, MessageField.VALUE))
+                return self._avro.write(written, ctx)
             body: bytes = written
             return self._protobuf.prefix + body if self._protobuf else body
         except SchemaRegistryError as fault:
@@ -84,14 +80,3 @@ class ContractSerializer(Serializer):
                 f"the registry lacks the schema of {self._title}: run `gatekeeper register`; "
                 "for an adopted subject, pass conf={'use.latest.version': True}"
             ) from fault
-
-    def _as_avro(self, serialize: AvroSerializer, record: Any, ctx: SerializationContext) -> bytes | None:
-        try:
-            # Left to itself, fastavro takes the first branch whose fields fit.
-            value: bytes | None = serialize((self._record.full_type_name, record) if self._is_union else record, ctx)
-        except WRITER_FAULTS as fault:
-            if not any(field.hidden for field in self._record.walk()):
-                raise
-            # fastavro quotes the value.
-            raise SerializationError(f"the subject's schema can't hold the record: {type(fault).__name__}") from None
-        return value

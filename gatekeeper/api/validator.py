@@ -50,7 +50,8 @@ class _ObjectWriter:
         return None if self._is_envelope(record) else self._thorough.sure(record, now_ms)
 
     def written(self, sure: SureRecord) -> tuple[Plan, bytes]:
-        return self._rows, sure.written if isinstance(sure.written, bytes) else self.encoder.encode(sure.written)
+        _, written = sure
+        return self._rows, written if isinstance(written, bytes) else self.encoder.encode(written)
 
     def write(self, record: Any) -> tuple[Plan, bytes] | None:
         """None for a delete or a truncate. Raises UnwritableError."""
@@ -133,7 +134,7 @@ class Validator:
 
     def _may_repeat(self, key: Key, sure: Iterable[tuple[_ObjectWriter, SureRecord]]) -> bool:
         record = self._topic.object_named(key.scope).record
-        return may_repeat(key, record, [each.row for writer, each in sure if key.scope in ("", writer.event_type)])
+        return may_repeat(key, record, [row for writer, (row, _) in sure if key.scope in ("", writer.event_type)])
 
     def _judged(
         self,

@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping
 from decimal import MAX_PREC, Context, Decimal
 from typing import Any, NoReturn
 
-from gatekeeper.contract.model.fields import FLOATS, MAX_COMPARABLE_PRECISION, UNLISTED, Field, Kind, Path, Type
+from gatekeeper.contract.model.fields import FLOATS, MAX_COMPARABLE_PRECISION, TEXTS, UNLISTED, Field, Kind, Path, Type
 from gatekeeper.contract.values.defaults import decimal_default
 from gatekeeper.contract.values.string_formats import INTEGER_FORMATS, STRING_FORMATS
 
@@ -65,13 +65,19 @@ class RowBuilder:
         """Whether members that the contract lacks may change the verdict."""
         return self._rejects_unknown_fields or UNLISTED in record.by_name
 
+    def keeps_ascii(self, field: Field) -> bool:
+        """Whether its reader would give back any ASCII text. Most values are that, and are spared the call."""
+        return field.type.kind in TEXTS and not (field.type.uuid or field.type.json)
+
     def default(self, field: Field) -> Any:
         return filled(field, json.loads(field.default_json or "null"), _default)
 
     def record(self, field: Field) -> Read:
         children = [each for each in field.children if each.name != UNLISTED]
         readers = {each.name: self.reader(each) for each in children}
-        changed = [(name, read) for name, read in readers.items() if read is not same]
+        changed = [
+            (each.name, self.keeps_ascii(each), read) for each in children if (read := readers[each.name]) is not same
+        ]
         implied = [(each.name, self._implied(field, each)) for each in children if each.aliases or each.default_json]
         names = frozenset(readers) if self.is_closed(field) else None
 
@@ -79,8 +85,9 @@ class RowBuilder:
             if type(given) is not dict and not isinstance(given, Mapping):
                 raise DoubtError
             row = {**given}
-            for name, read in changed:
-                if (value := row.get(name)) is not None:
+            for name, keeps_ascii, read in changed:
+                value = row.get(name)
+                if value is not None and not (keeps_ascii and type(value) is str and value.isascii()):
                     row[name] = read(value)
             for name, imply in implied:
                 if name not in row:

@@ -38,7 +38,8 @@ def measured(folder, registry_url, rounds):
         yield from _Race(folder, registry_url, rounds, name, rivals).results(records)
     validate = load_contract(file).validate
     assert [each.row for each in validate(records)] == list(range(VIOLATING))
-    assert validate(valid := records[VIOLATING:]) == []
+    valid = records[VIOLATING:]
+    assert validate(valid) == []
     costs = [min(_microseconds(validate, [each]) / len(each) for _ in range(rounds)) for each in (valid, records)]
     yield "`validate` of 1,000 records", "{:.0f} µs each if all are valid, and {:.0f} µs if 1% are not".format(*costs)
 
@@ -55,8 +56,11 @@ class _Race:
         self._topic = linted.contract.topics[0]
 
     def results(self, records):
-        given, their_writer, their_reader = self._rivals(self._topic, self._client, records)
-        ours = ContractSerializer(self._contract, self._client()), ContractDeserializer(self._contract, self._client())
+        given, their_writer, their_reader, decoder = self._rivals(self._topic, self._client, records)
+        ours = (
+            ContractSerializer(self._contract, self._client()),
+            ContractDeserializer(self._contract, self._client(), deserializer=decoder),
+        )
         write, read, their_write, their_read = (
             partial(each, ctx=self._context) for each in (*ours, their_writer, their_reader)
         )
@@ -89,21 +93,26 @@ def _microseconds(call, inputs):
 
 
 def _avro(topic, client, records):
-    return records, AvroSerializer(client(), compiled_schemas(topic)[0].text), AvroDeserializer(client())
+    return records, AvroSerializer(client(), compiled_schemas(topic)[0].text), AvroDeserializer(client()), None
 
 
 def _json(_, client, records):
     """Theirs takes only JSON's own values. It would check each against a JSON Schema, unless told not to."""
     given = [each | {"placed_at": each["placed_at"].isoformat(), "total": float(each["total"])} for each in records]
     schema, conf = '{"title": "Order", "type": "object"}', {"validate": False}
-    return given, JSONSerializer(schema, client(), conf=conf), JSONDeserializer(None, None, client(), conf)
+    return given, JSONSerializer(schema, client(), conf=conf), JSONDeserializer(None, None, client(), conf), None
 
 
 def _protobuf(topic, client, records):
     """Theirs takes only instances of a generated class."""
     order, encoder = protobuf.Generated(compiled_schemas(topic)[0].text)["Parcel"], ProtobufEncoder(topic)
     given = [order.FromString(encoder.encode(each)) for each in records]
-    return given, ProtobufSerializer(order, client()), ProtobufDeserializer(order, schema_registry_client=client())
+    return (
+        given,
+        ProtobufSerializer(order, client()),
+        ProtobufDeserializer(order, None, client()),
+        ProtobufDeserializer(order),
+    )
 
 
 def _in_format(contract, name):

@@ -114,11 +114,12 @@ def _within(bound: Bound, type_: Type) -> Holds:
 
 
 def _sized(bound: Bound, field: Field) -> Holds:
-    compare, limit = _WITHIN[bound.side, bound.inclusive], int(bound.limit)
+    limit, margin = int(bound.limit), int(not bound.inclusive)
+    least, most = (limit + margin, math.inf) if bound.side == "lower" else (0, limit - margin)
     if field.type.kind is Kind.RECORD:
         names = [each.name for each in field.children]
-        return lambda row: compare(limit, sum(row.get(name) is not None for name in names))
-    return lambda value: compare(limit, len(value))
+        return lambda row: least <= sum(row.get(name) is not None for name in names) <= most
+    return lambda value: least <= len(value) <= most
 
 
 def _is_multiple(type_: Type, step: Fraction) -> Holds:

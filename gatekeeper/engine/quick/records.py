@@ -12,7 +12,7 @@ from gatekeeper.engine.quick.checks import RowTest
 from gatekeeper.formats.avro.python_rows import PythonRows
 from gatekeeper.formats.avro.rows import avro_rows
 from gatekeeper.formats.debezium import DELETE, TRUNCATE, WRITES, as_change_event
-from gatekeeper.formats.json.rows import json_rows
+from gatekeeper.formats.json.rows import UnwrittenDocumentRows, json_rows
 from gatekeeper.formats.protocol import WriterSchema
 from gatekeeper.formats.rows import DOUBTS, Row, doubt
 from gatekeeper.formats.supported import reader_for
@@ -35,12 +35,16 @@ class QuickTest:
             return None
 
 
-def for_python_records(topic: Topic, rules: Iterable[Rule]) -> QuickTest:
-    """For one object's records, as they would be written to an Avro topic."""
+def for_python_records(topic: Topic, rules: Iterable[Rule]) -> QuickTest | None:
+    """For one object's records, before they are written. None if its format's records can only be read from bytes."""
     record = widened(topic).record
-    return QuickTest(
-        PythonRows(rejects_unknown_fields=topic.rejects_unknown_fields).reader(record), RowTest(record, rules)
-    )
+    test = RowTest(record, rules)
+    match topic.format:
+        case "avro":
+            return QuickTest(PythonRows(rejects_unknown_fields=topic.rejects_unknown_fields).reader(record), test)
+        case "json":
+            return QuickTest(UnwrittenDocumentRows(topic, test.values).reader(record), test)
+    return None
 
 
 def for_bodies(topic: Topic, writer: WriterSchema, rules: Iterable[Rule], reads: Collection[Path] = ()) -> QuickTest:

@@ -30,7 +30,7 @@ class PythonRows(RowBuilder):
         if kind in INTEGERS:
             return rows.integer(rows.integer_limits_of(kind), converted)
         if kind in TIMES:
-            return rows.integer(times.limits(field.type), partial(_ticks, field))
+            return _ticks(field, rows.integer(times.limits(field.type), converted))
         if kind in FLOATS:
             return lambda value: rows.finite(kind, value if type(value) is float else exactly(float, converted(value)))
         if kind is Kind.DECIMAL:
@@ -40,8 +40,8 @@ class PythonRows(RowBuilder):
         return rows.union(field.type) if kind is Kind.UNION else doubt
 
 
-def _ticks(field: Field, value: Any) -> Any:
-    return exact_ticks(field, value) if type(value) is datetime else for_avro(field, value)
+def _ticks(field: Field, other: Read) -> Read:
+    return lambda value: exact_ticks(field, value) if type(value) is datetime else other(value)
 
 
 def _counted(field: Field, epoch: Epoch, converted: Read) -> Read:

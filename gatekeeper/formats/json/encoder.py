@@ -5,7 +5,7 @@ import json
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from datetime import date, datetime, time, timedelta
+from datetime import date, datetime, time
 from decimal import Decimal
 from json.encoder import encode_basestring_ascii
 from types import NoneType
@@ -13,7 +13,7 @@ from typing import Any
 from uuid import UUID
 
 from gatekeeper.contract.model.fields import ITEM, MAP_VALUE, TEXTS, Epoch, Field, Kind
-from gatekeeper.contract.model.literals import EPOCH, zone
+from gatekeeper.contract.model.literals import DAY_SECONDS, EPOCH, zone
 from gatekeeper.contract.values import epochs, times
 from gatekeeper.formats.json.documents import MAX_DEPTH
 from gatekeeper.formats.protocol import UnwritableError
@@ -25,7 +25,8 @@ _PLAIN: dict[type, Callable[[Any], str]] = {
     bool: lambda flag: "true" if flag else "false",
     NoneType: lambda _: "null",
 }
-_TICKS = {3: timedelta(milliseconds=1), 6: timedelta(microseconds=1)}
+_MICROSECONDS = {3: 1000, 6: 1}
+"""In a tick, by scale."""
 
 
 def spelled(field: Field | None, value: object, place: str = "", depth: int = 0) -> str:
@@ -69,7 +70,9 @@ def _object(field: Field | None, value: Mapping[Any, Any], place: str, depth: in
         else:
             child = field.by_name.get(key) if field else None
             text = spelled(child, each, f"{place}.{child.name}" if child else place, depth)
-        members.append(f"{encode_basestring_ascii(str(key))}:{text}")
+        # An enum's member may equal a field's name, and yet print as another.
+        name = key if type(key) is str or (field and key in field.by_name) else str(key)
+        members.append(f"{encode_basestring_ascii(name)}:{text}")
     return f"{{{','.join(members)}}}"
 
 
@@ -119,8 +122,11 @@ def time_text(field: Field, value: date | time) -> str:
 
 def exact_ticks(field: Field, value: date | time) -> int:
     type_ = field.type
-    if type(value) is datetime and type_.kind is Kind.TIMESTAMP and not type_.local and type_.scale in _TICKS:
+    if type(value) is datetime and type_.kind is Kind.TIMESTAMP and not type_.local and type_.scale in _MICROSECONDS:
         offset = value.utcoffset()
         if offset is not None and not offset.microseconds:  # The usual case needs no text.
-            return (value - EPOCH) // _TICKS[type_.scale]
+            since = value - EPOCH
+            return ((since.days * DAY_SECONDS + since.seconds) * 10**6 + since.microseconds) // _MICROSECONDS[
+                type_.scale
+            ]
     return times.ticks(replace(field, time_format="") if field.time_format else field, time_text(field, value))

@@ -1,10 +1,13 @@
 """One JSON document as a row, within any wrapper of Kafka Connect's."""
 
 import binascii
+import math
 from collections.abc import Callable, Collection
+from datetime import date, datetime, time
 from decimal import Decimal
 from functools import partial
 from typing import Any
+from uuid import UUID
 
 from gatekeeper.contract.model.contract import Envelope, Topic
 from gatekeeper.contract.model.fields import FLOATS, INTEGERS, NUMBERS, TEXTS, TIMES, Epoch, Field, Kind, Path
@@ -13,10 +16,14 @@ from gatekeeper.contract.values.connect_types import text_reader, text_ticks
 from gatekeeper.formats import rows
 from gatekeeper.formats.json.connect_values import decimal_of
 from gatekeeper.formats.json.documents import parse_document
+from gatekeeper.formats.json.encoder import exact_ticks, spelled
 from gatekeeper.formats.json.wrapper import Part, inner_parts, logical_type_of, payload_of, schema_of
 from gatekeeper.formats.rows import DoubtError, Read, Row, RowBuilder, doubt, exactly, same
+from gatekeeper.formats.widening import widened
 
 _MOST_SCHEMAS = 64
+_READ_BACK_ALIKE = frozenset({str, int, bool})
+_WRITTEN_AS_SCALARS = frozenset({date, time, datetime, UUID, bytes})
 
 
 def json_rows(topic: Topic, values: Collection[Path]) -> Callable[[bytes], Row | None]:
@@ -92,6 +99,37 @@ class _DocumentRows(RowBuilder):
         if kind is Kind.BOOLEAN:
             return partial(exactly, bool)
         return _bytes if kind is Kind.BYTES else same if kind is Kind.OPAQUE else doubt
+
+
+class UnwrittenDocumentRows(_DocumentRows):
+    """For a Python record: the row of the document that it would be written as."""
+
+    def __init__(self, topic: Topic, values: Collection[Path]) -> None:
+        super().__init__(widened(topic), values, {})
+
+    def is_closed(self, record: Field) -> bool:
+        """A member that the contract lacks may have no spelling."""
+        return True
+
+    def scalar(self, field: Field) -> Read:
+        if field.type.json or field.type.kind is Kind.OPAQUE:
+            return doubt
+        read = super().scalar(field)
+
+        def as_parsed(value: Any) -> Any:
+            if type(value) in _READ_BACK_ALIKE:
+                return read(value)
+            if type(value) is float or type(value) is Decimal:
+                return read(Decimal(str(value)) if math.isfinite(value) else doubt())
+            if type(value) is datetime and field.type.kind in TIMES and not (field.epoch or field.time_format):
+                return exact_ticks(field, value)
+            return read(
+                parse_document(spelled(field, value).encode()) if type(value) in _WRITTEN_AS_SCALARS else doubt()
+            )
+
+        if field.type.kind in INTEGERS:
+            return rows.integer(rows.integer_limits_of(field.type.kind), as_parsed)
+        return rows.text(field.type, as_parsed) if field.type.kind in TEXTS else as_parsed
 
 
 def _count(field: Field, epoch: Epoch, value: Any) -> int:

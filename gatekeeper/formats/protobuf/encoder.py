@@ -136,6 +136,9 @@ class _Arguments(RowBuilder):
 
         return read_exclusive if groups else read
 
+    def keeps_ascii(self, field: Field) -> bool:
+        return field.type.kind is Kind.STRING and written_type(self._written[field.path]) == "string"
+
     def default(self, field: Field) -> Any:
         return doubt() if field.default_json else None
 
