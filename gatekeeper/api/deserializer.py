@@ -1,8 +1,9 @@
 """A value deserializer for confluent-kafka's consumers."""
 
 import threading
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable
 from dataclasses import replace
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 from confluent_kafka.schema_registry import SchemaRegistryClient
@@ -19,8 +20,8 @@ from gatekeeper.engine.quick.checks import is_about_one_value
 from gatekeeper.engine.quick.records import QuickTest, for_bodies
 from gatekeeper.engine.rulebook import Rulebook
 from gatekeeper.engine.screening import screen
-from gatekeeper.formats.protocol import WriterSchema
-from gatekeeper.formats.records import SCHEMA_HEADER, UNFRAMED, Headers, Records, SchemaRef
+from gatekeeper.formats.protocol import Writers, WriterSchema
+from gatekeeper.formats.records import SCHEMA_HEADER, UNFRAMED, Headers, Records
 from gatekeeper.formats.routing import Variant, fitted, variants
 from gatekeeper.formats.supported import NO_FRAMING, format_named, readable_as
 
@@ -28,20 +29,18 @@ _PREFIX_BYTES = 6
 """A schema id, and one byte that may choose a type."""
 _MOST_READINGS = 4_096
 _FRAMING_HEADERS = (SCHEMA_HEADER, "apicurio.")
+_UNREADABLE = Variant(WriterSchema(is_malformed=True))
 
 
 class _Reading(NamedTuple):
     """For the records of one type in one schema, framed in one way."""
 
-    schema: SchemaRef
-    writer: WriterSchema
-    branch: WriterSchema
-    start: int
-    """Of the framing's end."""
+    writers: Writers
+    body_start: int
     test: QuickTest | None
     """None where the schema doesn't fit."""
-    decode: list[Deserialize]
-    """Made when a record first passes."""
+    decoder: Callable[[], Deserialize]
+    """Asked only once a record has passed."""
 
 
 class ContractDeserializer(Deserializer):
@@ -76,18 +75,15 @@ class ContractDeserializer(Deserializer):
         data = value if type(value) is bytes else bytes(memoryview(value))
         headers = _framing_headers(ctx.headers) if ctx and ctx.headers else None
         reading = (None if headers else self._readings.get(data[:_PREFIX_BYTES])) or self._reading(data, headers)
-        schema, writer, branch, start, test, decode = reading
-        if not test or test.valid_row(data[start + branch.prefix_bytes :], now_ms()) is None:
-            self._judge(_one_record(data, headers), {schema: writer})
-        if not decode:
-            decode.append(self._deserializer or decoder(self._topic, self._registry, writer, branch, start))
-        return decode[0](data, ctx)
+        if not reading.test or reading.test.valid_row(data[reading.body_start :], now_ms()) is None:
+            self._judge(_one_record(data, headers), reading.writers)
+        return (self._deserializer or reading.decoder())(data, ctx)
 
     def set_cluster_id_resolver(self, resolver: Callable[[], Any]) -> None:
         if isinstance(self._deserializer, Deserializer):
             self._deserializer.set_cluster_id_resolver(resolver)
 
-    def _judge(self, records: Records, writers: Mapping[SchemaRef, WriterSchema]) -> None:
+    def _judge(self, records: Records, writers: Writers) -> None:
         with self._lock:
             screening = screen(self._rulebook, records, writers, now_ms())
             screening.explain()
@@ -97,20 +93,22 @@ class ContractDeserializer(Deserializer):
         records = _one_record(data, headers)
         schema, start = records.schemas[0], records.body_starts[0]
         assert schema is not None
-        is_looked_up = self._lookup and schema != UNFRAMED
-        writer = self._lookup.writer(schema) if self._lookup and is_looked_up else NO_FRAMING
-        if not readable_as(writer, [self._topic.format]):
-            return _Reading(schema, writer, writer, start, None, [])
-        ((variant, _),) = variants([self._topic], writer, records, [0])
+        writer = self._lookup.writer(schema) if self._lookup and schema != UNFRAMED else NO_FRAMING
+        variant = _UNREADABLE
+        if readable_as(writer, [self._topic.format]):
+            ((variant, _),) = variants([self._topic], writer, records, [0])
         # A reading keeps its branch, so no other gets that one's id.
         key = schema, id(variant.writer), variant.stated, start
-        reading = self._readings.get(key) or _Reading(schema, writer, variant.writer, start, self._test(variant), [])
-        if len(self._readings) >= _MOST_READINGS:
-            self._readings = {}
+        if not (reading := self._readings.get(key)):
+            decode = cache(partial(decoder, self._topic, self._registry, writer, variant.writer, start))
+            reading = _Reading({schema: writer}, start + variant.writer.prefix_bytes, self._test(variant), decode)
         if reading.test:
+            if len(self._readings) >= _MOST_READINGS:
+                self._readings = {}
             self._readings[key] = reading
-            is_lasting = not (headers or variant.stated or (is_looked_up and not writer.source))
-            if is_lasting and (start + variant.writer.prefix_bytes <= _PREFIX_BYTES if start else data[:1] == b"{"):
+            is_in_prefix = reading.body_start <= _PREFIX_BYTES if start else data.startswith(b"{")
+            # A missing schema is asked for again.
+            if is_in_prefix and not (headers or variant.stated) and (writer.source or writer is NO_FRAMING):
                 self._readings[data[:_PREFIX_BYTES]] = reading
         return reading
 

@@ -13,6 +13,7 @@ from typing import Any, NoReturn
 from gatekeeper.contract.model.fields import FLOATS, MAX_COMPARABLE_PRECISION, TEXTS, UNLISTED, Field, Kind, Path, Type
 from gatekeeper.contract.values.defaults import decimal_default
 from gatekeeper.contract.values.string_formats import INTEGER_FORMATS, STRING_FORMATS
+from gatekeeper.formats.protocol import UnwritableError
 
 Row = dict[str, Any]
 Read = Callable[[Any], Any]
@@ -23,7 +24,7 @@ class DoubtError(ValueError):
     """Only the engine can tell."""
 
 
-DOUBTS = (ValueError, ArithmeticError)
+DOUBTS = (ValueError, ArithmeticError, UnwritableError)
 
 _IS_UUID = re.compile(STRING_FORMATS["uuid"]).fullmatch
 _EXACT = Context(prec=MAX_PREC)
@@ -70,7 +71,7 @@ class RowBuilder:
         return field.type.kind in TEXTS and not (field.type.uuid or field.type.json)
 
     def default(self, field: Field) -> Any:
-        return filled(field, json.loads(field.default_json or "null"), _default)
+        return filled(field, json.loads(str(field.default_json)), _default)
 
     def record(self, field: Field) -> Read:
         children = [each for each in field.children if each.name != UNLISTED]
@@ -91,7 +92,7 @@ class RowBuilder:
                     row[name] = read(value)
             for name, imply in implied:
                 if name not in row:
-                    row[name] = imply(row, readers[name])
+                    imply(row, readers[name])
             if names is not None and not names.issuperset(row):
                 raise DoubtError
             return row
@@ -121,17 +122,17 @@ class RowBuilder:
     def null_item(self) -> Any:
         return None
 
-    def _implied(self, record: Field, field: Field) -> Callable[[Row, Read], Any]:
-        """What an absent member stands for: the value under an alias, or else its default."""
+    def _implied(self, record: Field, field: Field) -> Callable[[Row, Read], None]:
+        """Fills in an absent member: with the value under an alias, or else with its default."""
         others = (each for each in record.children if each is not field)
         if field.aliases and any(name in field.aliases for each in others for name in (each.name, *each.aliases)):
             return lambda _row, _read: doubt()
 
-        def imply(row: Row, read: Read) -> Any:
-            for alias in field.aliases:
-                if alias in row:
-                    return None if (value := row.pop(alias)) is None else read(value)
-            return self.default(field)
+        def imply(row: Row, read: Read) -> None:
+            if alias := next((each for each in field.aliases if each in row), None):
+                row[field.name] = None if (value := row.pop(alias)) is None else read(value)
+            elif field.default_json:
+                row[field.name] = self.default(field)
 
         return imply
 

@@ -40,7 +40,7 @@ def is_about_one_value(rule: Rule) -> bool:
 
 class RowTest:
     def __init__(self, record: Field, rules: Iterable[Rule]) -> None:
-        checks = [rule.test for rule in rules if is_about_one_value(rule) and isinstance(rule.test, Check)]
+        checks = [rule.test for rule in filter(is_about_one_value, rules) if isinstance(rule.test, Check)]
         self.values = {path for check in checks for path in values_read(check, record)}
         self.presence = {path for check in checks for path in check.reads}
         """The fields of which it needs to know at least whether they are null."""

@@ -82,7 +82,7 @@ def _on_floats(type_: Type, test: Callable[[Callable[[float], float]], Holds]) -
     if type_.kind is Kind.DOUBLE:
         return wide
     narrow = test(_narrowed)
-    return lambda value: wide(value) and wide(rounded := _narrowed(value)) and narrow(rounded)
+    return lambda value: wide(value) and narrow(_narrowed(value))
 
 
 def _among(type_: Type, values: frozenset[Value], *, wanted: bool) -> Holds:
@@ -124,8 +124,11 @@ def _sized(bound: Bound, field: Field) -> Holds:
 
 def _is_multiple(type_: Type, step: Fraction) -> Holds:
     if type_.kind not in FLOATS:
-        whole, unit = (step * ticks_per_unit(type_)).numerator, 10**type_.scale * (type_.kind is Kind.DECIMAL) or 1
-        return (lambda value: Fraction(value) * unit % whole == 0) if type_.comparable else doubt
+        ticks = (step * ticks_per_unit(type_)).numerator
+        if type_.kind is not Kind.DECIMAL:
+            return lambda value: value % ticks == 0
+        exact = Fraction(_held(type_, ticks))  # A Decimal's own remainder depends on the thread's precision.
+        return (lambda value: Fraction(value) % exact == 0) if type_.comparable else doubt
     # Half the engine's, whose quotient may differ in its last bit.
     divisor, tolerance = float(step), MULTIPLE_TOLERANCE[type_.kind] / 2
 

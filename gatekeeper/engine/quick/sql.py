@@ -135,12 +135,16 @@ def _ordinary(number: float) -> float:
     return number if number == 0 or _FLOAT_RANGE[0] < abs(number) < _FLOAT_RANGE[1] else doubt()
 
 
+def _of_either_width(number: float) -> float:
+    """The engine reads a float's shortest text, and six digits are the same in 32 bits as in 64."""
+    is_short = 1e-30 < abs(number) < 1e30 and float(f"{number:.6g}") == number
+    return number if is_short or number == 0 else doubt()
+
+
 def _column(term: Term, field: Field) -> Read:
     kind, unit = field.type.kind, 10**field.type.scale
-    if kind is Kind.FLOAT:  # The engine reads its shortest text, and six digits are the same at either width.
-        return lambda value: (
-            value if value == 0 or (1e-30 < abs(value) < 1e30 and float(f"{value:.6g}") == value) else doubt()
-        )
+    if kind is Kind.FLOAT:
+        return _of_either_width
     if kind is Kind.DOUBLE:
         return _ordinary
     if kind is Kind.DECIMAL and term.family is Family.EXACT:

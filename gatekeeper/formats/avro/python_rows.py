@@ -32,7 +32,7 @@ class PythonRows(RowBuilder):
         if kind in TIMES:
             return _ticks(field, rows.integer(times.limits(field.type), converted))
         if kind in FLOATS:
-            return lambda value: rows.finite(kind, value if type(value) is float else exactly(float, converted(value)))
+            return lambda value: exactly(float, converted(value))
         if kind is Kind.DECIMAL:
             return _decimal(field, converted)
         if kind in (Kind.BOOLEAN, Kind.BYTES):

@@ -140,7 +140,7 @@ class _Arguments(RowBuilder):
         return field.type.kind is Kind.STRING and written_type(self._written[field.path]) == "string"
 
     def default(self, field: Field) -> Any:
-        return doubt() if field.default_json else None
+        return doubt()
 
     def null_item(self) -> Any:
         return doubt()
