@@ -32,14 +32,16 @@ def test_health_says_what_since_when_and_whose_and_outlasts_every_restart(stage,
     overview = visitor.until("/health", "1 breaking rules 0 unknown 0 needs a look 1 healthy")
     assert re.search(rf"{parcels.topic} breaking rules {RULE} 1 violation lately since .* depot 0 12.5%", overview.text)
     assert [each["text"] for each in visitor.click("1 healthy").links if each.get("class") == "name"] == [calm.topic]
-    first = visitor.open(url)
+    first = visitor.until(url, "its last window failed")  # A worker reports its verdicts only every few seconds.
 
     worker.stop()
     assert "2 unknown 0 needs a look 0 healthy" in Visitor.on(stage).open("/health").text
     stage.start().ready()
     parcels.send(BAD)
     parcels.until_routed()
-    later = Visitor.on(stage).until(url, "2 violations lately")
+    visitor = Visitor.on(stage)
+    visitor.until(url, "2 violations lately")
+    later = visitor.until(url, "its last window failed")
 
     assert (since(later, RULE), since(later, "busy")) == (since(first, RULE), since(first, "busy"))
     assert since(later, "busy").endswith(min(each["window_start"] for each in stage.verdicts("busy"))[11:19])

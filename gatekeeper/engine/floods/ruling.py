@@ -4,13 +4,13 @@ import math
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import accumulate, groupby
 from statistics import fmean
 from typing import NamedTuple
 
 from gatekeeper.engine.duplicates.in_step import written_times
 from gatekeeper.engine.floods.criteria import Blame, Criterion
+from gatekeeper.engine.floods.stretch import Doubt, Stretch
 from gatekeeper.engine.floods.trend import Trend, read_trend
 
 FEW = 5
@@ -21,33 +21,6 @@ _SURPRISE = 28.0
 """A steady share shows a surplus of this size about once in 10^13 records."""
 _OVERDUE_SURPRISE = 18.0
 """Once in 10^9. Only on a slow topic do records become overdue, and there that is as seldom."""
-
-
-@dataclass
-class Stretch:
-    """Records in a row of one partition."""
-
-    offsets: list[int]
-    timestamps: list[int]
-    blames: dict[int, Blame]
-    """By offset."""
-    has_earlier: bool = False
-    has_later: bool = False
-
-    @property
-    def end_ms(self) -> float:
-        """How far in time it tells of its partition."""
-        return written_times(self.timestamps)[-1] if self.has_later else math.inf
-
-
-class Doubt(NamedTuple):
-    offset: int
-    """A partition's first record that waits for a ruling."""
-    timestamp_ms: int
-    overdue_until: int = 0
-    """Those before this offset have waited as long as they may."""
-    delay_ms: int = 0
-    """By how much the partition's records are dated before their arrival, if that is known and is seconds."""
 
 
 class Flood(NamedTuple):

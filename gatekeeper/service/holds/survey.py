@@ -14,7 +14,8 @@ from itertools import chain
 from confluent_kafka import Consumer, TopicPartition
 
 from gatekeeper.engine.floods.criteria import Blame, Criterion
-from gatekeeper.engine.floods.ruling import Clearance, Doubt, Flood, Stretch, rule_on
+from gatekeeper.engine.floods.ruling import Clearance, Flood, rule_on
+from gatekeeper.engine.floods.stretch import Doubt, Stretch
 from gatekeeper.formats.protocol import Writers
 from gatekeeper.kafka.clients import BATCH_BYTES, REQUEST_SECONDS, Clients
 from gatekeeper.kafka.positions import GroupPosition
@@ -92,16 +93,23 @@ class Surveyor:
         asked = [TopicPartition(self._topic, each, max(0, time_ms)) for each in logs if each not in fixed]
         answers = consumer.offsets_for_times(asked, timeout=REQUEST_SECONDS) if asked else []
         by_time = {each.partition: each.offset if each.offset >= 0 else logs[each.partition].stop for each in answers}
-        stretches = read(by_time | fixed)
+        stretches = read(anchors := by_time | fixed)
+        for number in delays:
+            stretches[number].set_clock(doubts[number])
+        time_ms = stretches[first].written_ms(doubts[first].offset, default=time_ms)  # Its own date may be a stray one.
         # The broker points far back if a stray date lies there, or if very many records have this one.
         if astray := [number for number in by_time if stretches[number].end_ms <= time_ms]:
             places = {number: each.next_offset for number, each in self._tools.positions(self._topic).items()}
             places |= {number: each.offset for number, each in doubts.items()}
-            stretches |= read({number: max(by_time[number], places.get(number, 0)) for number in astray})
-            stretches |= read({number: logs[number].stop for number in astray if stretches[number].end_ms < time_ms})
-        for number, delay_ms in delays.items():
-            stretches[number].timestamps = [each + delay_ms for each in stretches[number].timestamps]
-        return stretches
+            anchors |= (guesses := {number: max(by_time[number], places.get(number, 0)) for number in astray})
+            stretches |= read(guesses)
+        # Bisects for what is still at another time: without it, the doubted partition would be counted alone.
+        spans, sought = {number: logs[number] for number in by_time}, set[int]()
+        while spans := {n: rest for n, it in spans.items() if (rest := stretches[n].narrow(it, anchors[n], time_ms))}:
+            anchors = {number: span[len(span) // 2] for number, span in spans.items()}
+            stretches |= read(anchors)
+            sought.update(spans)
+        return stretches | read({number: stretches[number].offset_at(time_ms, logs[number].stop) for number in sought})
 
     def _read(
         self,

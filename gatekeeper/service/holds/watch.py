@@ -13,7 +13,8 @@ from confluent_kafka import KafkaException
 
 from gatekeeper.engine.duplicates.in_step import written_times
 from gatekeeper.engine.floods.criteria import Blame, Blamer, Criterion
-from gatekeeper.engine.floods.ruling import FEW, Clearance, Doubt, Flood
+from gatekeeper.engine.floods.ruling import FEW, Clearance, Flood
+from gatekeeper.engine.floods.stretch import Doubt
 from gatekeeper.engine.floods.trend import Reading, Trend, read_trend
 from gatekeeper.engine.partition import PartitionResult
 from gatekeeper.engine.rulebook import NEVER, Rulebook
