@@ -21,7 +21,7 @@ FLOOR, STREAMS, FASTAVRO, CONFLUENT, QUIX = (
     "AvroDeserializer",
     "Quix Streams",
 )
-TARGETS = {FLOOR: 1.8, STREAMS: 1, FASTAVRO: 0.4, CONFLUENT: 1 / 7, QUIX: 0.1}
+TARGETS = {FLOOR: 1.3, STREAMS: 1, FASTAVRO: 0.4, CONFLUENT: 1 / 7, QUIX: 0.1}
 
 
 def race(rig, records, rounds, *, installs):

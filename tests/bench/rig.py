@@ -16,10 +16,12 @@ import fastavro
 import psutil
 from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
 from confluent_kafka.admin import NewTopic
+from confluent_kafka.schema_registry import Schema
 
 from gatekeeper.formats.avro.schema.compiler import avro_schema
 from gatekeeper.registry.client import Registry
-from tests.bench.workload import PARTITIONS, Orders, as_json, orders
+from tests.bench.spellings import AVRO
+from tests.bench.workload import PARTITIONS, Orders, orders
 from tests.support.cli import command, environment
 from tests.support.contracts import framed, model
 from tests.support.tools import ROOT, cached, eventually, free_port
@@ -85,16 +87,20 @@ class Rig:
         """The most memory that it had, before its first commit too."""
         self.producer = Producer({**stage.client, "enable.idempotence": True, "linger.ms": 5})
 
-    def backlog(self, count, *, topics=1, partitions=PARTITIONS, schemas=1, extra_fields=(), servers=(), **workload):
+    def backlog(self, count, *, topics=1, partitions=PARTITIONS, schemas=1, extra_fields=(), spelling=AVRO, **workload):
         names = [self.stage.topic(f"-{uuid.uuid4().hex[:6]}", partitions) for _ in range(topics)]
-        contracts = [orders(name, extra=extra_fields) | {"servers": list(servers)} for name in names]
-        encoders = [self.stage.register(contract) for contract in contracts][:1]
-        schema = avro_schema(model(contracts[0]).topics[0])
+        contracts = [spelling.contract(orders(name, extra=extra_fields)) for name in names]
+        for contract in contracts:
+            self.stage.register(contract)
+        (topic,), registry = model(contracts[0]).topics, Registry(self.stage.registry_url, {})
+        written, schema = spelling.schema(topic), avro_schema(topic)
+        schema_id = written and registry.register(f"{topic.name}-value", Schema(written[1], written[0]))
+        encoders = [spelling.encoder(topic, schema_id)]
         for number in range(1, schemas):
             own = schema | {"name": f"Own{number}"}
-            schema_id = Registry(self.stage.registry_url, {}).register(own["name"], json.dumps(own))
+            schema_id = registry.register(own["name"], json.dumps(own))
             encoders.append(partial(framed, schema_id, fastavro.parse_schema(own)))
-        records = Orders([as_json] if servers else encoders, **workload)
+        records = Orders(encoders, stamp=spelling.stamp, **workload)
         for name in names:
             records.backlog(self.producer, name, count // topics, partitions)
         return Backlog(names, partitions, records, schema)

@@ -4,6 +4,7 @@ import shutil
 import statistics
 import time
 import uuid
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -16,10 +17,11 @@ from tests.bench.incidents import flood_watch
 from tests.bench.race import FLOOR, TARGETS
 from tests.bench.references import loading_parents, references
 from tests.bench.rig import LiveWorker, cpu_seconds
-from tests.support.contracts import JSON_SERVERS, prop
+from tests.bench.spellings import AVRO, DEBEZIUM, JSON, PROTOBUF
+from tests.support.contracts import prop
 from tests.support.tools import ROOT, eventually
 
-KEYED_TARGET = 2.3
+KEYED_TARGET, MANY_KEYS_TARGET = 1.7, 4.6
 
 
 def _cost(found):
@@ -52,10 +54,19 @@ def shapes(rig, size):
         yield name, _cost(rig.measure(rig.backlog(count, **workload), rig.gatekeeper))
 
 
-def json_topic(rig, size):
-    backlog = rig.backlog(size // 2, servers=JSON_SERVERS)
-    average = backlog.records.size // backlog.records.sent
-    yield f"The same orders as JSON, of {average} bytes", _cost(rig.measure(backlog, rig.gatekeeper))
+def formats(rig, size):
+    """Each round measures them all, as the machine's speed drifts."""
+    spelled = {"Avro": AVRO, "JSON": JSON, "Protobuf": PROTOBUF, "Debezium": DEBEZIUM}
+    backlogs = {name: rig.backlog(size // 2, spelling=each) for name, each in spelled.items()}
+    runs = defaultdict(list)
+    for _ in range(5 if size > 10_000 else 1):
+        for name, backlog in backlogs.items():
+            runs[name].append(rig.measure(backlog, rig.gatekeeper))
+        runs["the bare loop"].append(rig.measure(backlogs["Debezium"], rig.bare_loop, checks=False))
+    means = {name: _mean(each) for name, each in runs.items()}
+    for name, other in {"Avro": None, "JSON": "Avro", "Protobuf": "Avro", "Debezium": "the bare loop"}.items():
+        ratio = f"; {_against(means[name].cpu_us / means[other].cpu_us, 2, other)}" if other else ""
+        yield f"{name}, of {backlogs[name].records.size // (size // 2)} bytes", _cost(means[name]) + ratio
 
 
 def interpreted(rig, size):
@@ -67,8 +78,14 @@ def interpreted(rig, size):
     )
 
 
-def _against(ratio, target):
-    return f"{ratio:.2f} times the bare loop (target {target}{'' if ratio <= target else ', missed'})"
+def _mean(runs):
+    """A shared machine has fast and slow spells, and two medians may each fall in another."""
+    rate, cpu_us = statistics.harmonic_mean([it.rate for it in runs]), statistics.fmean(it.cpu_us for it in runs)
+    return replace(runs[-1], rate=rate, cpu_us=cpu_us)
+
+
+def _against(ratio, target, other="the bare loop"):
+    return f"{ratio:.2f} times {other} (target {target}{'' if ratio <= target else ', missed'})"
 
 
 def keys(rig, size):
@@ -79,11 +96,10 @@ def keys(rig, size):
         for step, name in enumerate(("No unique key", "A unique key")):
             rig.require_unique(backlog, major + step, unique=bool(step))
             found[name].append(rig.measure(backlog, rig.gatekeeper))
-    # A shared machine has fast and slow spells, and two medians may each fall in another.
-    means = {name: statistics.fmean(run.cpu_us for run in runs) for name, runs in found.items()}
-    for (name, runs), target in zip(found.items(), (None, TARGETS[FLOOR], KEYED_TARGET), strict=True):
-        mean = replace(runs[-1], rate=statistics.harmonic_mean([run.rate for run in runs]), cpu_us=means[name])
-        yield name, _cost(mean) + (f"; {_against(means[name] / means['The bare loop'], target)}" if target else "")
+    means = {name: _mean(runs) for name, runs in found.items()}
+    for (name, mean), target in zip(means.items(), (None, TARGETS[FLOOR], KEYED_TARGET), strict=True):
+        ratio = f"; {_against(mean.cpu_us / means['The bare loop'].cpu_us, target)}" if target else ""
+        yield name, _cost(mean) + ratio
 
 
 def many_keys(rig, size):
@@ -91,7 +107,7 @@ def many_keys(rig, size):
     backlog = rig.backlog(22 * size)
     rig.require_unique(backlog, 2, unique=True, keys_in_horizon=20 * size)
     found, disk_mb = rig.measure(backlog, rig.gatekeeper), rig.disk_mb
-    ratio = _against(found.cpu_us / rig.measure(backlog, rig.bare_loop, checks=False).cpu_us, 2 * KEYED_TARGET)
+    ratio = _against(found.cpu_us / rig.measure(backlog, rig.bare_loop, checks=False).cpu_us, MANY_KEYS_TARGET)
     yield f"{20 * size:,} keys in the horizon", f"{_cost(found)}, {disk_mb:,.0f} MB of disk; {ratio}"
     peaks = [max(found.memory_mb[: len(found.memory_mb) * tenths // 10 + 1]) for tenths in (1, 2, 5, 10)]
     yield "Peak MB after 10%, 20%, 50% and all of those records", ", ".join(f"{each:.0f}" for each in peaks)
@@ -177,7 +193,7 @@ SITUATIONS = {
     for each in (
         bad_records,
         shapes,
-        json_topic,
+        formats,
         interpreted,
         latency,
         two_workers,

@@ -7,8 +7,7 @@ from decimal import Decimal
 from random import Random
 
 from gatekeeper.clock import now_ms
-from gatekeeper.contract.model.literals import rfc3339
-from gatekeeper.formats.avro.walker import varint
+from tests.bench.spellings import AVRO
 from tests.support.contracts import document, prop
 
 PARTITIONS = 4
@@ -76,29 +75,17 @@ def as_python(folder):
     return contract, file, [order(random, violating=number < VIOLATING) | now for number in range(DISTINCT)]
 
 
-def as_json(record):
-    return json.dumps(record | {"placed_at": rfc3339(record["placed_at"])}, default=float).encode()
-
-
-def _avro_stamp(key, timestamp):
-    return key + varint(timestamp)
-
-
-def _json_stamp(key, timestamp):
-    return key + f'", "placed_at": "{rfc3339(timestamp)}'.encode()
-
-
 class Orders:
     """Encoding a million records is slow, so each is one of a thousand, with an id and a time of its own."""
 
-    def __init__(self, encoders, *, violating=0.01, undecodable=0.0, extra=None, draw_id=None):
+    def __init__(self, encoders, *, stamp=AVRO.stamp, violating=0.01, undecodable=0.0, extra=None, draw_id=None):
         self.draw_id = draw_id or (lambda random: random.getrandbits(128))
         self._random, self._templates = Random(1), []
-        self._stamp = _json_stamp if encoders == [as_json] else _avro_stamp
+        self._stamp = stamp
         for number in range(_TEMPLATES):
             is_violating, is_cut = number < violating * _TEMPLATES, number >= (1 - undecodable) * _TEMPLATES
             value = encoders[number % len(encoders)](order(self._random, violating=is_violating) | (extra or {}))
-            head, _, tail = value[: len(value) - is_cut].partition(self._stamp(_ID.encode(), _AT))
+            head, tail = value[: len(value) - is_cut].split(self._stamp(_ID.encode(), _AT))
             self._templates.append((head, tail, is_violating or is_cut))
         self._random.shuffle(self._templates)
         self.sent = self.bad = self.size = 0
