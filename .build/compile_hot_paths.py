@@ -15,6 +15,9 @@ from mypyc.build import mypycify
 from setuptools import setup
 
 modules = mypycify(["--follow-imports=silent", *sys.argv[1:]], group_name="gatekeeper.native", debug_level="0")
+for module in modules if sys.platform != "win32" else ():
+    # Or no call between the compiled functions could be inlined.
+    module.extra_compile_args = [*module.extra_compile_args, "-fvisibility=hidden"]
 setup(name="native", packages=[], ext_modules=modules, script_args=["--quiet", "build_ext", "--build-lib=out"])
 """
 

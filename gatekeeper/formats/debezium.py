@@ -92,6 +92,8 @@ def _rows_after(decode: Decode, records: Records, rows: list[int]) -> Decoded:
     faults = {row: [(rule, *_about_the_row(*rest)) for rule, *rest in found] for row, found in events.faults.items()}
     operations, after = events.frame[OPERATION], events.frame[AFTER]
     has_row = operations.is_in(WRITES).fill_null(value=False) & after.is_not_null()
+    if has_row.all():
+        return Decoded(after.struct.unnest(), events.rows, faults, events.drifted)
     truncates = []
     for position, operation in zip((~has_row).arg_true(), operations.filter(~has_row), strict=True):
         is_removal = operation in (DELETE, TRUNCATE)

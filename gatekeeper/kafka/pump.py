@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any, Final
 
 from gatekeeper.engine.windows.timeline import REJECTED
-from gatekeeper.formats.avro.walker import COMPILED
+from gatekeeper.formats.avro.primitives import COMPILED
 from gatekeeper.formats.records import Headers, Records
 
 MAX_WAITING_BYTES: Final = 16 * 2**20

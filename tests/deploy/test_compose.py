@@ -111,7 +111,7 @@ def test_the_image_runs_the_service_as_a_numbered_user():
 
 @pytest.mark.parametrize("compiled", [True, False])
 def test_the_build_passes_only_with_a_compiled_record_path(compiled, monkeypatch):
-    monkeypatch.setattr("gatekeeper.formats.avro.walker.COMPILED", compiled)
+    monkeypatch.setattr("gatekeeper.formats.avro.primitives.COMPILED", compiled)
     stand_in = f"gatekeeper() {{ echo '{build_description()}'; }}"
 
     done = subprocess.run(["sh", "-c", f"{stand_in}; {IMAGE['RUN'][-1]}"], capture_output=True, check=False)

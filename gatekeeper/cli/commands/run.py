@@ -19,7 +19,7 @@ _SHUTDOWN_SECONDS = 8.0
 
 
 def build_description() -> str:
-    from gatekeeper.formats.avro.walker import COMPILED
+    from gatekeeper.formats.avro.primitives import COMPILED
 
     build = "compiled record path" if COMPILED else "interpreted record path; install with a C compiler for speed"
     return f"gatekeeper {__version__} ({build})"

@@ -9,16 +9,15 @@ import io
 import json
 from collections.abc import Collection, Iterator
 from dataclasses import replace
-from itertools import count
 from typing import Any
 
 import fastavro
-import polars as pl
 
 from gatekeeper.contract.model.contract import Envelope, Topic
 from gatekeeper.contract.model.fields import FLOATS, MAX_COMPARABLE_PRECISION, UNLISTED, Field, Kind, Path, Type
 from gatekeeper.contract.values.decimals import saturated, unscaled_bytes
 from gatekeeper.formats.avro import walker
+from gatekeeper.formats.avro.blocks import BlockReader, RecordLayouts
 from gatekeeper.formats.avro.conversions import can_fail, conversion
 from gatekeeper.formats.avro.fit import non_null_branches, undeclared_fields, writer_name, written
 from gatekeeper.formats.avro.schema.compiler import scalar_type
@@ -31,7 +30,6 @@ from gatekeeper.formats.protocol import Decode, Decoded
 from gatekeeper.formats.records import Records
 from gatekeeper.formats.widening import widened
 
-_SYNC = bytes(16)
 _PLACEHOLDER = b"\0"
 _FILLER_FIELD = "gatekeeper.filler"
 
@@ -67,14 +65,12 @@ class Decoder:
         values = {*values, *_fallible(topic, writer)}
         self._root, layout = _StepPlanner(topic, values, presence).plan(topic.record, writer)
         self._has_drifted = any(undeclared_fields(topic, writer))
-        schema = json.dumps(layout).encode()
-        self._header = b"".join((b"Obj\x01", varint(1), sized(b"avro.schema"), sized(schema), varint(0), _SYNC))
+        self._blocks = BlockReader(layout)
 
     def decode(self, records: Records, rows: list[int]) -> Decoded:
         walk = walker.walk(self._root, records.values, records.body_starts, rows)
-        block = (varint(len(walk.rows)), varint(len(walk.body)), walk.body, _SYNC) if walk.rows else ()
-        frame = pl.read_avro(io.BytesIO(b"".join((self._header, *block))))
         faults = {row: [("schema" if row in walk.unfit else "malformed", *fault)] for row, fault in walk.faults.items()}
+        frame = self._blocks.frame(walk.body, len(walk.rows))
         return Decoded(frame, walk.rows, faults, walk.rows if self._has_drifted else ())
 
 
@@ -94,7 +90,7 @@ class _StepPlanner:
         self._own = written(topic.record, own_shape(topic))
         self._has_placeholders = topic.envelope is Envelope.DEBEZIUM
         self._checker = StepBuilder(checks_uuids=not self._has_placeholders)
-        self._record_numbers = count()
+        self._record_layout = RecordLayouts()
 
     def plan(self, field: Field, shape: WriterShape) -> tuple[Step, Any]:
         if not shape.type:
@@ -165,10 +161,6 @@ class _StepPlanner:
             step = parent(walker.RECORD, [key_step, step], ["key", "value"])
             layout = self._record_layout({"key": key_layout, "value": layout})
         return rewriting(parent(walker.ARRAY, [step])), {"type": "array", "items": layout}
-
-    def _record_layout(self, layouts: dict[str, Any]) -> Any:
-        fields = [{"name": name, "type": layout} for name, layout in layouts.items()]
-        return {"type": "record", "name": f"r{next(self._record_numbers)}", "fields": fields}
 
 
 def _kept(name: str, shape: WriterShape, check: Step) -> Step:

@@ -10,9 +10,11 @@ Compiled by mypyc where a compiler exists. Nothing here may depend on i64 wrappi
 from collections.abc import Callable
 from typing import Final
 
+from librt.strings import BytesWriter
 from mypy_extensions import i64
 
 from gatekeeper.contract.values import decimals
+from gatekeeper.formats.avro.primitives import copy, is_utf8
 
 NULL: Final = 0
 BOOLEAN: Final = 1
@@ -94,7 +96,7 @@ def walk(root: Step, values: list[bytes | None], body_starts: list[int], rows: l
             if walker.is_unfit:
                 result.unfit.add(row)
     result.rows = [row for row in rows if row not in result.faults] if result.faults else rows
-    result.body = b"".join(walker.output)
+    result.body = walker.output.getvalue()
     return result
 
 
@@ -102,7 +104,7 @@ class _Walker:
     """Each method takes a position and returns the next one, or _FAILED."""
 
     def __init__(self) -> None:
-        self.output: list[bytes] = []
+        self.output = BytesWriter()
         self.data: bytes = b""
         self.end: i64 = 0
         self.copied_until: i64 = 0
@@ -127,7 +129,7 @@ class _Walker:
             return True
         if at != _FAILED:
             self.fail(f"{self.end - at} bytes are left over after the last field")
-        del self.output[kept:]
+        self.output.truncate(kept)
         self.kept = []
         return False
 
@@ -139,10 +141,10 @@ class _Walker:
 
     def replace(self, start: i64, end: i64, replacement: bytes) -> None:
         if self.copied_until < start:
-            self.output.append(self.data[self.copied_until : start])
+            copy(self.output, self.data, self.copied_until, start)
         self.copied_until = end
         if len(replacement) > 0:
-            self.output.append(replacement)
+            self.output.write(replacement)
 
     def value(self, step: Step, at: i64, depth: i64) -> i64:
         operation = step.operation
@@ -272,26 +274,11 @@ class _Walker:
         return at if self.number <= self.end - at else self.fail(_ENDS_EARLY)
 
     def string(self, at: i64) -> i64:
-        data = self.data
-        if COMPILED and at < self.end:
-            # Most strings are ASCII, with a length that takes one byte.
-            length: i64 = data[at]
-            end = at + 1 + (length >> 1)
-            if length & 0x81 == 0 and end <= self.end:
-                place = at + 1
-                while place < end and i64(data[place]) < 0x80:
-                    place += 1
-                if place == end:
-                    return end
         start = self.span(at, -1)
         if start == _FAILED:
             return _FAILED
         end = start + self.number
-        try:
-            data[start:end].decode()
-        except UnicodeDecodeError:
-            return self.fail("a string is not valid UTF-8")
-        return end
+        return end if is_utf8(self.data, start, end) else self.fail("a string is not valid UTF-8")
 
     def uuid(self, at: i64) -> i64:
         start = self.span(at, -1)
@@ -377,6 +364,3 @@ class _Walker:
             seen += count
             if block_end >= 0 and block_end != at:
                 return self.fail("a block's stated size is not the size of its items")
-
-
-COMPILED: Final[bool] = not hasattr(varint, "__code__")

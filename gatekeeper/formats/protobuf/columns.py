@@ -222,8 +222,9 @@ def _owners(lists: list[list[Any]], rows: list[int]) -> list[int]:
 
 
 def _grouped(items: pl.Series, lists: list[list[Any]]) -> pl.Series:
-    if not lists:
-        return pl.Series([], dtype=pl.List(items.dtype))
-    lengths = list(map(len, lists))
-    spans = pl.DataFrame({"start": list(accumulate(lengths[:-1], initial=0)), "length": lengths})
-    return spans.select(pl.lit(items.implode()).list.slice(pl.col("start"), pl.col("length"))).to_series()
+    """To slice one long list would be quicker, but polars then forgets that a decimal is one."""
+    owners = pl.Series(_owners(lists, [*range(len(lists))]), dtype=pl.UInt32)
+    groups = pl.DataFrame({"owner": owners, "item": items}).group_by("owner", maintain_order=True).agg("item")["item"]
+    ranks = accumulate(map(bool, lists))
+    places = pl.Series([rank * bool(each) for rank, each in zip(ranks, lists, strict=True)], dtype=pl.UInt32)
+    return pl.concat([items.clear().implode(), groups]).gather(places)

@@ -9,9 +9,13 @@ from google.protobuf.descriptor import Descriptor
 
 from gatekeeper.contract.model.contract import Topic
 from gatekeeper.contract.model.fields import MAX_COMPARABLE_PRECISION, Field, Kind, Path, Type
+from gatekeeper.formats.avro.blocks import BlockReader
+from gatekeeper.formats.avro.primitives import COMPILED
 from gatekeeper.formats.protobuf.columns import Column, ColumnPlanner
 from gatekeeper.formats.protobuf.fit import counterpart, paired_records, parts, undeclared_fields
 from gatekeeper.formats.protobuf.parsing import parse
+from gatekeeper.formats.protobuf.scan_plan import ScanPlanner
+from gatekeeper.formats.protobuf.scanner import WireMessage, scan
 from gatekeeper.formats.protobuf.schema.types import item_type
 from gatekeeper.formats.protobuf.values import integer_range
 from gatekeeper.formats.protobuf.writer import WriterMessage, own_message
@@ -55,15 +59,32 @@ class ProtobufReader:
         planner = ColumnPlanner(self._writer, lambda path: self._own[path], values, presence, self.ciphertext)
         column = planner.record(self.topic.record, self._writer.descriptor)
         assert column
-        return partial(self._decode, column)
+        parsed = partial(self._parsed, column)
+        if not COMPILED:
+            return parsed
+        columns, scans = parsed(Records(), []).frame.schema, ScanPlanner(values, self.ciphertext)
+        root, layout = scans.plan(self.topic.record, self._writer.descriptor, columns)
+        return partial(self._scanned, root, BlockReader(layout), parsed)
 
     @cached_property
     def _own(self) -> dict[Path, Descriptor]:
         pairs = paired_records(self._stated.record, own_message(self._stated).descriptor)
         return {record.path: message for record, message in pairs}
 
-    def _decode(self, column: Column, records: Records, rows: list[int]) -> Decoded:
-        found = [self._decode_run(column, records, run) for run in _runs(records, rows)]
+    def _scanned(
+        self, root: WireMessage, blocks: BlockReader, parsed: Decode, records: Records, rows: list[int]
+    ) -> Decoded:
+        body, others = scan(root, records.values, records.body_starts, rows)
+        frame = blocks.frame(body, len(rows) - len(others))
+        if not others:
+            return Decoded(frame, rows, {}, rows if self._has_drifted else ())
+        rest, left_out = parsed(records, others), set(others)
+        found = pl.Series([*(row for row in rows if row not in left_out), *rest.rows], dtype=pl.Int64)
+        frame, sound = pl.concat([frame, rest.frame])[found.arg_sort()], found.sort().to_list()
+        return Decoded(frame, sound, rest.faults, sound if self._has_drifted else rest.drifted)
+
+    def _parsed(self, column: Column, records: Records, rows: list[int]) -> Decoded:
+        found = [self._parsed_run(column, records, run) for run in _runs(records, rows)]
         return Decoded(
             pl.concat([each.frame for each in found], rechunk=True),
             [row for each in found for row in each.rows],
@@ -71,7 +92,7 @@ class ProtobufReader:
             [row for each in found for row in each.drifted],
         )
 
-    def _decode_run(self, column: Column, records: Records, rows: list[int]) -> Decoded:
+    def _parsed_run(self, column: Column, records: Records, rows: list[int]) -> Decoded:
         batch = parse(self._stated, self._writer.descriptor, records, rows)
         frame, sound = column(batch.messages, batch.rows, batch).struct.unnest(), batch.rows
         if len(sound) + len(batch.faults) > len(rows):

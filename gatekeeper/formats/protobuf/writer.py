@@ -12,6 +12,7 @@ from gatekeeper.contract.model.contract import Topic
 from gatekeeper.contract.model.fields import REPEATED_STEPS, Field, Kind
 from gatekeeper.contract.model.protobuf import ProtobufDetail
 from gatekeeper.formats.avro.walker import varint
+from gatekeeper.formats.protobuf.scanner import all_name_the_first_message
 from gatekeeper.formats.protobuf.schema.compiler import message_name, proto_text
 from gatekeeper.formats.protobuf.schema.loader import ProtoSchema, load_schema
 from gatekeeper.formats.protobuf.schema.parser import MAX_NESTING
@@ -62,6 +63,8 @@ class MessageIndex:
         return b"\0" if indexes == [0] else b"".join(map(varint, [len(indexes), *indexes]))
 
     def split(self, records: Records, rows: list[int]) -> list[tuple[WriterSchema, list[int]]]:
+        if rows and all_name_the_first_message(records.values, records.body_starts, rows):
+            return [(self._branch(_FIRST_MESSAGE), rows)]
         groups: dict[int, list[int]] = defaultdict(list)
         found = {}
         previous: _Choice | None = None

@@ -5,7 +5,8 @@ import random
 import pytest
 
 from gatekeeper.engine.floods.criteria import Blame, Criterion
-from gatekeeper.engine.floods.ruling import Clearance, Doubt, Flood, Stretch, rule_on
+from gatekeeper.engine.floods.ruling import Clearance, Flood, rule_on
+from gatekeeper.engine.floods.stretch import Doubt, Stretch
 from gatekeeper.engine.floods.trend import Trend, read_trend
 
 BLAME = Blame(frozenset({"rule"}), "", needs_state=False)

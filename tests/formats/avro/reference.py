@@ -3,24 +3,35 @@
 import importlib.util
 import io
 import json
+import sys
 from decimal import Decimal
 from itertools import count
-from pathlib import Path
 from random import Random
+from unittest import mock
 
 import fastavro
 
 from gatekeeper.contract.model.fields import Kind
-from gatekeeper.formats.avro import walker
+from gatekeeper.formats.avro import primitives, walker
 from gatekeeper.formats.avro.decoder import Decoder
 from gatekeeper.formats.avro.fit import misfits
 from gatekeeper.formats.avro.writer import parse_writer
 from gatekeeper.formats.records import Records
 from tests.formats.avro.generate import Schemas, encoded, miswritten, mutated, topic_for
+from tests.support.tools import ROOT
 
-_spec = importlib.util.spec_from_file_location("interpreted", Path(walker.__file__).with_name("walker.py"))
-interpreted = importlib.util.module_from_spec(_spec)
-_spec.loader.exec_module(interpreted)
+
+def _interpreted(compiled):
+    name = compiled.__name__.rpartition(".")[2]
+    spec = importlib.util.spec_from_file_location(name, ROOT / f"gatekeeper/formats/avro/{name}.py")
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+interpreted_primitives = _interpreted(primitives)
+with mock.patch.dict(sys.modules, {primitives.__name__: interpreted_primitives}):
+    interpreted = _interpreted(walker)
 
 
 def decode(decoder, bodies):

@@ -21,7 +21,7 @@ def test_sound_records_pass_beside_damaged_ones_and_read_as_fastavro_reads_them(
 
 
 def test_the_reference_walker_is_the_interpreted_one():
-    assert not interpreted.COMPILED
+    assert not interpreted.copy.__globals__["COMPILED"]
 
 
 def test_every_public_schema_decodes():

@@ -258,6 +258,7 @@ def test_a_large_batch_is_parsed_a_few_records_at_a_time(monkeypatch):
         return parsing.parse(topic, descriptor, records, rows)
 
     monkeypatch.setattr(reader, "parse", parse)
+    monkeypatch.setattr(reader, "COMPILED", False)  # Or the scanner would take the sound ones.
     long = "a" * 600_000
     lines, bad_time = [{"count": -1}], {"nanos": -1}
     messages = [order(id=long), order(id=long, placed=bad_time), order(id=long, lines=lines), b"\xff", order(id="")]
@@ -307,6 +308,19 @@ def test_dates_times_and_decimals_are_values_that_rules_compare():
     ]
     made = Generated(text)["M"]
     assert simulated(promised, text).broken(*(framed(made(**each)) for each, _ in cases)) == [it for _, it in cases]
+
+
+@pytest.mark.parametrize("is_compiled", [True, False])
+def test_decimals_in_a_list_keep_their_scale_in_a_batch_of_any_size(monkeypatch, is_compiled):
+    monkeypatch.setattr(reader, "COMPILED", is_compiled)
+    monkeypatch.setattr(reader, "_RUN_BYTES", 20)
+    text = proto3("message M { repeated confluent.type.Decimal fees = 1; }", ["confluent/type/decimal"])
+    fee = {"logicalType": "number", "physicalType": "decimal(4,2)", **options(minimum=0)}
+    record = framed(Generated(text)["M"](fees=[{"value": b"\xff", "scale": 1}]))
+
+    found = simulated(contract(field(1, "fees", "array", items=fee)), text).send(record, record, record)
+
+    assert [each.message for (each,) in found] == ["must be at least 0, found -0.10"] * 3
 
 
 def test_keys_are_unique_across_the_whole_range_of_a_uint64():
