@@ -2,6 +2,8 @@
 
 from typing import NamedTuple, Protocol
 
+from librt.strings import BytesWriter
+
 from gatekeeper.engine.duplicates.places import ENTRY_BYTES, Index, first_offset
 
 
@@ -32,8 +34,8 @@ class NewKeys(NamedTuple):
     revision: int
 
 
-def chunks_of(key_name: str, added: dict[int, list[bytes]]) -> Chunks:
-    joined = {partition: b"".join(pieces) for partition, pieces in added.items()}
+def chunks_of(key_name: str, added: dict[int, BytesWriter]) -> Chunks:
+    joined = {partition: entries.getvalue() for partition, entries in added.items()}
     return {ChunkId(partition, key_name, first_offset(entries)): entries for partition, entries in joined.items()}
 
 

@@ -6,10 +6,10 @@ Compiled by mypyc where a compiler exists: this runs once for every record.
 from collections.abc import Callable, Container, Iterable
 from typing import Final
 
+from librt.strings import BytesWriter
 from xxhash import xxh3_128_digest
 
 from gatekeeper.engine.duplicates.places import (
-    PARTITION_BYTES,
     RECORD_BYTES,
     Index,
     make_place,
@@ -18,6 +18,7 @@ from gatekeeper.engine.duplicates.places import (
     split,
     time_of,
     with_place,
+    write_entry,
 )
 from gatekeeper.engine.windows.timeline import REJECTED, TOMBSTONE, UNKNOWN, VALID, Timeline
 
@@ -83,7 +84,7 @@ class KeyTable:
         self.topic_wide = topic_wide
         self.index: Index = {}
         # By partition: each new entry's hash, and then its offset and time.
-        self.added: dict[int, list[bytes]] = {}
+        self.added: dict[int, BytesWriter] = {}
 
     def fetch(self, digests: list[bytes | None]) -> None:
         if self._look_up is not None:
@@ -96,9 +97,8 @@ class KeyTable:
             self.index[digest] = with_place(places, place)
         entries = self.added.get(partition)
         if entries is None:
-            entries = self.added[partition] = []
-        entries.append(digest)
-        entries.append(place[PARTITION_BYTES:])
+            entries = self.added[partition] = BytesWriter()
+        write_entry(entries, digest, offset, time)
 
     def places(self, digest: bytes | None, partition: int) -> list[bytes]:
         """Those that a record of this partition is compared with."""

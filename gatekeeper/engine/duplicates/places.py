@@ -6,8 +6,10 @@ An entry, of which chunks are made, is a key's hash (16 bytes) and its place wit
 Compiled by mypyc where a compiler exists: this runs once for every record.
 """
 
-from struct import Struct
 from typing import Final
+
+from librt.strings import BytesWriter, read_i64_be, write_i64_be, write_u16_be, write_u32_be
+from mypy_extensions import i64
 
 Index = dict[bytes, bytes]
 """By a key's hash: its places, one for each partition that has had it."""
@@ -18,11 +20,20 @@ PARTITION_BYTES: Final = 4
 RECORD_BYTES: Final = 12
 
 _PLACE_BYTES: Final = 18
-_pack: Final = Struct(">IQHI").pack
 
 
-def make_place(partition: int, offset: int, time: int) -> bytes:
-    return _pack(partition, offset, time >> 32, time & 0xFFFFFFFF)
+def make_place(partition: i64, offset: i64, time: i64) -> bytes:
+    place = BytesWriter()
+    write_u32_be(place, int(partition))
+    write_entry(place, b"", offset, time)
+    return place.getvalue()
+
+
+def write_entry(entries: BytesWriter, digest: bytes, offset: i64, time: i64) -> None:
+    entries.write(digest)
+    write_i64_be(entries, offset)
+    write_u16_be(entries, int(time >> 32))
+    write_u32_be(entries, int(time & 0xFFFFFFFF))
 
 
 def partition_of(place: bytes) -> int:
@@ -65,9 +76,9 @@ def first_offset(entries: bytes) -> int:
 
 
 def newest_time(entries: bytes) -> int:
-    newest = 0
+    newest: i64 = 0
     for end in range(ENTRY_BYTES, len(entries) + 1, ENTRY_BYTES):
-        newest = max(newest, _number(entries, end - 6, end))
+        newest = max(newest, read_i64_be(entries, end - 8) & 0xFFFFFFFFFFFF)
     return newest
 
 
