@@ -27,13 +27,13 @@ from gatekeeper.formats.supported import NO_FRAMING, format_named, readable_as
 
 _PREFIX_BYTES = 6
 """A schema id, and one byte that may choose a type."""
-_MOST_READINGS = 4_096
+_MOST_DISPATCHES = 4_096
 _FRAMING_HEADERS = (SCHEMA_HEADER, "apicurio.")
 _UNREADABLE = Variant(WriterSchema(is_malformed=True))
 
 
-class _Reading(NamedTuple):
-    """For the records of one type in one schema, framed in one way."""
+class _Dispatch(NamedTuple):
+    """What to do with the records of one type in one schema, framed in one way."""
 
     writers: Writers
     body_start: int
@@ -65,7 +65,7 @@ class ContractDeserializer(Deserializer):
         self._lookup = None if registry is None else WriterLookup(registry, stated)
         self._rulebook = Rulebook([Major(contract._read, self._topic)], compacted=False)
         self._warnings = {rule.id for rule in self._topic.rules if not rule.blocks}
-        self._readings: dict[Hashable, _Reading] = {}
+        self._dispatches: dict[Hashable, _Dispatch] = {}
         self._lock = threading.Lock()  # The engine's readers may hold the record that they are working on.
 
     def __call__(self, value: bytes | None, ctx: SerializationContext | None = None) -> Any:
@@ -74,10 +74,10 @@ class ContractDeserializer(Deserializer):
             return self._deserializer(None, ctx) if self._deserializer else None
         data = value if type(value) is bytes else bytes(memoryview(value))
         headers = _framing_headers(ctx.headers) if ctx and ctx.headers else None
-        reading = (None if headers else self._readings.get(data[:_PREFIX_BYTES])) or self._reading(data, headers)
-        if not reading.test or reading.test.valid_row(data[reading.body_start :], now_ms()) is None:
-            self._judge(_one_record(data, headers), reading.writers)
-        return (self._deserializer or reading.decoder())(data, ctx)
+        dispatch = (None if headers else self._dispatches.get(data[:_PREFIX_BYTES])) or self._dispatch(data, headers)
+        if not dispatch.test or dispatch.test.valid_row(data[dispatch.body_start :], now_ms()) is None:
+            self._judge(_one_record(data, headers), dispatch.writers)
+        return (self._deserializer or dispatch.decoder())(data, ctx)
 
     def set_cluster_id_resolver(self, resolver: Callable[[], Any]) -> None:
         if isinstance(self._deserializer, Deserializer):
@@ -89,7 +89,7 @@ class ContractDeserializer(Deserializer):
             screening.explain()
         refuse_if_blocked(violations_of(screening, self._warnings), self._title)
 
-    def _reading(self, data: bytes, headers: Headers | None) -> _Reading:
+    def _dispatch(self, data: bytes, headers: Headers | None) -> _Dispatch:
         records = _one_record(data, headers)
         schema, start = records.schemas[0], records.body_starts[0]
         assert schema is not None
@@ -97,20 +97,20 @@ class ContractDeserializer(Deserializer):
         variant = _UNREADABLE
         if readable_as(writer, [self._topic.format]):
             ((variant, _),) = variants([self._topic], writer, records, [0])
-        # A reading keeps its branch, so no other gets that one's id.
+        # A dispatch keeps its branch, so no other gets that one's id.
         key = schema, id(variant.writer), variant.stated, start
-        if not (reading := self._readings.get(key)):
+        if not (dispatch := self._dispatches.get(key)):
             decode = cache(partial(decoder, self._topic, self._registry, writer, variant.writer, start))
-            reading = _Reading({schema: writer}, start + variant.writer.prefix_bytes, self._test(variant), decode)
-        if reading.test:
-            if len(self._readings) >= _MOST_READINGS:
-                self._readings = {}
-            self._readings[key] = reading
-            is_in_prefix = reading.body_start <= _PREFIX_BYTES if start else data.startswith(b"{")
+            dispatch = _Dispatch({schema: writer}, start + variant.writer.prefix_bytes, self._test(variant), decode)
+        if dispatch.test:
+            if len(self._dispatches) >= _MOST_DISPATCHES:
+                self._dispatches = {}
+            self._dispatches[key] = dispatch
+            is_in_prefix = dispatch.body_start <= _PREFIX_BYTES if start else data.startswith(b"{")
             # A missing schema is asked for again.
             if is_in_prefix and not (headers or variant.stated) and (writer.source or writer is NO_FRAMING):
-                self._readings[data[:_PREFIX_BYTES]] = reading
-        return reading
+                self._dispatches[data[:_PREFIX_BYTES]] = dispatch
+        return dispatch
 
     def _test(self, variant: Variant) -> QuickTest | None:
         found, misfits = fitted(self._topic, variant)

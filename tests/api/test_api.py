@@ -234,7 +234,7 @@ def test_the_manuals_examples_print_what_their_comments_say(stage, cli, monkeypa
         monkeypatch.setenv(name, value)
     topic = stage.topic()
 
-    exec(code.replace('produce("sales"', f'produce("{topic}"'), {})
+    exec(re.sub(r'(produce\(|subscribe\(\[)"sales"', rf'\1"{topic}"', code), {})
 
     printed = capfdbinary.readouterr().out.decode().splitlines()
     promised = [each.removesuffix("...") for each in re.findall(r"print\(.*  # (.*)", code)]

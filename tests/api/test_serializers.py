@@ -4,17 +4,21 @@ import json
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
 from pathlib import Path
+from random import Random
 from uuid import uuid4
 
 import pytest
-from confluent_kafka.schema_registry import SchemaRegistryClient
-from confluent_kafka.schema_registry.avro import AvroDeserializer
+from confluent_kafka.schema_registry import Schema, SchemaRegistryClient
+from confluent_kafka.schema_registry.avro import AvroDeserializer, AvroSerializer
 from confluent_kafka.schema_registry.protobuf import ProtobufDeserializer, ProtobufSerializer
 from confluent_kafka.serialization import MessageField, SerializationContext
 from google.protobuf.json_format import MessageToDict
 
-from gatekeeper import ContractError, ContractSerializer, ViolationError, load_contract
+from gatekeeper import ContractDeserializer, ContractError, ContractSerializer, ViolationError, load_contract
+from gatekeeper.engine.plan import Plan
 from gatekeeper.formats.protobuf.schema.compiler import proto_text
+from tests.bench.workload import order, orders
+from tests.engine.quick.generate import FORMATS, in_format
 from tests.support.contracts import JSON_SERVERS, custom, document, model, prop
 from tests.support.protobuf import SERVERS, Generated, contract, field, framed, hints, proto3
 from tests.support.tools import ROOT
@@ -179,3 +183,53 @@ def test_a_generated_class_must_be_of_the_event_type_that_is_asked_for(cli):
     found = saved(two_types(SERVERS)).validate(records, event_type="Lost")
     assert [(each.row, each.rule, each.message) for each in found] == [(1, "schema", "must be a Lost, found a Paid")]
     assert saved(contract(field(1, "id"))).validate(records) == []
+
+
+@pytest.mark.parametrize("format_", FORMATS)
+def test_an_ordinary_record_is_sent_and_read_without_the_engine(cli, sandbox_url, monkeypatch, format_):
+    loaded, registry = saved(in_format(orders("orders"), format_)), SchemaRegistryClient({"url": sandbox_url})
+    assert cli("register", "c.json", GATEKEEPER_REGISTRY_URL=sandbox_url).code == 0
+    serialize, deserialize = ContractSerializer(loaded, registry), ContractDeserializer(loaded, registry)
+    records = [order(Random(seed)) | {"placed_at": datetime.now(UTC)} for seed in range(20)]
+    monkeypatch.delattr(Plan, "run")
+
+    assert loaded.validate(records) == []
+    for record in records:
+        found = deserialize(serialize(record))
+        assert (found.status if format_ == "protobuf" else found["status"]) == record["status"]
+
+
+def test_each_topic_gets_its_own_subjects_id_and_confluents_bytes(cli, sandbox_url):
+    loaded, registry = saved(document(prop("v"))), SchemaRegistryClient({"url": sandbox_url})
+    registry.register_schema("parcels-value", Schema(loaded.avro_schema()))
+    serialize, theirs = ContractSerializer(loaded, registry), AvroSerializer(registry, loaded.avro_schema())
+
+    assert [serialize({"v": each}) for each in "ab"] == [theirs({"v": each}, value_of("parcels")) for each in "ab"]
+    with pytest.raises(ContractError, match="gatekeeper register"):
+        serialize({"v": "a"}, value_of("vans"))
+
+
+def test_an_adopted_schema_gets_its_own_defaults_and_the_fields_that_only_it_has(cli, sandbox_url):
+    loaded = saved(document(prop("v", customProperties=[{"property": "avroAliases", "value": "old"}])))
+    fields = [{"name": name, "type": "string", "default": "theirs"} for name in ("v", "more")]
+    registry = SchemaRegistryClient({"url": sandbox_url})
+    registry.register_schema("parcels-value", Schema(json.dumps({"type": "record", "name": "Own", "fields": fields})))
+
+    value = ContractSerializer(loaded, registry, conf={"use.latest.version": True})({"more": "a"})
+
+    assert AvroDeserializer(registry)(value) == {"v": "theirs", "more": "a"}
+
+
+@pytest.mark.parametrize("format_", FORMATS)
+def test_validate_finds_a_repeated_key_among_records_that_are_each_valid(cli, format_):
+    weight, day = prop("kg", "number", physicalType="float", unique=True), prop("day", "date", unique=True)
+    loaded, record = saved(in_format(document(weight, day), format_)), {}
+
+    def refilled(*members):  # A generator may hand out one dict again and again.
+        for each in members:
+            record.clear()
+            yield record.update(each) or record
+
+    assert loaded.validate(refilled({"kg": 0.1}, {"kg": 0.2}, {}, {})) == []
+    for pair in (({"kg": 0.1}, {"kg": 0.100000001}), ({"day": date(2030, 1, 1)}, {"day": "2030-01-01"})):
+        assert [each.row for each in loaded.validate(refilled(*pair))] == [1]

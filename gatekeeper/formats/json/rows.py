@@ -87,8 +87,7 @@ class _DocumentRows(RowBuilder):
         if kind in INTEGERS:
             return rows.integer(rows.integer_limits_of(kind))
         if kind in TIMES:
-            epoch = field.epoch
-            return partial(_count, field, epoch) if epoch else lambda value: times.ticks(field, exactly(str, value))
+            return partial(_count, field, field.epoch) if field.epoch else partial(_moment, field)
         if kind in FLOATS:
             return lambda value: rows.finite(kind, float(value if type(value) is Decimal else exactly(int, value)))
         if kind is Kind.UNION:
@@ -135,6 +134,10 @@ class UnwrittenDocumentRows(_DocumentRows):
 def _count(field: Field, epoch: Epoch, value: Any) -> int:
     has_fraction = type(value) is Decimal and epoch.number is Kind.DOUBLE
     return epochs.ticks(field.type, epoch.unit, epochs.exact(value) if has_fraction else exactly(int, value))
+
+
+def _moment(field: Field, value: Any) -> int:
+    return times.ticks(field, value) if type(value) is str else doubt()
 
 
 def _bytes(value: Any) -> bytes:
