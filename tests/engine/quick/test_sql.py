@@ -62,6 +62,8 @@ GRAMMAR = {
         ["{instant} + INTERVAL '1' DAY", "CAST({instant} AS DATE)"],
     ),
 }
+# Where Python's own arithmetic would be more exact than the engine's, or round in another way.
+CLOSE_CALLS = ["m * m * m + 1 > m * m * m", "price = x", "rate < x", "n / 10 = x", "x / 10 > 0.03", "x * 3 - price = 0"]
 
 
 def spoken(family, random, depth):
@@ -76,12 +78,13 @@ def spoken(family, random, depth):
 def trial(seed):
     """Returns how many verdicts there were, and how many of them the quick test gave."""
     random = Random(seed)
-    predicates = [spoken("truth", random, random.randint(1, 3)) for _ in range(60)]
+    predicates = [spoken("truth", random, random.randint(1, 3)) for _ in range(60)] + CLOSE_CALLS
     queries = [f"SELECT COUNT(*) FROM {{object}} WHERE {each}" for it in predicates for each in (it, f"NOT {it}")]
     quality = [{"id": f"r{n}", "type": "sql", "query": each, "mustBe": 0} for n, each in enumerate(queries)]
     topic = model(document(*SQL_FIELDS, quality=quality)).topics[0]
     rules = [each for each in topic.rules if isinstance(each.test, Check) and each.named]
     given = [{name: random.choice([*each, None]) for name, each in VALUES.items()} for _ in range(80)]
+    given += [dict.fromkeys(VALUES) | {"x": n / 10, "n": n, "price": D(n) / 10} for n in range(1, 10)]
     encoder, read = AvroEncoder(topic), PythonRows().reader(topic.record)
     result = Plan(encoder.reader, rules, {}).run(unframed([*map(encoder.encode, given)]), [*range(len(given))], NOW_MS)
     failures, known = {rule.id: set(rows) for rule, rows in result.failures}, 0
