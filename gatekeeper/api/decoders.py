@@ -29,7 +29,7 @@ def decoder(
     has_rules = bool(source and source.rule_set and (source.rule_set.domain_rules or source.rule_set.encoding_rules))
     if topic.format == "avro" and (has_rules or source.references):
         theirs, usual = AvroDeserializer(registry), SerializationContext(topic.name, MessageField.VALUE)
-        return lambda data, ctx: theirs(data, ctx or usual)  # With no context, it would run no rule.
+        return _explaining(lambda data, ctx: theirs(data, ctx or usual))  # With no context, it would run no rule.
     if has_rules:
         raise ContractError(
             "the record's schema has rules, such as encryption, that only confluent-kafka's own deserializer runs; "
@@ -40,15 +40,14 @@ def decoder(
     if topic.format == "protobuf":
         parse, start = GetMessageClass(branch.parsed.descriptor).FromString, start + branch.prefix_bytes
         return lambda data, _: parse(data[start:])
-    return _avro(source.schema_str, start)
+    schema = cache(lambda: fastavro.parse_schema(json.loads(without_comments(source.schema_str))))
+    return _explaining(lambda data, _: fastavro.schemaless_reader(io.BytesIO(data[start:]), schema()))
 
 
-def _avro(text: str, start: int) -> Deserialize:
-    schema = cache(lambda: fastavro.parse_schema(json.loads(without_comments(text))))
-
-    def decode(data: bytes, _: SerializationContext | None) -> Any:
+def _explaining(read_avro: Deserialize) -> Deserialize:
+    def decode(data: bytes, ctx: SerializationContext | None) -> Any:
         try:
-            return fastavro.schemaless_reader(io.BytesIO(data[start:]), schema())
+            return read_avro(data, ctx)
         except SchemaParseException as fault:
             raise SerializationError(f"the record is valid, but fastavro refuses its schema: {fault}") from None
         except (ValueError, ArithmeticError) as fault:  # Which may quote a classified value.

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 from confluent_kafka.schema_registry import SchemaRegistryClient
 from confluent_kafka.serialization import Deserializer, SerializationContext
 
-from gatekeeper.api.contract import Contract, ContractError
+from gatekeeper.api.contract import Contract
 from gatekeeper.api.decoders import Deserialize, decoder
-from gatekeeper.api.schemas import WriterLookup
+from gatekeeper.api.schemas import WriterLookup, check_client
 from gatekeeper.api.violations import refuse_if_blocked, violations_of
 from gatekeeper.clock import now_ms
 from gatekeeper.contract.model.contract import Topic
@@ -23,7 +23,7 @@ from gatekeeper.engine.screening import screen
 from gatekeeper.formats.protocol import Writers, WriterSchema
 from gatekeeper.formats.records import SCHEMA_HEADER, UNFRAMED, Headers, Records
 from gatekeeper.formats.routing import Variant, fitted, variants
-from gatekeeper.formats.supported import NO_FRAMING, format_named, readable_as
+from gatekeeper.formats.supported import NO_FRAMING, readable_as
 
 _PREFIX_BYTES = 6
 """A schema id, and one byte that may choose a type."""
@@ -58,8 +58,7 @@ class ContractDeserializer(Deserializer):
         deserializer: Callable[[bytes | None, SerializationContext | None], Any] | None = None,
     ) -> None:
         stated = contract._topic(topic)
-        if registry is None and (format_ := format_named(stated.format)).needs_framing:
-            raise ContractError(f"{stated.name} is in {format_.title}, so its deserializer needs a registry client")
+        check_client(registry, stated, "deserializer")
         self._topic, self._title = _by_value_alone(stated), f"{contract.id} {contract.version}"
         self._registry, self._deserializer = registry, deserializer
         self._lookup = None if registry is None else WriterLookup(registry, stated)

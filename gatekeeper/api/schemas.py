@@ -20,6 +20,13 @@ _MOST_SCHEMAS = 1_000
 _MISSING_SECONDS = 60
 
 
+def check_client(registry: object, topic: Topic, user: str) -> None:
+    if isinstance(registry, str):
+        raise ContractError(f"a {user} takes no URL: pass SchemaRegistryClient({{'url': …}})")
+    if registry is None and (format_ := format_named(topic.format)).needs_framing:
+        raise ContractError(f"{topic.name} is in {format_.title}, so its {user} needs a registry client")
+
+
 class WriterLookup:
     """Threads may share it. A known schema never waits for another's lookup."""
 

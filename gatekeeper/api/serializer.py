@@ -9,12 +9,12 @@ from confluent_kafka.serialization import SerializationContext, Serializer
 from gatekeeper.api.avro_writer import FramedAvroWriter
 from gatekeeper.api.contract import Contract, ContractError
 from gatekeeper.api.protobuf_framing import ProtobufFraming
+from gatekeeper.api.schemas import check_client
 from gatekeeper.api.violations import refuse_if_blocked
 from gatekeeper.contract.model.contract import Envelope
 from gatekeeper.contract.model.fields import show_path
 from gatekeeper.formats.avro.python_values import for_avro
 from gatekeeper.formats.languages import compiled_schemas
-from gatekeeper.formats.supported import format_named
 
 
 class ContractSerializer(Serializer):
@@ -49,9 +49,8 @@ class ContractSerializer(Serializer):
             self._validator = contract._validator(topic, event_type)
             return
         self._validator, chosen = contract._validator(topic, event_type), contract._object(topic, event_type)
-        if registry is None:
-            title = format_named(shared.format).title
-            raise ContractError(f"{shared.name} is in {title}, so its serializer needs a registry client")
+        check_client(registry, shared, "serializer")
+        assert registry is not None
         (schema,) = (each for each in compiled_schemas(shared) if any(it is chosen for it in each.topic.objects))
         self._record = chosen.record
         if shared.format == "protobuf":

@@ -231,6 +231,22 @@ def test_a_valid_record_that_python_cant_hold_is_not_blamed(registered, registry
     assert not isinstance(raised.value, ViolationError)
 
 
+@pytest.mark.parametrize("class_", [ContractSerializer, ContractDeserializer])
+def test_a_url_is_no_registry_client(class_):
+    with pytest.raises(ContractError, match="takes no URL: pass SchemaRegistryClient"):
+        class_(saved(document(COUNT)), "http://127.0.0.1:8081")
+
+
+def test_nor_is_its_value_quoted_where_its_schema_refers_to_another(registry, sandbox_url):
+    register(sandbox_url, avro(("day", {"type": "int", "logicalType": "date"}, {}), name="Stay"), "stay")
+    references = [{"name": "Stay", "subject": "stay", "version": 1}]
+    frame = struct.pack(">bI", 0, register(sandbox_url, avro(("v", "Stay", {})), references=references))
+    contract = saved(document(prop("v", "object", properties=[prop("day", "date", classification="restricted")])))
+
+    with pytest.raises(SerializationError, match=r"Python can't hold .*: ValueError$"):
+        ContractDeserializer(contract, registry)(frame + b"\x80\x80\x80\3")
+
+
 @pytest.mark.parametrize(("rule_set", "is_code_seen"), [(FIELDS, True), (PAYLOAD, False)], ids=["fields", "payload"])
 def test_ciphertext_is_not_judged_and_goes_to_confluents_deserializer(registry, sandbox_url, rule_set, is_code_seen):
     contract, schema_id = saved(document(EMAIL, CODE)), register(sandbox_url, parcel(), ruleSet=rule_set)

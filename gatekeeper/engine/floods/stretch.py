@@ -54,6 +54,7 @@ class Stretch:
         """The part of `span` in which to look next for that time. Empty if it is here, around `anchor`."""
         if self.end_ms < time_ms:
             return range(max(span.start, self.offsets[-1] + 1), span.stop)
-        if self.has_earlier and self.offsets and written_times(self.timestamps)[0] > time_ms:
-            return range(span.start, min(span.stop, anchor, self.offsets[0]))
+        # It is empty where a log ends in aborted records.
+        if self.has_earlier and (not self.offsets or written_times(self.timestamps)[0] > time_ms):
+            return range(span.start, min(span.stop, anchor, *self.offsets[:1]))
         return range(0)

@@ -45,7 +45,6 @@ class DocumentScanner:
     def __init__(self, rejects_unknown: bool) -> None:
         self.rejects_unknown = rejects_unknown
         self.has_drifted = False
-        self.output = BytesWriter()
         # The last string, if it had an escape.
         self.unescaped: str | None = None
         # Of the last number. It has no places if it has an exponent or too many digits.
@@ -55,11 +54,11 @@ class DocumentScanner:
     def document(self, root: Slot, data: bytes, start: i64, is_payload: bool) -> bytes:
         """A payload is the last member of its wrapper."""
         self.has_drifted = False
-        self.output.truncate(0)
-        end = self.fields(root, data, _spaces(data, start), self.output, 2 if is_payload else 1)
+        out = BytesWriter()
+        end = self.fields(root, data, _spaces(data, start), out, 2 if is_payload else 1)
         if (is_payload or end < len(data)) and data[end:].strip(b" \t\r\n") != (b"}" if is_payload else b""):
             raise ValueError
-        return self.output.getvalue()
+        return out.getvalue()
 
     def value(self, slot: Slot, data: bytes, at: i64, out: BytesWriter, depth: i64) -> i64:
         first: i64 = data[at]
@@ -102,8 +101,7 @@ class DocumentScanner:
 
     def fields(self, slot: Slot, data: bytes, at: i64, out: BytesWriter, depth: i64) -> i64:
         """Members come in any order, so they are gathered first."""
-        gathered = slot.gathered
-        gathered.truncate(0)
+        gathered = BytesWriter()
         for each in slot.children:
             each.start = -1
         others: set[str] | None = None
@@ -145,8 +143,7 @@ class DocumentScanner:
 
     def items(self, slot: Slot, data: bytes, at: i64, out: BytesWriter, depth: i64) -> i64:
         """Of an array or a map. Their count goes before them."""
-        gathered, item = slot.gathered, slot.children[-1]
-        gathered.truncate(0)
+        gathered, item = BytesWriter(), slot.children[-1]
         keys: set[str] | None = None
         count: i64 = 0
         closing: i64 = _ARRAY_END if slot.is_array else _OBJECT_END

@@ -7,7 +7,6 @@ import json
 from collections import Counter
 from typing import Any, Final
 
-from librt.strings import BytesWriter
 from mypy_extensions import i64
 
 from gatekeeper.contract.model.contract import Envelope
@@ -94,7 +93,6 @@ class Slot:
         self.following: Slot | None = None
         for child in reversed([each for each in self.children if each.name in self.by_name]):
             child.following, self.first = self.first, child
-        self.gathered = BytesWriter()
         # Its place among what its parent has gathered.
         self.start: i64 = -1
         self.end: i64 = 0

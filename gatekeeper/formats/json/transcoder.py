@@ -25,6 +25,7 @@ from gatekeeper.formats.widening import widened
 _MAX_FAULTS: Final = 10
 _ABSENT: Final = object()
 _PAYLOAD_KEY: Final = b'"payload":'
+_WRAPPER_START: Final = b'{"schema"'
 _MAX_SCHEMAS: Final = 64
 _NO_WRAPPER: Final = "must be Kafka Connect's wrapper, with only a schema and a payload"
 
@@ -91,7 +92,7 @@ class Transcoder:
         try:
             if is_plain:
                 return scanner.document(self._root, value, start, False)
-            end = value.find(_PAYLOAD_KEY, start)
+            end = value.find(_PAYLOAD_KEY, start) if value.startswith(_WRAPPER_START, start) else -1
             if end > start and (root := self._root_after(value[start:end])) is not None:
                 return scanner.document(root, value, end + len(_PAYLOAD_KEY), True)
             if self._envelope is Envelope.DEBEZIUM:

@@ -64,7 +64,11 @@ class ProtobufReader:
             return parsed
         columns, scans = parsed(Records(), []).frame.schema, ScanPlanner(values, self.ciphertext)
         root, layout = scans.plan(self.topic.record, self._writer.descriptor, columns)
-        return partial(self._scanned, root, BlockReader(layout), parsed)
+        try:
+            (blocks := BlockReader(layout)).frame(b"", 0)
+        except pl.exceptions.ComputeError:  # It nests too deep for polars' reader of Avro.
+            return parsed
+        return partial(self._scanned, root, blocks, parsed)
 
     @cached_property
     def _own(self) -> dict[Path, Descriptor]:

@@ -45,7 +45,7 @@ class ScanPlanner:
 
     def plan(self, record: Field, descriptor: Descriptor, columns: pl.Schema) -> tuple[WireMessage, Any]:
         planned = self._record(record, descriptor, pl.Struct(columns))
-        while self._unfilled:  # Messages can chain far deeper than they nest.
+        while self._unfilled:  # Messages may refer to each other in long chains.
             self._fill(*self._unfilled.pop(), {})
         return planned
 
@@ -56,6 +56,7 @@ class ScanPlanner:
             child = record.by_name.get(name)
             if child and name != UNLISTED and (written := counterpart(child, descriptor)):
                 wire, layouts[name] = self._field(child, written, inner)
+                message.is_supported &= written.number not in planned  # By an alias, two of a key's may share one.
                 planned[written.number] = wire
             else:
                 wire, layout = WireField(scanner.VARINT), self._layout(inner)
@@ -131,7 +132,9 @@ class ScanPlanner:
 
     def _fill(self, message: WireMessage, descriptor: Descriptor, planned: dict[int, WireField | None]) -> None:
         """A record that has a field which is left out here is not scanned."""
-        message.is_supported = not any(each.is_required for each in descriptor.fields)
+        # A map's value that is left out is still there, and lacks what it requires.
+        value = descriptor.fields[-1].message_type if descriptor.GetOptions().map_entry else None
+        message.is_supported &= not any(each.is_required for each in (value or descriptor).fields)
         oneofs = [*dict.fromkeys(filter(None, map(oneof_of, descriptor.fields)))][:_MOST_ONEOFS]
         for each in filter(_is_supported, descriptor.fields):
             wire, oneof = planned[each.number] if each.number in planned else self._unread(each), oneof_of(each)

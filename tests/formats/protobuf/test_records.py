@@ -216,6 +216,29 @@ def test_proto2s_required_fields_closed_enums_and_unchecked_strings():
     assert rules(found) == [[], ["malformed"], ["schema"], ["schema"]]
 
 
+def test_a_maps_value_that_is_left_out_lacks_its_required_fields():
+    declaration = "message R { required int32 r = 1; } optional string id = 1; map<string, R> by = 2;"
+    found = one_field(declaration, [field(1, "id")], {"by": {"k": {"r": 1}}}, b"\x12\3\n\1k", syntax="proto2")
+    assert rules(found) == [[], ["malformed"]]
+
+
+def test_a_rule_holds_as_deep_as_a_contract_may_nest():
+    promised, members = field(1, "v", **options(minLength=2)), b"\n\1x"
+    for _ in range(31):
+        promised, members = field(1, "v", "object", properties=[promised]), b"\n%c%b" % (len(members), members)
+    text = proto3("".join(f"message M{n} {{ {f'M{n + 1}' if n < 31 else 'string'} v = 1; }}" for n in range(32)))
+    assert simulated(contract(promised), text).broken(framed(members)) == [["v." * 32 + "minLength"]]
+
+
+def test_two_parts_of_a_key_may_be_one_field_by_an_alias():
+    first = field(1, "a", required=True)
+    first["customProperties"].append({"property": "avroAliases", "value": ["b"]})
+    promised = contract(first, field(2, "b", required=True))
+    promised["schema"][0]["customProperties"] = custom(key=["a", "b"], keyFormat="protobuf")
+    texts = proto3("message M { string a = 1; string b = 2; }"), proto3("message K { string b = 1; }")
+    assert simulated(promised, *texts).broken(framed(b"\n\1x\x12\1x"), key=framed(b"\n\1x", 2)) == [[]]
+
+
 STRING_MAP = field(1, "m", "map", map={"key": prop("k"), "value": prop("v", **options(minLength=1))})
 
 

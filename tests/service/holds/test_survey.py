@@ -20,7 +20,7 @@ PARTITIONS, LENGTH, HOUR = 4, 4_000, 3_600_000
 CONTRACT = document(prop("grams", "integer", logicalTypeOptions={"minimum": 0})) | {"servers": JSON_SERVERS}
 
 
-def ruling(stage, offset, *, bad=(0,), shift=lambda partition, offset: 0, committed=0, delay_ms=0):
+def ruling(stage, offset, *, bad=(0,), shift=lambda partition, offset: 0, committed=0, delay_ms=0, aborted=0):
     """On a doubt in partition 0. Each partition has a record a millisecond, and the `bad` ones reject those near it."""
     topic, start, criterion = stage.topic(f"-{len(bad)}", partitions=PARTITIONS), now_ms() - LENGTH, Criterion(0.4)
     for place in range(LENGTH):
@@ -28,6 +28,12 @@ def ruling(stage, offset, *, bad=(0,), shift=lambda partition, offset: 0, commit
             value = json.dumps({"grams": -1 if number in bad and abs(place - offset) < 300 else 1})
             stage.producer.produce(topic, value, partition=number, timestamp=start + place + shift(number, place))
     assert stage.producer.flush(60) == 0
+    if aborted:
+        with stage.open_transaction(topic, partition=1) as upstream:
+            for number in [*range(1, PARTITIONS)] * aborted:
+                upstream.produce(topic, b"aborted", partition=number)
+            upstream.flush()
+            upstream.abort_transaction()
     positions = dict.fromkeys(range(PARTITIONS), GroupPosition(range(LENGTH), committed, ""))
     clients = Settings(bootstrap_servers=stage.kafka.address).connect_kafka()
     tools = SurveyTools(clients, stage.name, lambda _: None, lambda _: positions, lambda: start + LENGTH)
@@ -47,6 +53,11 @@ def doubted_is(ms):
 MISLEADING = {
     "a date far ahead, and the group is past the doubt": {"shift": first_is_ahead, "committed": LENGTH},
     "a date far ahead, and the group has not reached it": {"shift": first_is_ahead},
+    "a date far ahead, and the group is past many aborted records": {
+        "shift": first_is_ahead,
+        "committed": LENGTH + 700,
+        "aborted": 700,
+    },
     "the doubted record's own date is ahead": {"shift": doubted_is(HOUR // 2)},
     "the doubted record's own date is behind": {"shift": doubted_is(-HOUR)},
     "its producer's clock has just gone back": {
