@@ -1,87 +1,37 @@
 """`gatekeeper check`: a result for each of a contract's rules on some files. None is left out."""
 
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass, replace
-from enum import StrEnum
-from typing import NamedTuple
+import shlex
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import TypeVar
 
-import polars as pl
-
-from gatekeeper.contract.model.contract import DataContract
+from gatekeeper.contract.model.contract import DataContract, Topic, key_of
 from gatekeeper.contract.model.fields import show_path
-from gatekeeper.contract.model.rules import (
-    PASSING_SEVERITIES,
-    Check,
-    Key,
-    OnlyWritten,
-    Query,
-    Reference,
-    Rule,
-    Threshold,
-    Window,
-)
-from gatekeeper.engine.rules.violations import Explainer, demand, duplicate_message, threshold_demand
-from gatekeeper.files import references
-from gatekeeper.files.not_run import BUILT_IN, NEEDS_AVRO, NotRunError, avro_schema_fields, beyond_files, has_values
-from gatekeeper.files.row_flags import IS_VALID, broken, original_column, with_row_flags
-from gatekeeper.files.sql.queries import run_queries
-from gatekeeper.files.table import ROW, WHOLE_FILE, place
-from gatekeeper.files.topic_data import DataByTopic, TopicData
-from gatekeeper.files.verdicts import FileVerdict, window_verdict
+from gatekeeper.contract.model.rules import OnlyWritten, Query, Reference, Rule
+from gatekeeper.errors import UsageError
+from gatekeeper.files import memory
+from gatekeeper.files.kept import KeptRows, columns_needed
+from gatekeeper.files.not_run import NEEDS_AVRO, NotRunError, avro_schema_fields, beyond_files
+from gatekeeper.files.readers.parts import StartOver
+from gatekeeper.files.report import CheckReport, RuleResult, Status
+from gatekeeper.files.results import RuleResults, not_judged
+from gatekeeper.files.row_flags import active_rules
+from gatekeeper.files.table import Table, in_file
+from gatekeeper.files.tally import RowCounter, Tally
+from gatekeeper.files.topic_data import DataByTopic, TopicData, queries_of
+from gatekeeper.files.verdicts import FileVerdict
 from gatekeeper.formats.widening import widened
-from gatekeeper.governance.coverage import measured
 
+Files = Iterable[Iterable[Table | StartOver]]
+"""Each as its parts."""
+
+_Total = TypeVar("_Total")
 _SKIPPED = "it is left out by --skip"
-
-
-class Status(StrEnum):
-    PASSED = "passed"
-    FAILED = "failed"
-    WARNED = "warned"
-    NOT_RUN = "not run"
-    SKIPPED = "skipped"
-
-
-class FailingRow(NamedTuple):
-    file: str
-    row: int | None
-    """None for the file as a whole."""
-    field: str
-    message: str
-
-
-@dataclass(frozen=True)
-class RuleResult:
-    rule: str
-    field: str
-    severity: str
-    status: Status
-    detail: str
-    """What is demanded, or why the rule was not run."""
-    violations: int = 0
-    examples: tuple[FailingRow, ...] = ()
-    verdict: FileVerdict | None = None
-    whole_files: bool = False
-    """Whether `violations` counts files among its rows."""
-    beyond_files: bool = False
-    """Whether it was not run because it can't be checked on any file."""
-
-    @property
-    def blocks(self) -> bool:
-        """Whether it keeps the run from passing."""
-        had_to_run = self.status is Status.NOT_RUN and not self.beyond_files and self.severity not in PASSING_SEVERITIES
-        return had_to_run or self.status is Status.FAILED
-
-
-@dataclass(frozen=True)
-class CheckReport:
-    outcomes: list[RuleResult]
-    rows: int
-    rejected: int
-
-    @property
-    def passed(self) -> bool:
-        return not any(outcome.blocks for outcome in self.outcomes)
+# A join or a query takes about this many times the size of its columns.
+_WORKING_COPIES = 3
+# For reading the next part, or for finding its duplicates.
+_SPARE_BYTES = 200 * 2**20
 
 
 def as_tables(contract: DataContract) -> DataContract:
@@ -89,153 +39,111 @@ def as_tables(contract: DataContract) -> DataContract:
     return replace(contract, topics=tuple(widened(each.as_table()) for each in contract.objects))
 
 
-def report(
-    contract: DataContract,
-    own: TopicData,
-    others: DataByTopic,
-    files: list[str],
-    now_ms: int,
-    examples: int,
-    skip: Collection[str],
-) -> CheckReport:
-    """`files` names those that the object's table is combined from. Each rule gives at most `examples` rows."""
-    rules = tuple(rule for rule in own.topic.rules if rule.id not in skip)
-    kept = replace(own, topic=replace(own.topic, rules=rules))
-    checker = _FileChecker(contract, kept, {own.topic.name: kept, **others}, files, now_ms, examples)
-    outcomes = [*checker.built_in(), *_avro_schemas(own, skip)]
-    beyond = beyond_files(own.topic, contract.promises)
-    for rule in (*own.topic.rules, *contract.promises):
-        if rule.id in skip:
-            outcomes.append(_not_judged(rule, Status.SKIPPED, _SKIPPED))
-        elif rule.id in beyond:
-            outcomes.append(replace(_not_judged(rule, Status.NOT_RUN, beyond[rule.id]), beyond_files=True))
-        else:
-            outcomes.append(checker.outcome(rule))
-    return CheckReport(outcomes, own.table.rows, own.table.rows - checker.valid_rows())
+class FileCheck:
+    """Reads the other objects' files, and then the object's own. Raises UsageError if memory would run out."""
 
+    def __init__(self, contract: DataContract, topic: Topic, others: Collection[Topic], skip: Collection[str]) -> None:
+        self._contract, self._topic, self._skip = contract, topic, skip
+        self._judged = replace(topic, rules=tuple(rule for rule in topic.rules if rule.id not in skip))
+        self._beyond = beyond_files(topic, contract.promises)
+        self._columns = columns_needed(contract, self._judged, others)
+        self._others: dict[str, TopicData] = {}
+        self._others_size = 0
 
-def _avro_schemas(own: TopicData, skip: Collection[str]) -> Iterator[RuleResult]:
-    for name, field in () if own.table.from_avro else avro_schema_fields(own.topic).items():
-        if name in skip:
-            yield RuleResult("schema", show_path(field.path), "error", Status.SKIPPED, _SKIPPED)
-        elif has_values(field, own.table.frame):
-            yield RuleResult("schema", show_path(field.path), "error", Status.NOT_RUN, NEEDS_AVRO)
+    def read_other(self, topic: Topic, files: Files) -> KeptRows:
+        def add(kept: KeptRows, part: Table) -> KeptRows:
+            self._require_room(kept.size, 0)
+            return kept.plus(part)
 
+        with self._within_memory():
+            kept = _total(files, KeptRows(self._columns.get(topic.name)), add)
+        self._others[topic.name] = TopicData(topic, kept.table())
+        self._others_size += kept.size
+        return kept
 
-class _FileChecker:
-    def __init__(
-        self, contract: DataContract, own: TopicData, objects: DataByTopic, files: list[str], now_ms: int, examples: int
-    ) -> None:
-        self._own, self._objects, self._files, self._limit = own, objects, files, examples
-        self._record = own.topic.record
-        self._frame = with_row_flags(own.table, own.topic, now_ms)
-        self._orphans = [pl.Series(ROW, [], pl.Int64)]
-        queries = {
-            rule.id: rule.test.on_files
-            for rule in own.topic.rules
-            if isinstance(rule.test, OnlyWritten) and isinstance(rule.test.on_files, Query)
-        }
-        self._answers = run_queries(queries, own, objects, contract)
+    def report(self, names: list[str], files: Files, now_ms: int, examples: int) -> CheckReport:
+        """Each rule gives at most `examples` rows."""
+        counter = RowCounter(self._judged, names, now_ms, examples)
 
-    def valid_rows(self) -> int:
-        """Call it once every rule has its outcome."""
-        table, is_orphan = self._own.table, pl.col(ROW).is_in(pl.concat(self._orphans).implode())
-        return self._frame.filter(IS_VALID, ~table.touched(table.misfits), ~is_orphan).height
+        def add(tally: Tally, part: Table) -> Tally:
+            self._require_room(tally.kept.size, tally.waiting_size)
+            return counter.add(tally, part)
 
-    def built_in(self) -> Iterator[RuleResult]:
-        """A field at a time, so that one bad column can't crowd out the others."""
-        table = self._own.table
-        faults = table.faults.with_columns(group=pl.col("field").str.replace_all(r"\[\d+\]", "[]"))
-        # Keys that the contract lacks are data, and there may be any number of them.
-        known = faults.filter(pl.col("unread").is_not_null())["group"].unique().implode()
-        faults = faults.with_columns(pl.when(pl.col("group").is_in(known)).then("group").otherwise(pl.lit("")))
-        for rule, detail in BUILT_IN.items():
-            groups = faults.filter(rule=rule).partition_by("group")
-            for group in groups:
-                shown = (
-                    self._example(*each) for each in group.select(ROW, "field", "message").head(self._limit).rows()
-                )
-                failed = RuleResult(rule, group["group"][0], "error", Status.FAILED, detail, group[ROW].n_unique())
-                yield replace(failed, examples=(*shown,), whole_files=replace(table, faults=group).misfits.height > 0)
-            if groups:
-                continue
-            if rule == "malformed" or table.frame.height or faults.is_empty():
-                yield RuleResult(rule, "", "error", Status.PASSED, detail)
-            else:
-                yield RuleResult(rule, "", "error", Status.NOT_RUN, "no row can be read")
+        with self._within_memory():
+            tally = _total(files, Tally(KeptRows(self._columns.get(self._topic.name))), add)
+            own = TopicData(self._judged, tally.kept.table())
+            objects, results = {self._topic.name: own, **self._others}, RuleResults(own, names, examples)
+            self._require_room(tally.kept.size, tally.waiting_size)
+            answers = self._answers(own, objects, tally)
+            rules = (*self._topic.rules, *self._contract.promises)
+            # These come first, as orphans are not valid rows.
+            written = {
+                rule.id: self._outcome(rule, lambda it: results.written(it, objects, answers.get(it.id)))
+                for rule in rules
+                if isinstance(rule.test, OnlyWritten)
+            }
+            for settled in counter.settle(tally, results.orphans):
+                memory.require_free(min(_SPARE_BYTES, 10 * tally.waiting_size))
+                tally = settled
+        outcomes = [*results.built_in(tally), *self._avro_schemas(tally)]
+        outcomes += [
+            written.get(rule.id) or self._outcome(rule, lambda it: results.counted(it, tally, counter))
+            for rule in rules
+        ]
+        return CheckReport(outcomes, tally.kept.rows, tally.kept.rows - tally.valid_rows)
 
-    def outcome(self, rule: Rule) -> RuleResult:
-        test = rule.test
-        assert isinstance(test, Check | Key | Window | OnlyWritten)  # On a table, the others are only written.
+    def _outcome(self, rule: Rule, judge: Callable[[Rule], RuleResult]) -> RuleResult:
+        if rule.id in self._skip:
+            return not_judged(rule, Status.SKIPPED, _SKIPPED)
+        if rule.id in self._beyond:
+            return replace(not_judged(rule, Status.NOT_RUN, self._beyond[rule.id]), beyond_files=True)
         try:
-            if isinstance(test, OnlyWritten):
-                return self._written(rule, test)
-            return self._window(rule, test) if isinstance(test, Window) else self._each_row(rule, test)
+            return judge(rule)
         except NotRunError as reason:
-            return _not_judged(rule, Status.NOT_RUN, str(reason))
+            return not_judged(rule, Status.NOT_RUN, str(reason))
 
-    def _each_row(self, rule: Rule, test: Check | Key) -> RuleResult:
-        positions = self._frame.select(broken(test, self._record, self._frame.columns)).to_series().arg_true()
-        if positions.is_empty():
-            self._own.require_values(test.reads)
-            return _judged(rule, demand(test), passed=True)
-        rows = self._frame[positions.head(self._limit)]
-        if isinstance(test, Key):
-            pairs = rows.select(ROW, original_column(test)).rows()
-            shown = [self._example(row, test.name, duplicate_message(self._where(first))) for row, first in pairs]
-        else:
-            explainer = Explainer(rule.id, test, self._record)
-            shown = [
-                self._example(row, violation.field, violation.message)
-                for row, evidence in rows.select(ROW, evidence=explainer.evidence).rows()
-                for violation in explainer.explain(evidence)
-            ]
-        return replace(_judged(rule, demand(test), passed=False), violations=len(positions), examples=tuple(shown))
+    def _answers(self, own: TopicData, objects: DataByTopic, tally: Tally) -> dict[str, FileVerdict | NotRunError]:
+        if not (queries := queries_of(own.topic)):
+            return {}
+        from gatekeeper.files.sql.queries import run_queries  # sqlglot is slow to load.
 
-    def _window(self, rule: Rule, window: Window) -> RuleResult:
-        if self._own.table.misfits.height:
-            raise NotRunError("it needs every row, but a whole file fails `schema` or `malformed`: fix that file first")
-        verdict = window_verdict(rule, window, self._record, self._frame)
-        return _measured(rule, measured(window.measure), window.thresholds, verdict)
+        return run_queries(queries, own, objects, self._contract, tally.kept.decoded_rows)
 
-    def _written(self, rule: Rule, test: OnlyWritten) -> RuleResult:
-        if isinstance(test.on_files, Reference):
-            return self._reference(rule, test.on_files)
-        if not isinstance(test.on_files, Query):
-            raise NotRunError(test.on_files)
-        if isinstance(answer := self._answers[rule.id], NotRunError):
-            raise answer
-        return _measured(rule, "the query's value", test.on_files.thresholds, answer)
+    def _avro_schemas(self, tally: Tally) -> Iterator[RuleResult]:
+        for name, field in () if tally.kept.from_avro else avro_schema_fields(self._topic).items():
+            if name in self._skip:
+                yield RuleResult("schema", show_path(field.path), "error", Status.SKIPPED, _SKIPPED)
+            elif name in tally.filled:
+                yield RuleResult("schema", show_path(field.path), "error", Status.NOT_RUN, NEEDS_AVRO)
 
-    def _reference(self, rule: Rule, reference: Reference) -> RuleResult:
-        rows, verdict = references.orphans(reference, self._own, self._objects)
-        detail, field = references.demand(reference), Key(reference.reads).name
-        if verdict:
-            counted = f"{'percent of ' * reference.percent}records that break '{detail}'"
-            return _measured(rule, counted, reference.thresholds, verdict)
-        outcome = _judged(rule, detail, passed=not rows.height)
-        if outcome.status is Status.FAILED:
-            self._orphans.append(rows[ROW])
-        shown = (self._example(row, field, detail + found) for row, found in rows.head(self._limit).rows())
-        return replace(outcome, field=field, violations=rows.height, examples=(*shown,))
+    def _require_room(self, kept_size: int, waiting_size: int) -> None:
+        """To go on, and to finish with what is held. So it stops as soon as it is sure to run out."""
+        kept_size += self._others_size
+        if held := kept_size + waiting_size:
+            memory.require_free(min(_SPARE_BYTES, 10 * held) + _WORKING_COPIES * kept_size)
 
-    def _example(self, row: int, field: str, message: str) -> FailingRow:
-        file, number = place(row)
-        return FailingRow(self._files[file], None if number == WHOLE_FILE else number, field, message)
-
-    def _where(self, row: int) -> str:
-        file, number = place(row)
-        return f"{self._files[file]}:{number}"
+    @contextmanager
+    def _within_memory(self) -> Iterator[None]:
+        try:
+            yield
+        except MemoryError:
+            if not (names := [rule.id for rule in active_rules(self._judged) if _holds_rows(rule)]):
+                raise UsageError("there is not enough memory: a row or a block of the file may be huge") from None
+            options = " ".join(f"--skip {shlex.quote(name)}" for name in names)
+            raise UsageError(
+                f"there is not enough memory for the rules that keep something of every row: {', '.join(names)}. "
+                f"Give it more memory, or pass {options}"
+            ) from None
 
 
-def _not_judged(rule: Rule, status: Status, why: str) -> RuleResult:
-    return RuleResult(rule.id, rule.field_name, rule.severity, status, why)
+def _holds_rows(rule: Rule) -> bool:
+    is_written = isinstance(rule.test, OnlyWritten) and isinstance(rule.test.on_files, Reference | Query)
+    return is_written or bool(key_of(rule))
 
 
-def _judged(rule: Rule, detail: str, *, passed: bool) -> RuleResult:
-    status = Status.PASSED if passed else Status.WARNED if rule.severity in PASSING_SEVERITIES else Status.FAILED
-    return RuleResult(rule.id, rule.field_name, rule.severity, status, detail)
-
-
-def _measured(rule: Rule, what: str, thresholds: tuple[Threshold, ...], verdict: FileVerdict) -> RuleResult:
-    return replace(_judged(rule, f"{what} {threshold_demand(thresholds)}", passed=verdict.passed), verdict=verdict)
+def _total(files: Files, total: _Total, add: Callable[[_Total, Table], _Total]) -> _Total:
+    for index, parts in enumerate(files):
+        before = total
+        for part in parts:
+            total = before if isinstance(part, StartOver) else add(total, in_file(part, index))
+    return total

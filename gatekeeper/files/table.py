@@ -63,13 +63,18 @@ class Table:
         """The faults of whole files."""
         return self.faults.filter(pl.col(ROW) % _ROWS_PER_FILE == WHOLE_FILE)
 
+    @property
+    def row_faults(self) -> pl.DataFrame:
+        return self.faults.filter(pl.col(ROW) % _ROWS_PER_FILE != WHOLE_FILE)
+
     def with_faults(self, *faults: pl.DataFrame) -> "Table":
         return replace(self, faults=pl.concat([self.faults, *faults]))
 
-    def touched(self, faults: pl.DataFrame) -> pl.Expr:
-        """True for the rows that have one of these faults, or whose file has."""
-        rows = faults.get_column(ROW).unique().implode()
-        return pl.col(ROW).is_in(rows) | (pl.col(ROW) - pl.col(ROW) % _ROWS_PER_FILE).is_in(rows)
+
+def touched(faults: pl.DataFrame) -> pl.Expr:
+    """True for the rows that have one of these faults, or whose file has."""
+    rows = faults.get_column(ROW).unique().implode()
+    return pl.col(ROW).is_in(rows) | (pl.col(ROW) - pl.col(ROW) % _ROWS_PER_FILE).is_in(rows)
 
 
 def empty_table(record: Field, faults: Iterable[Fault] = (), rows: int = 0) -> Table:
@@ -88,20 +93,18 @@ def stacked(parts: Sequence[Table]) -> Table:
         pl.concat(part.faults for part in parts).sort(ROW, maintain_order=True),
         sum(part.rows for part in parts),
         tuple(dict.fromkeys(note for part in parts for note in part.notes)),
+        all(part.from_avro for part in parts),
     )
 
 
-def combined(files: Sequence[Table]) -> Table:
-    moves = [pl.col(ROW) + index * _ROWS_PER_FILE for index in range(len(files))]
-    moved = [
-        Table(file.frame.with_columns(move), file.faults.with_columns(move), file.rows)
-        for file, move in zip(files, moves, strict=True)
-    ]
-    return replace(stacked(moved), from_avro=all(file.from_avro for file in files))
+def in_file(part: Table, index: int) -> Table:
+    """With row numbers that also tell which of several files it is of."""
+    moved = pl.col(ROW) + index * _ROWS_PER_FILE
+    return replace(part, frame=part.frame.with_columns(moved), faults=part.faults.with_columns(moved))
 
 
 def place(row: int) -> tuple[int, int]:
-    """Of a row of `combined` files: the file's index, and the row's number in it."""
+    """Of a row from `in_file`: the file's index, and the row's number in it."""
     return divmod(row, _ROWS_PER_FILE)
 
 

@@ -7,12 +7,12 @@ import polars as pl
 
 from gatekeeper.contract.model.contract import Topic
 from gatekeeper.contract.model.fields import Field, Kind, Path, Type
-from gatekeeper.contract.model.rules import OnlyWritten, Reference
+from gatekeeper.contract.model.rules import OnlyWritten, Query, Reference
 from gatekeeper.contract.values import decimals
 from gatekeeper.engine.rules.columns import integer, over_values
 from gatekeeper.files.columns.layout import is_opaque
 from gatekeeper.files.not_run import NotRunError
-from gatekeeper.files.table import Table, overlaps
+from gatekeeper.files.table import Table, overlaps, touched
 
 
 @dataclass(frozen=True)
@@ -20,12 +20,17 @@ class TopicData:
     topic: Topic
     table: Table
 
-    def require_values(self, paths: Collection[Path]) -> None:
-        """Raises NotRunError if a whole file lacks one of these paths, or every row does."""
+    def require_values(self, paths: Collection[Path], *, is_in_a_row: bool | None = None) -> None:
+        """Raises NotRunError if a whole file lacks one of these paths, or every row does.
+
+        `is_in_a_row` tells the second where the table no longer has the rows.
+        """
         table, faults = self.table, self._faults_in(paths)
         for field, why in replace(table, faults=faults).misfits.select("field", "message").rows():
             raise NotRunError(f"{field or 'a file'} of {self.topic.name} can't be read: {why}")
-        if table.rows and not table.frame.select((~table.touched(faults)).any()).item():
+        if is_in_a_row is None:
+            is_in_a_row = table.frame.select((~touched(faults)).any()).item()
+        if table.rows and not is_in_a_row:
             raise NotRunError(f"the fields that it needs can't be read in any row of {self.topic.name}")
 
     def require_all_rows(self, paths: Collection[Path]) -> None:
@@ -46,7 +51,8 @@ class TopicData:
     def rows_with(self, paths: Collection[Path]) -> pl.DataFrame:
         """The rows in which these paths could be read."""
         self.require_values(paths)
-        return self.table.frame.filter(~self.table.touched(self._faults_in(paths)))
+        faults = self._faults_in(paths)
+        return self.table.frame.filter(~touched(faults)) if faults.height else self.table.frame
 
     def _faults_in(self, paths: Collection[Path]) -> pl.DataFrame:
         faults = self.table.faults
@@ -72,6 +78,12 @@ def topic_named(topics: Iterable[Topic], name: str) -> Topic | None:
 def references_of(topic: Topic) -> list[Reference]:
     written = (rule.test for rule in topic.rules if isinstance(rule.test, OnlyWritten))
     return [test.on_files for test in written if isinstance(test.on_files, Reference)]
+
+
+def queries_of(topic: Topic) -> dict[str, Query]:
+    """By rule id."""
+    written = ((rule.id, rule.test) for rule in topic.rules if isinstance(rule.test, OnlyWritten))
+    return {name: test.on_files for name, test in written if isinstance(test.on_files, Query)}
 
 
 def implied_topic(topic: Topic, name: str) -> Topic | None:

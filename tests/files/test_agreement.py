@@ -13,7 +13,7 @@ import pytest
 from gatekeeper.clock import now_ms
 from gatekeeper.files.columns.conform import numbered
 from gatekeeper.files.readers.json_fast_path import FastJsonReader
-from gatekeeper.files.readers.json_lines import read_strictly
+from gatekeeper.files.readers.json_lines import Rereads, read_strictly
 from gatekeeper.files.table import ROW
 from gatekeeper.formats.avro.schema.compiler import avro_schema
 from tests.engine.rules.examples import EXAMPLES, lenient
@@ -145,7 +145,7 @@ def test_the_json_fast_path_reads_what_the_transcoder_does(field):
     reader = FastJsonReader(topic, documents["text"].clear())
 
     taken = pl.concat(reader.read(each).frame for each in documents.iter_slices(1))
-    strict = read_strictly(documents, topic)
+    strict = read_strictly(documents, topic, Rereads())
 
     assert taken.height > 1
     assert not set(taken[ROW]) & set(strict.faults[ROW])

@@ -1,6 +1,9 @@
 """`gatekeeper check`."""
 
+import sys
 from collections import defaultdict
+from collections.abc import Generator
+from contextlib import ExitStack, closing, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -9,6 +12,7 @@ import typer
 from gatekeeper.cli.options import ContractFile, Variables
 from gatekeeper.cli.render import output
 from gatekeeper.cli.render.output import EXIT_FINDINGS, remark
+from gatekeeper.cli.render.progress import progress_bar
 from gatekeeper.clock import now_ms
 from gatekeeper.contract.model.literals import counted
 from gatekeeper.errors import UsageError, file_errors
@@ -16,16 +20,21 @@ from gatekeeper.errors import UsageError, file_errors
 if TYPE_CHECKING:
     from gatekeeper.contract.model.contract import DataContract, Topic
     from gatekeeper.files.readers.csv.conventions import TextOptions
-    from gatekeeper.files.topic_data import TopicData
+    from gatekeeper.files.readers.parts import Parts, StartOver
+    from gatekeeper.files.table import Table
 
 _EXAMPLES_IN_TEXT = 5
 _EXAMPLES_IN_DATA = 1000
+_STANDARD_INPUT = Path("-")
 _CSV_PANEL = "When a CSV file can be read in two ways"
 
 
 def check(
     contract_file: ContractFile,
-    data_files: Annotated[list[Path], typer.Argument(metavar="FILE", help="Avro, Parquet, JSON Lines or CSV files.")],
+    data_files: Annotated[
+        list[Path],
+        typer.Argument(metavar="FILE", help="Avro, Parquet, JSON Lines or CSV files. `-` is standard input."),
+    ],
     object_name: Annotated[
         str | None, typer.Option("--object", metavar="NAME", help="The contract's object to check, if it has several.")
     ] = None,
@@ -66,7 +75,7 @@ def check(
     """
     from gatekeeper.cli import contract_files
     from gatekeeper.cli.render.check import report_json, report_junit, say_report
-    from gatekeeper.files.check import as_tables, report
+    from gatekeeper.files.check import FileCheck, as_tables
     from gatekeeper.files.not_run import require_skippable
     from gatekeeper.files.readers.csv.conventions import TextOptions
 
@@ -74,18 +83,22 @@ def check(
     stated = TextOptions.stated(encoding, decimal_mark, date_order)
     topic = _chosen(contract, object_name)
     require_skippable(skip or [], topic, contract.rules)
-    others = {
-        each.name: _read(each, paths, stated) for each, paths in _others(contract, topic, with_files or []).items()
-    }
-    for name, other in others.items():
-        for why in other.table.misfits.filter(rule="malformed")["message"]:
-            raise UsageError(f"--with: a file of {name} can't be read: {why}")
-        if faulty := other.table.faults.height:
-            remark(f"--with: the files of {name} have {counted(faulty, 'error')}; what can't be read is left out")
+    others = _others(contract, topic, with_files or [])
+    checker = FileCheck(contract, topic, others, skip or [])
     if examples is None:
         examples = _EXAMPLES_IN_TEXT if output_format == "text" else _EXAMPLES_IN_DATA
-    own = _read(topic, data_files, stated)
-    result = report(contract, own, others, list(map(str, data_files)), now_ms(), examples, skip or [])
+    with ExitStack() as readers:
+
+        def files(of: "Topic", paths: list[Path]) -> list["Parts"]:
+            return [readers.enter_context(closing(_parts(path, of, stated))) for path in paths]
+
+        for other, paths in others.items():
+            kept = checker.read_other(other, files(other, paths))
+            for why in kept.misfits.filter(rule="malformed")["message"]:
+                raise UsageError(f"--with: a file of {other.name} can't be read: {why}")
+            if errors := kept.errors and counted(kept.errors, "error"):
+                remark(f"--with: the files of {other.name} have {errors}; what can't be read is left out")
+        result = checker.report(list(map(str, data_files)), files(topic, data_files), now_ms(), examples)
     if output_format == "json":
         output.say_json(report_json(contract, topic, result))
     elif output_format == "junit":
@@ -122,19 +135,21 @@ def _others(contract: "DataContract", topic: "Topic", assignments: list[str]) ->
     return others
 
 
-def _read(topic: "Topic", paths: list[Path], stated: "TextOptions") -> "TopicData":
-    from gatekeeper.files.readers.any_file import read_table
-    from gatekeeper.files.table import combined
-    from gatekeeper.files.topic_data import TopicData
+def _parts(path: Path, topic: "Topic", stated: "TextOptions") -> Generator["Table | StartOver", None, None]:
+    from gatekeeper.files.readers.any_file import read_parts
+    from gatekeeper.files.table import Table
 
-    tables = []
-    for path in paths:
-        with file_errors("read", path):
-            data = path.read_bytes()
+    notes: tuple[str, ...] = ()
+    with (
+        file_errors("read", path),
+        nullcontext(sys.stdin.buffer) if path == _STANDARD_INPUT else path.open("rb") as stream,
+        progress_bar(path.name) as progress,
+    ):
         try:
-            tables.append(read_table(path.name, data, topic, stated))
+            for part in read_parts(path.name, stream, topic, stated, progress):
+                notes = part.notes if isinstance(part, Table) else ()
+                yield part
         except UsageError as fault:
             raise UsageError(f"{path}: {fault}") from None
-        for note in tables[-1].notes:
-            remark(f"{path}: {note}")
-    return TopicData(topic, combined(tables))
+    for note in notes:
+        remark(f"{path}: {note}")

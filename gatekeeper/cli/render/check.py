@@ -9,8 +9,8 @@ import typer
 from gatekeeper.cli.render.output import printable, say
 from gatekeeper.contract.model.contract import DataContract, Topic
 from gatekeeper.contract.model.literals import counted
-from gatekeeper.files.check import CheckReport, FailingRow, RuleResult, Status
 from gatekeeper.files.not_run import schema_rule_id
+from gatekeeper.files.report import CheckReport, FailingRow, RuleResult, Status
 
 _COLOURS = {
     Status.FAILED: "red",

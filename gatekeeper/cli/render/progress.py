@@ -4,28 +4,34 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
-from rich.console import Console
-from rich.progress import Progress as Bar
+from gatekeeper.cli.render.output import printable, remark
 
-from gatekeeper.cli.render.output import remark
-from gatekeeper.kafka.scan import Progress
+if TYPE_CHECKING:
+    from gatekeeper.kafka.scan import Progress
 
 LINE_SECONDS = 3
 
 
 @contextmanager
-def progress_bar(title: str, *, stays: bool = False) -> Iterator[Progress]:
+def progress_bar(title: str, *, stays: bool = False) -> Iterator["Progress"]:
     """It shows only on a terminal, unless it stays: then a log gets its last state."""
-    hidden = not stays and not sys.stderr.isatty()
-    with Bar(console=Console(stderr=True), redirect_stdout=False, transient=not stays, disable=hidden) as bar:
-        task = bar.add_task(title, total=None)
+    if not stays and not sys.stderr.isatty():
+        yield lambda *_: None
+        return
+    from rich.console import Console
+    from rich.markup import escape
+    from rich.progress import Progress as Bar
+
+    with Bar(console=Console(stderr=True), redirect_stdout=False, transient=not stays) as bar:
+        task = bar.add_task(escape(printable(title)), total=None)
         yield lambda done, total: bar.update(task, completed=done, total=total)
         bar.update(task, completed=1, total=1)
 
 
 @contextmanager
-def scan_progress(topic: str) -> Iterator[Progress]:
+def scan_progress(topic: str) -> Iterator["Progress"]:
     """A bar on a terminal. Elsewhere a line now and then, so that a short scan says nothing."""
     if sys.stderr.isatty():
         with progress_bar(topic) as progress:

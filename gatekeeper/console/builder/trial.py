@@ -16,10 +16,11 @@ from gatekeeper.contract.model.contract import DataContract, Topic
 from gatekeeper.contract.model.fields import show_path
 from gatekeeper.contract.model.literals import counted
 from gatekeeper.errors import UsageError
-from gatekeeper.files.check import CheckReport, RuleResult, Status, as_tables, report
+from gatekeeper.files.check import FileCheck, as_tables
 from gatekeeper.files.not_run import BUILT_IN, has_values
 from gatekeeper.files.readers.any_file import read_table
 from gatekeeper.files.readers.csv.conventions import TextOptions
+from gatekeeper.files.report import CheckReport, RuleResult, Status
 from gatekeeper.files.topic_data import TopicData
 from gatekeeper.kafka.scan import ProgressBar
 from gatekeeper.settings import Settings
@@ -104,7 +105,7 @@ class SampleFile:
         topic = contract.topic(table)
         assert topic
         own = TopicData(topic, read_table(self.name, self.data, topic, self.options))
-        return own, report(contract, own, {}, [self.name], now_ms(), _EXAMPLES, ())
+        return own, FileCheck(contract, topic, (), ()).report([self.name], [[own.table]], now_ms(), _EXAMPLES)
 
 
 def on_file(sample: SampleFile, proposal: Proposal, table: str, registered: Sequence[DataContract]) -> SampleTrial:

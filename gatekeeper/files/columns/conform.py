@@ -1,7 +1,7 @@
 """Any polars frame to the contract's layout. A column fits by its kind of type, and each value by itself."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -40,14 +40,17 @@ class _CastPlan(NamedTuple):
     checks: list[_ValueCheck]
 
 
-def numbered(frame: pl.DataFrame) -> pl.DataFrame:
-    return frame.with_columns(pl.int_range(1, frame.height + 1, dtype=pl.Int64, eager=True).alias(ROW))
+def numbered(frame: pl.DataFrame, first: int = 1) -> pl.DataFrame:
+    return frame.with_columns(pl.int_range(first, first + frame.height, dtype=pl.Int64, eager=True).alias(ROW))
 
 
-def conform(frame: pl.DataFrame, topic: Topic, *, decoded: bool = False, placeholders: bool = False) -> Table:
+def conform(
+    frame: pl.DataFrame, topic: Topic, *, decoded: bool = False, placeholders: bool = False, unfit: Collection[str] = ()
+) -> Table:
     """The frame has a `ROW` column. `decoded` is for the decoder's frames, whose shape has been judged already.
 
     Those have booleans in the place of values that rules can't read, and so has any other with `placeholders`.
+    `unfit` names the fields whose column has a value of another type elsewhere in the file.
     """
     planner = _CastPlanner(topic.rejects_unknown_fields, decoded=decoded, placeholders=decoded or placeholders)
     members = {name: dtype for name, dtype in frame.schema.items() if name != ROW}
@@ -58,7 +61,7 @@ def conform(frame: pl.DataFrame, topic: Topic, *, decoded: bool = False, placeho
     for check in (check for plan in plans.values() for check in plan.checks):
         if not check.of_column:
             faults.append(type_faults(frame, check.path, check.failed(root), pl.lit(check.requirement)))
-        elif frame.select(check.failed(root).any()).item():
+        elif show_path(check.path) in unfit or frame.select(check.failed(root).any()).item():
             misfits.append(misfit(check.path, check.requirement))
     return Table(laid_out, pl.concat([fault_frame(() if decoded else misfits), *faults]), frame.height)
 

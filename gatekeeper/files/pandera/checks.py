@@ -17,10 +17,11 @@ from gatekeeper.contract.model.fields import is_repeated
 from gatekeeper.contract.model.rules import PASSING_SEVERITIES, Check, Key, OnlyWritten, Rule, Test, Window
 from gatekeeper.engine.rules.violations import Explainer, demand, threshold_demand
 from gatekeeper.files.columns.conform import conform, numbered
+from gatekeeper.files.duplicates import UniqueKeys
 from gatekeeper.files.not_run import NotRunError, avro_schema_fields, has_values
-from gatekeeper.files.row_flags import broken, with_row_flags
+from gatekeeper.files.row_flags import broken_column, original_column, with_row_flags
 from gatekeeper.files.table import ROW, WHOLE_FILE
-from gatekeeper.files.verdicts import window_verdict
+from gatekeeper.files.verdicts import FileWindow
 
 Reasons = pl.Series | str | None
 """Each row's reason for failing, with null where it passes. Or one reason for the whole frame, or None."""
@@ -89,7 +90,9 @@ class FrameJudge:
         self.table = conform(
             pl.DataFrame([each.alias(field_in.get(each.name, each.name)) for each in kept]), self._topic
         )
-        self._frame = with_row_flags(self.table, self._topic, now_ms())
+        self._now_ms, keys = now_ms(), UniqueKeys(self._topic)
+        frame = with_row_flags(self.table, self._topic, self._now_ms)
+        (self._frame,) = keys.with_duplicates([frame.with_columns(keys.hashes(frame))])
 
     def check_for(self, check: RuleCheck) -> ReasonCheck:
         return ReasonCheck(lambda *_: self.reasons(check.rule), name=check.name, raise_warning=check.raise_warning)
@@ -120,13 +123,15 @@ class FrameJudge:
                 return None
             raise NotRunError(why_not_run(test))
         if isinstance(test, Window):
-            verdict = window_verdict(rule, test, record, self._frame)
+            window = FileWindow(rule, test, record, self._now_ms)
+            verdict = window.verdict(window.add({}, self._frame.with_columns(window.value)))
             found = "" if verdict.value is None else f", found {verdict.value}"
             return None if verdict.passed else _demand(test) + found
         reason = pl.lit(_demand(test))
         if isinstance(test, Check) and not is_repeated(test.path):
             reason += Explainer(rule.id, test, record).evidence.fill_null("")
-        return self._frame.select(pl.when(broken(test, record, self._frame.columns)).then(reason)).to_series()
+        broken = pl.col(original_column(test)).is_not_null() if isinstance(test, Key) else broken_column(rule.id)
+        return self._frame.select(pl.when(broken).then(reason)).to_series()
 
     def _lacks(self, rule: Rule) -> list[str]:
         return [path[0] for path in rule.test.reads if path and path[0] in self._absent]

@@ -1,1 +1,1 @@
-"""A file's bytes to a table. `any_file.py` chooses the reader."""
+"""A file to tables, a part at a time. `any_file.py` chooses the reader."""

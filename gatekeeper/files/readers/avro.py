@@ -2,15 +2,16 @@
 
 import secrets
 import zlib
-from collections.abc import Callable, Iterator
-from dataclasses import replace
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import cramjam
 
 from gatekeeper.contract.model.contract import Topic
-from gatekeeper.files.readers.byte_reader import ByteReader
-from gatekeeper.files.readers.decoding import CHUNK_ROWS, TableDecoder, enclosing_field, without
+from gatekeeper.files.readers.byte_reader import StreamReader
+from gatekeeper.files.readers.decoding import TableDecoder, enclosing_field, without
+from gatekeeper.files.readers.parts import OpenFile, PartSize
 from gatekeeper.files.table import WHOLE_FILE, Fault, Table, empty_table, misfit, stacked, unreadable
 from gatekeeper.formats.avro import walker
 from gatekeeper.formats.avro.fit import misfits
@@ -39,22 +40,28 @@ _SKIPPING = {
 }
 
 
-def read_avro(data: bytes, topic: Topic) -> Table:
-    reader = ByteReader(data, len(MAGIC))
+def read_avro(file: OpenFile, topic: Topic) -> Iterator[Table]:
+    reader = StreamReader(file.stream, len(MAGIC))
     try:
         metadata, sync = _metadata(reader), reader.take(_SYNC_BYTES)
         writer = parse_writer(metadata.get(b"avro.schema", b"").decode())
     except ValueError as fault:
-        return unreadable(topic.record, f"the Avro header is damaged: {fault}")
+        yield unreadable(topic.record, f"the Avro header is damaged: {fault}")
+        return
     codec = metadata.get(b"avro.codec", b"null").decode(errors="replace")
     if codec not in _CODECS:
-        return unreadable(topic.record, f"the codec {codec[:50]!r} is not supported; use one of {', '.join(_CODECS)}")
+        yield unreadable(topic.record, f"the codec {codec[:50]!r} is not supported; use one of {', '.join(_CODECS)}")
+        return
     unfit = _misfits(topic, writer)
-    if any(fault.unread == "" for fault in unfit):
-        return empty_table(topic.record, unfit)
+    if any(fault.unread == "" for fault in unfit) or reader.at == reader.size:
+        yield empty_table(topic.record, unfit)
+        return
     left_out = {enclosing_field(topic.record, fault.field) for fault in unfit if fault.unread}
     decoder = TableDecoder(topic, writer, replace(topic, record=without(topic.record, left_out)))
-    return stacked([empty_table(topic.record, unfit), *_parts(reader, sync, _Splitter(writer, codec), decoder, topic)])
+    for batch in _batches(_blocks(reader, sync, _Splitter(writer, codec)), file.part):
+        decoded = decoder.decode(unframed(batch.values), list(range(len(batch.values))), batch.numbers)
+        yield stacked([empty_table(topic.record, [*unfit, *batch.damage], batch.lost), decoded])
+        file.progress(reader.at, reader.size)
 
 
 def _misfits(topic: Topic, writer: WriterShape) -> list[Fault]:
@@ -66,7 +73,7 @@ def _misfits(topic: Topic, writer: WriterShape) -> list[Fault]:
     ]
 
 
-def _metadata(reader: ByteReader) -> dict[bytes, bytes]:
+def _metadata(reader: StreamReader) -> dict[bytes, bytes]:
     entries = {}
     while count := reader.number():
         if count < 0:
@@ -110,30 +117,54 @@ class _Splitter:
         return walk.body.split(self._mark)[:-1]
 
 
-def _parts(
-    reader: ByteReader, sync: bytes, splitter: _Splitter, decoder: TableDecoder, topic: Topic
-) -> Iterator[Table]:
-    values: list[bytes] = []
-    numbers: list[int] = []
-    damage, lost, next_row = [], 0, 1
-    while (start := reader.at) < len(reader.data):
+class _Block(NamedTuple):
+    rows: range
+    values: list[bytes]
+    fault: Fault | None = None
+
+
+@dataclass
+class _RecordBatch:
+    values: list[bytes] = field(default_factory=list)
+    numbers: list[int] = field(default_factory=list)
+    size: int = 0
+    damage: list[Fault] = field(default_factory=list)
+    lost: int = 0
+    """The rows of the damaged blocks."""
+
+
+def _blocks(reader: StreamReader, sync: bytes, splitter: _Splitter) -> Iterator[_Block]:
+    next_row = 1
+    while (start := reader.at) < reader.size:
         count = 1
         try:
-            claimed, stored = reader.number(), reader.take(reader.number())
+            claimed, size = reader.number(), reader.number()
+            reader.skip(size)  # The marker comes first, as a damaged size may be that of most of the file.
             if reader.take(_SYNC_BYTES) != sync:
                 raise ValueError("it doesn't end with the file's sync marker")
             count = claimed if 0 <= claimed <= _MAX_BLOCK_ROWS else 1
-            values += splitter.records(stored, claimed)
-            numbers += range(next_row, next_row + count)
+            values = splitter.records(reader.peek(reader.at - _SYNC_BYTES - size, size), claimed)
+            block = _Block(range(next_row, next_row + count), values)
         except ValueError as fault:
             why = f"the block that starts with this row, at byte {start}, can't be read: {fault}"
-            damage.append(Fault(next_row, "malformed", "", why))
-            end = reader.data.find(sync, start)
-            reader.at = len(reader.data) if end < 0 else end + _SYNC_BYTES
-            count = count or 1
-            lost += count
-        next_row += count
-        if len(values) >= CHUNK_ROWS or reader.at == len(reader.data):
-            yield decoder.decode(unframed(values), list(range(len(values))), numbers)
-            values, numbers = [], []
-    yield empty_table(topic.record, damage, lost)
+            reader.move_past(sync, start)
+            block = _Block(range(next_row, next_row + (count or 1)), [], Fault(next_row, "malformed", "", why))
+        next_row = block.rows.stop
+        yield block
+
+
+def _batches(blocks: Iterable[_Block], size: PartSize) -> Iterator[_RecordBatch]:
+    batch, step = _RecordBatch(), min(size.rows, 1_000)
+    for block in blocks:
+        if block.fault:
+            batch.damage.append(block.fault)
+            batch.lost += len(block.rows)
+        for start in range(0, len(block.values), step):
+            if len(batch.values) >= size.rows or batch.size >= size.data_bytes:
+                yield batch
+                batch = _RecordBatch()
+            values = block.values[start : start + step]
+            batch.values += values
+            batch.numbers += block.rows[start : start + step]
+            batch.size += sum(map(len, values))
+    yield batch

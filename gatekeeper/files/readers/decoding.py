@@ -13,8 +13,6 @@ from gatekeeper.formats.avro.decoder import Decoder
 from gatekeeper.formats.avro.writer import WriterShape
 from gatekeeper.formats.records import Records
 
-CHUNK_ROWS = 50_000
-
 
 def without(field: Field, paths: Collection[Path]) -> Field:
     return replace(field, children=tuple(without(child, paths) for child in field.children if child.path not in paths))

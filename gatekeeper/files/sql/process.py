@@ -75,6 +75,8 @@ def answer(connection: duckdb.DuckDBPyConnection, readings: list[str]) -> dict[s
     for text in readings:
         try:
             return _number(connection, text)
+        except duckdb.OutOfMemoryException:
+            return {"out_of_memory": True}
         except duckdb.Error as fault:
             faults.append(fault)
     why = str(faults[0]).splitlines()[0][:300]

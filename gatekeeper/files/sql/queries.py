@@ -2,9 +2,11 @@
 
 import json
 import pickle
+import re
 import subprocess
 import sys
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
@@ -33,6 +35,8 @@ from gatekeeper.files.topic_data import DataByTopic, TopicData, topic_named
 from gatekeeper.files.verdicts import FileVerdict, verdict_on
 
 LIMIT_SECONDS: float = 60
+_OUT_OF_MEMORY = "the query needs more memory than is free, or than DuckDB's limit of 4 GB"
+_KILLED = -9  # As by the kernel, when memory runs out.
 _WITHHELD = "the query failed, and DuckDB's error is not shown because it may quote a classified value"
 
 
@@ -49,9 +53,9 @@ class _QueryJob:
 
 
 def run_queries(
-    queries: Mapping[str, Query], own: TopicData, objects: DataByTopic, contract: DataContract
+    queries: Mapping[str, Query], own: TopicData, objects: DataByTopic, contract: DataContract, rows: int
 ) -> dict[str, FileVerdict | NotRunError]:
-    """By rule id."""
+    """By rule id. A percentage is of `rows`."""
     results: dict[str, FileVerdict | NotRunError] = {}
     jobs = {}
     for name, query in queries.items():
@@ -62,8 +66,17 @@ def run_queries(
         except (SqlglotError, RecursionError):
             results[name] = NotRunError("the query can't be translated to DuckDB's SQL")
     for (name, job), answer in zip(jobs.items(), _answers(list(jobs.values())), strict=True):
-        results[name] = _verdict(job, answer, own.table.frame.height)
+        results[name] = _verdict(job, answer, rows)
     return results
+
+
+def columns_read(query: Query, own: Topic, contract: DataContract) -> Iterator[tuple[str, set[str]]]:
+    """With the name of their topic. A query that can't be run is reported when its turn comes."""
+    with suppress(NotRunError, SqlglotError, RecursionError):
+        trees = read_only_trees(query.text)
+        for table in (table for tree in trees for table in _tables(tree)):
+            topic = _topic(table, own, contract)
+            yield topic.name, {field.path[0] for tree in trees for field in _fields_read(tree, topic.record, table)}
 
 
 def _job(query: Query, own: TopicData, objects: DataByTopic, contract: DataContract) -> _QueryJob:
@@ -193,19 +206,22 @@ def _answers(jobs: list[_QueryJob]) -> Iterator[dict[str, Any]]:
         done = subprocess.run(command, input=work, capture_output=True, check=False)
         answers = [json.loads(line) for line in done.stdout.splitlines()]
         if len(answers) < len(jobs):
-            too_slow = b"Timeout (" in done.stderr
-            answers.append(
-                {
-                    "fault": f"the query was stopped after {LIMIT_SECONDS:g} s"
-                    if too_slow
-                    else "DuckDB crashed on the query"
-                }
-            )
+            answers.append({"fault": _why_it_ended(done)})
         yield from answers
         jobs = jobs[len(answers) :]
 
 
+def _why_it_ended(process: subprocess.CompletedProcess[bytes]) -> str:
+    if b"Timeout (" in process.stderr:
+        return f"the query was stopped after {LIMIT_SECONDS:g} s"
+    if process.returncode == _KILLED or re.search(rb"OutOfMemory|MemoryError|memory allocation of", process.stderr):
+        return _OUT_OF_MEMORY
+    return "DuckDB crashed on the query"
+
+
 def _verdict(job: _QueryJob, answer: dict[str, Any], rows: int) -> FileVerdict | NotRunError:
+    if answer.get("out_of_memory"):
+        return NotRunError(_OUT_OF_MEMORY)
     if "fault" in answer:
         conceals = job.hidden and answer.get("may_quote_data")
         return NotRunError(_WITHHELD if conceals else answer["fault"])

@@ -54,6 +54,13 @@ class Evidence(NamedTuple):
     by_contract: bool | None = None
     """The contract's own answer for the column."""
 
+    def after(self, earlier: "Evidence | None") -> "Evidence":
+        """Together with that of the rows before."""
+        if not earlier:
+            return self
+        ambiguous = earlier.ambiguous or self.ambiguous
+        return self._replace(yes=earlier.yes + self.yes, no=earlier.no + self.no, ambiguous=ambiguous)
+
 
 def number_pattern(*, decimal_comma: bool) -> str:
     mark, group = (",", r"\.") if decimal_comma else (r"\.", ",")
@@ -91,25 +98,31 @@ def _evidence(cells: pl.DataFrame, yes: pl.Expr, no: pl.Expr, both: pl.Expr) -> 
     return Evidence(int(flags["yes"].sum()), int(flags["no"].sum()), (*ambiguous, None)[0])
 
 
-def resolve(
-    question: Ambiguity, columns: Mapping[Field, Evidence], stated: bool | None
-) -> tuple[dict[Field, bool], list[str]]:
-    """By the contract, the user, most of a column's own cells, or most of the file's. With notes on the last two."""
-    overall = sum(evidence.yes - evidence.no for evidence in columns.values())
-    found, notes = {}, []
-    for field, evidence in columns.items():
-        if (known := stated if evidence.by_contract is None else evidence.by_contract) is not None:
-            found[field] = known
+def likeliest(columns: Mapping[Field, Evidence], stated: bool | None) -> dict[Field, bool]:
+    """By the contract, the user, most of a column's own cells, or most of the file's."""
+    given = {field: stated if each.by_contract is None else each.by_contract for field, each in columns.items()}
+    votes = _votes(columns)
+    return {field: votes[field] > 0 if known is None else known for field, known in given.items()}
+
+
+def settle(question: Ambiguity, columns: Mapping[Field, Evidence], stated: bool | None) -> list[str]:
+    """Takes the whole file's evidence. Notes where it decided a cell, and raises UsageError where it can't."""
+    notes = []
+    for field, votes in _votes(columns).items():
+        name, evidence = show_path(field.path), columns[field]
+        if not evidence.ambiguous or stated is not None or evidence.by_contract is not None:
             continue
-        name, votes = show_path(field.path), evidence.yes - evidence.no or overall
-        if evidence.ambiguous and not votes:
+        if not votes:
             line, text = evidence.ambiguous
             shown = name if field.hidden else f"{name} is {text[:60]!r}, which"
             raise UsageError(
                 f"on line {line}, {shown} can be read {question.yes} or {question.no}: pass {question.option}"
             )
-        found[field] = votes > 0
-        if evidence.ambiguous:
-            way = question.yes if votes > 0 else question.no
-            notes.append(f"{name} has cells that can be read in two ways; they are read {way}, like the file's others")
-    return found, notes
+        way = question.yes if votes > 0 else question.no
+        notes.append(f"{name} has cells that can be read in two ways; they are read {way}, like the file's others")
+    return notes
+
+
+def _votes(columns: Mapping[Field, Evidence]) -> dict[Field, int]:
+    overall = sum(evidence.yes - evidence.no for evidence in columns.values())
+    return {field: evidence.yes - evidence.no or overall for field, evidence in columns.items()}

@@ -1,133 +1,131 @@
 """CSV as people save it, to the same table as a clean file gives."""
 
 import json
-import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
+from typing import NamedTuple
 
 import polars as pl
 
 from gatekeeper.contract.model.contract import Topic
-from gatekeeper.contract.model.fields import INSTANTS, NUMBERS, TEXTS, Field, Kind, Path, is_repeated, show_path
+from gatekeeper.contract.model.fields import INSTANTS, NUMBERS, TEXTS, Field, Kind, Path, show_path
 from gatekeeper.contract.values.time_formats import stated_format
 from gatekeeper.engine.rules.columns import column
 from gatekeeper.files.columns.conform import conform
 from gatekeeper.files.columns.layout import is_opaque
 from gatekeeper.files.readers.csv import cells, conventions
-from gatekeeper.files.readers.csv.conventions import DAY_FIRST, DECIMAL_COMMA, TextOptions
-from gatekeeper.files.readers.csv.rows import HEADER_LINES, Header, find_header, lines_of, read_cells
+from gatekeeper.files.readers.csv.columns import FieldNames, HeaderColumns, columns_of
+from gatekeeper.files.readers.csv.conventions import DAY_FIRST, DECIMAL_COMMA, Evidence, TextOptions
+from gatekeeper.files.readers.csv.header import HEADER_LINES, Header, find_header
+from gatekeeper.files.readers.csv.lines import LineBuffer
+from gatekeeper.files.readers.csv.rows import RowReader
 from gatekeeper.files.readers.decoding import without
-from gatekeeper.files.readers.json_lines import read_fast, read_strictly
-from gatekeeper.files.table import (
-    ROW,
-    WHOLE_FILE,
-    Fault,
-    Table,
-    fault_frame,
-    misfit,
-    stacked,
-    type_faults,
-    unchecked_columns,
-    unreadable,
-)
+from gatekeeper.files.readers.json_lines import Rereads, read_fast, read_strictly
+from gatekeeper.files.readers.parts import Parts, StartOver
+from gatekeeper.files.table import ROW, Fault, Table, fault_frame, stacked, type_faults, unreadable
 from gatekeeper.formats.lenient import lenient
-from gatekeeper.formats.protocol import UNKNOWN_FIELD
 
 _NULLS = ("", "NULL", "null", "\\N")
 
 
-def read_csv(text: str, topic: Topic, options: TextOptions) -> Table:
-    if not text.strip():
-        return unreadable(topic.record, "it is empty, without even a header")
-    lines, names = lines_of(text), _Names(topic.record)
-    if not (header := find_header(lines, lambda row: len(set(filter(None, map(names.field, row)))))):
+class _Reading(NamedTuple):
+    """What only the whole file can decide of each row."""
+
+    misfits: list[Fault]
+    decimal_commas: dict[Field, bool]
+    days_first: dict[Field, bool]
+
+
+def read_csv(blocks: Callable[[], Iterator[bytes]], topic: Topic, options: TextOptions) -> Parts:
+    """`blocks` gives whole lines in UTF-8, from the start.
+
+    The rows are read as the first part suggests. That is nearly always right, and otherwise they are read again.
+    """
+    lines, names = LineBuffer(blocks()), FieldNames(topic.record)
+    header = find_header(lines.first(2 * HEADER_LINES), lambda row: len(set(filter(None, map(names.field, row)))))
+    if not header:
         expected = ", ".join(list(topic.record.by_name)[:5])
-        return unreadable(
-            topic.record, f"there is no header in the first {HEADER_LINES} lines; add a row of names such as {expected}"
+        why = f"there is no header in the first {HEADER_LINES} lines; add a row of names such as {expected}"
+        # All is decoded, as the wrong encoding would be the cause.
+        is_empty = not sum(len(block.decode().strip()) for block in blocks())
+        yield unreadable(topic.record, "it is empty, without even a header" if is_empty else why)
+        return
+    survey, rows, assumed = _FileSurvey(header, names, topic, options), RowReader(lines, header), None
+    rereads: dict[Field, Rereads] = defaultdict(Rereads)
+    for frame, ragged in rows.parts():
+        texts = survey.texts(frame)
+        survey.add(frame, texts)
+        assumed = assumed or survey.reading()
+        yield (last := _table(frame, texts, ragged, assumed, topic, rereads))
+    notes = (*survey.columns.notes, *rows.notes(), *survey.settle())
+    if (reading := survey.reading()) != assumed:
+        yield StartOver()
+        rereads.clear()
+        for frame, ragged in RowReader(LineBuffer(blocks()), header).parts():
+            yield (last := _table(frame, survey.texts(frame), ragged, reading, topic, rereads))
+    yield replace(last, frame=last.frame.clear(), faults=last.misfits, rows=0, notes=notes)
+
+
+class _FileSurvey:
+    """What the rows so far say of how to read the file."""
+
+    def __init__(self, header: Header, names: FieldNames, topic: Topic, options: TextOptions) -> None:
+        self._header, self._names, self._topic, self._options = header, names, topic, options
+        self._filled: set[int] = set()
+        self._numbers: dict[Field, Evidence] = {}
+        self._dates: dict[Field, Evidence] = {}
+        self.columns: HeaderColumns = columns_of(header, (), names, topic)
+
+    def texts(self, frame: pl.DataFrame) -> dict[Field, pl.DataFrame]:
+        return {field: _texts(field, frame, index) for field, index in self.columns.indexes.items()}
+
+    def add(self, frame: pl.DataFrame, texts: Mapping[Field, pl.DataFrame]) -> None:
+        if filled := {index for index, each in enumerate(frame.drop(ROW)) if each.count()} - self._filled:
+            self._filled |= filled
+            self.columns = columns_of(self._header, self._filled, self._names, self._topic)
+        for field, each in texts.items():
+            if field.type.kind in NUMBERS:
+                found = conventions.number_evidence(field, each, self._header.delimiter)
+                self._numbers[field] = found.after(self._numbers.get(field))
+            elif field.type.kind in INSTANTS:
+                found = conventions.date_evidence(each, stated_format(field.time_format, field.type.kind))
+                self._dates[field] = found.after(self._dates.get(field))
+
+    def reading(self) -> _Reading:
+        return _Reading(
+            self.columns.misfits,
+            conventions.likeliest(self._numbers, self._options.decimal_comma),
+            conventions.likeliest(self._dates, self._options.day_first),
         )
-    frame, ragged, row_notes = read_cells(lines, header)
-    columns, misfits, notes = _columns(header, frame, names, topic)
-    texts = {field: _texts(field, frame, index) for field, index in columns.items()}
-    numbers = {
-        field: conventions.number_evidence(field, each, header.delimiter)
-        for field, each in texts.items()
-        if field.type.kind in NUMBERS
-    }
-    dates = {
-        field: conventions.date_evidence(each, stated_format(field.time_format, field.type.kind))
-        for field, each in texts.items()
-        if field.type.kind in INSTANTS
-    }
-    commas, number_notes = conventions.resolve(DECIMAL_COMMA, numbers, options.decimal_comma)
-    days, date_notes = conventions.resolve(DAY_FIRST, dates, options.day_first)
-    values, faults = {}, [fault_frame([*misfits, *ragged])]
+
+    def settle(self) -> list[str]:
+        return [
+            *conventions.settle(DECIMAL_COMMA, self._numbers, self._options.decimal_comma),
+            *conventions.settle(DAY_FIRST, self._dates, self._options.day_first),
+        ]
+
+
+def _table(
+    frame: pl.DataFrame,
+    texts: Mapping[Field, pl.DataFrame],
+    ragged: list[Fault],
+    reading: _Reading,
+    topic: Topic,
+    rereads: Mapping[Field, Rereads],
+) -> Table:
+    values, faults = {}, [fault_frame([*reading.misfits, *ragged])]
     for field, each in texts.items():
         if _holds_json(field):
-            values[field.path], found = _documents(field, each, topic)
+            values[field.path], found = _documents(field, each, topic, rereads[field])
         else:
-            values[field.path], found = _values(field, each, commas.get(field, False), days.get(field, False))
+            comma, day_first = reading.decimal_commas.get(field, False), reading.days_first.get(field, False)
+            values[field.path], found = _values(field, each, comma, day_first)
         faults.append(found)
     filled = {field.path: each["text"].is_not_null() for field, each in texts.items()}
     typed = pl.DataFrame([*_nested(topic.record, values, filled), frame[ROW]])
     table = conform(typed, topic, placeholders=True).with_faults(*faults)
-    return replace(table, rows=frame.height + len(ragged), notes=(*notes, *row_notes, *number_notes, *date_notes))
-
-
-class _Names:
-    """A header names a field by its name on the wire, its `name` or an alias, in any case and spacing."""
-
-    def __init__(self, record: Field) -> None:
-        spellings: dict[Path, set[str]] = {(): {""}}
-        self._exact: dict[str, Field] = {}
-        self._loose: dict[str, set[Field]] = defaultdict(set)
-        for field in record.walk():
-            if field.path and not is_repeated(field.path):
-                outer = sorted(spellings[field.path[:-1]])[:8]
-                own = (field.name, field.label or field.name, *field.aliases)
-                spellings[field.path] = {_folded(before + name) for before in outer for name in own}
-                self._exact[show_path(field.path)] = field
-                for spelling in spellings[field.path]:
-                    self._loose[spelling].add(field)
-
-    def field(self, name: str) -> Field | None:
-        fields = self._loose.get(_folded(name), set()) if _folded(name) else set()
-        return self._exact.get(name.strip(' "')) or (next(iter(fields)) if len(fields) == 1 else None)
-
-    def is_exact(self, name: str) -> bool:
-        return name.strip(' "') in self._exact
-
-
-def _folded(name: str) -> str:
-    return re.sub(r"[\W_]", "", name.casefold())
-
-
-def _columns(
-    header: Header, frame: pl.DataFrame, names: _Names, topic: Topic
-) -> tuple[dict[Field, int], list[Fault], list[str]]:
-    claims: dict[Field | None, list[int]] = defaultdict(list)
-    for index, name in enumerate(header.names):
-        if name.strip() or (index < frame.width - 1 and frame.to_series(index).count()):
-            claims[names.field(name)].append(index)
-    unknown, columns, misfits = claims.pop(None, []), {}, []
-    for field, indexes in claims.items():
-        assert field
-        best = [index for index in indexes if names.is_exact(header.names[index])] or indexes
-        unknown += [index for index in indexes if index not in best]
-        inner = [i for other, each in claims.items() if other in list(field.walk())[1:] for i in each]
-        if len(found := best + inner) > 1:
-            misfits.append(misfit(field.path, f"columns {found[0] + 1} and {found[1] + 1} both hold this field"))
-        if not inner:
-            columns[field] = best[0]
-    # What is taken for the header may be a row of data, so its cells may be classified.
-    hides = any(field.hidden for field in topic.record.walk())
-    ignored = [("" if hides else header.names[i].strip()[:100]) or f"column {i + 1}" for i in sorted(unknown)]
-    notes = [f"the header is on line {header.line}, so the lines above it are skipped"] * (header.line > 1)
-    if topic.rejects_unknown_fields:
-        misfits += [Fault(WHOLE_FILE, "schema", name, UNKNOWN_FIELD) for name in ignored]
-    else:
-        notes += unchecked_columns(ignored)
-    return columns, misfits, notes
+    return replace(table, rows=frame.height + len(ragged))
 
 
 def _holds_json(field: Field) -> bool:
@@ -151,7 +149,7 @@ def _values(field: Field, texts: pl.DataFrame, comma: bool, day_first: bool) -> 
     return values, type_faults(texts, field.path, pl.col("text").is_not_null() & pl.lit(values.is_null()), message)
 
 
-def _documents(field: Field, texts: pl.DataFrame, topic: Topic) -> tuple[pl.Series, pl.DataFrame]:
+def _documents(field: Field, texts: pl.DataFrame, topic: Topic, rereads: Rereads) -> tuple[pl.Series, pl.DataFrame]:
     """Each cell is read as a document that has only this field."""
     loose, text = lenient(topic, keeps_defaults=True), pl.col("text")
     depth = len(field.path)
@@ -164,7 +162,7 @@ def _documents(field: Field, texts: pl.DataFrame, topic: Topic) -> tuple[pl.Seri
     rest = rest.with_columns(
         is_json=pl.concat_str(pl.lit("["), "cell", pl.lit("]")).str.json_path_match("$").is_not_null()
     )
-    table = stacked([table, read_strictly(rest.filter("is_json"), own)])
+    table = stacked([table, read_strictly(rest.filter("is_json"), own, rereads)])
     values = texts.join(table.frame.select(ROW, value=column(field.path)), on=ROW, how="left", maintain_order="left")
     whole = pl.lit(show_path(field.path))
     faults = table.faults.with_columns(

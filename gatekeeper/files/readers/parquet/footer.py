@@ -1,6 +1,7 @@
 """A Parquet file's schema, and the same file under another. Only the footer is touched, which is compact Thrift."""
 
-from typing import Any, NamedTuple
+from io import SEEK_END
+from typing import IO, Any, NamedTuple
 
 from gatekeeper.files.readers.byte_reader import ByteReader
 from gatekeeper.formats.avro.walker import varint
@@ -32,6 +33,17 @@ def number(value: int) -> Member:
 
 def text(value: bytes) -> Member:
     return Member(_BINARY, value, _unsigned(len(value)) + value)
+
+
+def without_rows(file: IO[bytes]) -> bytes:
+    """A file of only its footer, which gives the schema. If there is no footer, `Footer` says so."""
+    size = file.seek(0, SEEK_END)
+    file.seek(max(0, size - 8))
+    start = size - 8 - int.from_bytes(file.read(4), "little")
+    if file.read() != MAGIC or start < len(MAGIC):
+        return b""
+    file.seek(start)
+    return MAGIC + file.read()
 
 
 class Footer:
@@ -92,7 +104,7 @@ def _value(reader: ByteReader, wire_type: int, depth: int) -> Any:
     while wire_type:
         start = reader.at
         value = _value(reader, wire_type, depth + 1)
-        members[field_id] = Member(wire_type, value, reader.data[start : reader.at])
+        members[field_id] = Member(wire_type, value, reader.peek(start, reader.at - start))
         field_id, wire_type = _header(reader, field_id)
     return members
 

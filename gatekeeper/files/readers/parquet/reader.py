@@ -4,10 +4,13 @@ import os
 import sys
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
+from io import BytesIO
+from itertools import chain
 from pathlib import Path
+from typing import IO
 
 import polars as pl
 
@@ -16,51 +19,113 @@ from gatekeeper.contract.model.literals import DAY_SECONDS
 from gatekeeper.engine.rules.columns import Transform
 from gatekeeper.files.columns.conform import conform, numbered
 from gatekeeper.files.columns.dtypes import StoredType, on_leaves
-from gatekeeper.files.readers.parquet.footer import Footer, Struct
+from gatekeeper.files.readers.parquet.footer import Footer, Struct, without_rows
 from gatekeeper.files.readers.parquet.types import INT96, BareSchema, Column, bare_schema, with_int96_as_bytes
-from gatekeeper.files.table import WHOLE_FILE, Fault, Table, fault_frame, misfit, unchecked_columns, unreadable
+from gatekeeper.files.readers.parts import OpenFile, Parts, StartOver
+from gatekeeper.files.table import ROW, WHOLE_FILE, Fault, fault_frame, misfit, unchecked_columns, unreadable
 from gatekeeper.formats.protocol import UNKNOWN_FIELD
 
 _JULIAN_DAY_OF_EPOCH = 2_440_588
+_FIRST_ROWS = 1_000
 
 
-def read_parquet(data: bytes, topic: Topic) -> Table:
-    known = {name: field for field in topic.record.children for name in (field.name, *field.aliases)}
+class _DamageError(Exception):
+    """Says why the file can't be read."""
+
+
+def read_parquet(file: OpenFile, topic: Topic) -> Parts:
     try:
-        footer = Footer(data)
-        schema = bare_schema(footer.elements)
+        with _as_damage():
+            footer = Footer(without_rows(file.stream))
+            schema = bare_schema(footer.elements)
+        known = {name: field for field in topic.record.children for name in (field.name, *field.aliases)}
         listed = {each.name: (index, each) for index, each in enumerate(schema.columns) if each.name in known}
-        with _without_panic_text():
-            frame = _read(footer, schema, dict(listed.values()))
-    except (ValueError, pl.exceptions.PolarsError, OSError) as fault:
-        return unreadable(topic.record, f"the Parquet data can't be read: {str(fault).partition(chr(10))[0][:200]}")
-    except (pl.exceptions.PanicException, RecursionError):
-        return unreadable(topic.record, "the Parquet data is damaged")
-    counts = Counter(each.name for each in schema.columns)
-    faults = [misfit(known[name].path, "two columns hold this field") for name in listed if counts[name] > 1]
-    ignored = [name for name in counts if name not in known]
-    if topic.rejects_unknown_fields:
-        faults += [Fault(WHOLE_FILE, "schema", name[:100], UNKNOWN_FIELD) for name in ignored]
-    table = conform(frame, topic).with_faults(fault_frame(faults))
-    return replace(table, notes=() if topic.rejects_unknown_fields else tuple(unchecked_columns(ignored)))
+        counts = Counter(each.name for each in schema.columns)
+        faults = [misfit(known[name].path, "two columns hold this field") for name in listed if counts[name] > 1]
+        ignored = [name for name in counts if name not in known]
+        if topic.rejects_unknown_fields:
+            faults += [Fault(WHOLE_FILE, "schema", name[:100], UNKNOWN_FIELD) for name in ignored]
+        notes = () if topic.rejects_unknown_fields else tuple(unchecked_columns(ignored))
+        for part in _parts(file, footer, schema, dict(listed.values()), topic):
+            yield part if isinstance(part, StartOver) else replace(part.with_faults(fault_frame(faults)), notes=notes)
+    except _DamageError as fault:
+        yield StartOver()
+        yield unreadable(topic.record, str(fault))
 
 
-def _read(footer: Footer, schema: BareSchema, columns: dict[int, Column]) -> pl.DataFrame:
-    def scanned(elements: list[Struct]) -> pl.DataFrame:
-        # The index keeps the count of rows where no column is listed.
-        scan = pl.scan_parquet(footer.file_with(elements), row_index_name="index")
-        return scan.select("index", *map(str, columns)).collect()
+def _parts(file: OpenFile, footer: Footer, schema: BareSchema, columns: dict[int, Column], topic: Topic) -> Parts:
+    def under(elements: list[Struct]) -> Parts:
+        return _conformed(file, _scan(file, footer.file_with(elements), columns), columns, topic)
 
+    as_bytes = with_int96_as_bytes(schema.elements)
     try:
-        bare = scanned(with_int96_as_bytes(schema.elements))
-    except pl.exceptions.ComputeError:
+        yield from under(as_bytes)
+    except _DamageError as fault:
+        if as_bytes == schema.elements or not isinstance(fault.__cause__, pl.exceptions.ComputeError):
+            raise
         # fastparquet pads its pages, which polars won't take of bytes. It writes no INT96 that nanoseconds can't hold.
-        bare = scanned(schema.elements)
+        yield StartOver()
+        yield from under(schema.elements)
+
+
+def _scan(file: OpenFile, bare_footer: bytes, columns: dict[int, Column]) -> pl.LazyFrame:
+    """Of the file itself if the bare schema changes nothing that is read, or else of a copy that ends with that."""
+
+    def scan(source: IO[bytes]) -> pl.LazyFrame:
+        source.seek(0)
+        # The index keeps the count of rows where no column is listed.
+        rows = pl.scan_parquet(source, row_index_name=ROW)
+        return rows.select(ROW, *(pl.nth(index + 1).alias(str(index)) for index in columns))
+
+    if not any(leaf for column in columns.values() for leaf in column.leaves):
+        with suppress(_DamageError), _as_damage():
+            if (own := scan(file.stream)).collect_schema() == scan(BytesIO(bare_footer)).collect_schema():
+                return own
+    file.stream.seek(0)
+    copy = file.holding(chain(file.pieces(), [bare_footer]))
+    with _as_damage():
+        return scan(copy.stream)
+
+
+def _conformed(file: OpenFile, scan: pl.LazyFrame, columns: dict[int, Column], topic: Topic) -> Parts:
+    unfit: set[str] = set()
+    while True:
+        for index, frame in enumerate(_slices(file, scan, columns)):
+            table = conform(frame, topic, unfit=unfit)
+            # A column of another type fits for as long as it holds only nulls.
+            found = set(table.misfits["field"]) - unfit
+            unfit |= found
+            if found and index:
+                break
+            yield table
+        else:
+            return
+        yield StartOver()
+
+
+def _slices(file: OpenFile, scan: pl.LazyFrame, columns: dict[int, Column]) -> Iterator[pl.DataFrame]:
+    """polars' own batches would hold whole row groups. The footer can't tell a row's size, so a few rows show it."""
+    with _as_damage():
+        total = scan.select(pl.len()).collect().item()
+    done, wanted = 0, min(_FIRST_ROWS, file.part.rows)
+    while True:
+        with _as_damage():
+            bare = scan.slice(done, wanted).collect()
+            frame = _typed(numbered(bare, done + 1), columns)
+        yield frame
+        done += bare.height
+        file.progress(done, total)
+        if done >= total or bare.height < wanted:
+            return
+        wanted = max(1, min(file.part.rows, int(3 * file.part.data_bytes * bare.height // bare.estimated_size())))
+
+
+def _typed(bare: pl.DataFrame, columns: dict[int, Column]) -> pl.DataFrame:
     typed = []
     for index, column in columns.items():
         change = on_leaves(bare.schema[str(index)], partial(_leaf, iter(column.leaves)))
         typed.append((change(pl.col(str(index))) if change else pl.col(str(index))).alias(column.name))
-    return numbered(bare).select(*typed, pl.last())
+    return bare.select(*typed, ROW)
 
 
 def _leaf(leaves: Iterator[StoredType | None], dtype: pl.DataType) -> Transform | None:
@@ -85,6 +150,17 @@ def _decimal_text(scale: int, unscaled: bytes | int) -> str:
     number = int.from_bytes(unscaled, signed=True) if isinstance(unscaled, bytes) else unscaled
     whole, fraction = divmod(abs(number), 10**scale)
     return f"{'-' * (number < 0)}{whole}.{str(fraction).zfill(scale)}"
+
+
+@contextmanager
+def _as_damage() -> Iterator[None]:
+    try:
+        with _without_panic_text():
+            yield
+    except (ValueError, pl.exceptions.PolarsError, OSError) as fault:
+        raise _DamageError(f"the Parquet data can't be read: {str(fault).partition(chr(10))[0][:200]}") from fault
+    except (pl.exceptions.PanicException, RecursionError) as fault:
+        raise _DamageError("the Parquet data is damaged") from fault
 
 
 @contextmanager
