@@ -15,7 +15,7 @@ _VIEW_BYTES = 16
 
 def columns_needed(contract: DataContract, own: Topic, others: Collection[Topic]) -> dict[str, set[str]]:
     """By topic name. An object of which no row is needed is left out."""
-    needed = defaultdict(set)
+    needed: dict[str, set[str]] = defaultdict(set)
     for reference in references_of(own):
         if target := topic_named({each.name: each for each in (own, *others)}.values(), reference.target):
             needed[own.name] |= {path[0] for path in reference.reads}

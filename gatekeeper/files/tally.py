@@ -46,6 +46,7 @@ class RowCounter:
         rules = [rule for rule in topic.rules if rule.id not in beyond]
         self._checks = {rule.id: rule.test for rule in rules if isinstance(rule.test, Check)}
         self._keys = {rule.id: rule.test for rule in rules if isinstance(rule.test, Key)}
+        self._reads = {rule.test.reads for rule in rules if isinstance(rule.test, Check | Key)}
         self._unique = UniqueKeys(topic)
         self.windows = {
             rule.id: FileWindow(rule, rule.test, topic.record, now_ms)
@@ -56,7 +57,7 @@ class RowCounter:
 
     def add(self, tally: Tally, part: Table) -> Tally:
         frame = with_row_flags(part, self._topic, self._now_ms)
-        unseen = {test.reads for test in (*self._checks.values(), *self._keys.values())} - tally.readable
+        unseen = self._reads - tally.readable
         unfilled = ((name, each) for name, each in avro_schema_fields(self._topic).items() if name not in tally.filled)
         hashes = self._unique.hashes(frame)
         flags = frame.select(ROW, IS_DECODED, IS_VALID, *(each.value for each in self.windows.values()), *hashes)

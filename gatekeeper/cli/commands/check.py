@@ -1,5 +1,6 @@
 """`gatekeeper check`."""
 
+import os
 import sys
 from collections import defaultdict
 from collections.abc import Generator
@@ -26,6 +27,8 @@ if TYPE_CHECKING:
 _EXAMPLES_IN_TEXT = 5
 _EXAMPLES_IN_DATA = 1000
 _STANDARD_INPUT = Path("-")
+# For polars' allocator, before it loads. Each part then reuses the last one's memory, and needs no new pages.
+_KEEP_FREED_MEMORY = "oversize_threshold:0,dirty_decay_ms:3000"
 _CSV_PANEL = "When a CSV file can be read in two ways"
 
 
@@ -73,6 +76,7 @@ def check(
     The files are checked together: keys must be unique across all of them, and each count or freshness rule gets one
     verdict. Exits with 1 if a rule fails or could not be run, unless that rule is only a warning.
     """
+    os.environ.setdefault("_RJEM_MALLOC_CONF", _KEEP_FREED_MEMORY)
     from gatekeeper.cli import contract_files
     from gatekeeper.cli.render.check import report_json, report_junit, say_report
     from gatekeeper.files.check import FileCheck, as_tables

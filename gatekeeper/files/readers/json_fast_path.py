@@ -39,7 +39,7 @@ class FastJsonReader:
     def __init__(self, topic: Topic, documents: pl.Series) -> None:
         self._topic = topic
         self._record = topic.record
-        self._dtype = _parsed_dtype(topic.record)
+        self._decoded = pl.col("text").str.json_decode(_parsed_dtype(topic.record))
         sample = []
         for document in documents.gather_every(max(1, len(documents) // _SAMPLE)):
             with suppress(ValueError):
@@ -57,7 +57,7 @@ class FastJsonReader:
             pieces = [each for each in pool.map(self._parsed, frame.iter_slices(_PIECE_ROWS)) if each is not None]
         if not pieces:
             return empty_table(self._record)
-        parsed = pl.concat(pieces, rechunk=True)
+        parsed = pl.concat(pieces, rechunk=True).unnest("text")
         columns = (_typed(child, pl.col(child.name)).alias(child.name) for child in self._record.children)
         typed = parsed.lazy().select(columns).collect()
         is_valid = pl.repeat(True, parsed.height, eager=True)
@@ -70,7 +70,7 @@ class FastJsonReader:
 
     def _parsed(self, piece: pl.DataFrame) -> pl.DataFrame | None:
         try:
-            return piece["text"].str.json_decode(self._dtype).struct.unnest().with_columns(piece[ROW])
+            return piece.select(ROW, self._decoded)
         except pl.exceptions.PolarsError:  # A comma is missing, or one too many.
             return None
 

@@ -72,12 +72,17 @@ def number_pattern(*, decimal_comma: bool) -> str:
 def number_evidence(field: Field, cells: pl.DataFrame, delimiter: str) -> Evidence:
     text = pl.col("text")
     marked = cells.filter(text.str.contains("[.,]"))
-    comma, point = (text.str.contains(number_pattern(decimal_comma=each)) for each in (True, False))
+    marked = marked.with_columns(
+        comma=text.str.contains(number_pattern(decimal_comma=True)),
+        point=text.str.contains(number_pattern(decimal_comma=False)),
+    )
+    comma, point = pl.col("comma"), pl.col("point")
     if delimiter == ",":  # That is the standard's own form, in which 1.234 has one meaning.
         comma &= ~(point & ~text.str.contains(",", literal=True))
     # A fraction among integers is a bad cell, and no evidence of anything.
-    counts = ~text.str.contains(r"[.,][0-9]{0,2}[1-9]$|[.,][1-9]0?$") if field.type.kind in INTEGERS else pl.lit(True)
-    counts |= text.str.contains("[.,].*[.,]")
+    counts = pl.lit(True)
+    if field.type.kind in INTEGERS:
+        counts = ~text.str.contains(r"[.,][0-9]{0,2}[1-9]$|[.,][1-9]0?$") | text.str.contains("[.,].*[.,]")
     return _evidence(marked, comma & ~point & counts, point & ~comma & counts, comma & point)
 
 

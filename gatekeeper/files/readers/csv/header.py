@@ -6,8 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 HEADER_LINES = 50
+DELIMITERS = ",;\t|"
 
-_DELIMITERS = ",;\t|"
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?[,;\t]*\s*', re.IGNORECASE)
 
 
@@ -30,7 +30,7 @@ def find_header(lines: list[str], count_known: Callable[[list[str]], int]) -> He
     hint = _EXCEL_HINT.fullmatch(lines[0]) if lines else None
     candidates = []
     for start in range(min(len(lines), HEADER_LINES)):
-        for delimiter in hint[1] if hint else _DELIMITERS:
+        for delimiter in hint[1] if hint else DELIMITERS:
             if delimiter in '"\r\n':
                 continue
             found = _header_at(lines, start, delimiter)

@@ -135,10 +135,10 @@ def _holds_json(field: Field) -> bool:
 
 
 def _texts(field: Field, frame: pl.DataFrame, index: int) -> pl.DataFrame:
-    text = pl.col(str(index))
-    if field.type.kind not in TEXTS or field.type.json:
-        text = pl.when(~text.str.strip_chars().is_in(_NULLS)).then(text.str.strip_chars())
-    return frame.select(ROW, text=text)
+    texts, text = frame.select(ROW, text=str(index)), pl.col("text")
+    if field.type.kind in TEXTS and not field.type.json:
+        return texts
+    return texts.with_columns(text.str.strip_chars()).with_columns(pl.when(~text.is_in(_NULLS)).then(text))
 
 
 def _values(field: Field, texts: pl.DataFrame, comma: bool, day_first: bool) -> tuple[pl.Series, pl.DataFrame]:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import polars as pl
 
 from gatekeeper.files.columns.conform import numbered
-from gatekeeper.files.readers.csv.header import Header
+from gatekeeper.files.readers.csv.header import DELIMITERS, Header
 from gatekeeper.files.readers.csv.lines import LineBuffer, lines_of
 from gatekeeper.files.table import ROW, Fault
 
@@ -57,21 +57,20 @@ class RowReader:
     def _regular_rows(self, block: bytes) -> pl.DataFrame | None:
         """The fast path. polars lets faults pass, so it gets a block only if each line is a whole row with a value."""
         delimiter, names = self._header.delimiter, [str(index) for index in range(self._width)]
-        if self._header.is_padded or not delimiter.isascii() or not block:
+        if self._header.is_padded or delimiter not in DELIMITERS or not block:
             return None
         mark = f"\\x{ord(delimiter):02x}"
         cell = rf'(?:[^"{mark}\r\n]*|"(?:[^"\r\n]|"")*")'
+        row = rf"{cell}(?:{mark}{cell}){{{self._width - 1}}}\r?\n"
         try:
-            if not pl.Series([block.decode()]).str.contains(
-                rf"^(?:{cell}(?:{mark}{cell}){{{self._width - 1}}}\r?\n)*$"
-            )[0]:
+            if not pl.Series([block]).cast(pl.String).str.contains(f"^(?:{row})*$").item():
                 return None
-            # With a header, no row is taken for a byte order mark or for compressed data.
-            data = delimiter.join(["c"] * self._width).encode() + b"\n" + block
-            frame = pl.read_csv(data, separator=delimiter, has_header=False, schema=dict.fromkeys(names, pl.String))
+            # After a row of names, no cell is taken for a byte order mark or for compressed data.
+            data = f"{delimiter.join(names)}\n".encode() + block
+            frame = pl.read_csv(data, separator=delimiter, schema=dict.fromkeys(names, pl.String))
         except pl.exceptions.PolarsError:  # There are too many columns for one pattern.
             return None
-        frame = self._with_nulls(numbered(frame[1:].rechunk(), self._buffer.line + 1))
+        frame = self._with_nulls(numbered(frame.rechunk(), self._buffer.line + 1))
         if frame.height != block.count(b"\n") or _empty_rows(frame):
             return None
         self._buffer.consume_block(frame.height)
@@ -174,5 +173,7 @@ class RowReader:
 
 def _empty_rows(frame: pl.DataFrame) -> list[int]:
     for name in frame.drop(ROW).columns:  # One at a time, as the first column usually rules out every row.
+        if frame.is_empty():
+            break
         frame = frame.filter(pl.col(name).str.strip_chars().fill_null("") == "")
     return frame[ROW].to_list()

@@ -117,7 +117,7 @@ def _slices(file: OpenFile, scan: pl.LazyFrame, columns: dict[int, Column]) -> I
         file.progress(done, total)
         if done >= total or bare.height < wanted:
             return
-        wanted = max(1, min(file.part.rows, int(3 * file.part.data_bytes * bare.height // bare.estimated_size())))
+        wanted = max(1, min(file.part.rows, int(2 * file.part.data_bytes * bare.height // bare.estimated_size())))
 
 
 def _typed(bare: pl.DataFrame, columns: dict[int, Column]) -> pl.DataFrame:
