@@ -30,8 +30,8 @@ _Total = TypeVar("_Total")
 _SKIPPED = "it is left out by --skip"
 # A join or a query takes about this many times the size of its columns.
 _WORKING_COPIES = 3
-# For reading the next part, or for finding its duplicates.
-_SPARE_BYTES = 200 * 2**20
+# Parts differ in what they need. Most of that is at hand from the part before.
+_SPARE_BYTES = 64 * 2**20
 
 
 def as_tables(contract: DataContract) -> DataContract:
@@ -83,7 +83,7 @@ class FileCheck:
                 if isinstance(rule.test, OnlyWritten)
             }
             for settled in counter.settle(tally, results.orphans):
-                memory.require_free(min(_SPARE_BYTES, 10 * tally.waiting_size))
+                memory.require_free(_spare(tally.waiting_size))
                 tally = settled
         outcomes = [*results.built_in(tally), *self._avro_schemas(tally)]
         outcomes += [
@@ -120,7 +120,7 @@ class FileCheck:
         """To go on, and to finish with what is held. So it stops as soon as it is sure to run out."""
         kept_size += self._others_size
         if held := kept_size + waiting_size:
-            memory.require_free(min(_SPARE_BYTES, 10 * held) + _WORKING_COPIES * kept_size)
+            memory.require_free(_spare(held) + _WORKING_COPIES * kept_size)
 
     @contextmanager
     def _within_memory(self) -> Iterator[None]:
@@ -134,6 +134,11 @@ class FileCheck:
                 f"there is not enough memory for the rules that keep something of every row: {', '.join(names)}. "
                 f"Give it more memory, or pass {options}"
             ) from None
+
+
+def _spare(held: int) -> int:
+    """A small file needs little."""
+    return min(_SPARE_BYTES, 10 * held) + held // 8
 
 
 def _holds_rows(rule: Rule) -> bool:

@@ -35,20 +35,23 @@ FaultCounts = Mapping[FaultGroup, Offences]
 
 
 def with_faults(counts: FaultCounts, faults: pl.DataFrame, record: Field, limit: int) -> FaultCounts:
-    """Takes the faults of later rows, in order."""
+    """Takes the faults of later rows."""
     if faults.is_empty():
         return counts
     group, is_unread = pl.col("field").str.replace_all(r"\[\d+\]", "[]"), pl.col("unread").is_not_null()
     # Keys that the contract lacks are data, and there may be any number of them.
     is_listed = group.is_in([show_path(each.path) for each in record.walk()]) & (pl.col("message") != UNKNOWN_FIELD)
     group = pl.when(is_unread | is_listed).then(group).otherwise(pl.lit(""))
-    grouped = faults.with_columns(group=group, is_unread=is_unread & (group != ""))
+    keys = faults.select(ROW, "rule", group=group, is_unread=is_unread).with_row_index().sort(ROW, maintain_order=True)
+    groups = keys.group_by("rule", "group", pl.col("is_unread") & (pl.col("group") != ""), maintain_order=True)
     counts = dict(counts)
-    for key, each in grouped.partition_by("rule", "group", "is_unread", as_dict=True).items():
+    for *key, rows, first, indexes in groups.agg(
+        pl.col(ROW).n_unique(), pl.col(ROW).first().alias("first"), pl.col("index").head(limit)
+    ).rows():
         known = counts.get(FaultGroup(*key), Offences())
-        shown = each.select(ROW, "field", "message").head(limit - len(known.examples)).rows()
-        whole_files = known.whole_files or place(each[ROW][0])[1] == WHOLE_FILE
-        counts[FaultGroup(*key)] = known.plus(each[ROW].n_unique(), shown)._replace(whole_files=whole_files)
+        shown = faults.select(pl.col(ROW, "field", "message").gather(indexes[: limit - len(known.examples)])).rows()
+        whole_files = known.whole_files or place(first)[1] == WHOLE_FILE
+        counts[FaultGroup(*key)] = known.plus(rows, shown)._replace(whole_files=whole_files)
     return counts
 
 

@@ -44,15 +44,21 @@ class KeptRows:
     size: int = 0
     """About how many bytes it holds."""
 
-    def new_faults(self, part: Table) -> pl.DataFrame:
-        """In order, and without those of the whole file if an earlier part brought them."""
-        return part.faults.filter(~pl.col(ROW).is_in(self.misfits[ROW].implode())).sort(ROW, maintain_order=True)
+    def unseen(self, part: Table) -> Table:
+        """Without the faults of its whole file, if an earlier part brought them."""
+        return (
+            replace(part, faults=part.row_faults)
+            if part.misfits[ROW].is_in(self.misfits[ROW].implode()).any()
+            else part
+        )
 
     def plus(self, part: Table) -> "KeptRows":
-        part = replace(part, faults=self.new_faults(part))
+        part = self.unseen(part)
         paths = [(name,) for name in self.columns or ()]
         unread = [path for path in part.faults["unread"].drop_nulls().unique() if overlaps(path, paths)]
-        faults = part.row_faults.filter(pl.col("unread").is_in(unread)).select(ROW, "unread")
+        faults = replace(
+            part, faults=part.faults.select(ROW, "unread").filter(pl.col("unread").is_in(unread))
+        ).row_faults
         frame = part.frame.clear() if self.columns is None else part.frame
         frame = frame.select(ROW, *(frame[name] for name in sorted(self.columns or ())))
         return KeptRows(

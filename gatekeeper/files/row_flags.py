@@ -27,7 +27,7 @@ def active_rules(topic: Topic) -> tuple[Rule, ...]:
 
 def with_row_flags(table: Table, topic: Topic, now_ms: int) -> pl.DataFrame:
     """Duplicates are not yet known, and count as valid."""
-    masks = table.faults.drop_nulls("unread").partition_by("unread", as_dict=True)
+    masks = table.faults.select(ROW, "unread").drop_nulls().partition_by("unread", as_dict=True)
     frame = table.frame.with_columns(
         pl.lit(now_ms, pl.Int64).alias(CLOCK_COLUMN),
         ~pl.col(ROW).is_in(table.faults.get_column(ROW).implode()).alias(IS_DECODED),

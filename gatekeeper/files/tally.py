@@ -65,7 +65,7 @@ class RowCounter:
         tally = replace(
             tally,
             kept=tally.kept.plus(part),
-            faults=with_faults(tally.faults, tally.kept.new_faults(part), self._topic.record, self._limit),
+            faults=with_faults(tally.faults, tally.kept.unseen(part).faults, self._topic.record, self._limit),
             offences={**tally.offences, **dict(self._broken_checks(tally, frame))},
             windows=self._measured(tally, flags, early),
             readable=tally.readable | {it for it in unseen if frame.select(readable(it, frame.columns).any()).item()},

@@ -28,7 +28,7 @@ _EXAMPLES_IN_TEXT = 5
 _EXAMPLES_IN_DATA = 1000
 _STANDARD_INPUT = Path("-")
 # For polars' allocator, before it loads. Each part then reuses the last one's memory, and needs no new pages.
-_KEEP_FREED_MEMORY = "oversize_threshold:0,dirty_decay_ms:3000"
+_KEEP_FREED_MEMORY = "oversize_threshold:0,dirty_decay_ms:3000,narenas:2"
 _CSV_PANEL = "When a CSV file can be read in two ways"
 
 

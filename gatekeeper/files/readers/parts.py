@@ -1,7 +1,7 @@
 """A file is read as parts: tables that each hold the next few rows. No result depends on where they end."""
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from io import BytesIO
 from tempfile import TemporaryFile
@@ -14,7 +14,8 @@ from gatekeeper.files.table import Table
 PART_BYTES = 8 * 2**20
 PART_ROWS = 125_000
 
-_PART_CELLS = 2_000_000
+_PART_CELLS = 1_500_000
+_TEXT_CELLS = 600_000  # Each may be a fault, with a message of its own.
 
 
 class StartOver:
@@ -29,11 +30,14 @@ class PartSize(NamedTuple):
     """A part ends at whichever comes first. It may run over, to the end of a row or a block."""
 
     rows: int
+    lines: int
     data_bytes: int
 
     @classmethod
     def of(cls, record: Field) -> "PartSize":
-        return cls(max(1, min(PART_ROWS, _PART_CELLS // len(list(record.walk())))), PART_BYTES)
+        width = len(list(record.walk()))
+        rows, lines = (max(1, min(PART_ROWS, cells // width)) for cells in (_PART_CELLS, _TEXT_CELLS))
+        return cls(rows, lines, PART_BYTES)
 
 
 @dataclass(frozen=True)
@@ -59,10 +63,13 @@ class OpenFile:
         for piece in pieces:
             try:
                 if isinstance(copy, BytesIO) and copy.tell() > 4 * self.part.data_bytes:
-                    piece, copy = copy.getvalue() + piece, self.cleanup.enter_context(TemporaryFile())  # noqa: PLW2901, SIM115
+                    start, copy = copy.getvalue(), self.cleanup.enter_context(TemporaryFile())  # noqa: SIM115
+                    copy.write(start)
                 copy.write(piece)
                 copy.flush()
             except OSError as fault:
+                with suppress(OSError):  # Closing tries the write again.
+                    copy.close()
                 raise UsageError(
                     f"it needs a temporary copy, which can't be written: {fault.strerror}. Set TMPDIR to another folder"
                 ) from None

@@ -48,7 +48,7 @@ def line_blocks(pieces: Iterable[bytes], size: PartSize) -> Iterator[bytes]:
     length = lines = 0
     for piece in pieces:
         length, lines = length + len(piece), lines + (piece.count(b"\n") or piece.count(b"\r"))
-        is_full = length >= size.data_bytes or lines >= size.rows
+        is_full = length >= size.data_bytes or lines >= size.lines
         if is_full and (end := piece.rfind(b"\n") + 1 or piece.rfind(b"\r", 0, -1) + 1):
             block, held, length, lines = b"".join((*held, piece[:end])), [piece[end:]], len(piece) - end, 0
             yield block

@@ -115,7 +115,7 @@ def _slices(file: OpenFile, scan: pl.LazyFrame, columns: dict[int, Column]) -> I
         yield frame
         done += bare.height
         file.progress(done, total)
-        if done >= total or bare.height < wanted:
+        if bare.height < wanted:
             return
         wanted = max(1, min(file.part.rows, int(2 * file.part.data_bytes * bare.height // bare.estimated_size())))
 
