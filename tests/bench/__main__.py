@@ -34,6 +34,6 @@ with (
         print(*race(rig, options.records, options.rounds, installs=not options.no_installs), sep="\n", flush=True)
     print("\n| Situation | Result |\n|---|---|")
     for name, situation in SITUATIONS.items():
-        if name in options.only and not (name == "lint" and options.no_installs):
+        if name in options.only and not (name in ("lint", "datacontract_cli") and options.no_installs):
             for title, result in situation(rig, options.records):
                 print(f"| {title} | {result} |", flush=True)

@@ -10,7 +10,7 @@ from dataclasses import replace
 from gatekeeper.clock import now_ms
 from tests.bench.api import api
 from tests.bench.dead_letters import dead_letters
-from tests.bench.files import check
+from tests.bench.files import check, check_memory, datacontract_cli
 from tests.bench.fleets import fleet, lint
 from tests.bench.incidents import flood_watch
 from tests.bench.race import FLOOR, TARGETS
@@ -191,6 +191,8 @@ SITUATIONS = {
         fleet,
         lint,
         check,
+        check_memory,
+        datacontract_cli,
         api,
     )
 }
