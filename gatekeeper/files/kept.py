@@ -70,7 +70,7 @@ class KeptRows:
             self.decoded_rows + part.frame.height,
             self.errors + part.faults.height,
             self.from_avro and part.from_avro,
-            self.size + size_of(frame) + size_of(faults),
+            0 if self.columns is None else self.size + size_of(frame) + size_of(faults),
         )
 
     def table(self) -> Table:

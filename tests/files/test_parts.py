@@ -15,6 +15,7 @@ from gatekeeper.files.readers import parts
 from gatekeeper.files.readers.any_file import read_parts, read_table
 from gatekeeper.files.readers.csv import rows
 from gatekeeper.files.readers.csv.conventions import TextOptions
+from gatekeeper.files.readers.parquet.footer import Footer
 from gatekeeper.files.table import ROW
 from tests.files import messy, samples
 from tests.support.cli import command, environment
@@ -115,6 +116,22 @@ def test_what_shows_only_at_a_files_end_voids_its_rows_and_no_others(check, part
 
     assert result.found == [(0, "malformed", ""), (0, "schema", "n"), (2, "n.minimum", "n")]
     assert (result.document["rows"], result.document["rejected"]) == (503, 502)
+
+
+@pytest.mark.parametrize("stated", [0, 3, 9])
+def test_a_parquet_footer_with_the_wrong_number_of_rows_hides_none(check, part_size, stated):
+    footer = Footer(samples.parquet(pl.DataFrame({"n": [1, 2, 3, 4, -5]})))
+    part_size(2)
+
+    result = check(NUMBERS, a_parquet=footer.file_with(footer.elements, stated))
+
+    assert (result.found, result.document["rows"]) == ([(5, "n.minimum", "n")], 5)
+
+
+def test_a_parquet_file_may_have_no_rows(check):
+    result = check(NUMBERS, a_parquet=samples.parquet(pl.DataFrame(schema={"n": pl.Int64})))
+
+    assert (result.code, result.document["rows"]) == (0, 0)
 
 
 @pytest.mark.parametrize("rows_in_a_part", [1, 100])

@@ -29,7 +29,7 @@ from gatekeeper.formats.lenient import lenient
 _NULLS = ("", "NULL", "null", "\\N")
 
 
-class _Reading(NamedTuple):
+class _FileReading(NamedTuple):
     """What only the whole file can decide of each row."""
 
     misfits: list[Fault]
@@ -92,8 +92,8 @@ class _FileSurvey:
                 found = conventions.date_evidence(each, stated_format(field.time_format, field.type.kind))
                 self._dates[field] = found.after(self._dates.get(field))
 
-    def reading(self) -> _Reading:
-        return _Reading(
+    def reading(self) -> _FileReading:
+        return _FileReading(
             self.columns.misfits,
             conventions.likeliest(self._numbers, self._options.decimal_comma),
             conventions.likeliest(self._dates, self._options.day_first),
@@ -110,7 +110,7 @@ def _table(
     frame: pl.DataFrame,
     texts: Mapping[Field, pl.DataFrame],
     ragged: list[Fault],
-    reading: _Reading,
+    reading: _FileReading,
     topic: Topic,
     rereads: Mapping[Field, Rereads],
 ) -> Table:

@@ -9,7 +9,7 @@ from gatekeeper.formats.avro.walker import varint
 MAGIC = b"PAR1"
 
 _TRUE, _FALSE, _BYTE, _I16, _I32, _I64, _DOUBLE, _BINARY, _LIST, _SET, _STRUCT = *range(1, 11), 12
-_SCHEMA = 2
+_SCHEMA, _ROWS = 2, 3
 _MAX_DEPTH = 20
 # Arrow's own copy of the schema adds nothing that a rule reads, and polars fails on many: a zone of +05:30, say.
 _ARROW_KEY, _UNKNOWN_KEY = b"\x0cARROW:schema", b"\x0cunused_types"
@@ -65,13 +65,21 @@ class Footer:
         self.elements: list[Struct] = [_value(reader, _STRUCT, 0) for _ in range(count)]
         """The root, and then its groups and columns, depth first."""
         self._schema_end = reader.at
+        if _header(reader, field_id) != (_ROWS, _I64):
+            raise ValueError("its footer is damaged")
+        self._rows_start = reader.at
+        self.rows = reader.number()
+        """As stated, which some writers get wrong."""
+        self._rows_end = reader.at
 
-    def file_with(self, elements: list[Struct]) -> bytes:
+    def file_with(self, elements: list[Struct], rows: int | None = None) -> bytes:
         """Takes as many elements as the file has."""
         footer = (
             self._data[self._start : self._schema_start]
             + b"".join(map(_written, elements))
-            + self._data[self._schema_end : self._end].replace(_ARROW_KEY, _UNKNOWN_KEY)
+            + self._data[self._schema_end : self._rows_start]
+            + varint(self.rows if rows is None else rows)
+            + self._data[self._rows_end : self._end].replace(_ARROW_KEY, _UNKNOWN_KEY)
         )
         return b"".join((memoryview(self._data)[: self._start], footer, len(footer).to_bytes(4, "little"), MAGIC))
 

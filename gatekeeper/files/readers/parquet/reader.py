@@ -55,7 +55,7 @@ def read_parquet(file: OpenFile, topic: Topic) -> Parts:
 
 def _parts(file: OpenFile, footer: Footer, schema: BareSchema, columns: dict[int, Column], topic: Topic) -> Parts:
     def under(elements: list[Struct]) -> Parts:
-        return _conformed(file, _scan(file, footer.file_with(elements), columns), columns, topic)
+        return _conformed(file, _scan(file, footer, elements, columns), columns, topic)
 
     as_bytes = with_int96_as_bytes(schema.elements)
     try:
@@ -68,8 +68,8 @@ def _parts(file: OpenFile, footer: Footer, schema: BareSchema, columns: dict[int
         yield from under(schema.elements)
 
 
-def _scan(file: OpenFile, bare_footer: bytes, columns: dict[int, Column]) -> pl.LazyFrame:
-    """Of the file itself if the bare schema changes nothing that is read, or else of a copy that ends with that."""
+def _scan(file: OpenFile, footer: Footer, elements: list[Struct], columns: dict[int, Column]) -> pl.LazyFrame:
+    """Of the file itself if these elements change nothing that is read, or else of a copy that ends with them."""
 
     def scan(source: IO[bytes]) -> pl.LazyFrame:
         source.seek(0)
@@ -77,12 +77,17 @@ def _scan(file: OpenFile, bare_footer: bytes, columns: dict[int, Column]) -> pl.
         rows = pl.scan_parquet(source, row_index_name=ROW)
         return rows.select(ROW, *(pl.nth(index + 1).alias(str(index)) for index in columns))
 
-    if not any(leaf for column in columns.values() for leaf in column.leaves):
+    with _as_damage():
+        bare = scan(BytesIO(footer.file_with(elements, footer.rows or 1)))
+        # polars takes no slice beyond the stated number of rows. With a filter it counts the row groups' own,
+        # unless that number is 0.
+        rows = bare.filter(pl.col(ROW) >= 0).select(pl.len()).collect().item()
+    if rows == footer.rows and not any(leaf for column in columns.values() for leaf in column.leaves):
         with suppress(_DamageError), _as_damage():
-            if (own := scan(file.stream)).collect_schema() == scan(BytesIO(bare_footer)).collect_schema():
+            if (own := scan(file.stream)).collect_schema() == bare.collect_schema():
                 return own
     file.stream.seek(0)
-    copy = file.holding(chain(file.pieces(), [bare_footer]))
+    copy = file.holding(chain(file.pieces(), [footer.file_with(elements, rows)]))
     with _as_damage():
         return scan(copy.stream)
 
