@@ -46,19 +46,14 @@ class KeptRows:
 
     def unseen(self, part: Table) -> Table:
         """Without the faults of its whole file, if an earlier part brought them."""
-        return (
-            replace(part, faults=part.row_faults)
-            if part.misfits[ROW].is_in(self.misfits[ROW].implode()).any()
-            else part
-        )
+        is_known = part.misfits[ROW].is_in(self.misfits[ROW].implode()).any()
+        return replace(part, faults=part.row_faults) if is_known else part
 
     def plus(self, part: Table) -> "KeptRows":
         part = self.unseen(part)
         paths = [(name,) for name in self.columns or ()]
         unread = [path for path in part.faults["unread"].drop_nulls().unique() if overlaps(path, paths)]
-        faults = replace(
-            part, faults=part.faults.select(ROW, "unread").filter(pl.col("unread").is_in(unread))
-        ).row_faults
+        faults = part.row_faults.select(ROW, "unread").filter(pl.col("unread").is_in(unread))
         frame = part.frame.clear() if self.columns is None else part.frame
         frame = frame.select(ROW, *(frame[name] for name in sorted(self.columns or ())))
         return KeptRows(

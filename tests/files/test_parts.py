@@ -169,6 +169,15 @@ def test_a_temporary_copy_that_cannot_be_written_is_no_fault_of_the_file(check, 
     assert (result.code, "Set TMPDIR" in result.err) == (2, True)
 
 
+def test_the_clock_is_read_once_standard_input_has_ended(check, monkeypatch):
+    pipe = io.BytesIO(b"at\n2030-01-01T00:00:00Z\n")
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(pipe))
+    monkeypatch.setattr("gatekeeper.cli.commands.check.now_ms", lambda: 1_893_456_005_000 * bool(pipe.tell()))
+    contract = document(prop("at", "timestamp"), sla=[{"property": "freshness", "value": "1h", "element": "at"}])
+
+    assert check(contract, "-").status("at.freshness") == ("passed", 5)
+
+
 @pytest.mark.slow
 def test_a_pipe_is_read_with_a_bar_on_a_terminal_and_the_notes_after_it(put):
     terminal, device = os.openpty()

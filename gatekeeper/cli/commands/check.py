@@ -1,10 +1,7 @@
 """`gatekeeper check`."""
 
 import os
-import sys
 from collections import defaultdict
-from collections.abc import Generator
-from contextlib import ExitStack, closing, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -13,20 +10,15 @@ import typer
 from gatekeeper.cli.options import ContractFile, Variables
 from gatekeeper.cli.render import output
 from gatekeeper.cli.render.output import EXIT_FINDINGS, remark
-from gatekeeper.cli.render.progress import progress_bar
 from gatekeeper.clock import now_ms
 from gatekeeper.contract.model.literals import counted
-from gatekeeper.errors import UsageError, file_errors
+from gatekeeper.errors import UsageError
 
 if TYPE_CHECKING:
     from gatekeeper.contract.model.contract import DataContract, Topic
-    from gatekeeper.files.readers.csv.conventions import TextOptions
-    from gatekeeper.files.readers.parts import Parts, StartOver
-    from gatekeeper.files.table import Table
 
 _EXAMPLES_IN_TEXT = 5
 _EXAMPLES_IN_DATA = 1000
-_STANDARD_INPUT = Path("-")
 # For polars' allocator, before it loads. Each part then reuses the last one's memory, and needs no new pages.
 _KEEP_FREED_MEMORY = "oversize_threshold:0,dirty_decay_ms:3000,narenas:2"
 _CSV_PANEL = "When a CSV file can be read in two ways"
@@ -78,6 +70,7 @@ def check(
     """
     os.environ.setdefault("_RJEM_MALLOC_CONF", _KEEP_FREED_MEMORY)
     from gatekeeper.cli import contract_files
+    from gatekeeper.cli.data_files import opened
     from gatekeeper.cli.render.check import report_json, report_junit, say_report
     from gatekeeper.files.check import FileCheck, as_tables
     from gatekeeper.files.not_run import require_skippable
@@ -91,18 +84,15 @@ def check(
     checker = FileCheck(contract, topic, others, skip or [])
     if examples is None:
         examples = _EXAMPLES_IN_TEXT if output_format == "text" else _EXAMPLES_IN_DATA
-    with ExitStack() as readers:
-
-        def files(of: "Topic", paths: list[Path]) -> list["Parts"]:
-            return [readers.enter_context(closing(_parts(path, of, stated))) for path in paths]
-
-        for other, paths in others.items():
-            kept = checker.read_other(other, files(other, paths))
-            for why in kept.misfits.filter(rule="malformed")["message"]:
-                raise UsageError(f"--with: a file of {other.name} can't be read: {why}")
-            if errors := kept.errors and counted(kept.errors, "error"):
-                remark(f"--with: the files of {other.name} have {errors}; what can't be read is left out")
-        result = checker.report(list(map(str, data_files)), files(topic, data_files), now_ms(), examples)
+    for other, paths in others.items():
+        with opened(paths, other, stated) as files:
+            kept = checker.read_other(other, files)
+        for why in kept.misfits.filter(rule="malformed")["message"]:
+            raise UsageError(f"--with: a file of {other.name} can't be read: {why}")
+        if faulty := kept.errors:
+            remark(f"--with: the files of {other.name} have {counted(faulty, 'error')}; what can't be read is left out")
+    with opened(data_files, topic, stated) as files:
+        result = checker.report(list(map(str, data_files)), files, now_ms(), examples)
     if output_format == "json":
         output.say_json(report_json(contract, topic, result))
     elif output_format == "junit":
@@ -137,23 +127,3 @@ def _others(contract: "DataContract", topic: "Topic", assignments: list[str]) ->
             raise UsageError(f"--with: the contract names no object {name!r}, only {', '.join(sorted(known))}")
         others[other].append(Path(path))
     return others
-
-
-def _parts(path: Path, topic: "Topic", stated: "TextOptions") -> Generator["Table | StartOver", None, None]:
-    from gatekeeper.files.readers.any_file import read_parts
-    from gatekeeper.files.table import Table
-
-    notes: tuple[str, ...] = ()
-    with (
-        file_errors("read", path),
-        nullcontext(sys.stdin.buffer) if path == _STANDARD_INPUT else path.open("rb") as stream,
-        progress_bar(path.name) as progress,
-    ):
-        try:
-            for part in read_parts(path.name, stream, topic, stated, progress):
-                notes = part.notes if isinstance(part, Table) else ()
-                yield part
-        except UsageError as fault:
-            raise UsageError(f"{path}: {fault}") from None
-    for note in notes:
-        remark(f"{path}: {note}")

@@ -53,16 +53,17 @@ def read_parts(
     options: TextOptions,
     progress: Callable[[int, int], None] = lambda *_: None,
 ) -> Parts:
-    """A file that is damaged is a finding. One in another format, or with two readings, raises UsageError."""
+    """The stream must be seekable.
+
+    A file that is damaged is a finding. One in another format, or with two readings, raises UsageError.
+    """
     suffix = PurePath(name.lower().removesuffix(".gz")).suffix
     with ExitStack() as cleanup:
         file = OpenFile(stream, PartSize.of(topic.record), cleanup, progress)
-        if not stream.seekable() or stream.tell():
-            file = file.holding(file.pieces())
-        stored, size = file.stream, file.stream.seek(0, SEEK_END)
+        size = stream.seek(0, SEEK_END)
 
         def tell_progress() -> None:
-            progress(stored.tell(), size)
+            progress(stream.tell(), size)
 
         read = _read_gzip if file.start(len(_GZIP)) == _GZIP else _read
         yield from read(suffix, file, topic, options, tell_progress)

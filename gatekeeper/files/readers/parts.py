@@ -58,20 +58,24 @@ class OpenFile:
         return iter(lambda: self.stream.read(max(1, self.part.data_bytes // 64)), b"")
 
     def holding(self, pieces: Iterable[bytes]) -> "OpenFile":
-        """A copy that can be read in any order. A large one is a temporary file, which has no name."""
-        copy: IO[bytes] = BytesIO()
-        for piece in pieces:
-            try:
-                if isinstance(copy, BytesIO) and copy.tell() > 4 * self.part.data_bytes:
-                    start, copy = copy.getvalue(), self.cleanup.enter_context(TemporaryFile())  # noqa: SIM115
-                    copy.write(start)
-                copy.write(piece)
-                copy.flush()
-            except OSError as fault:
-                with suppress(OSError):  # Closing tries the write again.
-                    copy.close()
-                raise UsageError(
-                    f"it needs a temporary copy, which can't be written: {fault.strerror}. Set TMPDIR to another folder"
-                ) from None
-        copy.seek(0)
-        return replace(self, stream=copy)
+        return replace(self, stream=copy_of(pieces, self.cleanup))
+
+
+def copy_of(pieces: Iterable[bytes], cleanup: ExitStack) -> IO[bytes]:
+    """One that can be read in any order. A large one is a temporary file, which has no name. Raises UsageError."""
+    copy: IO[bytes] = BytesIO()
+    for piece in pieces:
+        try:
+            if isinstance(copy, BytesIO) and copy.tell() > 4 * PART_BYTES:
+                start, copy = copy.getvalue(), cleanup.enter_context(TemporaryFile())  # noqa: SIM115
+                copy.write(start)
+            copy.write(piece)
+            copy.flush()
+        except OSError as fault:
+            with suppress(OSError):  # Closing tries the write again.
+                copy.close()
+            raise UsageError(
+                f"it needs a temporary copy, which can't be written: {fault.strerror}. Set TMPDIR to another folder"
+            ) from None
+    copy.seek(0)
+    return copy
