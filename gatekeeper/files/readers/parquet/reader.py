@@ -115,7 +115,7 @@ def _slices(file: OpenFile, scan: pl.LazyFrame, columns: dict[int, Column]) -> I
     done, wanted = 0, min(_FIRST_ROWS, file.part.rows)
     while True:
         with _as_damage():
-            bare = scan.slice(done, wanted).collect()
+            bare = scan.slice(done, wanted).collect().rechunk()  # Lists in pieces are slower to judge.
             frame = _typed(numbered(bare, done + 1), columns)
         yield frame
         done += bare.height
