@@ -1,5 +1,6 @@
 """`gatekeeper check`."""
 
+import os
 from collections import defaultdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -11,21 +12,24 @@ from gatekeeper.cli.render import output
 from gatekeeper.cli.render.output import EXIT_FINDINGS, remark
 from gatekeeper.clock import now_ms
 from gatekeeper.contract.model.literals import counted
-from gatekeeper.errors import UsageError, file_errors
+from gatekeeper.errors import UsageError
 
 if TYPE_CHECKING:
     from gatekeeper.contract.model.contract import DataContract, Topic
-    from gatekeeper.files.readers.csv.conventions import TextOptions
-    from gatekeeper.files.topic_data import TopicData
 
 _EXAMPLES_IN_TEXT = 5
 _EXAMPLES_IN_DATA = 1000
+# For polars' allocator, before it loads. Each part then reuses the last one's memory, and needs no new pages.
+_KEEP_FREED_MEMORY = "oversize_threshold:0,dirty_decay_ms:3000,narenas:2"
 _CSV_PANEL = "When a CSV file can be read in two ways"
 
 
 def check(
     contract_file: ContractFile,
-    data_files: Annotated[list[Path], typer.Argument(metavar="FILE", help="Avro, Parquet, JSON Lines or CSV files.")],
+    data_files: Annotated[
+        list[Path],
+        typer.Argument(metavar="FILE", help="Avro, Parquet, JSON Lines or CSV files. `-` is standard input."),
+    ],
     object_name: Annotated[
         str | None, typer.Option("--object", metavar="NAME", help="The contract's object to check, if it has several.")
     ] = None,
@@ -64,9 +68,11 @@ def check(
     The files are checked together: keys must be unique across all of them, and each count or freshness rule gets one
     verdict. Exits with 1 if a rule fails or could not be run, unless that rule is only a warning.
     """
+    os.environ.setdefault("_RJEM_MALLOC_CONF", _KEEP_FREED_MEMORY)
     from gatekeeper.cli import contract_files
+    from gatekeeper.cli.data_files import opened
     from gatekeeper.cli.render.check import report_json, report_junit, say_report
-    from gatekeeper.files.check import as_tables, report
+    from gatekeeper.files.check import FileCheck, as_tables
     from gatekeeper.files.not_run import require_skippable
     from gatekeeper.files.readers.csv.conventions import TextOptions
 
@@ -74,18 +80,19 @@ def check(
     stated = TextOptions.stated(encoding, decimal_mark, date_order)
     topic = _chosen(contract, object_name)
     require_skippable(skip or [], topic, contract.rules)
-    others = {
-        each.name: _read(each, paths, stated) for each, paths in _others(contract, topic, with_files or []).items()
-    }
-    for name, other in others.items():
-        for why in other.table.misfits.filter(rule="malformed")["message"]:
-            raise UsageError(f"--with: a file of {name} can't be read: {why}")
-        if faulty := other.table.faults.height:
-            remark(f"--with: the files of {name} have {counted(faulty, 'error')}; what can't be read is left out")
+    others = _others(contract, topic, with_files or [])
+    checker = FileCheck(contract, topic, others, skip or [])
     if examples is None:
         examples = _EXAMPLES_IN_TEXT if output_format == "text" else _EXAMPLES_IN_DATA
-    own = _read(topic, data_files, stated)
-    result = report(contract, own, others, list(map(str, data_files)), now_ms(), examples, skip or [])
+    for other, paths in others.items():
+        with opened(paths, other, stated) as files:
+            kept = checker.read_other(other, files)
+        for why in kept.misfits.filter(rule="malformed")["message"]:
+            raise UsageError(f"--with: a file of {other.name} can't be read: {why}")
+        if faulty := kept.errors:
+            remark(f"--with: the files of {other.name} have {counted(faulty, 'error')}; what can't be read is left out")
+    with opened(data_files, topic, stated) as files:
+        result = checker.report(list(map(str, data_files)), files, now_ms(), examples)
     if output_format == "json":
         output.say_json(report_json(contract, topic, result))
     elif output_format == "junit":
@@ -120,21 +127,3 @@ def _others(contract: "DataContract", topic: "Topic", assignments: list[str]) ->
             raise UsageError(f"--with: the contract names no object {name!r}, only {', '.join(sorted(known))}")
         others[other].append(Path(path))
     return others
-
-
-def _read(topic: "Topic", paths: list[Path], stated: "TextOptions") -> "TopicData":
-    from gatekeeper.files.readers.any_file import read_table
-    from gatekeeper.files.table import combined
-    from gatekeeper.files.topic_data import TopicData
-
-    tables = []
-    for path in paths:
-        with file_errors("read", path):
-            data = path.read_bytes()
-        try:
-            tables.append(read_table(path.name, data, topic, stated))
-        except UsageError as fault:
-            raise UsageError(f"{path}: {fault}") from None
-        for note in tables[-1].notes:
-            remark(f"{path}: {note}")
-    return TopicData(topic, combined(tables))

@@ -1,6 +1,7 @@
 """A Parquet file's schema, and the same file under another. Only the footer is touched, which is compact Thrift."""
 
-from typing import Any, NamedTuple
+from io import SEEK_END
+from typing import IO, Any, NamedTuple
 
 from gatekeeper.files.readers.byte_reader import ByteReader
 from gatekeeper.formats.avro.walker import varint
@@ -8,7 +9,7 @@ from gatekeeper.formats.avro.walker import varint
 MAGIC = b"PAR1"
 
 _TRUE, _FALSE, _BYTE, _I16, _I32, _I64, _DOUBLE, _BINARY, _LIST, _SET, _STRUCT = *range(1, 11), 12
-_SCHEMA = 2
+_SCHEMA, _ROWS = 2, 3
 _MAX_DEPTH = 20
 # Arrow's own copy of the schema adds nothing that a rule reads, and polars fails on many: a zone of +05:30, say.
 _ARROW_KEY, _UNKNOWN_KEY = b"\x0cARROW:schema", b"\x0cunused_types"
@@ -34,6 +35,17 @@ def text(value: bytes) -> Member:
     return Member(_BINARY, value, _unsigned(len(value)) + value)
 
 
+def without_rows(file: IO[bytes]) -> bytes:
+    """A file of only its footer, which gives the schema. If there is no footer, `Footer` says so."""
+    size = file.seek(0, SEEK_END)
+    file.seek(max(0, size - 8))
+    start = size - 8 - int.from_bytes(file.read(4), "little")
+    if file.read() != MAGIC or start < len(MAGIC):
+        return b""
+    file.seek(start)
+    return MAGIC + file.read()
+
+
 class Footer:
     """Raises ValueError if it is damaged."""
 
@@ -53,13 +65,21 @@ class Footer:
         self.elements: list[Struct] = [_value(reader, _STRUCT, 0) for _ in range(count)]
         """The root, and then its groups and columns, depth first."""
         self._schema_end = reader.at
+        if _header(reader, field_id) != (_ROWS, _I64):
+            raise ValueError("its footer is damaged")
+        self._rows_start = reader.at
+        self.rows = reader.number()
+        """As stated, which some writers get wrong."""
+        self._rows_end = reader.at
 
-    def file_with(self, elements: list[Struct]) -> bytes:
+    def file_with(self, elements: list[Struct], rows: int | None = None) -> bytes:
         """Takes as many elements as the file has."""
         footer = (
             self._data[self._start : self._schema_start]
             + b"".join(map(_written, elements))
-            + self._data[self._schema_end : self._end].replace(_ARROW_KEY, _UNKNOWN_KEY)
+            + self._data[self._schema_end : self._rows_start]
+            + varint(self.rows if rows is None else rows)
+            + self._data[self._rows_end : self._end].replace(_ARROW_KEY, _UNKNOWN_KEY)
         )
         return b"".join((memoryview(self._data)[: self._start], footer, len(footer).to_bytes(4, "little"), MAGIC))
 
@@ -92,7 +112,7 @@ def _value(reader: ByteReader, wire_type: int, depth: int) -> Any:
     while wire_type:
         start = reader.at
         value = _value(reader, wire_type, depth + 1)
-        members[field_id] = Member(wire_type, value, reader.data[start : reader.at])
+        members[field_id] = Member(wire_type, value, reader.peek(start, reader.at - start))
         field_id, wire_type = _header(reader, field_id)
     return members
 
