@@ -23,6 +23,8 @@ _PIECE_BYTES = 2**20
 @contextmanager
 def opened(paths: list[Path], topic: Topic, options: TextOptions) -> Iterator[list[Parts]]:
     """A file is opened when its turn comes. A pipe is copied at once, so that no row is newer than the clock."""
+    if paths.count(_STANDARD_INPUT) > bool(sys.stdin):
+        raise UsageError("standard input can be read only once" if sys.stdin else "standard input is closed")
     with ExitStack() as cleanup:
         copies = [_copy_of_pipe(path, cleanup) for path in paths]
         readers = (_parts(path, copy, topic, options) for path, copy in zip(paths, copies, strict=True))

@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import TypeVar
 
+from polars.exceptions import PanicException
+
 from gatekeeper.contract.model.contract import DataContract, Topic, key_of
 from gatekeeper.contract.model.fields import show_path
 from gatekeeper.contract.model.rules import OnlyWritten, Query, Reference, Rule
@@ -126,9 +128,13 @@ class FileCheck:
     def _within_memory(self) -> Iterator[None]:
         try:
             yield
-        except MemoryError:
+        except (MemoryError, PanicException) as fault:
+            if isinstance(fault, PanicException) and "allocate memory" not in str(fault):
+                raise
             if not (names := [rule.id for rule in active_rules(self._judged) if _holds_rows(rule)]):
-                raise UsageError("there is not enough memory: a row or a block of the file may be huge") from None
+                raise UsageError(
+                    "there is not enough memory to read the file: allow 500 MB, or more if its rows or blocks are huge"
+                ) from None
             options = " ".join(f"--skip {shlex.quote(name)}" for name in names)
             raise UsageError(
                 f"there is not enough memory for the rules that keep something of every row: {', '.join(names)}. "

@@ -5,8 +5,11 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
 _KIB = 1024
-# For cgroup v2 and v1: the controller, its folder, the file with the limit, and the count of what can't be reclaimed.
-_CGROUPS = (("", "", "memory.max", "anon"), ("memory", "memory", "memory.limit_in_bytes", "total_rss"))
+# For cgroup v2 and v1: the controller, its folder, the file with the limit, and what can't be reclaimed.
+_CGROUPS = (
+    ("", "", "memory.max", ("anon", "shmem")),
+    (r"(?:\w+,)*memory(?:,\w+)*", "memory", "memory.limit_in_bytes", ("total_rss", "total_shmem")),
+)
 
 
 def require_free(size: int) -> None:
@@ -27,12 +30,12 @@ def _rooms(root: Path) -> Iterator[int]:
     for name, used in (("Max address space", "VmSize:"), ("Max data size", "VmData:")):
         if limit := _number(process / "limits", name):
             yield limit - (_number(process / "status", used) or 0) * _KIB
-    for controller, mount, name, used in _CGROUPS:
+    for controller, mount, name, counts in _CGROUPS:
         for own in re.findall(rf"^\d+:{controller}:/(.*)$", _text(process / "cgroup"), re.MULTILINE):
             for group in (PurePosixPath(own), *PurePosixPath(own).parents):
                 folder = root / "sys/fs/cgroup" / mount / group
                 if limit := _number(folder / name, ""):
-                    yield limit - (_number(folder / "memory.stat", f"{used} ") or 0)
+                    yield limit - sum(_number(folder / "memory.stat", f"{each} ") or 0 for each in counts)
 
 
 def _number(file: Path, label: str) -> int | None:

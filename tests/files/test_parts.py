@@ -178,6 +178,17 @@ def test_the_clock_is_read_once_standard_input_has_ended(check, monkeypatch):
     assert check(contract, "-").status("at.freshness") == ("passed", 5)
 
 
+def test_standard_input_must_be_open_and_named_once(check, monkeypatch):
+    assert "standard input can be read only once" in check(NUMBERS, "-", "-").err
+    monkeypatch.setattr("sys.stdin", None)
+    assert "standard input is closed" in check(NUMBERS, "-").err
+
+
+def test_a_file_is_checked_with_standard_error_closed(check, monkeypatch):
+    monkeypatch.setattr("sys.stderr", None)
+    assert check(NUMBERS, a_csv="n\n1\n").code == 0
+
+
 @pytest.mark.slow
 def test_a_pipe_is_read_with_a_bar_on_a_terminal_and_the_notes_after_it(put):
     terminal, device = os.openpty()

@@ -17,7 +17,7 @@ LINE_SECONDS = 3
 @contextmanager
 def progress_bar(title: str, *, stays: bool = False) -> Iterator["Progress"]:
     """It shows only on a terminal, unless it stays: then a log gets its last state."""
-    if not stays and not sys.stderr.isatty():
+    if not stays and not _is_watched():
         yield lambda *_: None
         return
     from rich.console import Console
@@ -33,7 +33,7 @@ def progress_bar(title: str, *, stays: bool = False) -> Iterator["Progress"]:
 @contextmanager
 def scan_progress(topic: str) -> Iterator["Progress"]:
     """A bar on a terminal. Elsewhere a line now and then, so that a short scan says nothing."""
-    if sys.stderr.isatty():
+    if _is_watched():
         with progress_bar(topic) as progress:
             yield progress
         return
@@ -47,3 +47,7 @@ def scan_progress(topic: str) -> Iterator["Progress"]:
             remark(f"Reading {topic}: {done / total:.0%}")
 
     yield report
+
+
+def _is_watched() -> bool:
+    return bool(sys.stderr) and sys.stderr.isatty()  # It is None where it was closed.

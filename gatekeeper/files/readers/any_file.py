@@ -85,7 +85,7 @@ def _read_gzip(
             raise
     except (gzip.BadGzipFile, EOFError, zlib.error) as fault:
         yield StartOver()
-        yield unreadable(topic.record, f"the gzip data is damaged: {fault}")
+        yield unreadable(topic.record, f"the gzip data is damaged: {str(fault).partition(' 0x')[0]}")
 
 
 def _read(suffix: str, file: OpenFile, topic: Topic, options: TextOptions, tell_progress: Callable[[], None]) -> Parts:

@@ -1,5 +1,6 @@
 """A Parquet file's schema, and the same file under another. Only the footer is touched, which is compact Thrift."""
 
+from contextlib import suppress
 from io import SEEK_END
 from typing import IO, Any, NamedTuple
 
@@ -9,7 +10,8 @@ from gatekeeper.formats.avro.walker import varint
 MAGIC = b"PAR1"
 
 _TRUE, _FALSE, _BYTE, _I16, _I32, _I64, _DOUBLE, _BINARY, _LIST, _SET, _STRUCT = *range(1, 11), 12
-_SCHEMA, _ROWS = 2, 3
+_SCHEMA, _ROWS, _ROW_GROUPS = 2, 3, 4
+_GROUP_BYTES, _GROUP_ROWS = 2, 3
 _MAX_DEPTH = 20
 # Arrow's own copy of the schema adds nothing that a rule reads, and polars fails on many: a zone of +05:30, say.
 _ARROW_KEY, _UNKNOWN_KEY = b"\x0cARROW:schema", b"\x0cunused_types"
@@ -71,6 +73,15 @@ class Footer:
         self.rows = reader.number()
         """As stated, which some writers get wrong."""
         self._rows_end = reader.at
+
+    def row_groups(self) -> list[tuple[int, int]]:
+        """The rows of each, and its bytes before compression. It leaves out what it can't read."""
+        reader, found = ByteReader(self._data, self._rows_end), []
+        with suppress(ValueError, KeyError, TypeError):
+            for _ in range(_list_header(reader)[0] if _header(reader, _ROWS) == (_ROW_GROUPS, _LIST) else 0):
+                group = _value(reader, _STRUCT, 0)
+                found.append((max(0, group[_GROUP_ROWS].value), max(0, group[_GROUP_BYTES].value)))
+        return found
 
     def file_with(self, elements: list[Struct], rows: int | None = None) -> bytes:
         """Takes as many elements as the file has."""

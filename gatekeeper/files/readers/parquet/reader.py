@@ -28,6 +28,8 @@ from gatekeeper.formats.protocol import UNKNOWN_FIELD
 _JULIAN_DAY_OF_EPOCH = 2_440_588
 _FIRST_ROWS = 1_000
 
+_RowGroups = list[tuple[int, int]]
+
 
 class _DamageError(Exception):
     """Says why the file can't be read."""
@@ -55,7 +57,7 @@ def read_parquet(file: OpenFile, topic: Topic) -> Parts:
 
 def _parts(file: OpenFile, footer: Footer, schema: BareSchema, columns: dict[int, Column], topic: Topic) -> Parts:
     def under(elements: list[Struct]) -> Parts:
-        return _conformed(file, _scan(file, footer, elements, columns), columns, topic)
+        return _conformed(file, _scan(file, footer, elements, columns), footer.row_groups(), columns, topic)
 
     as_bytes = with_int96_as_bytes(schema.elements)
     try:
@@ -92,10 +94,12 @@ def _scan(file: OpenFile, footer: Footer, elements: list[Struct], columns: dict[
         return scan(copy.stream)
 
 
-def _conformed(file: OpenFile, scan: pl.LazyFrame, columns: dict[int, Column], topic: Topic) -> Parts:
+def _conformed(
+    file: OpenFile, scan: pl.LazyFrame, groups: _RowGroups, columns: dict[int, Column], topic: Topic
+) -> Parts:
     unfit: set[str] = set()
     while True:
-        for index, frame in enumerate(_slices(file, scan, columns)):
+        for index, frame in enumerate(_slices(file, scan, groups, columns)):
             table = conform(frame, topic, unfit=unfit)
             # A column of another type fits for as long as it holds only nulls.
             found = set(table.misfits["field"]) - unfit
@@ -108,12 +112,15 @@ def _conformed(file: OpenFile, scan: pl.LazyFrame, columns: dict[int, Column], t
         yield StartOver()
 
 
-def _slices(file: OpenFile, scan: pl.LazyFrame, columns: dict[int, Column]) -> Iterator[pl.DataFrame]:
-    """polars' own batches would hold whole row groups. The footer can't tell a row's size, so a few rows show it."""
+def _slices(
+    file: OpenFile, scan: pl.LazyFrame, groups: _RowGroups, columns: dict[int, Column]
+) -> Iterator[pl.DataFrame]:
+    """polars' own batches would hold whole row groups. The footer tells only the least that a row takes."""
     with _as_damage():
         total = scan.select(pl.len()).collect().item()
     done, wanted = 0, min(_FIRST_ROWS, file.part.rows)
     while True:
+        wanted = min(wanted, _rows_within(groups, done, 4 * file.part.data_bytes))
         with _as_damage():
             bare = scan.slice(done, wanted).collect().rechunk()  # Lists in pieces are slower to judge.
             frame = _typed(numbered(bare, done + 1), columns)
@@ -123,6 +130,18 @@ def _slices(file: OpenFile, scan: pl.LazyFrame, columns: dict[int, Column]) -> I
         if bare.height < wanted:
             return
         wanted = max(1, min(file.part.rows, int(2 * file.part.data_bytes * bare.height // bare.estimated_size())))
+
+
+def _rows_within(groups: _RowGroups, start: int, size: float) -> int:
+    """How many rows from `start` fit in so many bytes. They may be far larger than those before."""
+    first = 0
+    for rows, group_bytes in groups:
+        if (left := min(rows, first + rows - start)) > 0:
+            if (needed := group_bytes * left / rows) > size:
+                return max(1, max(0, first - start) + int(size * rows / group_bytes))
+            size -= needed
+        first += rows
+    return sys.maxsize
 
 
 def _typed(bare: pl.DataFrame, columns: dict[int, Column]) -> pl.DataFrame:
@@ -171,6 +190,9 @@ def _as_damage() -> Iterator[None]:
 @contextmanager
 def _without_panic_text() -> Iterator[None]:
     """On some damage polars writes a Rust panic straight to the descriptor, before it raises."""
+    if not sys.stderr:  # It is closed.
+        yield
+        return
     sys.stderr.flush()
     kept = os.dup(2)
     try:
