@@ -6,7 +6,8 @@ It never looks at logical types, so it can back up a comparison of contracts but
 import json
 import warnings
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
+from typing import Any
 
 import avro.errors
 import avro.schema
@@ -59,10 +60,25 @@ def conflicts(level: str, candidate: str, history: Sequence[str]) -> list[str]:
     return reasons
 
 
+class _IndexedRecord(avro.schema.RecordSchema):
+    @cached_property
+    def fields_dict(self) -> dict[str, avro.schema.Field]:
+        return {field.name: field for field in self.fields}
+
+
+class _Checker(ReaderWriterCompatibilityChecker):
+    """Avro's own indexes the writer's fields again for each field, so its cost grows with the square of a record."""
+
+    def check_reader_writer_record_fields(self, reader: Any, writer: Any, location: list[str]) -> Any:
+        writer.__class__ = _IndexedRecord
+        return super().check_reader_writer_record_fields(reader, writer, location)
+
+
 @lru_cache(maxsize=4096)
 def _unreadable(reader: str, writer: str) -> tuple[str, ...]:
     try:
-        result = ReaderWriterCompatibilityChecker().get_compatibility(parse(reader), parse(writer))
+        checker = _Checker()  # type: ignore[no-untyped-call]
+        result = checker.get_compatibility(parse(reader), parse(writer))
     except ValueError as fault:
         return (f"a schema is not valid Avro ({fault})",)
     if result.compatibility is SchemaCompatibilityType.compatible:
