@@ -15,9 +15,12 @@ from ruamel.yaml.reader import ReaderError
 from ruamel.yaml.scanner import Scanner
 
 from gatekeeper.contract.model.findings import Code, Position, RefusalError
+from gatekeeper.contract.yaml.quick import undisputed_events
 from gatekeeper.contract.yaml.source import LINE_END, MAX_FILE_BYTES, position_after
 
 _SCANNING = "while scanning for the next token, "  # Says nothing that helps.
+# The scanner lets the last three out for an unknown %YAML version and for escapes beyond Unicode.
+_PARSER_FAULTS = (YAMLError, AssertionError, ValueError, OverflowError)
 _MAX_DEPTH = 120
 _QUICKLY_PARSED_CHARACTERS = 20_000
 _MAX_ALIASED_NODES = 100_000
@@ -61,6 +64,14 @@ def plain(tree: Tree, *, strip: bool = False) -> Any:
 
 
 def parse(text: str) -> Tree:
+    try:
+        return _Builder(undisputed_events(text)).document()
+    except (RefusalError, *_PARSER_FAULTS):
+        return parse_in_python(text)
+
+
+def parse_in_python(text: str) -> Tree:
+    """It has the last word on what a text means, and on what is wrong with it."""
     yaml = YAML(typ="safe", pure=True)
     yaml.Scanner = _ShallowScanner
     if len(text) > _QUICKLY_PARSED_CHARACTERS:
@@ -75,19 +86,18 @@ def parse(text: str) -> Tree:
     except ReaderError as fault:
         message = f"the control character U+{fault.character:04X} is not allowed"
         raise RefusalError(position_after(text[: fault.position]), Code.ENCODING, message, "remove it") from None
-    except (YAMLError, AssertionError, ValueError, OverflowError) as fault:
-        # The scanner lets these out for an unknown %YAML version and for escapes beyond Unicode.
+    except _PARSER_FAULTS as fault:
         raise RefusalError(Position(), Code.YAML_SYNTAX, f"the YAML can't be read: {fault}") from None
 
 
 def _check_limits(text: str) -> None:
-    """The C parser reaches the end of a long file far sooner. It only knows YAML 1.1, so it judges nothing else."""
+    """The C parser reaches the end of a long file far sooner, even of one that it may read differently."""
     try:
         _Builder(YAML(typ="safe").parse(text)).document()
     except RefusalError as refusal:
         if refusal.finding.code in (Code.FILE_TOO_LARGE, Code.FILE_TOO_DEEP):
             raise
-    except (YAMLError, AssertionError, ValueError, OverflowError):
+    except _PARSER_FAULTS:
         return
 
 

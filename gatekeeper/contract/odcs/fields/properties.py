@@ -102,7 +102,7 @@ class FieldReader:
                 message = f"{name!r} is already a field, on line {fields[name].position.line}"
                 entry["name"].error(Code.DUPLICATE_NAME, message, "rename one of the two")
             elif name:
-                is_required = entry["required"].flag() or entry["primaryKey"].flag() or {name, label} & {*required}
+                is_required = entry["required"].flag() or entry["primaryKey"].flag() or required.keys() & {name, label}
                 if field := self._field(entry, custom, parent, name, required=bool(is_required)):
                     fields[name] = field
         for name in required.keys() - names:
