@@ -10,6 +10,7 @@ from gatekeeper.cli.render.output import EXIT_FINDINGS, Located, remark, say_fin
 from gatekeeper.contract.model.contract import DataContract
 from gatekeeper.environment import contract_variables
 from gatekeeper.errors import UsageError
+from gatekeeper.garbage import rare_collections
 from gatekeeper.governance.lint.linter import LintResult
 from gatekeeper.workspace.folder import files_in, is_other_file, load_file
 
@@ -45,6 +46,7 @@ def variables(assignments: list[str] | None) -> Mapping[str, str]:
     return contract_variables(given, names)
 
 
+@rare_collections()
 def load(paths: list[Path], values: Mapping[str, str]) -> LoadedContracts:
     files = {}
     for path in paths:

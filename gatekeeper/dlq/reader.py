@@ -1,8 +1,6 @@
 """Reading a topic's dead letters, and the source records that they point to."""
 
-import gc
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
 from dataclasses import replace
 from itertools import chain
 
@@ -25,17 +23,6 @@ from gatekeeper.kafka.reader import TopicReader
 from gatekeeper.kafka.scan import Progress, Scan, committed_span, spans_since
 
 BATCH_LETTERS = 1_000
-
-
-@contextmanager
-def rare_collections() -> Iterator[None]:
-    """Headers make many objects and no cycles, and collecting them would take a quarter of a scan's time."""
-    before = gc.get_threshold()
-    gc.set_threshold(200_000)
-    try:
-        yield
-    finally:
-        gc.set_threshold(*before)
 
 
 class DeadLetterReader(TopicReader):

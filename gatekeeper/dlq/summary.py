@@ -3,11 +3,12 @@
 from collections import Counter
 from typing import NamedTuple
 
-from gatekeeper.dlq.reader import DeadLetterReader, rare_collections
+from gatekeeper.dlq.reader import DeadLetterReader
 from gatekeeper.dlq.receipts import read_receipts
 from gatekeeper.dlq.selection import Filter, by_rule
 from gatekeeper.dlq.states import LetterState
 from gatekeeper.errors import UnavailableError, UsageError
+from gatekeeper.garbage import rare_collections
 from gatekeeper.kafka.scan import Progress
 
 

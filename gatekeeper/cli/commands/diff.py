@@ -7,8 +7,10 @@ import typer
 from gatekeeper.cli.options import BootstrapServers, ConfigFile, Paths, Products, RegistryUrl, Variables
 from gatekeeper.cli.render.output import EXIT_FINDINGS
 from gatekeeper.errors import UsageError
+from gatekeeper.garbage import rare_collections
 
 
+@rare_collections()
 def diff(
     paths: Paths,
     against: Annotated[

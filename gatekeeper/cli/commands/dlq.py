@@ -26,6 +26,7 @@ from gatekeeper.cli.render.output import remark
 from gatekeeper.clock import now_ms
 from gatekeeper.contract.model.literals import counted
 from gatekeeper.errors import UnavailableError, UsageError
+from gatekeeper.garbage import rare_collections
 
 if TYPE_CHECKING:
     from gatekeeper.dlq.reader import DeadLetterReader
@@ -272,7 +273,7 @@ def dismiss(
 
 @contextmanager
 def _dead_letter_reader(settings: "Settings", topic: str) -> Iterator["DeadLetterReader"]:
-    from gatekeeper.dlq.reader import DeadLetterReader, rare_collections
+    from gatekeeper.dlq.reader import DeadLetterReader
     from gatekeeper.kafka.reader import reporting_faults
 
     with reporting_faults(topic), rare_collections():

@@ -8,8 +8,10 @@ from gatekeeper.cli.options import Paths, Variables
 from gatekeeper.cli.render import output
 from gatekeeper.cli.render.output import EXIT_FINDINGS, remark
 from gatekeeper.contract.model.literals import counted
+from gatekeeper.garbage import rare_collections
 
 
+@rare_collections()
 def lint(
     paths: Paths,
     strict: Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")] = False,
