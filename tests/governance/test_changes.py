@@ -234,6 +234,28 @@ def test_an_edit_to_a_contract_is_reported_once(expected, old, new):
     assert all(change.position.line > 1 for change in found)
 
 
+@pytest.mark.parametrize(("minimum", "expected"), [(0, "FIELD_ADDED"), (2, "RULE_ADDED FIELD_ADDED")])
+def test_a_new_fields_default_is_judged_though_the_field_names_a_type_from_elsewhere(minimum, expected):
+    shared = prop("shared", "object", properties=[ID], customProperties=avro(name="Shared"))
+    named = {"name": "named", "customProperties": avro(schema='["null", "Shared"]')}
+    size = prop("size", "integer", logicalTypeOptions={"minimum": minimum})
+    added = x("object", properties=[named, size], customProperties=avro(default={"named": None, "size": 1}))
+
+    assert codes(document(shared), document(shared, added)) == expected.split()
+
+
+def test_a_renamed_field_is_the_first_that_could_be_its_successor_and_is_taken_once():
+    old = document(prop("a", "integer"), prop("b"), prop("c"))
+    new = document(prop("d", "boolean"), prop("e", "boolean", customProperties=avro(aliases=["b", "c"])), prop("f"))
+
+    assert sorted(change.message for change in changes(old, new)) == [
+        "a was removed",
+        "b was renamed to e",
+        "c was renamed to f",
+        "d was added",
+    ]
+
+
 def test_every_code_has_an_example():
     edits = FIELD_EDITS + CONTRACT_EDITS + PROTOBUF_EDITS
     assert {code for each in edits for code in each[0].split()} == set(ChangeCode.__members__)

@@ -12,6 +12,8 @@ from gatekeeper.governance.changes import ChangeCode
 def avro_changes(old: Field, new: Field) -> Iterator[tuple[ChangeCode, str]]:
     """For two fields of the same type. A new alias or another union order is left to the comparison of schemas."""
     before, after = old.avro, new.avro
+    if before == after:
+        return
     if before.size != after.size:
         sizes = ("any size" if size is None else f"a fixed size of {size}" for size in (before.size, after.size))
         yield ChangeCode.TYPE_CHANGED, "changed from {} to {}".format(*sizes)

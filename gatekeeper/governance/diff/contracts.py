@@ -1,5 +1,6 @@
 """Two versions of a contract compared by their models, not by their text or only their Avro."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -110,13 +111,16 @@ def _object_changes(old: Topic, new: Topic, reported: list[Change]) -> list[Chan
             add(ChangeCode.SCHEMA_INCOMPATIBLE, f"the schema changed, and {reasons[0]}")
         elif required_bump(changes) < Bump.MINOR:
             add(ChangeCode.SCHEMA_ADJUSTED, "the schema's order, aliases or defaults changed")
-    was, now = ((rule_labels(each.rules), each.changelog, each.is_unique_by_partition) for each in (old, new))
-    if not changes and was != now:
+    if not changes and _labels(old) != _labels(new):
         add(
             ChangeCode.DOCUMENTATION_CHANGED,
             "a rule's description or labels changed, or a promise that judges no record did",
         )
     return changes
+
+
+def _labels(topic: Topic) -> object:
+    return rule_labels(topic.rules), topic.changelog, topic.is_unique_by_partition
 
 
 def _field_changes(old: Field, new: Field, *, is_declassified: bool = False) -> Iterator[Change]:
@@ -127,19 +131,18 @@ def _field_changes(old: Field, new: Field, *, is_declassified: bool = False) -> 
         yield Change(code, new.position, f"{name} {message}", (old.path,))
     if old.type.kind is not new.type.kind:
         return
-    added = {child.name: child for child in new.children if child.name not in old.by_name}
+    added = _AddedFields(old, new)
     for index, before in enumerate(old.children):
         if after := new.by_name.get(before.name):
             yield from _field_changes(before, after, is_declassified=old.hidden and not new.hidden)
-        elif renamed := _successor(before, list(added.values()), new.children[index : index + 1]):
-            del added[renamed.name]
+        elif renamed := added.take_successor(before, index):
             message = f"{show_path(before.path)} was renamed to {renamed.name}"
             yield Change(ChangeCode.FIELD_RENAMED, renamed.position, message, (before.path,))
         else:
             yield Change(
                 ChangeCode.FIELD_REMOVED, new.position, f"{show_path(before.path)} was removed", (before.path,)
             )
-    for child in added.values():
+    for child in added.by_place.values():
         if child.may_be_absent:
             yield Change(ChangeCode.FIELD_ADDED, child.position, f"{show_path(child.path)} was added")
         else:
@@ -158,6 +161,8 @@ def _time_format_changes(old: Topic, new: Topic) -> Iterator[Change]:
 
 def _usable_aliases(topic: Topic, field: Field) -> Field:
     """An alias that clashes never worked in Avro, so to remove it breaks nobody."""
+    if not any(each.aliases for each in field.walk()):
+        return field
     clashes = {(each.name, alias) for each, alias, _ in clashing_aliases(field) if topic.uses_avro}
     children = (
         replace(_usable_aliases(topic, each), aliases=tuple(a for a in each.aliases if (each.name, a) not in clashes))
@@ -166,12 +171,23 @@ def _usable_aliases(topic: Topic, field: Field) -> Field:
     return replace(field, children=tuple(children))
 
 
-def _successor(removed: Field, added: list[Field], in_its_place: tuple[Field, ...]) -> Field | None:
-    for field in added:
-        alike = field in in_its_place and (field.type, field.required) == (removed.type, removed.required)
-        if alike or removed.name in field.aliases or removed.label == field.label:
-            return field
-    return None
+class _AddedFields:
+    """A record's new fields, indexed so that a removed field needn't be compared with them all."""
+
+    def __init__(self, old: Field, new: Field) -> None:
+        self.by_place = {place: each for place, each in enumerate(new.children) if each.name not in old.by_name}
+        self._places: dict[str, list[int]] = defaultdict(list)
+        for place, field in self.by_place.items():
+            for name in (field.label, *field.aliases):
+                self._places[name].append(place)
+
+    def take_successor(self, removed: Field, its_place: int) -> Field | None:
+        for place in sorted({its_place, *self._places[removed.name], *self._places[removed.label]}):
+            if field := self.by_place.get(place):
+                alike = place == its_place and (field.type, field.required) == (removed.type, removed.required)
+                if alike or removed.name in field.aliases or removed.label == field.label:
+                    return self.by_place.pop(place)
+        return None
 
 
 def _shape_changes(old: Field, new: Field) -> Iterator[tuple[ChangeCode, str]]:

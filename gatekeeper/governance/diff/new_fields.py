@@ -1,5 +1,8 @@
 """Whether a rule about new fields passes every record that was written without them."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 from gatekeeper.contract.model.contract import Topic
 from gatekeeper.contract.model.fields import ITEM, MAP_VALUE, Field, Kind, Path, Type
 from gatekeeper.contract.model.rules import Check, Never, Present, Rule
@@ -23,16 +26,17 @@ def passes_old_records(rule: Rule, old: Topic, new: Topic) -> bool:
     nulls = {path for path, field in added.items() if field and field.default_json is None}
     if not isinstance(test, Check):
         return bool(nulls)  # A key with a null part is never a duplicate.
+    kept = [field.path if field else path for path, field in added.items()]
     if isinstance(sql := test.conditions[0], Never):
         if True not in _outcomes(sql.predicate, nulls):
             return True
         reads = [added[path] for path in sql.predicate.reads]
-        return all(field and len(field.path) == 1 for field in reads) and _passes(rule, new, parent=())
+        return all(field and len(field.path) == 1 for field in reads) and _passes(rule, _with_only(kept, new, rule), ())
     if not (field := added[test.path]):
         return False
     if test.path in nulls:
         return field.path != test.path or not any(isinstance(each, Present) for each in test.conditions)
-    return _passes(rule, new, field.path[:-1])
+    return _passes(rule, _with_only(kept, new, rule), field.path[:-1])
 
 
 def added_ancestor(path: Path, old: Field, new: Field) -> Field | None:
@@ -59,6 +63,22 @@ def _passes(rule: Rule, topic: Topic, parent: Path) -> bool:
     records.append(0, 0, None, bytes(5) + body, None)
     plan = Plan(AvroReader(topic, shape), [rule], {})
     return not any(plan.run(records, [0], now_ms).failures for now_ms in _CLOCKS_MS)
+
+
+def _with_only(paths: Sequence[Path], topic: Topic, rule: Rule) -> Topic:
+    """With the other fields, each new rule would cost as much as the whole contract."""
+    record = _narrowed(topic.record, paths)
+    may_name_others = any(field.type.kind is Kind.OPAQUE for field in record.walk())
+    return topic if may_name_others else replace(topic, record=record, rules=(rule,))
+
+
+def _narrowed(field: Field, paths: Sequence[Path]) -> Field:
+    """The paths start at the field."""
+    if not paths or () in paths:
+        return field
+    names = dict.fromkeys(path[0] for path in paths) if field.type.kind is Kind.RECORD else field.by_name
+    children = (_narrowed(field.by_name[name], [path[1:] for path in paths if path[0] == name]) for name in names)
+    return replace(field, children=tuple(children))
 
 
 def _outcomes(term: Term, nulls: set[Path]) -> frozenset[bool | None]:

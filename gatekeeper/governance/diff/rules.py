@@ -51,21 +51,27 @@ class _Demand:
         return f"{self.rule.field_name or 'a record'} {demand(Check((), (self.condition,)))}"
 
 
+_Demands = dict[Hashable, _Demand]
+"""By slot."""
+
+
 def rule_changes(old: Topic, new: Topic) -> Iterator[Change]:
     if old.rejects_unknown_fields != new.rejects_unknown_fields:
         code = ChangeCode.RULE_ADDED if new.rejects_unknown_fields else ChangeCode.RULE_REMOVED
         outcome = "rejected" if new.rejects_unknown_fields else "allowed"
         yield Change(code, new.position, f"unknown fields are now {outcome}")
     # The topic's cleanup policy is not in the contract, so both cases count.
-    for compacted in (False, True):
-        before, after = (
+    differs = any(each.active_rules(compacted=True) != each.active_rules(compacted=False) for each in (old, new))
+    for compacted in (False, True) if differs else (False,):
+        old_rules, new_rules = (
             [rule for rule in topic.active_rules(compacted=compacted) if _comparable(rule, topic, old, new)]
             for topic in (old, new)
         )
-        yield from _blocking_changes(old, new, before, after)
+        before, after = _blocking(old_rules), _blocking(new_rules)
+        yield from _blocking_changes(old, new, before, after, _demands(rule for rule in new_rules if not rule.blocks))
         yield from _opening_changes(old, new, before, after)
         yield from _scope_changes(old, new, before, after)
-        yield from _watch_changes(new, before, after)
+        yield from _watch_changes(new, old_rules, new_rules, before, after)
 
 
 def rule_labels(rules: Iterable[Rule]) -> set[Hashable]:
@@ -131,9 +137,9 @@ def _parts(rule: Rule) -> Iterator[_Part]:
             yield condition
 
 
-def _demands(rules: Iterable[Rule]) -> dict[Hashable, _Demand]:
+def _demands(rules: Iterable[Rule]) -> _Demands:
     """The strictest demand in each slot."""
-    found: dict[Hashable, _Demand] = {}
+    found: _Demands = {}
     for rule in rules:
         for part in _parts(rule):
             slot = _slot(rule.path, part)
@@ -145,13 +151,11 @@ def _demands(rules: Iterable[Rule]) -> dict[Hashable, _Demand]:
     return found
 
 
-def _blocking(rules: list[Rule]) -> dict[Hashable, _Demand]:
+def _blocking(rules: list[Rule]) -> _Demands:
     return _demands(rule for rule in rules if rule.blocks)
 
 
-def _blocking_changes(old: Topic, new: Topic, old_rules: list[Rule], new_rules: list[Rule]) -> Iterator[Change]:
-    before, after = _blocking(old_rules), _blocking(new_rules)
-    watched = _demands(rule for rule in new_rules if not rule.blocks)
+def _blocking_changes(old: Topic, new: Topic, before: _Demands, after: _Demands, watched: _Demands) -> Iterator[Change]:
     gone = {slot: each for slot, each in before.items() if slot not in after}
     patterns_gone = {each.rule.path: slot for slot, each in gone.items() if isinstance(each.condition, Matches)}
     for slot, now in after.items():
@@ -181,10 +185,9 @@ def _blocking_changes(old: Topic, new: Topic, old_rules: list[Rule], new_rules: 
             yield Change(ChangeCode.RULE_REMOVED, position, f"rule removed: {was}", was.paths)
 
 
-def _opening_changes(old: Topic, new: Topic, old_rules: list[Rule], new_rules: list[Rule]) -> Iterator[Change]:
+def _opening_changes(old: Topic, new: Topic, before: _Demands, after: _Demands) -> Iterator[Change]:
     """To open a list takes a promise back, or two minors could add a value to any list."""
-    before = _blocking(old_rules)
-    for slot, now in _blocking(new_rules).items():
+    for slot, now in after.items():
         if isinstance(now.condition, OneOf) and slot in before:
             was, field, name = old.record.at(now.rule.path), new.record.at(now.rule.path), now.rule.field_name
             if field.has_open_values and not was.has_open_values:
@@ -193,9 +196,8 @@ def _opening_changes(old: Topic, new: Topic, old_rules: list[Rule], new_rules: l
                 yield Change(ChangeCode.VALUES_CLOSED, field.position, f"{name} may no longer gain values", now.paths)
 
 
-def _scope_changes(old: Topic, new: Topic, old_rules: list[Rule], new_rules: list[Rule]) -> Iterator[Change]:
+def _scope_changes(old: Topic, new: Topic, before: _Demands, after: _Demands) -> Iterator[Change]:
     """Only for keys that reject records in both versions. The others are reported as added or removed."""
-    before, after = _blocking(old_rules), _blocking(new_rules)
     kept = (now for slot, now in after.items() if isinstance(now.condition, Key) and slot in before)
     if old.is_unique_by_partition != new.is_unique_by_partition and (paths := [p for now in kept for p in now.paths]):
         if new.is_unique_by_partition:
@@ -236,10 +238,11 @@ def _slots(rule: Rule) -> frozenset[Hashable]:
     return frozenset(_slot(rule.path, part) for part in _parts(rule))
 
 
-def _watch_changes(new: Topic, old_rules: list[Rule], new_rules: list[Rule]) -> Iterator[Change]:
+def _watch_changes(
+    new: Topic, old_rules: list[Rule], new_rules: list[Rule], blocked: _Demands, blocks: _Demands
+) -> Iterator[Change]:
     before, after = _watches(old_rules), _watches(new_rules)
-    blocked, blocks = _blocking(old_rules).keys(), _blocking(new_rules).keys()
-    promoted, demoted = blocks - blocked, blocked - blocks
+    promoted, demoted = blocks.keys() - blocked.keys(), blocked.keys() - blocks.keys()
     for subject in before.keys() | after.keys():
         was, now = before.get(subject, []), after.get(subject, [])
         gone = [rule for rule in was if all(rule.test != each.test for each in now)]
