@@ -1,15 +1,19 @@
 """Many contracts, and large ones."""
 
 import json
+import os
+import re
 import statistics
 import subprocess
 import time
 import uuid
 from contextlib import closing
+from typing import NamedTuple
 from urllib.parse import urljoin
 from urllib.request import HTTPCookieProcessor, build_opener
 
 from confluent_kafka.admin import NewTopic
+from ruamel.yaml import YAML
 
 from gatekeeper.registry.client import Registry
 from gatekeeper.registry.planning import Submission
@@ -19,7 +23,7 @@ from tests.bench.rig import cpu_seconds, environment_with
 from tests.bench.workload import lint_contract, orders
 from tests.console.visitor import running_console
 from tests.support.cli import command
-from tests.support.contracts import linted
+from tests.support.contracts import document, linted, prop
 from tests.support.stage import Stage
 
 
@@ -37,6 +41,60 @@ def lint(rig, _):
         "`lint` of 30 fields",
         "{:.2f} s; datacontract-cli 1.2.8 takes {:.2f} s".format(*map(statistics.median, times)),
     )
+
+
+def large_contract(rig, size):
+    """At the full size, 500 and 5,000 fields. Each file is YAML, and its second version adds a field."""
+    count = max(10, size // 200)
+    for shape, arranged in {"flat": list, "nested": lambda fields: _grouped(_grouped(fields))}.items():
+        (small, _), (large, diff) = (_lint_and_diff(rig, arranged, each) for each in (count // 10, count))
+        yield (
+            f"`lint` of {count // 10:,} and {count:,} fields, {shape}",
+            f"{small} and {large}: {large.cpu / small.cpu:.1f} times the CPU (target: 10)",
+        )
+        yield f"`diff` of the {count:,}", f"{diff}: {diff.cpu / large.cpu:.1f} times `lint` (target: about 2)"
+
+
+class Took(NamedTuple):
+    wall: float
+    cpu: float
+
+    def __str__(self):
+        return f"{self.wall:.1f} s ({self.cpu:.1f} s of CPU)"
+
+
+def _lint_and_diff(rig, arranged, count):
+    def timed(*arguments):
+        began, before = time.monotonic(), sum(os.times()[2:4])
+        done = rig.stage.command(*arguments)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return Took(time.monotonic() - began, sum(os.times()[2:4]) - before), done.stdout
+
+    fields, files = arranged([_field(number) for number in range(count)]), []
+    for version, added in {"1.0.0": [], "1.1.0": [prop("added")]}.items():
+        files.append(rig.stage.folder / f"large-{version}.odcs.yaml")
+        YAML().dump(document(*fields, *added, version=version), files[-1])
+    (linting, found), (diffing, changes) = timed("lint", files[1]), timed("diff", *files)
+    assert not found
+    assert re.findall(r"(?:major|minor|patch) ([A-Z_]+)", changes) == ["FIELD_ADDED"], changes
+    return linting, diffing
+
+
+def _field(number):
+    name = f"field_{number}"
+    return [
+        prop(name, "integer", required=True, logicalTypeOptions={"minimum": 0, "maximum": number}),
+        prop(name, description=f"Field {number}", logicalTypeOptions={"maxLength": 40, "pattern": f"^[A-Z]+{number}$"}),
+        prop(name, required=True, enum=[{"value": each} for each in "abc"]),
+        prop(name, "number", quality=[{"metric": "nullValues", "mustBeLessThan": 5, "unit": "percent"}]),
+        prop(name, "timestamp"),
+    ][number % 5]
+
+
+def _grouped(fields):
+    return [
+        prop(f"{fields[at]['name']}_on", "object", properties=fields[at : at + 10]) for at in range(0, len(fields), 10)
+    ]
 
 
 def fleet(rig, size):
