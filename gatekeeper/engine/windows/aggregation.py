@@ -17,7 +17,7 @@ from gatekeeper.contract.model.rules import (
     Throughput,
     Window,
 )
-from gatekeeper.engine.rulebook import Rulebook, WindowDefinition
+from gatekeeper.engine.rulebook import NEVER, Rulebook, WindowDefinition
 from gatekeeper.engine.windows import timeline as folds
 from gatekeeper.engine.windows.calendars import tiling
 from gatekeeper.engine.windows.stored import Checkpoint, ClosedWindow, OpenWindows
@@ -59,14 +59,19 @@ def follow(rulebook: Rulebook, checkpoint: Checkpoint, records: Records, quiet_m
 
 def closes_a_window(rulebook: Rulebook, checkpoint: Checkpoint, time_ms: int) -> bool:
     """Whether reaching this stream time would change anything that a verdict waits for."""
+    return next_closing_ms(rulebook, checkpoint) <= time_ms
+
+
+def next_closing_ms(rulebook: Rulebook, checkpoint: Checkpoint) -> int:
+    """The first stream time that would."""
     if (
         checkpoint.stream_time_ms == UNKNOWN
         or checkpoint.open_gap
         or checkpoint.open_windows.keys() != rulebook.window_definitions.keys()
     ):
-        return True
+        return -NEVER
     windows = (tiling(definition.window) for definition in rulebook.window_definitions.values())
-    return any(each.due(checkpoint.stream_time_ms - each.grace) <= time_ms for each in windows)
+    return min((each.due(checkpoint.stream_time_ms - each.grace) for each in windows), default=NEVER)
 
 
 def aggregate(
