@@ -74,6 +74,7 @@ class Poller:
         self._record_bytes = 2**20
         # Whether the last poll took all that the client had fetched.
         self.is_drained = False
+        self.messages = 0
 
     def poll(self, records: int, size: int, seconds: float) -> list[Any]:
         """Goes on until one of the limits is reached. Returns the messages that are errors."""
@@ -89,6 +90,7 @@ class Poller:
             if taken:
                 self._record_bytes = taken // len(messages) + 1
             records, size = records - len(messages), size - taken
+            self.messages += len(messages)
             self.is_drained = len(messages) < wanted
             if self.is_drained or records <= 0 or size <= 0 or (seconds and time.monotonic() > deadline):
                 return errors
