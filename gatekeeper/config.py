@@ -173,7 +173,7 @@ class ServiceSettings(Strict):
     topics: dict[str, TopicSettings] = {}
 
     def mode_of(self, topic: str) -> Mode:
-        return self.topics.get(topic, TopicSettings()).mode or self.mode
+        return self.topics.get(topic, self).mode or self.mode
 
     def hold_share(self, topic: str) -> float | None:
         text = self.topics.get(topic, self).hold_above or self.hold_above

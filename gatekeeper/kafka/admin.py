@@ -66,8 +66,17 @@ def _retention(config: Mapping[str, str], name: str) -> int | None:
 
 
 def topic_config(admin: AdminClient, topic: str, *, own_only: bool = False) -> dict[str, str]:
+    return config_in(ask_configs(admin, [topic])[topic], own_only=own_only)
+
+
+def ask_configs(admin: AdminClient, topics: Iterable[str]) -> dict[str, Future[Any]]:
+    resources = [ConfigResource(ResourceType.TOPIC, topic) for topic in topics]
+    answers = admin.describe_configs(resources, request_timeout=REQUEST_SECONDS)
+    return {resource.name: answer for resource, answer in answers.items()}
+
+
+def config_in(answer: Future[Any], *, own_only: bool = False) -> dict[str, str]:
     """`own_only` leaves out what comes from the cluster's defaults, or is the platform's to set."""
-    resource = ConfigResource(ResourceType.TOPIC, topic)
-    entries = admin.describe_configs([resource], request_timeout=REQUEST_SECONDS)[resource].result().values()
+    entries = answer.result().values()
     own = (each for each in entries if ConfigSource(each.source) is _SET_ON_TOPIC and not each.is_read_only)
     return {each.name: each.value for each in (own if own_only else entries) if each.value is not None}

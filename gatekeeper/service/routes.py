@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Container, Mapping
+from collections.abc import Container, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
@@ -81,21 +81,22 @@ class Router:
                 return replace(known.get(topic, Route(topic)), problem=problem)
 
         # A new topic takes several requests, and no window closes until the survey ends.
+        unseen = records.keys() - self._configs.keys()
+        self._read_configs(cluster, present.keys() - refusals.keys())
         with ThreadPoolExecutor(_PARALLEL_REQUESTS) as pool:
-            new = {each.topic: each for each in pool.map(route, records.keys() - self._configs.keys())}
+            new = {each.topic: each for each in pool.map(route, unseen)}
         routes = {topic: new.get(topic) or route(topic) for topic in records}
         self._report_unread_configs()
         return routes
 
     def _route(self, cluster: ClusterMetadata, topic: str, present: Container[str], sources: Container[str]) -> Route:
-        settings, topics, mode = self._settings, self._topics, self._settings.mode_of(topic)
+        topics = self._topics
         if topic not in present:
             raise TopicError("the topic doesn't exist, or may not be described")
         source, configs = topics.partitions(cluster, topic), self._configs.setdefault(topic, {})
         config = configs[topic] = configs.get(topic) or topics.config(topic)
         count, replicas = len(source), len(source[0].replicas)
-        valid = settings.valid_topic(topic) if mode is Mode.ENFORCE else None
-        dlq = settings.name(settings.topic_names.dlq, topic) if mode is not Mode.OBSERVE else None
+        valid, dlq = self._outputs(topic)
         if valid in sources or dlq in sources:
             raise TopicError("one of its output topics is itself under contract")
 
@@ -117,6 +118,22 @@ class Router:
             topic, count, topic_configs.is_compacted(config), valid, dlq, dlq_partitions, retention_ms(config)
         )
         return replace(route, retention_bytes=retention_bytes(config), has_config=bool(config))
+
+    def _outputs(self, topic: str) -> tuple[str | None, str | None]:
+        settings, mode = self._settings, self._settings.mode_of(topic)
+        valid = settings.valid_topic(topic) if mode is Mode.ENFORCE else None
+        return valid, settings.name(settings.topic_names.dlq, topic) if mode is not Mode.OBSERVE else None
+
+    def _read_configs(self, cluster: ClusterMetadata, sources: Iterable[str]) -> None:
+        """All at once, which costs far less than for each route to ask for its own."""
+        source_of = {
+            name: topic
+            for topic in sources
+            for name in (topic, *self._outputs(topic))
+            if name and name in cluster.topics and name not in self._configs.get(topic, ())
+        }
+        for name, config in self._topics.configs([*source_of]).items():
+            self._configs.setdefault(source_of[name], {})[name] = config
 
     def _output_config(self, configs: dict[str, dict[str, str] | None], name: str) -> dict[str, str]:
         if name not in configs:

@@ -1,8 +1,8 @@
 """Describing, creating and growing topics. All of it blocks."""
 
 import logging
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any, Literal
 
 from confluent_kafka import KafkaError, KafkaException
@@ -10,13 +10,15 @@ from confluent_kafka.admin import AdminClient, ClusterMetadata, NewPartitions, O
 
 from gatekeeper.config import ServiceSettings
 from gatekeeper.errors import UnavailableError, UsageError
-from gatekeeper.kafka.admin import ask_offsets, topic_config
+from gatekeeper.kafka.admin import ask_configs, ask_offsets, config_in, topic_config
 from gatekeeper.kafka.clients import REQUEST_SECONDS, describe
 from gatekeeper.service.state.layout import STATE_PARTITIONS
 from gatekeeper.service.topic_configs import CLAIMS_SPEC, STATE_SPEC, STATUS_SPEC, VERDICTS_SPEC, TopicSpec
 from gatekeeper.service.topic_creation import REFUSED_SETTING, TopicCreator
 
 log = logging.getLogger(__name__)
+
+_CONFIGS_IN_A_REQUEST = 100
 
 
 class TopicError(Exception):
@@ -105,6 +107,15 @@ class TopicAdmin:
         """Empty where the settings forbid asking."""
         with _explaining(f"read the configuration of {topic}"):
             return topic_config(self._admin, topic, own_only=own_only) if self._settings.read_topic_configs else {}
+
+    def configs(self, topics: Sequence[str]) -> dict[str, dict[str, str]]:
+        """In few requests. It leaves out those that can't be read, of which `config` will say why."""
+        found = {}
+        for start in range(0, len(topics) if self._settings.read_topic_configs else 0, _CONFIGS_IN_A_REQUEST):
+            for topic, answer in ask_configs(self._admin, topics[start : start + _CONFIGS_IN_A_REQUEST]).items():
+                with suppress(TopicError), _explaining("read the topics' configurations"):
+                    found[topic] = config_in(answer)
+        return found
 
     def has_records(self, topic: str, partitions: int) -> bool:
         if not (places := [(topic, number) for number in range(partitions)]):

@@ -73,6 +73,8 @@ def run(
     stop = _stop_on_signals()
     # Batches are small for polars, and its threads would cost more than they save. Scale with workers.
     os.environ.setdefault("POLARS_MAX_THREADS", "1")
+    # Contracts and batches are many objects and no cycles, so frequent collections would only cost time.
+    gc.set_threshold(200_000)
     from gatekeeper.cli.logs import start_logging, without_exception_text
     from gatekeeper.clock import now_ms
     from gatekeeper.service.monitoring.board import StatusBoard
@@ -111,9 +113,7 @@ def run(
             address,
             address,
         )
-        # A batch allocates many objects and no cycles, so frequent collections would only cost time.
         gc.freeze()
-        gc.set_threshold(200_000)
         with without_exception_text():
             worker.run(stop, until_caught_up=until_caught_up)
 

@@ -98,7 +98,7 @@ class CustomProperties:
     parent: "CustomProperties | None"
 
     def __getitem__(self, name: str) -> Node:
-        return self.own.get(name, Node(self.owner.context, None, name, self.owner.position))
+        return self.own[name] if name in self.own else Node(self.owner.context, None, name, self.owner.position)
 
     def nearest(self, name: str) -> Node:
         return self.parent.nearest(name) if self.parent and name not in self.own else self[name]

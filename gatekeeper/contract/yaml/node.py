@@ -68,7 +68,7 @@ def suggestion(word: str, known: Iterable[str]) -> str:
     return f"did you mean {by_lower_case[nearest[0]]!r}?" if nearest else ""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)  # Never changed, but to freeze it would make it several times as slow to create.
 class Node:
     """A place in the contract. It is false when nothing, or null, stands there."""
 

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import closing
+from functools import lru_cache
 from itertools import chain
 
 from confluent_kafka import TIMESTAMP_LOG_APPEND_TIME
@@ -16,6 +17,9 @@ from gatekeeper.kafka.commit import OutgoingRecord
 from gatekeeper.kafka.scan import Scan
 from gatekeeper.kafka.writer import RecordWriter
 from gatekeeper.service.claims.stored import ValidClaim, claim_record, next_epoch, standing
+
+_parsed = lru_cache(maxsize=10_000)(ValidClaim.model_validate_json)
+"""Each survey asks for every topic's holder."""
 
 
 class ClaimsTopic:
@@ -45,7 +49,7 @@ class ClaimsTopic:
 
     def holder(self, valid: str) -> ValidClaim | None:
         """Raises ValueError for a claim in a format that this release doesn't know."""
-        return standing(ValidClaim.model_validate_json(value) for value in self._claims.get(valid, ()))
+        return standing(map(_parsed, self._claims.get(valid, ())))
 
     def claim(self, valid_topics: Iterable[str]) -> None:
         """For this group. Another may be first, so ask for the holder afterwards."""

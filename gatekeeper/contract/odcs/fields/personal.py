@@ -1,7 +1,7 @@
 """How ODCS, dbt and databases mark personal data. A mark hides the values, and so does doubt."""
 
 import re
-from functools import reduce
+from functools import lru_cache, reduce
 
 from gatekeeper.contract.yaml.node import Node
 
@@ -56,6 +56,12 @@ def _words(text: object) -> str:
     return _OTHER_SENSES.sub("", " ".join(words).lower())
 
 
+@lru_cache(maxsize=256)
+def _is_mark(key: str) -> bool:
+    """Every field has the same few keys."""
+    return bool(marked(key))
+
+
 def is_classified(node: Node, mask: Node) -> bool:
     """By the standard's own key, or a mask. Either also covers all that the element holds."""
     return is_masked(mask) or (bool(node["classification"].data()) and not is_public(node))
@@ -74,7 +80,7 @@ def is_marked_personal(node: Node) -> bool:
     if node["encryptedName"].prose() or node["logicalTypeOptions"]["format"].prose().lower() == "password":
         return True
     holders = ("tags", "meta", "config")
-    own = (key for key in node.names() if key != "classification" and (key in holders or marked(key)))
+    own = (key for key in node.names() if key != "classification" and (key in holders or _is_mark(key)))
     entries = [(key, node[key].data()) for key in own]
     custom = node["customProperties"]
     for entry in custom.items() if custom.is_list else [custom]:
