@@ -1,7 +1,7 @@
 """This worker's place in the consumer group: the partitions that it owns, and polling them."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
@@ -29,9 +29,19 @@ class GroupConsumer:
         self.subscribed: set[str] = set()
         self._resumed: set[OwnedPartition] = set()
         self._faults: dict[str, str] = {}
+        self._reassigned: set[str] = set()
+        self.has_read = False
+        """Whether the last poll brought anything, if only the end of a partition."""
 
     def __iter__(self) -> Iterator[OwnedPartition]:
         return (partition for owned in self.partitions.values() for partition in owned.values())
+
+    def of(self, topics: Iterable[str]) -> list[OwnedPartition]:
+        return [partition for topic in topics for partition in self.partitions.get(topic, {}).values()]
+
+    @property
+    def count(self) -> int:
+        return sum(map(len, self.partitions.values()))
 
     def owns(self, partition: OwnedPartition) -> bool:
         return self.partitions.get(partition.topic, {}).get(partition.number) is partition
@@ -55,11 +65,18 @@ class GroupConsumer:
 
     def poll(self, records: int, size: int, seconds: float) -> None:
         """Fills the partitions' buffers until one of the limits is reached. Rebalances happen only in here."""
+        before = self._poller.messages
         for event in self._poller.poll(records, size, seconds):
             self._handle(event)
+        self.has_read = self._poller.messages > before
         metadata = self.client.consumer_group_metadata()
         # An evicted member's metadata is blank, and a broker accepts blank metadata without fencing.
         self.group_metadata = metadata if self.client.memberid() else None
+
+    def take_reassigned(self) -> set[str]:
+        """The topics of which a partition has come, gone or been restarted since the last call."""
+        topics, self._reassigned = self._reassigned, set()
+        return topics
 
     def take_faults(self) -> dict[str, str]:
         """The topics that it has been unable to read since the last call, and why."""
@@ -91,14 +108,18 @@ class GroupConsumer:
             self._resumed ^= {partition}
             partition.buffer.met_end = False
 
-    @property
-    def buffered_bytes(self) -> int:
-        return sum(partition.buffer.size for partition in self)
-
     def log_start(self, partition: OwnedPartition) -> int:
         """As of the last fetch, which costs no request."""
         low, _ = self.client.get_watermark_offsets(TopicPartition(*partition.id), cached=True)
         return low
+
+    def may_have_more(self, partition: OwnedPartition) -> bool:
+        """As of the last fetch too. The records of an open transaction show in no other way."""
+        try:
+            _, high = self.client.get_watermark_offsets(TopicPartition(*partition.id), cached=True)
+        except KafkaException:
+            return True
+        return high > partition.buffer.read_until
 
     def close(self) -> None:
         self.client.close()
@@ -119,6 +140,7 @@ class GroupConsumer:
     def _add(self, partition: OwnedPartition) -> None:
         self.partitions.setdefault(partition.topic, {})[partition.number] = partition
         self._buffers.setdefault(partition.topic, {})[partition.number] = partition.buffer
+        self._reassigned.add(partition.topic)
 
     def _assign(self, client: Consumer, added: list[TopicPartition]) -> None:
         # Held at a placeholder offset until their state is restored.
@@ -136,6 +158,7 @@ class GroupConsumer:
         for each in removed:
             self.partitions.get(each.topic, {}).pop(each.partition, None)
             self._buffers.get(each.topic, {}).pop(each.partition, None)
+            self._reassigned.add(each.topic)
         self.partitions = {topic: owned for topic, owned in self.partitions.items() if owned}
         self._resumed = set(filter(self.owns, self._resumed))
 

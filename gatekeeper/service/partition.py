@@ -71,6 +71,7 @@ class OwnedPartition:
         self._log_seen_ms = UNKNOWN
         self._log_asked_at = float("-inf")
         self._read_until_then = -1
+        self._had_lag = False
         self._is_blocked = False
         """Whether reading has stood still before the end of the log, as it does at an open transaction."""
         self._quiet_ms = UNKNOWN
@@ -87,6 +88,19 @@ class OwnedPartition:
     @property
     def is_unreadable(self) -> bool:
         return self.buffer.read_until == self.unreadable_at and not self.buffer.met_end
+
+    @property
+    def is_handled(self) -> bool:
+        """Whether all that the client has given is committed."""
+        return self.state is not None and self.buffer.is_open and self.state.offset == self.buffer.read_until
+
+    @property
+    def is_silent(self) -> bool:
+        """Whether a fresh end offset has shown no lag, and nothing has come since or waits to be committed."""
+        if not self.is_handled or self.needs_commit or (self.coordinator and self.coordinator.is_behind):
+            return False
+        is_fresh = time.monotonic() < self._log_asked_at + _FRESH_SECONDS
+        return is_fresh and not self._had_lag and self.buffer.met_end and self.buffer.read_until == self._log.stop
 
     @property
     def time_ms(self) -> int:
@@ -145,6 +159,7 @@ class OwnedPartition:
         self._log_asked_at, self._read_until_then = asked_at, self.buffer.read_until
         self._settled_until = self._log.stop
         self._log, self._log_seen_ms = range(self._log.start, end_offset), seen_ms
+        self._had_lag = bool(self.lag)
         if self.child_seen_at is not None:
             self._ends_ahead.append((end_offset, seen_ms))
         self._note_quiet()

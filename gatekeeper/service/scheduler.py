@@ -53,12 +53,12 @@ class Scheduler:
         self._now_ms = now_ms
         self.backlog = Backlog()
 
-    def next_batches(self, free_lanes: int, *, is_upkeep: bool) -> list[TopicBatch]:
-        """One for each topic that has something to commit. Of those that are isolated, as many as there are lanes."""
+    def next_batches(self, topics: list[str], free_lanes: int, *, is_upkeep: bool) -> list[TopicBatch]:
+        """One for each of these owned topics that has something to commit. An isolated one also needs a free lane."""
         consumer, tasks, batches = self._consumer, self._tasks.by_topic, list[TopicBatch]()
-        self.backlog, is_crowded = Backlog(), consumer.buffered_bytes > CROWDED_BYTES
+        self.backlog, is_crowded = Backlog(), sum(each.buffer.size for each in consumer.of(topics)) > CROWDED_BYTES
         # Those that failed longest ago are tried first, and the last lane is kept for topics that are only suspected.
-        for topic in sorted(consumer.partitions, key=lambda each: tasks[each].retry_at if each in tasks else 0):
+        for topic in sorted(topics, key=lambda each: tasks[each].retry_at if each in tasks else 0):
             task, owned, taken = tasks.get(topic), consumer.partitions[topic], dict[int, int]()
             has_room = task and (not task.is_isolated or free_lanes > (task.flow is Flow.WAITING))
             may_commit = consumer.group_metadata is not None and not self._mirrors.holds_up(topic)

@@ -26,8 +26,9 @@ class Subscription:
             return
         for task in tasks.values():
             task.note_disk(self._cache.problem() if task.rulebook.uses_store else "")
-            with task.containing_faults():
-                self._note_old_workers(task)
+            if self._group.has_old_workers or task.is_beside_old_workers:
+                with task.containing_faults():
+                    self._note_old_workers(task)
         self._consumer.subscribe({topic for topic, task in tasks.items() if self._wants(task)})
 
     def _wants(self, task: TopicTask) -> bool:

@@ -45,6 +45,7 @@ from gatekeeper.service.references.follower import FollowerTools
 from gatekeeper.service.references.keeper import ParentKeeper
 from gatekeeper.service.registry_upkeep import RegistryUpkeep
 from gatekeeper.service.replays import ReplayGuard
+from gatekeeper.service.resting import RestingTopics
 from gatekeeper.service.routes import Router
 from gatekeeper.service.scheduler import Scheduler
 from gatekeeper.service.schemas import SchemaCache
@@ -53,7 +54,7 @@ from gatekeeper.service.state.key_positions import KeyPositions
 from gatekeeper.service.state.restorer import Restorer
 from gatekeeper.service.state.view import StateView
 from gatekeeper.service.subscription import Subscription
-from gatekeeper.service.task import Flow
+from gatekeeper.service.task import Flow, TopicTask
 from gatekeeper.service.task_manager import TaskManager
 from gatekeeper.service.topic_admin import TopicAdmin
 from gatekeeper.service.topic_ids import confirmed
@@ -128,6 +129,7 @@ class Worker:
         retention = RetentionWatch(clients, admin, settings, clock.now_ms)
         self._supervisor = Supervisor(tasks, consumer, controls, keeper, retention, clock.now_ms)
         self._publisher = ReportPublisher(clients, settings, name, board, checks, clock.now_ms)
+        self._resting = RestingTopics(consumer)
         self._polled_at = 0.0
 
     def run(self, stop: threading.Event, *, until_caught_up: bool = False) -> None:
@@ -141,9 +143,7 @@ class Worker:
                 self._take_news(is_upkeep=is_upkeep)
                 if is_upkeep:
                     self._keep_up()
-                batches = self._scheduler.next_batches(self._commits.free_lanes, is_upkeep=is_upkeep)
-                if batches := confirmed(self._id_admin, batches):
-                    self._commits.commit(batches)
+                self._commit(is_upkeep=is_upkeep)
                 self._cache.bound_memory(self._tasks.by_topic)
                 if is_upkeep:
                     upkeep_at = time.monotonic() + _UPKEEP_SECONDS
@@ -177,34 +177,57 @@ class Worker:
 
     def _take_news(self, *, is_upkeep: bool) -> None:
         """Takes in what the background threads and the state topic have to say."""
-        consumer, tasks = self._consumer, self._tasks.by_topic
+        consumer, tasks, resting = self._consumer, self._tasks.by_topic, self._resting
         self._commits.collect()
         self._schemas.collect(consumer.owns)
         self._view.poll()
+        resting.note_poll()
+        resting.wake(self._view.take_changed())
         has_changed = self._tasks.follow()
-        self._supervisor.advance(has_changed=has_changed, is_upkeep=is_upkeep)
+        if self._supervisor.advance(resting.awake, has_changed=has_changed, is_upkeep=is_upkeep):
+            resting.wake(tasks)
         if has_changed | self._group.poll(is_joining=consumer.is_joining):
             self._subscription.review(tasks)
-        for topic in [topic for topic, each in tasks.items() if each.needs_restore and not each.is_committing]:
+        for topic in [topic for topic, each in self._awake.items() if each.needs_restore and not each.is_committing]:
             tasks[topic].needs_restore = False
             self._cache.close_topic(topic)
-            for partition in list(consumer.partitions.get(topic, {}).values()):
+            for partition in consumer.of([topic]):
                 consumer.restart(partition)
-        self._restorer.advance(tasks)
+        self._restorer.advance(tasks, consumer.of(resting.awake))
+        self._follow_end_offsets()
+
+    @property
+    def _awake(self) -> dict[str, TopicTask]:
+        return {topic: task for topic in self._resting.awake if (task := self._tasks.by_topic.get(topic))}
+
+    def _follow_end_offsets(self) -> None:
         for partition, end in self._end_offsets.collect().items():
-            if consumer.owns(partition) and (task := tasks.get(partition.topic)):
+            if self._consumer.owns(partition) and (task := self._tasks.by_topic.get(partition.topic)):
+                self._resting.wake([partition.topic])
                 with task.containing_faults():
                     partition.note_end(*end, task.rulebook)
                     task.reporter.show_lag(partition.number, partition.lag)
         if self._end_offsets.is_due:
-            self._end_offsets.ask([each for each in consumer if each.state])
+            self._resting.wake_due(self._clock.passed_ms())
+            self._end_offsets.ask([each for each in self._consumer.of(self._resting.awake) if each.state])
+
+    def _commit(self, *, is_upkeep: bool) -> None:
+        owned = [topic for topic in self._resting.awake if topic in self._consumer.partitions]
+        batches = self._scheduler.next_batches(owned, self._commits.free_lanes, is_upkeep=is_upkeep)
+        if is_upkeep:
+            busy = {batch.task for batch in batches}
+            self._resting.offer(task for task in self._awake.values() if task not in busy)
+        if batches := confirmed(self._id_admin, batches):
+            self._commits.commit(batches)
 
     def _keep_up(self) -> None:
         """What need not happen on every turn."""
-        consumer, tasks = self._consumer, self._tasks.by_topic
+        consumer, faults = self._consumer, self._consumer.take_faults()
+        self._resting.wake(faults)
+        tasks = self._awake
         self._registry_upkeep.advance()
         self._parents.advance(tasks, consumer.partitions)
-        for topic, reason in consumer.take_faults().items():
+        for topic, reason in faults.items():
             if topic in tasks:
                 tasks[topic].wait(reason)
         for topic, task in tasks.items():
@@ -225,7 +248,7 @@ class Worker:
         waits = {
             "topics": not self._tasks.is_complete,
             "the consumer group": consumer.is_joining or not self._group.is_known,
-            "state": any(not each.state and self._flow(each) is Flow.FLOWING for each in consumer),
+            "state": any(not each.state and self._flow(each) is Flow.FLOWING for each in consumer.of(tasks)),
         }
         self._health.beat(next((what for what, waiting in waits.items() if waiting), ""))
 

@@ -43,7 +43,7 @@ BUFFER_REPORT = """
     def poll(self, *limits, poll=GroupConsumer.poll):
         poll(self, *limits)
         with Path("buffered").open("a") as report:
-            print(self.buffered_bytes, file=report)
+            print(sum(each.buffer.size for each in self), file=report)
 
     GroupConsumer.poll = poll
 """

@@ -32,14 +32,17 @@ class ReportPublisher:
         self._topic = settings.output("status")
         self._name, self._board, self._checks, self._now_ms = name, board, checks, now_ms
         self._last: WorkerReport | None = None
+        self._shown: dict[str, TopicSnapshot] = {}
+        """What the last report still describes."""
         self._due = 0.0
         self._verdicts_until: dict[tuple[str, str], int] = {}
 
     def advance(self, controls_offset: int) -> None:
         self._producer.poll(0)
         now_ms, last = self._now_ms(), self._last
-        shown = (each for each in self._board.snapshots() if each.partitions or each.pause_reason or each.hold)
-        topics = {each.topic: _topic_report(each, now_ms) for each in shown}
+        shown = [each for each in self._board.snapshots() if each.partitions or each.pause_reason or each.hold]
+        topics = {each.topic: self._report(each, now_ms) for each in shown}
+        self._shown = {each.topic: each for each in shown}
         if last and (last.controls_offset, last.topics) == (controls_offset, topics) and time.monotonic() < self._due:
             return
         self._last = report = WorkerReport(
@@ -54,6 +57,11 @@ class ReportPublisher:
             self._send_verdicts()
             self._send(self._last.key, None)
             self._producer.flush(1)
+
+    def _report(self, snapshot: TopicSnapshot, now_ms: int) -> TopicReport:
+        if self._last and self._shown.get(snapshot.topic) is snapshot and not snapshot.is_stalled(now_ms):
+            return self._last.topics[snapshot.topic]
+        return _topic_report(snapshot, now_ms)
 
     def _send_verdicts(self) -> None:
         for verdict in (

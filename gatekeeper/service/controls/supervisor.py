@@ -1,6 +1,6 @@
 """Has each topic obey its controls, before any of its records is judged."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 
 from gatekeeper.service.consumer import GroupConsumer
 from gatekeeper.service.controls.follower import ControlFollower
@@ -22,6 +22,7 @@ class Supervisor:
     ) -> None:
         self._tasks, self._consumer, self._follower = tasks, consumer, follower
         self._keeper, self._retention, self._now_ms = keeper, retention, now_ms
+        self._awake: set[str] = set()
         self.applied_offset = 0
         """No commit that is under way goes against the controls before this offset."""
 
@@ -31,17 +32,25 @@ class Supervisor:
         is_settled = is_measured and not self._keeper.is_lifting(task.topic) and not self._follower.is_storing
         return task.flow is Flow.STOPPED and is_settled
 
-    def advance(self, *, has_changed: bool, is_upkeep: bool) -> None:
-        """`has_changed` says that a task has, and `is_upkeep` that it is time for what the clock decides."""
-        tasks = self._tasks.by_topic
-        if (has_changed := self._follower.poll() or has_changed) or is_upkeep:
-            self._review(tasks, has_changed=has_changed)
-        for topic, owned in self._consumer.partitions.items():
-            if (task := tasks.get(topic)) and task.guard and task.may_run:
+    def advance(self, awake: Collection[str], *, has_changed: bool, is_upkeep: bool) -> bool:
+        """`has_changed` says that a task has, and `is_upkeep` that it is time for what the clock decides.
+
+        True if a task or a control has changed. Until then, it passes over the topics that are not `awake`.
+        """
+        tasks, has_woken, self._awake = self._tasks.by_topic, not self._awake.issuperset(awake), {*awake}
+        if has_changed := self._follower.poll() or has_changed:
+            self._review(tasks, has_changed=True)
+        elif is_upkeep or has_woken:
+            timed = (*awake, *self._retention.exposures)
+            self._review({topic: tasks[topic] for topic in timed if topic in tasks}, has_changed=False)
+        for topic in awake:
+            task, owned = tasks.get(topic), self._consumer.partitions.get(topic)
+            if task and owned and task.guard and task.may_run:
                 with task.containing_faults():
                     if flood := task.guard.advance({number: each.buffer for number, each in owned.items()}):
                         self._keeper.begin(task, flood, owned)
                         self._obey(task)
+        return has_changed
 
     def _review(self, tasks: Mapping[str, TopicTask], *, has_changed: bool) -> None:
         if self._follower.position is None and not self._follower.problem:

@@ -70,7 +70,8 @@ class Restorer:
     def is_loading(self) -> bool:
         return bool(self._loads)
 
-    def advance(self, tasks: dict[str, TopicTask]) -> None:
+    def advance(self, tasks: dict[str, TopicTask], owned: list[OwnedPartition]) -> None:
+        """`owned` may leave out partitions that are restored."""
         if self._fetching and self._fetching[1].done():
             self._collect(*self._fetching, tasks)
             self._fetching = None
@@ -80,7 +81,7 @@ class Restorer:
             load.step(self._consumer.owns)
         self._loads = [load for load in self._loads if load.is_open]
         unfetched, wanted = [], list[WantedKeys]()
-        for partition in [each for each in self._consumer if not each.state]:
+        for partition in [each for each in owned if not each.state]:
             task = tasks.get(partition.topic)
             if not task or not task.may_restore or partition.number >= task.route.partitions:
                 continue

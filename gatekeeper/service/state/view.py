@@ -81,6 +81,7 @@ class StateView:
         self._read_until = [0] * STATE_PARTITIONS
         self.topics: dict[str, StoredTopic] = defaultdict(StoredTopic)
         self._new_modes: set[str] = set()
+        self._changed: set[str] = set()
         consumer.assign([TopicPartition(topic, each, OFFSET_BEGINNING) for each in range(STATE_PARTITIONS)])
 
     def poll(self) -> bool:
@@ -91,6 +92,7 @@ class StateView:
                 topic, *path = (message.key() or b"").decode(errors="replace").split("/")
                 with suppress(ValueError):  # No worker wrote a key like that.
                     self.topics[topic].put(path, message.value())
+                self._changed.add(topic)
                 if path[:1] == ["mode"]:
                     self._new_modes.add(topic)
                 self._read_until[partition] = offset + 1
@@ -99,6 +101,11 @@ class StateView:
             else:
                 log.warning("can't read the state topic: %s", describe(error))
         return self.is_current
+
+    def take_changed(self) -> set[str]:
+        """The topics whose state has changed since the last call."""
+        topics, self._changed = self._changed, set()
+        return topics
 
     def take_new_modes(self) -> set[str]:
         """The topics for which a mode has been recorded since the last call."""
