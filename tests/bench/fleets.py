@@ -7,11 +7,12 @@ import statistics
 import subprocess
 import time
 import uuid
-from contextlib import closing
+from contextlib import closing, contextmanager
 from typing import NamedTuple
 from urllib.parse import urljoin
 from urllib.request import HTTPCookieProcessor, build_opener
 
+import psutil
 from confluent_kafka.admin import NewTopic
 from ruamel.yaml import YAML
 
@@ -97,17 +98,59 @@ def _grouped(fields):
     ]
 
 
-def fleet(rig, size):
-    """With a registry of its own, which holds nothing else."""
-    count, folder = max(2, size // 2_000), rig.stage.folder / uuid.uuid4().hex
-    folder.mkdir()
+@contextmanager
+def _stage_with(rig, partitions):
+    """A contract for each of these numbers of partitions, in a registry that holds nothing else."""
+    (folder := rig.stage.folder / uuid.uuid4().hex).mkdir()
     with running_registry() as url, closing(Stage(rig.stage.kafka, url, folder)) as stage:
-        topics, registrar = [f"{stage.name}-{number}" for number in range(count)], Registrar(Registry(url, {}))
-        for created in stage.admin.create_topics([NewTopic(each, 1, 1) for each in topics]).values():
+        topics = {f"{stage.name}-{number}": count for number, count in enumerate(partitions)}
+        for created in stage.admin.create_topics([NewTopic(*each, 1) for each in topics.items()]).values():
             created.result()
-        with registrar.indexing():
+        with (registrar := Registrar(Registry(url, {}))).indexing():
             for read in (linted(orders(each)) for each in topics):
                 registrar.register(Submission(read.contract, read.source, {}))
+        yield stage, list(topics)
+
+
+def large_fleet(rig, size):
+    """At the full size, 300 contracts and 1,000 partitions. The idle minute includes the closing of their windows."""
+    partitions = [3 + (number % 3 == 0) for number in range(max(2, 3 * size // 10_000))]
+    with _stage_with(rig, partitions) as (stage, topics):
+
+        def started():
+            began, worker = time.monotonic(), stage.start()
+            stage.until(lambda: worker.get("/readyz")[0] == 200, seconds=600)
+            took = Took(time.monotonic() - began, _cpu_with_child(worker))
+            stage.until(
+                lambda: worker.get("/metrics")[1].count("\ngatekeeper_consumer_lag_records{") == sum(partitions)
+            )
+            return worker, f"{took}; the target is 10 s"
+
+        worker, took = started()
+        title = f"A worker with {len(topics)} contracts and {sum(partitions):,} partitions"
+        yield f"{title}, until it has created their output topics and is ready", took
+        worker.stop()
+        worker, took = started()
+        yield "Until it is ready, when those topics exist", took
+        seconds = max(1, len(topics) // 5)
+        time.sleep(seconds / 6)
+        before = _cpu_with_child(worker)
+        time.sleep(seconds)
+        yield "With no records", f"{(_cpu_with_child(worker) - before) / seconds:.1%} of a core; the target is 3%"
+        assert worker.metric("gatekeeper_topic_not_judging") == worker.metric("gatekeeper_topic_paused") == 0
+        stage.send(topics[-1], b"not an order")
+        assert len(stage.read_at_least(f"{topics[-1]}.dlq", 1)) == 1
+        if seconds >= 60:
+            stage.until(lambda: {each["topic"] for each in stage.verdicts()} == set(topics), seconds=180)
+
+
+def _cpu_with_child(worker):
+    return sum(map(cpu_seconds, (worker.process, *psutil.Process(worker.process.pid).children())))
+
+
+def fleet(rig, size):
+    count = max(2, size // 2_000)
+    with _stage_with(rig, [1] * count) as (stage, topics):
         worker = stage.start()
 
         def timed(*arguments):
@@ -124,9 +167,9 @@ def fleet(rig, size):
         seconds, said = timed("pause", topics[0], "--reason=a benchmark")
         assert "Applied by 1 worker" in said
         yield "`pause`, until their one worker has applied it", f"{seconds:.1f} s"
-        idle, before = max(1, count // 25), cpu_seconds(worker.process)
+        idle, before = max(1, count // 25), _cpu_with_child(worker)
         time.sleep(idle)
-        yield "That worker, with no records", f"{(cpu_seconds(worker.process) - before) / idle:.0%} of a core"
+        yield "That worker, with no records", f"{(_cpu_with_child(worker) - before) / idle:.0%} of a core"
 
 
 def _console(stage, topics):

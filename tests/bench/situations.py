@@ -11,7 +11,7 @@ from gatekeeper.clock import now_ms
 from tests.bench.api import api
 from tests.bench.dead_letters import dead_letters
 from tests.bench.files import check
-from tests.bench.fleets import fleet, large_contract, lint
+from tests.bench.fleets import fleet, large_contract, large_fleet, lint
 from tests.bench.incidents import flood_watch
 from tests.bench.race import FLOOR, TARGETS
 from tests.bench.references import loading_parents, references
@@ -189,6 +189,7 @@ SITUATIONS = {
         dead_letters,
         flood_watch,
         fleet,
+        large_fleet,
         lint,
         large_contract,
         check,
