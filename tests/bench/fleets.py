@@ -48,12 +48,13 @@ def large_contract(rig, size):
     """At the full size, 500 and 5,000 fields. Each file is YAML, and its second version adds a field."""
     count = max(10, size // 200)
     for shape, arranged in {"flat": list, "nested": lambda fields: _grouped(_grouped(fields))}.items():
-        (small, _), (large, diff) = (_lint_and_diff(rig, arranged, each) for each in (count // 10, count))
-        yield (
-            f"`lint` of {count // 10:,} and {count:,} fields, {shape}",
-            f"{small} and {large}: {large.cpu / small.cpu:.1f} times the CPU (target: 10)",
-        )
-        yield f"`diff` of the {count:,}", f"{diff}: {diff.cpu / large.cpu:.1f} times `lint` (target: about 2)"
+        lints, diffs = zip(*(_lint_and_diff(rig, arranged, each) for each in (count // 10, count)), strict=True)
+        for name, (small, large) in {"lint": lints, "diff": diffs}.items():
+            yield (
+                f"`{name}` of {count // 10:,} and {count:,} fields, {shape}",
+                f"{small} and {large}: {large.cpu / small.cpu:.1f} times the CPU; the target is 10",
+            )
+        yield "That `diff`, in `lint`s", f"{diffs[1].cpu / lints[1].cpu:.1f}; the target is about 2"
 
 
 class Took(NamedTuple):
