@@ -12,7 +12,7 @@ from gatekeeper.clock import now_ms
 from tests.bench.api import api
 from tests.bench.dead_letters import dead_letters
 from tests.bench.files import check, check_memory, datacontract_cli
-from tests.bench.fleets import fleet, lint
+from tests.bench.fleets import fleet, large_contract, large_fleet, lint
 from tests.bench.incidents import flood_watch
 from tests.bench.race import FLOOR, TARGETS
 from tests.bench.references import loading_parents, references
@@ -205,7 +205,9 @@ SITUATIONS = {
         dead_letters,
         flood_watch,
         fleet,
+        large_fleet,
         lint,
+        large_contract,
         check,
         check_memory,
         datacontract_cli,
