@@ -168,6 +168,10 @@ class OwnedPartition:
         if self._quiet_ms == seen_ms and not self.needs_commit:
             self.judged_at = time.monotonic()
 
+    def presume_quiet(self, time_ms: int) -> None:
+        """After a rest. Or its next record would meet a stream time, and so a duplicate horizon, of seconds ago."""
+        self._quiet_ms = max(self._quiet_ms, time_ms)
+
     def batch(self, count: int, log_start: int, task: TopicTask, written_ms: list[int]) -> PartitionBatch:
         """Its first `count` waiting records."""
         buffer, self.tries = self.buffer, self.tries + bool(count)

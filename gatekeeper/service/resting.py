@@ -19,6 +19,7 @@ FEW_PARTITIONS = 100
 """With no more than these, there is too little to save."""
 
 _LOOK_SECONDS = 1.0
+_FETCH_MS = 1_000
 
 
 class _Rest(NamedTuple):
@@ -37,11 +38,15 @@ class RestingTopics:
         self._rests: dict[str, _Rest] = {}
         self._first_end: tuple[float, int] = 0, 0
         """No rest ends, and no resting topic's window closes, before these times."""
+        self._unread_ms = 0
+        """No resting topic had a record by then, unless its broker was silent. So that must close no window."""
         self._backlog_at = self._look_at = float("-inf")
 
     def wake(self, topics: Iterable[str]) -> None:
         for topic in topics:
-            self._rests.pop(topic, None)
+            if rest := self._rests.pop(topic, None):
+                for partition in rest.partitions:
+                    partition.presume_quiet(min(self._unread_ms, rest.closing_ms - 1))
             self.awake[topic] = None
 
     def note_poll(self) -> None:
@@ -60,6 +65,7 @@ class RestingTopics:
     def wake_due(self, passed_ms: int) -> None:
         """Call it just before the end offsets are asked for, as that is what these topics need."""
         now, rests = time.monotonic(), self._rests
+        self._unread_ms = passed_ms - _FETCH_MS
         if rests and (now >= self._first_end[0] or passed_ms >= self._first_end[1]):
             self.wake([topic for topic, it in rests.items() if now >= it.ends_at or passed_ms >= it.closing_ms])
             self._first_end = (

@@ -216,7 +216,8 @@ class Worker:
         batches = self._scheduler.next_batches(owned, self._commits.free_lanes, is_upkeep=is_upkeep)
         if is_upkeep:
             busy = {batch.task for batch in batches}
-            self._resting.offer(task for task in self._awake.values() if task not in busy)
+            done = (task for topic, task in self._awake.items() if not self._mirrors.holds_up(topic))
+            self._resting.offer(task for task in done if task not in busy)
         if batches := confirmed(self._id_admin, batches):
             self._commits.commit(batches)
 

@@ -62,6 +62,22 @@ def test_a_record_an_open_transaction_a_version_and_a_window_each_wake_a_topic(s
     assert {(each["value"], each["passed"]) for each in stage.verdicts()} == {(0, False)}
 
 
+def test_a_key_expires_on_time_during_a_rest(stage):
+    topic = stage.topic()
+    contract = document(prop("id", unique=True), topic=topic, settings={"duplicateHorizon": "5s"})
+    record, service = stage.register(contract)({"id": "a"}), start(stage)
+    stage.until(lambda: rest(stage))
+    stage.send(topic, record, timestamp=(sent_ms := now_ms()))
+    stage.read_at_least(f"{topic}.valid", 1)
+    judged_ms = now_ms()
+    stage.until(lambda: rest(stage) and now_ms() > judged_ms + 9_000)
+
+    stage.send(topic, record, timestamp=sent_ms)
+
+    stage.until(lambda: service.metric("gatekeeper_records_total") == 2)
+    assert service.metric("gatekeeper_records_total", outcome="valid") == 2
+
+
 def test_a_coordinator_that_rests_merges_the_windows_of_another_workers_partition(stage):
     topic = stage.topic(partitions=2)
     record = stage.register(document(prop("id"), topic=topic, quality=ROWS, settings={"window": "1h"}))({"id": "a"})

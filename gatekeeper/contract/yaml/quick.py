@@ -16,8 +16,8 @@ _DISPUTED = re.compile(
     [\t\x85\u2028\u2029\ufeff] | \r(?!\n)  # White space and line ends of which they think differently
     | ^% | ^\.\.\.                         # A directive, and the end of a document
     | (?<![^\s\[{,:])\?                    # An explicit key
-    | [|>][-+\d]*\#                        # A comment that touches a block scalar's header
-    | [|>][-+]?(\ +\#.*|\ *)\r?\n\ *\r?\n  # A block scalar that starts with an empty line
+    | [|>][-+\d]*+\ *+\#                   # A comment after a block scalar's header
+    | [|>][-+]?\ *+\r?\n\ *+\r?\n          # A block scalar that starts with an empty line
     """,
     re.VERBOSE | re.MULTILINE,
 )
