@@ -17,7 +17,7 @@ from gatekeeper.formats import rows
 from gatekeeper.formats.json.connect_values import decimal_of
 from gatekeeper.formats.json.documents import parse_document
 from gatekeeper.formats.json.encoder import exact_ticks, spelled
-from gatekeeper.formats.json.wrapper import Part, inner_parts, logical_type_of, payload_of, schema_of
+from gatekeeper.formats.json.wrapper import Part, inner_parts, logical_type_of, part_for, payload_of, schema_of
 from gatekeeper.formats.rows import DoubtError, Read, Row, RowBuilder, doubt, exactly, same
 from gatekeeper.formats.widening import widened
 
@@ -55,7 +55,7 @@ class _DocumentRows(RowBuilder):
         for field in topic.record.walk():
             inner = inner_parts(self._parts[field.path])
             for child in field.children:
-                self._parts[child.path] = next((inner[it] for it in (child.name, *child.aliases) if it in inner), {})
+                self._parts[child.path] = part_for(child, inner)
 
     def is_closed(self, record: Field) -> bool:
         """Only the row's members are the contract's concern."""

@@ -25,7 +25,7 @@ from gatekeeper.contract.model.fields import (
 from gatekeeper.formats.json.connect_values import connect_scalar
 from gatekeeper.formats.json.documents import parse_document
 from gatekeeper.formats.json.scalars import Canonical, Count, Moment, ScalarEncoder, number, scalar, sized
-from gatekeeper.formats.json.wrapper import Part, inner_parts
+from gatekeeper.formats.json.wrapper import Part, inner_parts, part_for
 from gatekeeper.formats.lenient import roomy
 
 NULL: Final = b"\0"
@@ -65,7 +65,7 @@ class Slot:
             self.scalar = connect_scalar(stated, self.scalar, part, is_debezium=envelope is Envelope.DEBEZIUM)
         parts = inner_parts(part)
         self.children = [
-            Slot(child, elsewhere, envelope, _part_for(child, parts))
+            Slot(child, elsewhere, envelope, part_for(child, parts))
             for child in stated.children
             if child.name != UNLISTED
         ]
@@ -119,13 +119,6 @@ class Slot:
         if isinstance(default, str) and self.kind is not Kind.OPAQUE:
             return PRESENT + sized(default.encode("utf-8" if self.kind is Kind.STRING else "latin-1"))
         return self.prefix + self.scalar.encode(parse_document(json.dumps(default).encode()))
-
-
-def _part_for(field: Field, parts: dict[str, Part]) -> Part:
-    for name in (field.name, *field.aliases):
-        if name in parts:
-            return parts[name]
-    return {}
 
 
 def _shortcut(field: Field, type_: Type) -> int:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from gatekeeper.contract.model.change_events import PAYLOAD
-from gatekeeper.contract.model.fields import ITEM, MAP_VALUE, Kind
+from gatekeeper.contract.model.fields import ITEM, MAP_VALUE, Field, Kind
 from gatekeeper.contract.values.connect_types import LogicalType, connect_type
 
 SCHEMA = "schema"
@@ -52,3 +52,8 @@ def inner_parts(part: Part) -> dict[str, Part]:
     if isinstance(fields := part.get("fields"), list):
         inner = {name: each for each in fields if isinstance(each, dict) and isinstance(name := each.get("field"), str)}
     return {name: each for name, each in inner.items() if isinstance(each, dict)}
+
+
+def part_for(field: Field, parts: dict[str, Part]) -> Part:
+    """By its name, or else by an alias."""
+    return next((parts[name] for name in (field.name, *field.aliases) if name in parts), {})

@@ -42,7 +42,7 @@ class ColumnPlanner:
     ) -> None:
         """`own` gives the contract's own message for one of its records."""
         self._own, self._ciphertext = own, ciphertext
-        self._is_proto3 = all(file.descriptor.syntax == "proto3" for file in writer.schema.files.values())
+        self._is_proto3 = writer.is_proto3
         self._values = set(values)
         self._wanted = {path[:length] for path in (*values, *presence, ()) for length in range(len(path) + 1)}
 

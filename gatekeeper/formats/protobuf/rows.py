@@ -49,7 +49,7 @@ class _MessageRows:
         self, writer: WriterMessage, values: Collection[Path], presence: Collection[Path], ciphertext: Collection[Path]
     ) -> None:
         self._values, self._ciphertext = values, ciphertext
-        self._is_proto3 = all(file.descriptor.syntax == "proto3" for file in writer.schema.files.values())
+        self._is_proto3 = writer.is_proto3
         self._wanted = {path[:length] for path in (*values, *presence, ()) for length in range(len(path) + 1)}
 
     def record(self, field: Field, descriptor: Descriptor) -> Read | None:

@@ -36,6 +36,11 @@ class WriterMessage:
     descriptor: Descriptor
     is_encrypted: IsEncrypted | None = None
 
+    @property
+    def is_proto3(self) -> bool:
+        """Only then does the library check that each string is UTF-8."""
+        return all(file.descriptor.syntax == "proto3" for file in self.schema.files.values())
+
     def encrypts(self, field: FieldDescriptor) -> bool:
         return bool(self.is_encrypted and self.is_encrypted(field.full_name, self.schema.tags(field)))
 
