@@ -33,6 +33,12 @@ COUNTED = avro(("n", "int", {}))
 PARCELS = value_of("parcels")
 
 
+@pytest.fixture(autouse=True)
+def own_folder(tmp_path, monkeypatch):
+    """`saved` writes into the current one."""
+    monkeypatch.chdir(tmp_path)
+
+
 @pytest.fixture
 def registry(sandbox_url, cli):
     return SchemaRegistryClient({"url": sandbox_url})
