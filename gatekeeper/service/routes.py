@@ -19,6 +19,7 @@ from gatekeeper.service.claims.admission import GroupRecord
 from gatekeeper.service.claims.claimer import Claimer
 from gatekeeper.service.monitoring.checks import SkippedChecks
 from gatekeeper.service.topic_admin import TopicAdmin, TopicError
+from gatekeeper.service.topic_creation import MissingTopic
 
 log = logging.getLogger(__name__)
 
@@ -68,11 +69,11 @@ class Router:
         present = {topic: each for topic, each in records.items() if self._topics.partitions(cluster, topic)}
         refusals = self._claimer.refusals(cluster, present)
 
-        def route(topic: str) -> Route:
+        def route(topic: str, later: list[MissingTopic] | None = None) -> Route:
             if topic in refusals:
                 return Route(topic, problem=refusals[topic])
             try:
-                return self._route(cluster, topic, present, records)
+                return self._route(cluster, topic, present, records, later)
             except KafkaException:
                 raise
             except Exception as fault:
@@ -83,13 +84,26 @@ class Router:
         # A new topic takes several requests, and no window closes until the survey ends.
         unseen = records.keys() - self._configs.keys()
         self._read_configs(cluster, present.keys() - refusals.keys())
+        # The first finds which settings the broker refuses. The others' outputs are then created together.
+        added, missing = sorted(unseen - known.keys()), list[MissingTopic]()
+        new = {topic: route(topic) for topic in added[:1]}
         with ThreadPoolExecutor(_PARALLEL_REQUESTS) as pool:
-            new = {each.topic: each for each in pool.map(route, unseen)}
+            planned = list(pool.map(partial(route, later=missing), added[1:]))
+            left = self._topics.try_creating(missing)
+            new |= {each.topic: each for each in planned if left.isdisjoint((each.valid, each.dlq))}
+            new |= {each.topic: each for each in pool.map(route, unseen - new.keys())}
         routes = {topic: new.get(topic) or route(topic) for topic in records}
         self._report_unread_configs()
         return routes
 
-    def _route(self, cluster: ClusterMetadata, topic: str, present: Container[str], sources: Container[str]) -> Route:
+    def _route(
+        self,
+        cluster: ClusterMetadata,
+        topic: str,
+        present: Container[str],
+        sources: Container[str],
+        later: list[MissingTopic] | None,
+    ) -> Route:
         topics = self._topics
         if topic not in present:
             raise TopicError("the topic doesn't exist, or may not be described")
@@ -103,10 +117,10 @@ class Router:
         def valid_spec() -> topic_configs.TopicSpec:
             return topic_configs.valid_spec(config, topics.config(topic, own_only=True), replicas)
 
-        if valid and topics.ensure(cluster, "valid", count, valid_spec, topic) < count:
+        if valid and topics.ensure(cluster, "valid", count, valid_spec, topic, later) < count:
             raise TopicError(f"{valid} has fewer partitions than the topic's {count}")
         dlq_spec = partial(topic_configs.dlq_spec, config, replicas)
-        dlq_partitions = topics.ensure(cluster, "dlq", count, dlq_spec, topic) if dlq else 0
+        dlq_partitions = topics.ensure(cluster, "dlq", count, dlq_spec, topic, later) if dlq else 0
         for name, fault_in in (
             (valid, partial(topic_configs.valid_fault, source=config)),
             (dlq, topic_configs.dlq_fault),

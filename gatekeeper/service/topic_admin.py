@@ -14,7 +14,7 @@ from gatekeeper.kafka.admin import ask_configs, ask_offsets, config_in, topic_co
 from gatekeeper.kafka.clients import REQUEST_SECONDS, describe
 from gatekeeper.service.state.layout import STATE_PARTITIONS
 from gatekeeper.service.topic_configs import CLAIMS_SPEC, STATE_SPEC, STATUS_SPEC, VERDICTS_SPEC, TopicSpec
-from gatekeeper.service.topic_creation import REFUSED_SETTING, TopicCreator
+from gatekeeper.service.topic_creation import REFUSED_SETTING, MissingTopic, TopicCreator
 
 log = logging.getLogger(__name__)
 
@@ -84,10 +84,26 @@ class TopicAdmin:
         return cluster.topics[topic].partitions
 
     def ensure(
-        self, cluster: ClusterMetadata, kind: str, partitions: int, spec: Callable[[], TopicSpec], source: str = ""
+        self,
+        cluster: ClusterMetadata,
+        kind: str,
+        partitions: int,
+        spec: Callable[[], TopicSpec],
+        source: str = "",
+        later: list[MissingTopic] | None = None,
     ) -> int:
-        """Creates or grows the topic of this kind where that is allowed, and returns its number of partitions."""
+        """Creates or grows the topic of this kind where that is allowed, and returns its number of partitions.
+
+        Given `later`, it only adds a missing topic to that, for `try_creating`.
+        """
         name = self._settings.output(kind, source)
+
+        def missing() -> MissingTopic:
+            return MissingTopic(name, partitions, spec().overridden(getattr(self._settings.topic_configs, kind)))
+
+        if later is not None and self._settings.create_topics and name not in cluster.topics:
+            later.append(missing())
+            return partitions
         present = len(self.partitions(cluster, name))
         if not self._settings.create_topics and not present:
             raise TopicError(f"{name} doesn't exist, and creating topics is turned off")
@@ -100,8 +116,12 @@ class TopicAdmin:
                 more = [NewPartitions(name, partitions)]
                 self._admin.create_partitions(more, request_timeout=REQUEST_SECONDS)[name].result()
             else:
-                self._creator.create(name, partitions, spec().overridden(getattr(self._settings.topic_configs, kind)))
+                self._creator.create(missing())
         return partitions
+
+    def try_creating(self, topics: Sequence[MissingTopic]) -> set[str]:
+        """Returns the names that are left, which `ensure` may yet create or else will say why not."""
+        return self._creator.try_all(topics)
 
     def config(self, topic: str, *, own_only: bool = False) -> dict[str, str]:
         """Empty where the settings forbid asking."""

@@ -1,4 +1,4 @@
-"""Creating a topic on a broker that refuses some settings.
+"""Creating topics, on a broker that may refuse some settings.
 
 Platforms word their refusals differently, so the broker is asked about one setting at a time, in dry runs.
 """
@@ -6,7 +6,9 @@ Platforms word their refusals differently, so the broker is asked about one sett
 import logging
 import threading
 from bisect import bisect_left
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future
+from typing import NamedTuple
 
 from confluent_kafka import KafkaError, KafkaException
 from confluent_kafka.admin import AdminClient, NewTopic
@@ -18,7 +20,19 @@ log = logging.getLogger(__name__)
 
 REFUSED_SETTING = (KafkaError.POLICY_VIOLATION, KafkaError.INVALID_CONFIG, KafkaError.INVALID_REQUEST)
 
+# A controller refuses a request that needs over 10,000 records: one for each topic, setting and partition.
+_TOPICS_IN_A_REQUEST = 100
+
 Config = dict[str, str]
+
+
+class MissingTopic(NamedTuple):
+    name: str
+    partitions: int
+    spec: TopicSpec
+
+    def with_config(self, config: Config) -> NewTopic:
+        return NewTopic(self.name, self.partitions, self.spec.replicas, config=config)
 
 
 def negotiated(spec: TopicSpec, accepts: Callable[[Config], bool]) -> Config:
@@ -51,12 +65,22 @@ class TopicCreator:
         self._agreed: dict[frozenset[tuple[str, str]], Config] = {}
         """By the settings that were wanted, which hundreds of topics may share."""
 
-    def create(self, name: str, partitions: int, spec: TopicSpec) -> None:
-        """Raises KafkaException."""
+    def try_all(self, topics: Sequence[MissingTopic]) -> set[str]:
+        """In few requests, as the controller commits each by itself. Returns the names that were not created."""
+        answers: dict[str, Future[None]] = {}
+        for start in range(0, len(topics), _TOPICS_IN_A_REQUEST):
+            some = topics[start : start + _TOPICS_IN_A_REQUEST]
+            request = [each.with_config(self._likely_config(each.spec)) for each in some]
+            answers |= self._admin.create_topics(request, request_timeout=REQUEST_SECONDS)
+        return {name for name, answer in answers.items() if answer.exception()}
+
+    def create(self, topic: MissingTopic) -> None:
+        """Without the wishes that the broker refuses. Raises KafkaException."""
+        name, spec = topic.name, topic.spec
 
         def send(config: Config, *, validate_only: bool = False) -> None:
-            topic = NewTopic(name, partitions, spec.replicas, config=config)
-            answers = self._admin.create_topics([topic], request_timeout=REQUEST_SECONDS, validate_only=validate_only)
+            request = [topic.with_config(config)]
+            answers = self._admin.create_topics(request, request_timeout=REQUEST_SECONDS, validate_only=validate_only)
             answers[name].result()
 
         def accepts(config: Config, *, validate_only: bool = True) -> bool:
@@ -68,15 +92,17 @@ class TopicCreator:
                 return False
             return True
 
-        kind = frozenset(_wanted(spec).items())
-        if accepts(tried := self._agreed.get(kind, _wanted(spec)), validate_only=False):
+        if accepts(tried := self._likely_config(spec), validate_only=False):
             return
         with self._lock:
-            if is_first := (config := self._agreed.get(kind, tried)) == tried:
+            if is_first := (config := self._likely_config(spec)) == tried:
                 send(dict(spec.required), validate_only=True)
                 config = negotiated(spec, accepts)
             if not accepts(config, validate_only=False):  # Its policy doesn't apply to dry runs.
                 send(config := dict(spec.required))
-            self._agreed[kind] = config
+            self._agreed[frozenset(_wanted(spec).items())] = config
         if is_first and (given_up := concessions(spec, config)):
             log.warning("as the broker demands, %s and topics like it are created %s", name, given_up)
+
+    def _likely_config(self, spec: TopicSpec) -> Config:
+        return self._agreed.get(frozenset(_wanted(spec).items()), _wanted(spec))

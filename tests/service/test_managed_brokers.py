@@ -12,6 +12,16 @@ from tests.support.servers import Kafka, managed_kafka
 from tests.support.stage import Stage, rules
 
 ID = prop("id", required=True, unique=True)
+NOTING_CREATIONS = """
+    from confluent_kafka.admin import AdminClient
+
+    def create_topics(self, topics, create=AdminClient.create_topics, **options):
+        with open("creations", "a") as notes:
+            print(*(each.topic for each in topics), file=notes)
+        return create(self, topics, **options)
+
+    AdminClient.create_topics = create_topics
+"""
 
 
 @pytest.mark.parametrize("cap", [MEBIBYTE, 2_097_164, 8 * MEBIBYTE - 1])
@@ -85,6 +95,25 @@ def test_a_refused_setting_that_a_guarantee_rests_on_pauses_only_its_topic_until
     given = {f"GATEKEEPER_TOPIC_CONFIGS__{kind}__RETENTION_MS": str(10**12) for kind in ("VALID", "DLQ")}
     stage.catch_up(**given)
     assert len(stage.read_all(f"{kept}.valid")) == 1
+
+
+@pytest.mark.slow
+def test_a_fleets_outputs_are_created_in_one_request_and_one_that_is_refused_pauses_only_its_topic(stage):
+    first, kept, *others = topics = [stage.topic(f"-{number}", partitions=2) for number in range(6)]
+    stage.configure(kept, retention_ms=-1)
+    for topic in topics:
+        stage.send(topic, stage.register(document(ID, topic=topic))({"id": "a"}), b"garbage")
+
+    service = stage.start(**stage.sabotage(NOTING_CREATIONS))
+
+    service.says(f"can't create or grow {kept}.valid: not allowed on this platform")
+    for topic in first, *others:
+        assert [len(stage.read_at_least(f"{topic}.{output}", 1)) for output in ("valid", "dlq")] == [1, 1]
+        assert own(stage, f"{topic}.valid") == own(stage, f"{first}.valid")
+    assert service.metric("gatekeeper_topic_paused") == 1
+    outputs = {f"{topic}.{output}" for topic in others for output in ("valid", "dlq")}
+    requests = [outputs & {*line.split()} for line in (stage.folder / "creations").read_text().splitlines()]
+    assert list(filter(None, requests)) == [outputs]
 
 
 @pytest.mark.slow
