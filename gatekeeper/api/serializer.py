@@ -75,7 +75,8 @@ class ContractSerializer(Serializer):
         except SchemaRegistryError as fault:
             if fault.http_status_code != 404:
                 raise
+            where = f" for the topic {ctx.topic}" if ctx else ""
             raise ContractError(
-                f"the registry lacks the schema of {self._title}: run `gatekeeper register`; "
+                f"the registry lacks the schema of {self._title}{where}: run `gatekeeper register`; "
                 "for an adopted subject, pass conf={'use.latest.version': True}"
             ) from fault

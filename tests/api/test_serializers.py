@@ -205,7 +205,7 @@ def test_each_topic_gets_its_own_subjects_id_and_confluents_bytes(cli, sandbox_u
     serialize, theirs = ContractSerializer(loaded, registry), AvroSerializer(registry, loaded.avro_schema())
 
     assert [serialize({"v": each}) for each in "ab"] == [theirs({"v": each}, value_of("parcels")) for each in "ab"]
-    with pytest.raises(ContractError, match="gatekeeper register"):
+    with pytest.raises(ContractError, match="for the topic vans: run `gatekeeper register`"):
         serialize({"v": "a"}, value_of("vans"))
 
 
