@@ -76,10 +76,14 @@ def _lint_and_diff(rig, arranged, count):
     for version, added in {"1.0.0": [], "1.1.0": [prop("added")]}.items():
         files.append(rig.stage.folder / f"large-{version}.odcs.yaml")
         YAML().dump(document(*fields, *added, version=version), files[-1])
-    (linting, found), (diffing, changes) = timed("lint", files[1]), timed("diff", *files)
-    assert not found
-    assert re.findall(r"(?:major|minor|patch) ([A-Z_]+)", changes) == ["FIELD_ADDED"], changes
-    return linting, diffing
+    lints, diffs = [], []
+    for _ in range(3 if count >= 500 else 1):  # In turn, as the machine's speed drifts.
+        (linting, found), (diffing, changes) = timed("lint", files[1]), timed("diff", *files)
+        assert not found
+        assert re.findall(r"(?:major|minor|patch) ([A-Z_]+)", changes) == ["FIELD_ADDED"], changes
+        lints.append(linting)
+        diffs.append(diffing)
+    return statistics.median_low(lints), statistics.median_low(diffs)
 
 
 def _field(number):
