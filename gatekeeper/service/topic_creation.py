@@ -8,11 +8,13 @@ import threading
 from bisect import bisect_left
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
+from contextlib import suppress
 from typing import NamedTuple
 
 from confluent_kafka import KafkaError, KafkaException
 from confluent_kafka.admin import AdminClient, NewTopic
 
+from gatekeeper.kafka.admin import end_offsets, until_listed
 from gatekeeper.kafka.clients import REQUEST_SECONDS
 from gatekeeper.service.topic_configs import MAX_MESSAGE_BYTES, MEBIBYTE, TopicSpec
 
@@ -72,7 +74,13 @@ class TopicCreator:
             some = topics[start : start + _TOPICS_IN_A_REQUEST]
             request = [each.with_config(self._likely_config(each.spec)) for each in some]
             answers |= self._admin.create_topics(request, request_timeout=REQUEST_SECONDS)
-        return {name for name, answer in answers.items() if answer.exception()}
+        left = {name for name, answer in answers.items() if answer.exception()}
+        # Brokers take seconds to make so many logs, and a commit that waited for one would hold up every topic.
+        if made := [(it.name, number) for it in topics if it.name not in left for number in range(it.partitions)]:
+            with suppress(KafkaException):
+                until_listed(end_offsets, self._admin, made[-1:])  # They go in order, and this is cheap to repeat.
+                until_listed(end_offsets, self._admin, made)
+        return left
 
     def create(self, topic: MissingTopic) -> None:
         """Without the wishes that the broker refuses. Raises KafkaException."""

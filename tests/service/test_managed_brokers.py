@@ -4,9 +4,9 @@ from contextlib import closing
 
 import pytest
 
-from gatekeeper.kafka.admin import topic_config
+from gatekeeper.kafka.admin import end_offsets, topic_config
 from gatekeeper.service.topic_configs import MAX_MESSAGE_BYTES, MEBIBYTE, TopicSpec
-from gatekeeper.service.topic_creation import concessions, negotiated
+from gatekeeper.service.topic_creation import MissingTopic, TopicCreator, concessions, negotiated
 from tests.support.contracts import document, prop
 from tests.support.servers import Kafka, managed_kafka
 from tests.support.stage import Stage, rules
@@ -114,6 +114,17 @@ def test_a_fleets_outputs_are_created_in_one_request_and_one_that_is_refused_pau
     outputs = {f"{topic}.{output}" for topic in others for output in ("valid", "dlq")}
     requests = [outputs & {*line.split()} for line in (stage.folder / "creations").read_text().splitlines()]
     assert list(filter(None, requests)) == [outputs]
+
+
+@pytest.mark.slow
+def test_topics_that_are_created_together_have_leaders_before_they_are_used(stage):
+    topics = [MissingTopic(f"{stage.name}-{number}", 4, TopicSpec({})) for number in range(40)]
+    refused = MissingTopic(f"{stage.name}-kept", 1, TopicSpec({"retention.ms": "-1"}))
+
+    assert TopicCreator(stage.admin).try_all([refused, *topics]) == {refused.name}
+
+    partitions = [(each.name, number) for each in topics for number in range(4)]
+    assert end_offsets(stage.admin, partitions) == dict.fromkeys(partitions, 0)
 
 
 @pytest.mark.slow
