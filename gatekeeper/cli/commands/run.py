@@ -12,6 +12,7 @@ import typer
 
 from gatekeeper import __version__
 from gatekeeper.cli.options import BootstrapServers, ConfigFile, GuaranteeOption, RegistryUrl
+from gatekeeper.garbage import RARE_THRESHOLD
 
 log = logging.getLogger(__name__)
 
@@ -74,7 +75,7 @@ def run(
     # Batches are small for polars, and its threads would cost more than they save. Scale with workers.
     os.environ.setdefault("POLARS_MAX_THREADS", "1")
     # Contracts and batches are many objects and no cycles, so frequent collections would only cost time.
-    gc.set_threshold(200_000)
+    gc.set_threshold(RARE_THRESHOLD)
     from gatekeeper.cli.logs import start_logging, without_exception_text
     from gatekeeper.clock import now_ms
     from gatekeeper.service.monitoring.board import StatusBoard
